@@ -18,7 +18,7 @@ from derivative_checks import (
     value_and_gradient,
     weights_like,
 )
-from op_table import ROWS
+from op_rows import ROWS
 
 import wengert
 from wengert import _prims
@@ -167,7 +167,7 @@ def test_values_and_gradients_match_pytorch(row, dtype):
 
 
 def primitives():
-    names = [f"{_prims.__name__}.{each.name}" for each in pkgutil.iter_modules(_prims.__path__)]
+    names = [each.name for each in pkgutil.walk_packages(_prims.__path__, f"{_prims.__name__}.")]
     members = [member for name in names for member in vars(importlib.import_module(name)).values()]
     return {member.name for member in members if isinstance(member, Op)}
 

@@ -15,25 +15,20 @@ from typing import Any
 import wengert
 from wengert._core.methods import TensorMethods
 
-STUB = Path(wengert.__file__).parent / "_core" / "methods.pyi"
+PACKAGE = Path(wengert.__file__).parent
+STUB = PACKAGE / "_core" / "methods.pyi"
 
 HEAD = """\
 # Written by tools/write_method_stub.py; do not edit.
 import builtins
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
 
 from wengert._core import dtypes
-from wengert._core.generator import Generator
-from wengert._core.hooks import RemovableHandle
-from wengert._core.sizes import Array, Sizes
-from wengert._core.tensor import Tensor
-from wengert._ops.creation import DType
-from wengert._ops.legacy import TensorType
-from wengert._ops.promotion import Number, Operand
-from wengert._ops.reductions import Dims
-from wengert._ops.selection import ValuesAndIndices
-
+"""
+CLASS = """
 class TensorMethods:
     __slots__ = ()
 """
@@ -61,7 +56,7 @@ def signature_of(function: Callable[..., Any]) -> str:
     text = str(signature.replace(parameters=[receiver, *rest]))
     text = re.sub(r"(: |-> )'([^']*)'", r"\1\2", text)
     # In the class, these names mean its methods.
-    return re.sub(r"(?<![\w.])(bool|int|float)\b", r"builtins.\1", text)
+    return re.sub(r"(?<![\w.])(bool|int|float|complex)\b", r"builtins.\1", text)
 
 
 def definition(name: str, signature: str, doc: str | None) -> str:
@@ -70,6 +65,19 @@ def definition(name: str, signature: str, doc: str | None) -> str:
         return f"def {name}{signature}: ...{note}\n"
     closing = "\n" if "\n" in doc else ""
     return f"def {name}{signature}:\n" + textwrap.indent(f'"""{doc}{closing}"""\n', "    ")
+
+
+def imports_for(body: str) -> str:
+    """An import of each class and type alias of ours that the signatures name."""
+    signatures = "".join(line for line in body.splitlines() if line.startswith("def "))
+    named = set(re.findall(r"(?<![\w.])[A-Z]\w+", signatures)) - set(re.findall(r"\w+", HEAD))
+    homes: dict[str, str] = {}
+    for path in sorted([*PACKAGE.glob("_core/*.py"), *PACKAGE.glob("_ops/**/*.py")]):
+        module = ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+        for name in re.findall(r"^(?:class )?([A-Z]\w+)(?: =|[:(])", path.read_text("utf-8"), re.M):
+            homes.setdefault(name, module)
+    found = sorted((module, name) for name, module in homes.items() if name in named)
+    return "".join(f"from {module} import {name}\n" for module, name in found)
 
 
 def stub_text() -> str:
@@ -85,7 +93,8 @@ def stub_text() -> str:
         elif callable(member):
             doc = member.__doc__ and inspect.cleandoc(member.__doc__)
             parts.append(definition(name, signature_of(member), doc))
-    return HEAD + textwrap.indent("".join(parts), "    ")
+    body = "".join(parts)
+    return HEAD + imports_for(body) + CLASS + textwrap.indent(body, "    ")
 
 
 if __name__ == "__main__":

@@ -36,21 +36,8 @@ from wengert._core.modes import (
 from wengert._core.printing import set_printoptions as set_printoptions
 from wengert._core.sizes import Size as Size
 from wengert._core.tensor import Tensor as Tensor
-from wengert._ops.analytic import *
-from wengert._ops.arithmetic import *
-from wengert._ops.comparison import *
-from wengert._ops.conversion import *
 from wengert._ops.conversion import _unpickle_tensor as _unpickle_tensor
-from wengert._ops.creation import *
-from wengert._ops.joining import *
-from wengert._ops.layout import *
-from wengert._ops.legacy import *
-from wengert._ops.products import *
-from wengert._ops.reductions import *
-from wengert._ops.sampling import *
-from wengert._ops.selection import *
-from wengert._ops.shapes import *
-from wengert._ops.windows import *
+from wengert._ops.public import *
 
 if _typing.TYPE_CHECKING:
     from wengert import func as func, nn as nn, optim as optim
@@ -62,15 +49,18 @@ half, float, double = float16, float32, float64
 short, int, long = int16, int32, int64
 
 # Loaded on first use, to keep `import wengert` quick.
-_LAZY_MODULES = ("func", "nn", "optim")
+_LAZY_MODULES = ("fft", "fit", "func", "linalg", "nn", "optim", "special", "testing", "utils")
+_LAZY_NAMES = {"explain": "_explain", "record": "_explain", "vmap": "func"}
 
 if not _typing.TYPE_CHECKING:  # or type checkers would accept any name
 
     def __getattr__(name: str) -> object:
-        if name not in (*_LAZY_MODULES, "vmap"):
+        if name in _LAZY_MODULES:
+            return _importlib.import_module(f"wengert.{name}")
+        if name not in _LAZY_NAMES:
             raise AttributeError(f"module 'wengert' has no attribute {name!r}")
-        module = _importlib.import_module("wengert." + ("func" if name == "vmap" else name))
-        return globals().setdefault(name, module.vmap if name == "vmap" else module)
+        module = _importlib.import_module(f"wengert.{_LAZY_NAMES[name]}")
+        return globals().setdefault(name, getattr(module, name))
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *_LAZY_MODULES, "vmap"})
+        return sorted({*globals(), *_LAZY_MODULES, *_LAZY_NAMES})

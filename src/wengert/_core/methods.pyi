@@ -1,16 +1,20 @@
 # Written by tools/write_method_stub.py; do not edit.
 import builtins
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
 
 from wengert._core import dtypes
 from wengert._core.generator import Generator
 from wengert._core.hooks import RemovableHandle
-from wengert._core.sizes import Array, Sizes
+from wengert._core.sizes import Array
+from wengert._core.sizes import Sizes
 from wengert._core.tensor import Tensor
 from wengert._ops.creation import DType
 from wengert._ops.legacy import TensorType
-from wengert._ops.promotion import Number, Operand
+from wengert._ops.promotion import Number
+from wengert._ops.promotion import Operand
 from wengert._ops.reductions import Dims
 from wengert._ops.selection import ValuesAndIndices
 

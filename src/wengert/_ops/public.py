@@ -1,0 +1,16 @@
+"""Every name that the op modules list in `__all__`."""
+
+from wengert._ops.analytic import *
+from wengert._ops.arithmetic import *
+from wengert._ops.comparison import *
+from wengert._ops.conversion import *
+from wengert._ops.creation import *
+from wengert._ops.joining import *
+from wengert._ops.layout import *
+from wengert._ops.legacy import *
+from wengert._ops.products import *
+from wengert._ops.reductions import *
+from wengert._ops.sampling import *
+from wengert._ops.selection import *
+from wengert._ops.shapes import *
+from wengert._ops.windows import *
