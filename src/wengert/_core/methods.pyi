@@ -236,6 +236,12 @@ class TensorMethods:
         """The same memory without history or tangent. Writes to it still count as writes to `input`."""
     def detach_(self) -> Tensor:
         """Forget this tensor's history."""
+    def diag(self, diagonal: builtins.int = 0) -> Tensor:
+        """A square matrix with a vector on a diagonal, or a copy of a matrix's diagonal."""
+    def diag_embed(self, offset: builtins.int = 0, dim1: builtins.int = -2, dim2: builtins.int = -1) -> Tensor:
+        """Square matrices over `dim1` and `dim2`, with the last dimension on a diagonal."""
+    def diagflat(self, offset: builtins.int = 0) -> Tensor:
+        """A square matrix with all the elements of `input` on a diagonal."""
     def diagonal(self, offset: builtins.int = 0, dim1: builtins.int = 0, dim2: builtins.int = 1) -> Tensor:
         """A view of the diagonals over two dimensions, as the last one. `offset` moves it up."""
     def dim(self) -> builtins.int:
@@ -276,6 +282,8 @@ class TensorMethods:
         """As `expm1`, but in place."""
     def fill_(self, value: Operand) -> Tensor:
         """Set every element to `value`, a number or a 0-d tensor."""
+    def fill_diagonal_(self, fill_value: Number, wrap: builtins.bool = False) -> Tensor:
+        """Set the elements whose indices are all equal. `wrap` starts over down a tall matrix."""
     def flatten(self, start_dim: builtins.int = 0, end_dim: builtins.int = -1) -> Tensor:
         """Merge the dimensions from `start_dim` to `end_dim` into one."""
     def flip(self, *along: Sizes, dims: Sequence[builtins.int] | None = None) -> Tensor:
@@ -556,10 +564,20 @@ class TensorMethods:
         """This tensor with the given dtype, or that of another tensor. The only device is "cpu"."""
     def tolist(self) -> Any:
         """The values, as nested Python lists."""
+    def trace(self) -> Tensor:
+        """The sum of a matrix's diagonal."""
     def transpose(self, dim0: builtins.int, dim1: builtins.int) -> Tensor:
         """A view with two dimensions swapped."""
     def transpose_(self, dim0: builtins.int, dim1: builtins.int) -> Tensor:
         """As `transpose`, but in place."""
+    def tril(self, diagonal: builtins.int = 0) -> Tensor:
+        """A copy of each matrix with zeros above a diagonal. The main one is 0, and 1 is above it."""
+    def tril_(self, diagonal: builtins.int = 0) -> Tensor:
+        """As `tril`, but in place."""
+    def triu(self, diagonal: builtins.int = 0) -> Tensor:
+        """A copy of each matrix with zeros below a diagonal. The main one is 0, and 1 is above it."""
+    def triu_(self, diagonal: builtins.int = 0) -> Tensor:
+        """As `triu`, but in place."""
     def true_divide(self, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
         """`input / other`; with `rounding_mode` "floor" or "trunc", rounded down or toward zero."""
     def true_divide_(self, other: Operand, *, rounding_mode: str | None = None) -> Tensor:

@@ -13,4 +13,5 @@ from wengert._ops.reductions import *
 from wengert._ops.sampling import *
 from wengert._ops.selection import *
 from wengert._ops.shapes import *
+from wengert._ops.triangles import *
 from wengert._ops.windows import *
