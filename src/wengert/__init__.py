@@ -11,6 +11,8 @@ from wengert._core.devices import device as device
 from wengert._core.dtypes import (
     bool as bool,
     can_cast as can_cast,
+    complex64 as complex64,
+    complex128 as complex128,
     dtype as dtype,
     finfo as finfo,
     float16 as float16,
@@ -46,6 +48,7 @@ if _typing.TYPE_CHECKING:
 __version__ = "0.1.0"
 
 half, float, double = float16, float32, float64
+cfloat, cdouble = complex64, complex128
 short, int, long = int16, int32, int64
 
 # Loaded on first use, to keep `import wengert` quick.

@@ -7,27 +7,43 @@ from typing import Any
 
 import numpy as np
 
-BOOLEAN, INTEGER, FLOATING = range(3)
+BOOLEAN, INTEGER, FLOATING, COMPLEX = range(4)
+_CATEGORIES = {"b": BOOLEAN, "f": FLOATING, "c": COMPLEX}
 
 
 class dtype:
     """The type of a tensor's elements. There is one instance per type, such as `float32`."""
 
-    __slots__ = ("_category", "_legacy_name", "_numpy", "is_floating_point")
+    __slots__ = (
+        "_category",
+        "_differentiable",
+        "_legacy_name",
+        "_numpy",
+        "is_complex",
+        "is_floating_point",
+    )
 
     def __init__(self, name: str, legacy_name: str) -> None:
         self._numpy = np.dtype(name)
         self._legacy_name = legacy_name
-        self._category = {"b": BOOLEAN, "f": FLOATING}.get(self._numpy.kind, INTEGER)
+        self._category = _CATEGORIES.get(self._numpy.kind, INTEGER)
+        self._differentiable = self._category >= FLOATING
         self.is_floating_point = self._category == FLOATING
+        self.is_complex = self._category == COMPLEX
 
-    @property
-    def is_complex(self) -> builtins.bool:
-        return self._numpy.kind == "c"
+    def to_real(self) -> dtype:
+        """The dtype of a complex number's two parts. Any other dtype gives itself."""
+        return BY_NUMPY[np.finfo(self._numpy).dtype] if self.is_complex else self
+
+    def to_complex(self) -> dtype:
+        """The complex dtype whose parts hold this floating-point one."""
+        if not self._differentiable:
+            raise RuntimeError(f"Unknown Complex ScalarType: {self} has no complex counterpart")
+        return complex128 if self is float64 or self is complex128 else complex64
 
     @property
     def is_signed(self) -> builtins.bool:
-        return self._numpy.kind in "if"
+        return self._numpy.kind in "ifc"
 
     @property
     def itemsize(self) -> int:
@@ -51,12 +67,19 @@ int64 = dtype("int64", "Long")
 float16 = dtype("float16", "Half")
 float32 = dtype("float32", "Float")
 float64 = dtype("float64", "Double")
+complex64 = dtype("complex64", "ComplexFloat")
+complex128 = dtype("complex128", "ComplexDouble")
 
+REAL_DTYPES = (bool, uint8, int8, int16, int32, int64, float16, float32, float64)
 BY_NUMPY: dict[np.dtype[Any], dtype] = {
-    each._numpy: each
-    for each in (bool, uint8, int8, int16, int32, int64, float16, float32, float64)
+    each._numpy: each for each in (*REAL_DTYPES, complex64, complex128)
 }
-_BY_PYTHON_TYPE: dict[object, dtype] = {builtins.bool: bool, int: int64, float: float64}
+_BY_PYTHON_TYPE: dict[object, dtype] = {
+    builtins.bool: bool,
+    int: int64,
+    float: float64,
+    complex: complex128,
+}
 _default = float32
 
 
@@ -95,9 +118,11 @@ def from_numpy_dtype(numpy_dtype: np.dtype[Any]) -> dtype:
     return found
 
 
-def of_number(number: float) -> dtype:
+def of_number(number: complex) -> dtype:
     if isinstance(number, float):
         return _default
+    if isinstance(number, complex):
+        return _default.to_complex()
     return bool if isinstance(number, builtins.bool) else int64
 
 
@@ -105,7 +130,7 @@ def promote_types(type1: dtype, type2: dtype) -> dtype:
     """The smallest dtype that both fit. An integer type never widens a floating-point one."""
     if type1 is type2:
         return type1
-    if type1._category != type2._category:
+    if type1._category != type2._category and not (type1._differentiable and type2._differentiable):
         return type1 if type1._category > type2._category else type2
     return BY_NUMPY[np.promote_types(type1._numpy, type2._numpy)]
 
@@ -119,7 +144,7 @@ class finfo:
     """The limits of a floating-point dtype."""
 
     def __init__(self, type: dtype | None = None) -> None:
-        chosen = as_dtype(type, _default)
+        chosen = as_dtype(type, _default).to_real()
         if not chosen.is_floating_point:
             raise TypeError("finfo() requires a floating point input type; use iinfo for integers")
         limits = np.finfo(chosen._numpy)

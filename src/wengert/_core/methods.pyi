@@ -15,11 +15,15 @@ from wengert._ops.creation import DType
 from wengert._ops.legacy import TensorType
 from wengert._ops.promotion import Number
 from wengert._ops.promotion import Operand
+from wengert._ops.promotion import Scalar
 from wengert._ops.reductions import Dims
 from wengert._ops.selection import ValuesAndIndices
 
 class TensorMethods:
     __slots__ = ()
+    @property
+    def H(self) -> Tensor:
+        """The conjugate transpose of a matrix."""
     @property
     def T(self) -> Tensor:
         """A view with the dimensions in reverse order."""
@@ -29,6 +33,7 @@ class TensorMethods:
     def __array__(self, dtype: Any = None, copy: builtins.bool | None = None) -> Array: ...
     def __array_wrap__(self, array: Array, context: Any = None, scalar: Any = False) -> Tensor: ...
     def __bool__(self) -> builtins.bool: ...
+    def __complex__(self) -> builtins.complex: ...
     def __contains__(self, element: Operand) -> builtins.bool: ...
     def __deepcopy__(self, memo: dict[builtins.int, Any]) -> Tensor: ...
     def __eq__(self, other: Any) -> Tensor: ...  # type: ignore[override]
@@ -93,20 +98,22 @@ class TensorMethods:
         """The inverse cosine, in radians."""
     def acos_(self) -> Tensor:
         """As `acos`, but in place."""
-    def add(self, other: Operand, *, alpha: Number = 1) -> Tensor:
+    def add(self, other: Operand, *, alpha: Scalar = 1) -> Tensor:
         """`input + alpha * other`."""
-    def add_(self, other: Operand, *, alpha: Number = 1) -> Tensor:
+    def add_(self, other: Operand, *, alpha: Scalar = 1) -> Tensor:
         """As `add`, but in place."""
-    def addcdiv(self, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Tensor:
+    def addcdiv(self, tensor1: Tensor, tensor2: Tensor, *, value: Scalar = 1) -> Tensor:
         """`input + value * tensor1 / tensor2`."""
-    def addcdiv_(self, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Tensor:
+    def addcdiv_(self, tensor1: Tensor, tensor2: Tensor, *, value: Scalar = 1) -> Tensor:
         """As `addcdiv`, but in place."""
-    def addcmul(self, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Tensor:
+    def addcmul(self, tensor1: Tensor, tensor2: Tensor, *, value: Scalar = 1) -> Tensor:
         """`input + value * tensor1 * tensor2`."""
-    def addcmul_(self, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Tensor:
+    def addcmul_(self, tensor1: Tensor, tensor2: Tensor, *, value: Scalar = 1) -> Tensor:
         """As `addcmul`, but in place."""
     def addmm(self, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
         """`beta * input + alpha * (mat1 @ mat2)`. With `beta` 0, even NaN in `input` is left out."""
+    def adjoint(self) -> Tensor:
+        """The conjugate, with the last two dimensions swapped."""
     def all(self, dim: Dims = None, keepdim: builtins.bool = False) -> Tensor:
         """Whether no element is zero."""
     def allclose(self, other: Tensor, rtol: builtins.float = 1e-05, atol: builtins.float = 1e-08, equal_nan: builtins.bool = False) -> builtins.bool:
@@ -115,6 +122,8 @@ class TensorMethods:
         """The largest value. NaN wins, and ties share the gradient."""
     def amin(self, dim: Dims = (), keepdim: builtins.bool = False) -> Tensor:
         """The smallest value. NaN wins, and ties share the gradient."""
+    def angle(self) -> Tensor:
+        """The angle in radians, from -pi to pi. Of a real number it is 0 or pi."""
     def any(self, dim: Dims = None, keepdim: builtins.bool = False) -> Tensor:
         """Whether any element is not zero."""
     def arccos(self) -> Tensor:
@@ -183,10 +192,14 @@ class TensorMethods:
         """The same as `input.expand(size)`."""
     def byte(self) -> Tensor:
         """This tensor as uint8; itself, if it is that already."""
+    def cdouble(self) -> Tensor:
+        """This tensor as complex128; itself, if it is that already."""
     def ceil(self) -> Tensor:
         """Round up."""
     def ceil_(self) -> Tensor:
         """As `ceil`, but in place."""
+    def cfloat(self) -> Tensor:
+        """This tensor as complex64; itself, if it is that already."""
     def char(self) -> Tensor:
         """This tensor as int8; itself, if it is that already."""
     def chunk(self, chunks: builtins.int, dim: builtins.int = 0) -> tuple[Tensor, ...]:
@@ -209,6 +222,12 @@ class TensorMethods:
         """As `clamp`, but in place."""
     def clone(self) -> Tensor:
         """A copy in new memory. Gradients flow back through it."""
+    def conj(self) -> Tensor:
+        """The complex conjugate, in new memory. A real tensor gives itself."""
+    def conj_physical(self) -> Tensor:
+        """The same as `conj`."""
+    def conj_physical_(self) -> Tensor:
+        """As `conj_physical`, but in place."""
     def contiguous(self) -> Tensor:
         """This tensor if it is contiguous, and otherwise a copy that is."""
     def copy_(self, src: Operand, non_blocking: builtins.bool = False) -> Tensor:
@@ -310,6 +329,11 @@ class TensorMethods:
         """`input > other`, element by element."""
     def half(self) -> Tensor:
         """This tensor as float16; itself, if it is that already."""
+    @property
+    def imag(self) -> Tensor:
+        """A view of a complex tensor's imaginary parts."""
+    @imag.setter
+    def imag(self, value: Tensor) -> None: ...
     def index_add(self, dim: builtins.int, index: Tensor, source: Tensor, *, alpha: Number = 1) -> Tensor:
         """`input` with `alpha * source` added to the slices at `index` along `dim`."""
     def index_add_(self, dim: builtins.int, index: Tensor, source: Tensor, *, alpha: Number = 1) -> Tensor:
@@ -322,10 +346,16 @@ class TensorMethods:
         """The slices at `index` along `dim`."""
     def int(self) -> Tensor:
         """This tensor as int32; itself, if it is that already."""
+    def is_complex(self) -> builtins.bool:
+        """Whether the dtype is a complex one."""
+    def is_conj(self) -> builtins.bool:
+        """Always False, since `conj` is never put off until later."""
     def is_contiguous(self) -> builtins.bool:
         """Whether the elements lie in memory in row-major order, without gaps."""
     def is_floating_point(self) -> builtins.bool:
         """Whether the dtype is a floating-point one."""
+    def is_neg(self) -> builtins.bool:
+        """Always False, since negation is never put off until later."""
     def isclose(self, other: Tensor, rtol: builtins.float = 1e-05, atol: builtins.float = 1e-08, equal_nan: builtins.bool = False) -> Tensor:
         """Where the two are equal, or finite and within `atol + rtol * abs(other)` of each other."""
     def isfinite(self) -> Tensor:
@@ -334,6 +364,8 @@ class TensorMethods:
         """Which elements are infinite."""
     def isnan(self) -> Tensor:
         """Which elements are NaN."""
+    def isreal(self) -> Tensor:
+        """Which elements have no imaginary part."""
     def item(self) -> Any:
         """The only element, as a Python number."""
     def le(self, other: Operand) -> Tensor:
@@ -376,6 +408,9 @@ class TensorMethods:
         """This tensor as int64; itself, if it is that already."""
     def lt(self, other: Operand) -> Tensor:
         """`input < other`, element by element."""
+    @property
+    def mH(self) -> Tensor:
+        """The conjugate, with the last two dimensions swapped."""
     @property
     def mT(self) -> Tensor:
         """A view with the last two dimensions swapped."""
@@ -429,7 +464,7 @@ class TensorMethods:
         """A tensor of this one's dtype, from sizes or from data."""
     def new_empty(self, *size: Sizes, **options: Any) -> Tensor:
         """As `empty`, but by default of this tensor's dtype."""
-    def new_full(self, size: Sequence[builtins.int], fill_value: Number, *, dtype: DType = None, device: object = None, requires_grad: builtins.bool = False) -> Tensor:
+    def new_full(self, size: Sequence[builtins.int], fill_value: Scalar, *, dtype: DType = None, device: object = None, requires_grad: builtins.bool = False) -> Tensor:
         """As `full`, but by default of this tensor's dtype."""
     def new_ones(self, *size: Sizes, **options: Any) -> Tensor:
         """As `ones`, but by default of this tensor's dtype."""
@@ -457,6 +492,11 @@ class TensorMethods:
         """As `pow`, but in place."""
     def prod(self, dim: builtins.int | None = None, keepdim: builtins.bool = False, *, dtype: dtypes.dtype | None = None) -> Tensor:
         """The product. Integers and bools multiply as int64."""
+    @property
+    def real(self) -> Tensor:
+        """A view of the real parts. A real tensor gives itself."""
+    @real.setter
+    def real(self, value: Tensor) -> None: ...
     def reciprocal(self) -> Tensor:
         """`1 / input`."""
     def reciprocal_(self) -> Tensor:
@@ -482,6 +522,10 @@ class TensorMethods:
         """
     def reshape_as(self, other: Tensor) -> Tensor:
         """`reshape` to the shape of `other`."""
+    def resolve_conj(self) -> Tensor:
+        """The tensor itself, since `conj` is never put off until later."""
+    def resolve_neg(self) -> Tensor:
+        """The tensor itself, since negation is never put off until later."""
     def retain_grad(self) -> None:
         """Have `backward` fill this tensor's `.grad`, although it is not a leaf."""
     def round(self, *, decimals: builtins.int = 0) -> Tensor:
@@ -494,6 +538,10 @@ class TensorMethods:
         """As `rsqrt`, but in place."""
     def select(self, dim: builtins.int, index: builtins.int) -> Tensor:
         """The view at `index` along `dim`, without that dimension."""
+    def sgn(self) -> Tensor:
+        """`input / abs(input)`, and 0 at 0. For real numbers this is `sign`."""
+    def sgn_(self) -> Tensor:
+        """As `sgn`, but in place."""
     def short(self) -> Tensor:
         """This tensor as int16; itself, if it is that already."""
     def sigmoid(self) -> Tensor:
@@ -538,13 +586,13 @@ class TensorMethods:
         """How many elements into its base's memory this view starts."""
     def stride(self, dim: builtins.int | None = None) -> Any:
         """How many elements apart neighbours are in memory, along each dimension or along one."""
-    def sub(self, other: Operand, *, alpha: Number = 1) -> Tensor:
+    def sub(self, other: Operand, *, alpha: Scalar = 1) -> Tensor:
         """`input - alpha * other`."""
-    def sub_(self, other: Operand, *, alpha: Number = 1) -> Tensor:
+    def sub_(self, other: Operand, *, alpha: Scalar = 1) -> Tensor:
         """As `sub`, but in place."""
-    def subtract(self, other: Operand, *, alpha: Number = 1) -> Tensor:
+    def subtract(self, other: Operand, *, alpha: Scalar = 1) -> Tensor:
         """`input - alpha * other`."""
-    def subtract_(self, other: Operand, *, alpha: Number = 1) -> Tensor:
+    def subtract_(self, other: Operand, *, alpha: Scalar = 1) -> Tensor:
         """As `sub`, but in place."""
     def sum(self, dim: Dims = None, keepdim: builtins.bool = False, *, dtype: dtypes.dtype | None = None) -> Tensor:
         """The sum. Integers and bools add up as int64."""

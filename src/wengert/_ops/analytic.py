@@ -198,7 +198,7 @@ def logaddexp(input: Tensor, other: Tensor) -> Tensor:
 def _rectify(x: Tensor) -> Tensor:
     if x.dtype is dtypes.bool:
         raise RuntimeError("Boolean inputs not supported for relu")
-    return apply(activations.relu, (x,))
+    return broadcasting(activations.relu, (x,))
 
 
 _relu = unary_entry(activations.relu, _rectify)

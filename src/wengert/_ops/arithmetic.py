@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 from collections.abc import Callable
 from typing import Any
 
@@ -10,8 +11,8 @@ from wengert._core.dispatch import apply, unary_entry
 from wengert._core.op import Op
 from wengert._core.tensor import Tensor
 from wengert._ops.promotion import (
-    Number,
     Operand,
+    Scalar,
     as_operand,
     binary_operator,
     broadcasting,
@@ -23,6 +24,7 @@ from wengert._ops.promotion import (
     operand,
     promoted,
     promoted_tensors,
+    refuse_complex,
 )
 from wengert._ops.registry import (
     also_named,
@@ -31,7 +33,7 @@ from wengert._ops.registry import (
     shown_as,
     with_in_place,
 )
-from wengert._prims import analytic, arithmetic, copies
+from wengert._prims import analytic, arithmetic, complexes, copies
 
 __all__ = [
     "abs",
@@ -90,7 +92,7 @@ def _negate(x: Tensor) -> Tensor:
 
 def _magnitude(x: Tensor) -> Tensor:
     _refuse_all_bool(x)
-    return apply(arithmetic.absolute, (x,))
+    return complexes.magnitude(x)  # type: ignore[no-any-return]
 
 
 _add = binary_operator(arithmetic.add)
@@ -106,24 +108,26 @@ _abs = unary_entry(arithmetic.absolute, _magnitude)
 _reciprocal = floating_unary(analytic.reciprocal)
 
 
-def _scaled(other: Any, alpha: Number, input: Any) -> Any:
+def _scaled(other: Any, alpha: Scalar, input: Any) -> Any:
     if type(alpha) is int and alpha == 1:
         return other
     other = operand(other)
     dtype = common_dtype((operand(input), other))
-    if isinstance(alpha, float) and not dtype.is_floating_point:
+    if isinstance(alpha, complex) and not dtype.is_complex:
+        raise RuntimeError("For non-complex input tensors, argument alpha must not be complex.")
+    if isinstance(alpha, float) and not dtype._differentiable:
         raise RuntimeError("For integral input tensors, argument alpha must not be a float.")
     return converted(other, dtype) * converted(alpha, dtype)
 
 
 @with_in_place
-def add(input: Operand, other: Operand, *, alpha: Number = 1) -> Tensor:
+def add(input: Operand, other: Operand, *, alpha: Scalar = 1) -> Tensor:
     """`input + alpha * other`."""
     return definite(_add(input, _scaled(other, alpha, input)), input, other)
 
 
 @with_in_place
-def sub(input: Operand, other: Operand, *, alpha: Number = 1) -> Tensor:
+def sub(input: Operand, other: Operand, *, alpha: Scalar = 1) -> Tensor:
     """`input - alpha * other`."""
     return definite(_sub(input, _scaled(other, alpha, input)), input, other)
 
@@ -147,7 +151,7 @@ def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> 
             f"but found {rounding_mode!r}"
         )
     a, b = promoted_tensors((operand(input), operand(other)))
-    if a.dtype.is_floating_point:
+    if a.dtype._differentiable:
         return broadcasting(arithmetic.trunc_divide, (a, b))
     return floor_divide(a - fmod(a, b), b)
 
@@ -172,7 +176,7 @@ def fmod(input: Tensor, other: Operand) -> Tensor:
 
 def _pow(base: Any, exponent: Any) -> Any:
     kind = type(exponent)
-    if (kind is int or kind is float) and isinstance(base, Tensor) and base.dtype.is_floating_point:
+    if (kind is int or kind is float) and isinstance(base, Tensor) and base.dtype._differentiable:
         return apply(analytic.power, (base,), (exponent,))
     base, exponent = as_operand(base), as_operand(exponent)
     if base is None or exponent is None:
@@ -181,7 +185,7 @@ def _pow(base: Any, exponent: Any) -> Any:
     if isinstance(exponent, Tensor):
         result = broadcasting(analytic.pow_tensor, promoted_tensors((base, exponent)))
         return result if isinstance(base, Tensor) else shown_as(result, "PowBackward2")
-    if exponent < 0 and not common_dtype((base, exponent)).is_floating_point:
+    if not common_dtype((base, exponent))._differentiable and exponent.real < 0:
         raise RuntimeError("Integers to negative integer powers are not allowed.")
     base, exponent = promoted((base, exponent))
     return apply(analytic.power, (base,), (exponent,))
@@ -222,11 +226,14 @@ def sign(input: Tensor) -> Tensor:
     """-1, 0 or 1. NaN gives 0."""
     if input.dtype is dtypes.bool:
         return apply(copies.clone, (input,), (None,))
+    if input.dtype.is_complex:
+        raise NotImplementedError("sign() is not intended to support complex numbers; use sgn()")
     return apply(arithmetic.sign, (input,))
 
 
 def _rounded(op: Op, x: Tensor) -> Tensor:
     _refuse_all_bool(x)
+    refuse_complex(op.name, x)
     return apply(op, (x,)) if x.dtype.is_floating_point else apply(copies.clone, (x,), (None,))
 
 
@@ -296,14 +303,14 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
 
 
 @with_in_place
-def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Tensor:
+def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Scalar = 1) -> Tensor:
     """`input + value * tensor1 * tensor2`."""
     a, b, c = promoted((input, tensor1, tensor2))
     return shown_as(add(a, b * c, alpha=value), "AddcmulBackward0")
 
 
 @with_in_place
-def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Tensor:
+def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Scalar = 1) -> Tensor:
     """`input + value * tensor1 / tensor2`."""
     a, b, c = promoted((input, tensor1, tensor2), to_float=True)
     return shown_as(add(a, b / c, alpha=value), "AddcdivBackward0")
@@ -314,9 +321,9 @@ def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
     """The point `weight` of the way from `input` to `end`, exact at 0 and at 1."""
     span = end - input
     if not isinstance(weight, Tensor):
-        return input + weight * span if weight < 0.5 else end - (1 - weight) * span
+        return input + weight * span if builtins.abs(weight) < 0.5 else end - (1 - weight) * span
     branches = promoted((input + weight * span, end - (1 - weight) * span))
-    return broadcasting(arithmetic.where, (weight < 0.5, *branches))
+    return broadcasting(arithmetic.where, (weight.detach().abs() < 0.5, *branches))
 
 
 def result_type(tensor1: Operand, tensor2: Operand) -> dtypes.dtype:

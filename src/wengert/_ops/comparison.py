@@ -104,12 +104,16 @@ def isnan(input: Tensor) -> Tensor:
 @function_and_method
 def isinf(input: Tensor) -> Tensor:
     """Which elements are infinite."""
+    if input.dtype.is_complex:
+        return isinf(input.real) | isinf(input.imag)
     return floating(input.detach()).abs() == math.inf
 
 
 @function_and_method
 def isfinite(input: Tensor) -> Tensor:
     """Which elements are neither infinite nor NaN."""
+    if input.dtype.is_complex:
+        return isfinite(input.real) & isfinite(input.imag)
     return floating(input.detach()).abs() < math.inf
 
 
@@ -143,7 +147,7 @@ def equal(input: Tensor, other: Tensor) -> bool:
 
 
 def _require_integers(*operands: Operand) -> None:
-    if common_dtype(operands).is_floating_point:
+    if common_dtype(operands)._differentiable:
         raise TypeError("bitwise operations are for integer and bool tensors only")
 
 

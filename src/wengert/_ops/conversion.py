@@ -20,7 +20,7 @@ from wengert._core.state import NO_GRAD, process, thread
 from wengert._core.tensor import Tensor, alias, from_python, wrap
 from wengert._ops.creation import fitted
 from wengert._ops.inplace import check_distinct_elements, overwrite, replace_memory
-from wengert._ops.promotion import Operand, as_tensor_of, converted, operand
+from wengert._ops.promotion import Operand, as_tensor_of, converted, number, operand
 from wengert._ops.registry import attach, function_and_method, method, require_tensor
 from wengert._prims import copies, views
 
@@ -66,7 +66,7 @@ def _set_data(self: Tensor, source: Tensor) -> None:
     source = current(source)
     if self._level is not None or source._level is not None:
         raise RuntimeError("assigning .data is not supported inside a transform")
-    if self.requires_grad and not source.dtype.is_floating_point:
+    if self.requires_grad and not source.dtype._differentiable:
         raise RuntimeError("data set to a tensor that requires gradients must be floating point")
     if not same_elements(self, source):  # `x.data -= y` ends by assigning x's own memory
         replace_memory(self, source)
@@ -188,18 +188,23 @@ def item(self: Tensor) -> Any:
 
 @method
 def __float__(self: Tensor) -> float:
-    return float(_only_element(self, "float()", ValueError, _NOT_A_SCALAR))
+    return float(number(_only_element(self, "float()", ValueError, _NOT_A_SCALAR)))
+
+
+@method
+def __complex__(self: Tensor) -> complex:
+    return complex(_only_element(self, "complex()", ValueError, _NOT_A_SCALAR))
 
 
 @method
 def __int__(self: Tensor) -> int:
-    return int(_only_element(self, "int()", ValueError, _NOT_A_SCALAR))
+    return int(number(_only_element(self, "int()", ValueError, _NOT_A_SCALAR)))
 
 
 @method
 def __index__(self: Tensor) -> int:
     message = "only integer tensors of a single element can be converted to an index"
-    if self.dtype.is_floating_point:
+    if self.dtype._differentiable:
         raise TypeError(message)
     return int(_only_element(self, "an index", TypeError, message))
 
@@ -255,7 +260,7 @@ def __repr__(self: Tensor) -> str:
     memory, suffixes = self._memory(), []
     implied = [dtypes.get_default_dtype()]
     if memory.size:
-        implied += [dtypes.int64, dtypes.bool]
+        implied += [dtypes.int64, dtypes.bool, implied[0].to_complex()]
     elif memory.ndim != 1:
         suffixes.append(f"size={memory.shape}")
     if self.dtype not in implied:
@@ -321,5 +326,7 @@ def _unpickle_tensor(kind: type[Tensor], values: Array, requires_grad: builtins.
 _unpickle_tensor.__module__ = Tensor.__module__ = "wengert"
 
 attach("data", property(_get_data, _set_data))
-for _dtype in dtypes.BY_NUMPY.values():
+attach("cfloat", _converter(dtypes.complex64))
+attach("cdouble", _converter(dtypes.complex128))
+for _dtype in dtypes.REAL_DTYPES:
     attach(_dtype._legacy_name.lower(), _converter(_dtype))

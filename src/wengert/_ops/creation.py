@@ -16,7 +16,7 @@ from wengert._core.sizes import Array, Shape, Sizes, as_shape
 from wengert._core.state import quiet
 from wengert._core.tensor import Tensor, from_python
 from wengert._ops.joining import stack
-from wengert._ops.promotion import Number, converted, number
+from wengert._ops.promotion import Number, Scalar, converted, number, scalar
 from wengert._ops.registry import checked, method
 from wengert._prims import copies, views
 
@@ -60,17 +60,17 @@ def _survey(data: Any, found: set[dtypes.dtype], depth: int = 0) -> bool:
         return True
     if isinstance(data, (np.ndarray, np.generic)):
         found.add(dtypes.from_numpy_dtype(data.dtype))
-    elif isinstance(data, (int, float)):
+    elif isinstance(data, (int, float, complex)):
         found.add(dtypes.of_number(data))
-    elif isinstance(data, (str, bytes, complex)):
-        raise TypeError(f"invalid data type '{type(data).__name__}'; tensors hold real numbers")
+    elif isinstance(data, (str, bytes)):
+        raise TypeError(f"invalid data type '{type(data).__name__}'; tensors hold numbers")
     elif not (hasattr(data, "__len__") and hasattr(data, "__getitem__")) or hasattr(data, "keys"):
         raise RuntimeError(f"Could not infer dtype of {type(data).__name__}")
     elif depth > 64:
         raise ValueError("too many dimensions: the data is nested more than 64 deep")
     else:
         examples = dict(zip(map(type, data), data, strict=True))
-        items = examples.values() if examples.keys() <= {bool, int, float} else data
+        items = examples.values() if examples.keys() <= {bool, int, float, complex} else data
         return any([_survey(item, found, depth + 1) for item in items])  # noqa: C419
     return False
 
@@ -142,10 +142,11 @@ def sizes_of(given: Sequence[Any], keyword: Sequence[int] | None) -> Shape:
     return as_shape(given or [keyword])
 
 
-def fitted(value: object, dtype: dtypes.dtype) -> Number:
+def fitted(value: object, dtype: dtypes.dtype) -> Scalar:
     """A number to fill a tensor of `dtype` with."""
-    found = number(value)
+    found = scalar(value)
     if dtype._category == dtypes.INTEGER:
+        found = number(found)
         limits = np.iinfo(dtype._numpy)
         if not (limits.min or -limits.max) <= found <= limits.max:
             raise RuntimeError(f"value cannot be converted to type {dtype._numpy} without overflow")
@@ -153,7 +154,7 @@ def fitted(value: object, dtype: dtypes.dtype) -> Number:
     return converted(found, dtype)  # type: ignore[no-any-return]
 
 
-def _filled(shape: Shape, value: Number, dtype: DType, device: object, track: bool) -> Tensor:
+def _filled(shape: Shape, value: Scalar, dtype: DType, device: object, track: bool) -> Tensor:
     chosen = dtypes.as_dtype(dtype, dtypes.get_default_dtype())._numpy
     array = quiet().run(copies.full.kernel, None, shape, value, chosen)
     return finished(from_python(array), device, track)
@@ -194,14 +195,14 @@ def empty(
 
 def full(
     size: Sequence[int],
-    fill_value: Number,
+    fill_value: Scalar,
     *,
     dtype: DType = None,
     device: object = None,
     requires_grad: bool = False,
 ) -> Tensor:
     """A tensor with `fill_value` everywhere, and by default of that value's dtype."""
-    chosen = dtypes.as_dtype(dtype, dtypes.of_number(number(fill_value)))
+    chosen = dtypes.as_dtype(dtype, dtypes.of_number(scalar(fill_value)))
     return _filled(as_shape([size]), fitted(fill_value, chosen), chosen, device, requires_grad)
 
 
@@ -209,7 +210,7 @@ def full(
 def new_full(
     self: Tensor,
     size: Sequence[int],
-    fill_value: Number,
+    fill_value: Scalar,
     *,
     dtype: DType = None,
     device: object = None,
@@ -255,7 +256,7 @@ def new_tensor(
 @checked
 def full_like(
     input: Tensor,
-    fill_value: Number,
+    fill_value: Scalar,
     *,
     dtype: DType = None,
     device: object = None,

@@ -15,14 +15,15 @@ from wengert._core.tensor import Tensor, from_python
 from wengert._prims.copies import cast
 
 Number = bool | int | float
-Operand = Tensor | bool | int | float
+Scalar = bool | int | float | complex
+Operand = Tensor | bool | int | float | complex
 
 
 def as_operand(value: object) -> Operand | None:
     """A Tensor or a Python number, or None for anything that is neither and cannot be."""
-    if isinstance(value, Tensor) or type(value) in (float, int, bool):
+    if isinstance(value, Tensor) or type(value) in (float, int, bool, complex):
         return value  # type: ignore[return-value]
-    if isinstance(value, (np.floating, np.integer, np.bool_)):
+    if isinstance(value, (np.inexact, np.integer, np.bool_)):
         return value.item()
     if isinstance(value, np.ndarray):
         dtypes.from_numpy_dtype(value.dtype)
@@ -35,13 +36,25 @@ def as_operand(value: object) -> Operand | None:
 def operand(value: object) -> Operand:
     found = as_operand(value)
     if found is None:
-        raise TypeError(f"expected a Tensor or a real number, but got {type(value).__name__}")
+        raise TypeError(f"expected a Tensor or a number, but got {type(value).__name__}")
     return found
 
 
-def number(value: object) -> Number:
+def scalar(value: object) -> Scalar:
     found = operand(value)
     return found.item() if isinstance(found, Tensor) else found
+
+
+def number(value: object) -> Number:
+    return _as_real(scalar(value))
+
+
+def _as_real(value: Scalar) -> Number:
+    if not isinstance(value, complex):
+        return value
+    if value.imag:
+        raise RuntimeError(f"value cannot be converted to a real type without overflow: {value}")
+    return value.real
 
 
 def common_dtype(operands: Sequence[Operand]) -> dtypes.dtype:
@@ -57,7 +70,7 @@ def common_dtype(operands: Sequence[Operand]) -> dtypes.dtype:
     result, *weaker = [dtype for dtype in ranks if dtype is not None]
     for dtype in weaker:
         if dtype._category > result._category:
-            result = dtype
+            result = result.to_complex() if result.is_floating_point else dtype
     return result
 
 
@@ -65,6 +78,10 @@ def converted(value: Operand, dtype: dtypes.dtype) -> Any:
     """A tensor of `dtype`, or a Python number that NumPy will take as one."""
     if isinstance(value, Tensor):
         return value if value.dtype is dtype else cast(value, dtype._numpy)
+    if dtype.is_complex:
+        return complex(value)
+    if isinstance(value, complex):
+        value = bool(value) if dtype is dtypes.bool else _as_real(value)
     if dtype.is_floating_point:
         return float(value)
     if dtype is dtypes.bool or dtype is dtypes.int64:
@@ -81,7 +98,8 @@ def as_tensor_of(value: Operand, dtype: dtypes.dtype) -> Tensor:
 
 
 def floating(x: Tensor) -> Tensor:
-    return x if x.dtype.is_floating_point else converted(x, dtypes.get_default_dtype())
+    """Integers as floats. A complex tensor stays as it is."""
+    return x if x.dtype._differentiable else converted(x, dtypes.get_default_dtype())
 
 
 def require_floating(x: Tensor, name: str) -> Tensor:
@@ -92,6 +110,16 @@ def require_floating(x: Tensor, name: str) -> Tensor:
     return x
 
 
+def refuse_complex(name: str, *operands: object) -> None:
+    for each in operands:
+        if isinstance(each, complex) or (isinstance(each, Tensor) and each.dtype.is_complex):
+            kind = common_dtype([each])._legacy_name
+            raise NotImplementedError(
+                f"\"{name}\" not implemented for '{kind}': it is not supported for complex "
+                "numbers. Apply it to .real, .imag or .abs()."
+            )
+
+
 def _agree(a: Operand, b: Operand, to_float: bool) -> bool:
     """A quick test for the usual pairs that need no conversion."""
     if not isinstance(a, Tensor):
@@ -100,9 +128,9 @@ def _agree(a: Operand, b: Operand, to_float: bool) -> bool:
             return False
     dtype = a.dtype
     if isinstance(b, Tensor):
-        return b.dtype is dtype and (dtype.is_floating_point or not to_float)
+        return b.dtype is dtype and (dtype._differentiable or not to_float)
     if dtype.is_floating_point:
-        return type(b) is not bool
+        return type(b) is float or type(b) is int
     return dtype is dtypes.int64 and type(b) is int and not to_float
 
 
@@ -111,7 +139,7 @@ def promoted(operands: Sequence[Operand], to_float: bool = False) -> list[Any]:
     if len(operands) == 2 and _agree(operands[0], operands[1], to_float):
         return list(operands)
     dtype = common_dtype(operands)
-    if to_float and not dtype.is_floating_point:
+    if to_float and not dtype._differentiable:
         dtype = dtypes.get_default_dtype()
     result = [converted(each, dtype) for each in operands]
     if not any(isinstance(each, Tensor) for each in result):
@@ -127,6 +155,8 @@ def promoted_tensors(operands: Sequence[Operand], to_float: bool = False) -> lis
 
 def broadcasting(op: Op, args: Sequence[Any]) -> Tensor:
     """Apply an elementwise op. Shapes are looked at only once NumPy has refused them."""
+    if not getattr(op, "takes_complex", True):
+        refuse_complex(op.name, *args)
     try:
         return apply(op, tuple(args))
     except ValueError as error:
@@ -137,7 +167,7 @@ def broadcasting(op: Op, args: Sequence[Any]) -> Tensor:
 
 def floating_unary(op: Op) -> Callable[[Tensor], Tensor]:
     """The entry of an op that takes integers as floats."""
-    return unary_entry(op, lambda x: apply(op, (floating(x),)))
+    return unary_entry(op, lambda x: broadcasting(op, (floating(x),)))
 
 
 def binary_operator(

@@ -3,6 +3,7 @@
 from wengert._ops.analytic import *
 from wengert._ops.arithmetic import *
 from wengert._ops.comparison import *
+from wengert._ops.complexes import *
 from wengert._ops.conversion import *
 from wengert._ops.creation import *
 from wengert._ops.joining import *

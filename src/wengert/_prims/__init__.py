@@ -5,9 +5,10 @@ or on bare NumPy values, which is how one rule serves every mode.
 """
 
 from wengert._core.chores import chores
-from wengert._prims import copies, reductions, views, windows
+from wengert._prims import complexes, copies, reductions, views, windows
 
 chores.copy = copies.contiguous
+chores.conj = complexes.conj
 chores.zeros = copies.zeros
 chores.expand = views.expand
 chores.sum_to_shape = reductions.sum_to_shape

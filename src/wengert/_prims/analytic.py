@@ -10,41 +10,41 @@ import numpy as np
 from wengert._core.op import Op, Value
 from wengert._core.sizes import Array
 from wengert._prims.arithmetic import absolute, flat, keep, maximum, where
-from wengert._prims.copies import clone
-from wengert._prims.families import Elementwise
+from wengert._prims.copies import clone, is_complex, real
+from wengert._prims.families import Elementwise, Holomorphic
 
 LN2, LN10 = math.log(2), math.log(10)
 
-sqrt = Elementwise("sqrt", np.sqrt, x=lambda v, out: v / (2 * out))
-rsqrt = Elementwise(
+sqrt = Holomorphic("sqrt", np.sqrt, x=lambda v, out: v / (2 * out))
+rsqrt = Holomorphic(
     "rsqrt",
     lambda x: 1 / np.sqrt(x),
     lower=lambda x: 1 / sqrt(x),
     x=lambda v, out: -0.5 * v * (out * out * out),
 )
-reciprocal = Elementwise(
+reciprocal = Holomorphic(
     "reciprocal", lambda x: 1 / x, lower=lambda x: 1 / x, x=lambda v, out: -v * (out * out)
 )
 
-exp = Elementwise("exp", np.exp, x=lambda v, out: v * out)
-expm1 = Elementwise("expm1", np.expm1, x=lambda v, out: v * (out + 1))
-log = Elementwise("log", np.log, x=lambda v, x: v / x)
-log1p = Elementwise("log1p", np.log1p, node_name="Log1PBackward0", x=lambda v, x: v / (x + 1))
+exp = Holomorphic("exp", np.exp, x=lambda v, out: v * out)
+expm1 = Holomorphic("expm1", np.expm1, x=lambda v, out: v * (out + 1))
+log = Holomorphic("log", np.log, x=lambda v, x: v / x)
+log1p = Holomorphic("log1p", np.log1p, node_name="Log1PBackward0", x=lambda v, x: v / (x + 1))
 # No lowering: log(x) / ln 2 would not be exact at powers of the base.
-log2 = Elementwise("log2", np.log2, x=lambda v, x: v / (x * LN2))
-log10 = Elementwise("log10", np.log10, x=lambda v, x: v / (x * LN10))
+log2 = Holomorphic("log2", np.log2, x=lambda v, x: v / (x * LN2))
+log10 = Holomorphic("log10", np.log10, x=lambda v, x: v / (x * LN10))
 
-sin: Op = Elementwise("sin", np.sin, x=lambda v, x: v * cos(x))
-cos: Op = Elementwise("cos", np.cos, x=lambda v, x: v * -sin(x))
-tan = Elementwise(
+sin: Op = Holomorphic("sin", np.sin, x=lambda v, x: v * cos(x))
+cos: Op = Holomorphic("cos", np.cos, x=lambda v, x: v * -sin(x))
+tan = Holomorphic(
     "tan", np.tan, lower=lambda x: sin(x) / cos(x), x=lambda v, out: v * (1 + out * out)
 )
-asin = Elementwise("asin", np.arcsin, x=lambda v, x: v * rsqrt(1 - x * x))
-acos = Elementwise("acos", np.arccos, x=lambda v, x: v * -rsqrt(1 - x * x))
-atan = Elementwise("atan", np.arctan, x=lambda v, x: v / (1 + x * x))
-sinh: Op = Elementwise("sinh", np.sinh, x=lambda v, x: v * cosh(x))
-cosh: Op = Elementwise("cosh", np.cosh, x=lambda v, x: v * sinh(x))
-tanh = Elementwise("tanh", np.tanh, x=lambda v, out: v * (1 - out * out))
+asin = Holomorphic("asin", np.arcsin, x=lambda v, x: v * rsqrt(1 - x * x))
+acos = Holomorphic("acos", np.arccos, x=lambda v, x: v * -rsqrt(1 - x * x))
+atan = Holomorphic("atan", np.arctan, x=lambda v, x: v / (1 + x * x))
+sinh: Op = Holomorphic("sinh", np.sinh, x=lambda v, x: v * cosh(x))
+cosh: Op = Holomorphic("cosh", np.cosh, x=lambda v, x: v * sinh(x))
+tanh = Holomorphic("tanh", np.tanh, x=lambda v, out: v * (1 - out * out))
 
 
 def _over_squared_radius(v: Value, a: Value, b: Value) -> Value:
@@ -73,7 +73,7 @@ def _logistic(x: Value) -> Value:
     return 1 / (1 + exp(-x))
 
 
-sigmoid = Elementwise("sigmoid", _logistic, lower=_logistic, x=lambda v, out: v * (1 - out) * out)
+sigmoid = Holomorphic("sigmoid", _logistic, lower=_logistic, x=lambda v, out: v * (1 - out) * out)
 
 logaddexp = Elementwise(
     "logaddexp",
@@ -86,7 +86,7 @@ logaddexp = Elementwise(
 
 
 def _pow(a: Any, b: Any) -> Any:
-    if np.result_type(a, b).kind == "f":
+    if np.result_type(a, b).kind in "fc":
         return np.power(a, b)
     # NumPy refuses negative integer powers. Rounded toward zero, only those of 1 and -1 are not 0.
     negative = np.less(b, 0)
@@ -95,13 +95,17 @@ def _pow(a: Any, b: Any) -> Any:
     )
 
 
+def _is_not_negative(x: Value) -> Value:
+    return (real(x) >= 0) & (x == real(x)) if is_complex(x) else x >= 0
+
+
 # Neither 0 * 0**-1 nor 0 * log(0) may leak into a derivative that exists.
-pow_tensor: Op = Elementwise(
+pow_tensor: Op = Holomorphic(
     "pow",
     _pow,
     node_name="PowBackward1",
     a=lambda v, a, b: keep(v * (b * pow_tensor(a, b - 1)), b != 0),
-    b=lambda v, a, b, out: v * keep(out * log(a), (a != 0) | ~(b >= 0)),
+    b=lambda v, a, b, out: v * keep(out * log(a), (a != 0) | ~_is_not_negative(b)),
 )
 
 
@@ -126,6 +130,6 @@ def _power_rule(v: Value, x: Value, exponent: float) -> Value:
     return v * (exponent * (x if exponent == 2 else power(x, exponent - 1)))
 
 
-power: Op = Elementwise(
+power: Op = Holomorphic(
     "power", _power, params=("exponent",), node_name="PowBackward0", lower=_power, x=_power_rule
 )

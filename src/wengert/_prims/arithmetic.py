@@ -10,7 +10,7 @@ import numpy as np
 from wengert._core.op import Op, Value
 from wengert._core.sizes import Array
 from wengert._prims.copies import zeros
-from wengert._prims.families import Elementwise
+from wengert._prims.families import Elementwise, Holomorphic
 
 
 def flat(v: Value) -> Value:
@@ -19,15 +19,15 @@ def flat(v: Value) -> Value:
 
 
 # Python's operators take NumPy's short way on scalars, which its functions do not.
-add = Elementwise("add", operator.add, a=lambda v: v, b=lambda v: v)
-sub = Elementwise("sub", operator.sub, a=lambda v: v, b=lambda v: -v)
-mul = Elementwise("mul", operator.mul, a=lambda v, b: v * b, b=lambda v, a: v * a)
+add = Holomorphic("add", operator.add, a=lambda v: v, b=lambda v: v)
+sub = Holomorphic("sub", operator.sub, a=lambda v: v, b=lambda v: -v)
+mul = Holomorphic("mul", operator.mul, a=lambda v, b: v * b, b=lambda v, a: v * a)
 # Dividing twice keeps b * b from overflowing.
-div = Elementwise("div", operator.truediv, a=lambda v, b: v / b, b=lambda v, a, b: -v * (a / b / b))
-neg = Elementwise("neg", operator.neg, x=lambda v: -v)
+div = Holomorphic("div", operator.truediv, a=lambda v, b: v / b, b=lambda v, a, b: -v * (a / b / b))
+neg = Holomorphic("neg", operator.neg, x=lambda v: -v)
 
-eq = Elementwise("eq", operator.eq, a=None, b=None)
-ne = Elementwise("ne", operator.ne, a=None, b=None)
+eq = Holomorphic("eq", operator.eq, a=None, b=None)
+ne = Holomorphic("ne", operator.ne, a=None, b=None)
 lt = Elementwise("lt", operator.lt, a=None, b=None)
 le = Elementwise("le", operator.le, a=None, b=None)
 gt = Elementwise("gt", operator.gt, a=None, b=None)
@@ -38,7 +38,7 @@ bitwise_or = Elementwise("bitwise_or", np.bitwise_or, a=None, b=None)
 bitwise_xor = Elementwise("bitwise_xor", np.bitwise_xor, a=None, b=None)
 bitwise_not = Elementwise("bitwise_not", np.invert, x=None)
 
-where = Elementwise(
+where = Holomorphic(
     "where",
     np.where,
     condition=None,
@@ -50,12 +50,14 @@ _SAME_SIZE_INTEGER = {2: np.int16, 4: np.int32, 8: np.int64}
 
 
 def _keep(x: Array, mask: Array) -> Array:
+    if x.itemsize == 16:
+        return np.where(mask, x, 0)
     # Multiplying the bits by 0 or 1 has no branch to mispredict, and turns even NaN into 0.
     return (x.view(_SAME_SIZE_INTEGER[x.itemsize]) * mask).view(x.dtype)  # type: ignore[no-any-return]
 
 
-# A floating-point x where the mask is true, and 0 elsewhere.
-keep: Op = Elementwise(
+# A floating-point or complex x where the mask is true, and 0 elsewhere.
+keep: Op = Holomorphic(
     "keep",
     _keep,
     node_name="WhereBackward0",

@@ -17,7 +17,7 @@ def numpy_dtype(x: Value) -> np.dtype[Any]:
     return x.dtype._numpy if isinstance(x, Tensor) else x.dtype
 
 
-def _filled(like: Array, shape: Shape, number: float, dtype: np.dtype[Any]) -> Array:
+def _filled(like: Array, shape: Shape, number: complex, dtype: np.dtype[Any]) -> Array:
     return (
         np.zeros(shape, dtype)
         if number == 0 and type(number) is int
@@ -70,7 +70,8 @@ contiguous = Linear(
 
 
 def _astype(x: Array, dtype: np.dtype[Any], source: np.dtype[Any]) -> Array:
-    return x.astype(dtype)
+    drops_imaginary_part = source.kind == "c" and dtype.kind not in "cb"
+    return (x.real if drops_imaginary_part else x).astype(dtype)
 
 
 _cast_float: Op = Linear(
@@ -88,11 +89,20 @@ def cast(x: Value, dtype: np.dtype[Any]) -> Value:
     source = numpy_dtype(x)
     if source == dtype:
         return x
-    return (_cast_float if dtype.kind == "f" else _cast_other)(x, dtype, source)
+    return (_cast_float if dtype.kind in "fc" else _cast_other)(x, dtype, source)
 
 
 def cast_like(x: Value, model: Value) -> Value:
     return cast(x, numpy_dtype(model))
+
+
+def is_complex(x: Value) -> bool:
+    return numpy_dtype(x).kind == "c"
+
+
+def real(x: Value) -> Value:
+    """A copy of a complex x's real part; any other x itself."""
+    return cast(x, np.finfo(numpy_dtype(x)).dtype) if is_complex(x) else x
 
 
 class _Copy(Elementwise):

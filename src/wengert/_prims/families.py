@@ -19,6 +19,8 @@ class Elementwise(Op):
     Inputs broadcast, and any but one may be a Python number.
     """
 
+    takes_complex = False
+
     def family_push(
         self, tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
     ) -> Value:
@@ -39,6 +41,15 @@ class Elementwise(Op):
         return batch
 
 
+class Holomorphic(Elementwise):
+    """An elementwise op whose rules hold for complex numbers as they stand.
+
+    A sweep holds its cotangents conjugated, so no such rule needs a conjugate.
+    """
+
+    takes_complex = True
+
+
 class Linear(Op):
     """Linear in the inputs that have a rule, which is the transpose. Forward mode is the op."""
 
@@ -47,7 +58,7 @@ class Linear(Op):
     ) -> Value:
         inputs = []
         for arg, tangent in zip(args, tangents, strict=True):
-            if tangent is None and arg.dtype.is_floating_point:
+            if tangent is None and arg.dtype._differentiable:
                 tangent = chores.zeros(arg, arg.shape)
             inputs.append(arg if tangent is None else tangent)
         return self(*inputs, *params)
