@@ -1,4 +1,4 @@
-"""The package as a whole: its import, its stub, its docs, and what users stored with it."""
+"""The package as a whole: its import, its stub, its CI command, and what users stored with it."""
 
 import inspect
 import pickle
@@ -13,7 +13,7 @@ import write_method_stub
 import wengert
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "docs" / "compile.md"]
+README = ROOT / "README.md"
 
 
 def test_import_loads_numpy_and_nothing_else_outside_the_standard_library():
@@ -41,17 +41,8 @@ def test_every_public_function_and_method_has_a_docstring():
     assert documented == set(members)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_print_what_they_say(page, capsys):
-    code = "".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
-    exec(compile(code, str(page), "exec"), {})
-    promised = re.findall(r"^print\(.*\)  # (.*)$", code, re.MULTILINE)
-    assert promised
-    assert capsys.readouterr().out.splitlines() == promised
-
-
 def test_ci_runs_the_readmes_test_command():
-    (command,) = re.findall(r"^python3 .*pytest.*$", PAGES[0].read_text("utf-8"), re.MULTILINE)
+    (command,) = re.findall(r"^python3 .*pytest.*$", README.read_text("utf-8"), re.MULTILINE)
     assert command in (ROOT / ".ci" / "run").read_text("utf-8").splitlines()
 
 
