@@ -11,7 +11,7 @@ STEP = 1e-5
 
 
 def array(tensor):
-    return np.array(tensor.detach().numpy())
+    return np.array(tensor.numpy(force=True))
 
 
 def outputs_of(function, *inputs):

@@ -29,7 +29,7 @@ from wengert.autograd import forward_ad
 
 
 def each_row(condition=lambda row: True):
-    return pytest.mark.parametrize("row", list(filter(condition, ROWS)), ids=lambda row: row.text)
+    return pytest.mark.parametrize("row", list(filter(condition, ROWS)), ids=lambda row: row.name)
 
 
 @each_row()
@@ -65,15 +65,16 @@ def test_dual_tensors_agree_with_jvp(row):
         assert_same([wengert.zeros_like(y) if t is None else t for y, t in pairs], wanted)
 
 
-@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
 @each_row()
-def test_rules_agree_on_arrays_and_on_tensors(row, dtype):
-    function, tolerance = row.function(wengert), 4 * np.finfo(dtype).eps
-    for arrays in row.samples(dtype=dtype):
-        _, bare = value_and_gradient(wengert, function, arrays)
-        _, tracked = value_and_gradient(wengert, function, arrays, create_graph=True)
-        assert [array(each).dtype for each in bare] == [dtype] * len(arrays)
-        assert_same(bare, tracked, tolerance, tolerance)
+def test_rules_agree_on_arrays_and_on_tensors(row):
+    function = row.function(wengert)
+    for dtype in [np.float32, np.float64] + [np.float16] * (row.half and not row.is_complex):
+        tolerance = 4 * np.finfo(dtype).eps
+        for arrays in row.samples(dtype=dtype):
+            _, bare = value_and_gradient(wengert, function, arrays)
+            _, tracked = value_and_gradient(wengert, function, arrays, create_graph=True)
+            assert [array(each).dtype for each in bare] == [dtype] * len(arrays)
+            assert_same(bare, tracked, tolerance, tolerance)
 
 
 @each_row(lambda row: ".view(" not in row.text)
