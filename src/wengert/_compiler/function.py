@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, TypeVar, 
 
 from wengert._compiler.refusal import CompileWarning, Refusal
 from wengert._compiler.source import Miss, Replay
-from wengert._core.sites import LIBRARY_ROOT, user_site
+from wengert._core.sites import depth_of_user, user_site
 from wengert._core.state import process, thread
 
 if TYPE_CHECKING:
@@ -60,7 +60,9 @@ class CompiledFunction(Generic[P, R]):
         self._replays = self._recordings = self._eager_calls = 0
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        if process.watchers and (thread.recorder or thread.levels or process.dual_level):
+        if process.watchers and (
+            thread.recorder or thread.witness or thread.levels or process.dual_level
+        ):
             return self._call_in_transform(args, kwargs)  # type: ignore[no-any-return]
         result = self._latest(args, kwargs)
         if type(result) is Miss:
@@ -90,6 +92,8 @@ class CompiledFunction(Generic[P, R]):
     def _call_in_transform(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if thread.recorder is not None:
             return self._function(*args, **kwargs)
+        if thread.witness is not None:  # which wants to see every op
+            return self._eagerly(args, kwargs, None)
         reason = "it is called inside a transform or a dual level"
         return self._eagerly(args, kwargs, _here(reason, "Compile the outer function instead"))
 
@@ -169,19 +173,12 @@ class CompiledFunction(Generic[P, R]):
             warnings.warn(
                 f"compiled function {name} runs eagerly: {text}",
                 CompileWarning,
-                stacklevel=_depth_of_caller(),
+                stacklevel=depth_of_user(),
             )
 
 
 def _here(reason: str, cure: str) -> Refusal:
     return Refusal(reason, cure, user_site())
-
-
-def _depth_of_caller() -> int:
-    frame, depth = inspect.currentframe(), 0
-    while frame is not None and frame.f_code.co_filename.startswith(LIBRARY_ROOT):
-        frame, depth = frame.f_back, depth + 1
-    return depth
 
 
 @overload

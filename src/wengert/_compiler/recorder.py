@@ -155,6 +155,10 @@ class Recorder:
             self._note_history(args)
         self.safely(self.trace.wrote, op, args, params)
 
+    def applied(self, name: str, args: tuple[Any, ...], outputs: list[Tensor]) -> None:
+        if thread.grad_depth != NO_GRAD:
+            self._note_history(args)
+
     def _note_history(self, args: tuple[Any, ...]) -> None:
         for arg in args:
             if id(arg) in self.outside and arg._node is not None:

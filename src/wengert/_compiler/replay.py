@@ -253,6 +253,7 @@ class _Writer:
                     )
                 body.append(f"version = {each.variable}._writes or {each.variable}._versioned()")
                 body.append("version.written_at = now")
+                body.append(f"version.site = {self.constant(each.tensor._versioned().site)}")
                 if id(each.version) not in counted:
                     body.append(f"version.count += {count}")
                 counted.add(id(each.version))

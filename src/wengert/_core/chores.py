@@ -1,4 +1,4 @@
-"""The few operations that the engine itself needs. `wengert._prims` fills the table."""
+"""The few operations that the engine itself needs. The layers above fill the table."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from wengert._core.sizes import Shape
 
 if TYPE_CHECKING:
+    from wengert._core.hooks import RemovableHandle
+    from wengert._core.node import Node
     from wengert._core.op import Op
     from wengert._core.views import Window
 
@@ -32,6 +34,9 @@ class Chores:
     sum_to_shape: Callable[[Any, Shape], Any]
     read_window: Callable[[Any, Window], Any]
     with_window: Callable[[Any, Window, Any], Any]  # a copy of the base, with the window replaced
+    conj: Callable[[Any], Any]
+    hook_node: Callable[[Node, Callable[..., Any], bool], RemovableHandle]
+    alias_op: Op  # the history of a tensor that stands for a leaf
     window_op: Op  # the history of a view that was rebuilt from its base's
     write_window_op: Op  # the history of a base that was written through a view
 

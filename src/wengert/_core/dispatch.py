@@ -57,6 +57,11 @@ def apply(op: Op, args: tuple[Any, ...], params: tuple[Any, ...] = ()) -> Tensor
             _record(op, args, params, out)
         if process.watchers:
             _carry_tangent(op, args, params, out)
+    if process.watchers:
+        if thread.witness is not None:
+            thread.witness.computed(op, args, out)
+        if thread.inferring and out._writes is None:
+            out._versioned().inference = True
     return out
 
 

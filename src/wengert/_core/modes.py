@@ -5,9 +5,10 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Generator
+from contextlib import AbstractContextManager
 from typing import Any, Self, TypeVar, cast, overload
 
-from wengert._core.state import NO_GRAD, thread
+from wengert._core.state import NO_GRAD, add_watchers, process, thread
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,21 +24,17 @@ def _switch(enabled: bool) -> int:
     return previous
 
 
-def _run(enabled: bool, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    previous = _switch(enabled)
-    try:
-        return function(*args, **kwargs)
-    finally:
-        thread.grad_depth = previous
+Mode = Callable[[], AbstractContextManager[None]]
 
 
-def _drive(enabled: bool, generator: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+def _drive(mode: Mode, generator: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
     """The mode holds while the generator runs, and not while it waits."""
     resume: Callable[[Any], Any] = generator.send
     message = None
     while True:
         try:
-            item = _run(enabled, resume, message)
+            with mode():
+                item = resume(message)
         except StopIteration as stop:
             return stop.value
         try:
@@ -46,16 +43,17 @@ def _drive(enabled: bool, generator: Generator[Any, Any, Any]) -> Generator[Any,
             resume, message = generator.throw, error
 
 
-def _decorate(enabled: bool, function: Function) -> Function:
+def _decorate(mode: Mode, function: Function) -> Function:
     if inspect.isgeneratorfunction(function):
 
         def in_mode(*args: Any, **kwargs: Any) -> Any:
-            return (yield from _drive(enabled, function(*args, **kwargs)))
+            return (yield from _drive(mode, function(*args, **kwargs)))
 
     else:
 
         def in_mode(*args: Any, **kwargs: Any) -> Any:
-            return _run(enabled, function, *args, **kwargs)
+            with mode():
+                return function(*args, **kwargs)
 
     return cast(Function, functools.wraps(function)(in_mode))
 
@@ -70,7 +68,7 @@ class _GradMode:
     def __new__(cls, function: Function) -> Function: ...  # type: ignore[misc]
     def __new__(cls, function: Any = None) -> Any:
         if function is not None:
-            return _decorate(cls._enabled, function)
+            return _decorate(cls, function)
         self = super().__new__(cls)
         self._previous = []
         return self
@@ -82,7 +80,7 @@ class _GradMode:
         thread.grad_depth = self._previous.pop()
 
     def __call__(self, function: Function) -> Function:
-        return _decorate(self._enabled, function)
+        return _decorate(type(self), function)
 
 
 class no_grad(_GradMode):
@@ -114,4 +112,43 @@ class set_grad_enabled:
 
     def __call__(self, function: Function) -> Function:
         self.__exit__()
-        return _decorate(self._enabled, function)
+        return _decorate(enable_grad if self._enabled else no_grad, function)
+
+
+def is_inference_mode_enabled() -> bool:
+    """Whether this thread is under `inference_mode`."""
+    return thread.inferring
+
+
+class inference_mode:
+    """As `no_grad`, but the tensors made under it can never be saved for `backward` or written to
+    afterwards. It is no faster than `no_grad` here."""
+
+    _mode: bool
+    _previous: list[tuple[bool, int, int]]
+
+    @overload
+    def __new__(cls, mode: bool = True) -> Self: ...
+    @overload
+    def __new__(cls, mode: Function) -> Function: ...  # type: ignore[misc]
+    def __new__(cls, mode: Any = True) -> Any:
+        if callable(mode):
+            return _decorate(cls, mode)
+        self = super().__new__(cls)
+        self._mode, self._previous = bool(mode), []
+        return self
+
+    def __enter__(self) -> None:
+        self._previous.append((thread.inferring, thread.grad_depth, thread.grad_floor))
+        if self._mode or thread.inferring:
+            thread.grad_floor = NO_GRAD if self._mode else 0
+        thread.inferring, thread.grad_depth = self._mode, thread.grad_floor
+        process.screens_saved = True
+        add_watchers(1)
+
+    def __exit__(self, *exception: object) -> None:
+        thread.inferring, thread.grad_depth, thread.grad_floor = self._previous.pop()
+        add_watchers(-1)
+
+    def __call__(self, function: Function) -> Function:
+        return _decorate(functools.partial(inference_mode, self._mode), function)

@@ -7,13 +7,18 @@ import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from wengert._core.chores import chores
+from wengert._core.hooks import RemovableHandle
+from wengert._core.saving import screened
 from wengert._core.sites import Site, user_site
 from wengert._core.sizes import Shape
-from wengert._core.state import tick
+from wengert._core.state import process, tick
 from wengert._core.tensor import Tensor, alias
 
 if TYPE_CHECKING:
     from wengert._core.op import Op
+
+Gradients = tuple[Tensor | None, ...]
 
 
 class Observers:
@@ -32,7 +37,7 @@ class Observers:
 class Node:
     """One application of an op. Its class, as users see it, has PyTorch's name for the op."""
 
-    __slots__ = ("edges", "observers", "op", "params", "saved", "shape", "site", "time")
+    __slots__ = ("edges", "freed_by", "observers", "op", "params", "saved", "shape", "site", "time")
 
     op: Op
     # Per input: the node that made it, the input itself if it is a leaf, or None if constant.
@@ -45,8 +50,11 @@ class Node:
     time: int
     site: Site
     observers: Observers | None
+    freed_by: tuple[Site, int]  # where and when the sweep began that freed `saved`, once one has
 
     def shown(self) -> Node:
+        if self.op.is_port:
+            return self.edges[0].shown()  # type: ignore[union-attr]
         # One class for all nodes keeps the sweep fast; only those that users look at get another.
         self.__class__ = _class_named(self.op.node_name)
         return self
@@ -57,8 +65,18 @@ class Node:
 
     @property
     def next_functions(self) -> tuple[tuple[Node | AccumulateGrad | None, int], ...]:
-        """For each input, where its gradient goes (None if it needs none), paired with 0."""
-        return tuple((_shown_edge(edge), 0) for edge in self.edges)
+        """For each input, where its gradient goes (None if it needs none), and to which output."""
+        return tuple((_shown_edge(edge), output_number(edge)) for edge in self.edges)
+
+    def register_prehook(self, hook: Callable[[Gradients], Gradients | None]) -> RemovableHandle:
+        """Call `hook(grad_outputs)` before this node's rules. It may return replacements."""
+        return chores.hook_node(self, hook, True)
+
+    def register_hook(
+        self, hook: Callable[[Gradients, Gradients], Gradients | None]
+    ) -> RemovableHandle:
+        """Call `hook(grad_inputs, grad_outputs)` after the rules. It may replace the former."""
+        return chores.hook_node(self, hook, False)
 
     def observed(self) -> Observers:
         if self.observers is None:
@@ -97,6 +115,10 @@ def _shown_edge(edge: Edge | None) -> Node | AccumulateGrad | None:
     return None if edge is None else edge.shown()
 
 
+def output_number(edge: Edge | None) -> int:
+    return edge.params[0] if isinstance(edge, Node) and edge.op.is_port else 0
+
+
 @functools.cache
 def _class_named(name: str) -> type[Node]:
     return type(name, (Node,), {"__slots__": ()})
@@ -131,7 +153,8 @@ def select_saved(op: Op, needed: int, args: tuple[Any, ...], out: Tensor) -> tup
     if select is None:
         return ()
     # An alias, because the output itself would close a reference cycle through its node.
-    return select((*args, alias(out) if reads_output else None, None))
+    saved = select((*args, alias(out) if reads_output else None, None))
+    return screened(saved) if process.screens_saved else saved
 
 
 def set_history(tensor: Tensor, node: Node | None) -> None:

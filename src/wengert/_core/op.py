@@ -40,6 +40,10 @@ class Op:
     detaches = False
     # The first input's rule overwrites the vector, so it runs last, on a buffer of the sweep's.
     consumes_vector = False
+    # The node stands for one of several outputs of the node behind it; its param says which.
+    is_port = False
+    # `pull_all(node, v, wanted, on_tensors)` gives every input's gradient, or None, at once.
+    pull_all: Callable[..., Sequence[Value | None]] | None = None
 
     def __init__(
         self,
@@ -64,6 +68,7 @@ class Op:
         self.batch = batch or self.family_batch()
         self.push = push or self.family_push
         self.differentiable = any(rules.values())
+        self.irregular = self.consumes_vector or self.pull_all is not None
         self._variants: dict[str, Op] = {}
 
         fixed = [rules[name] for name in self.input_names]
@@ -97,6 +102,10 @@ class Op:
             variant = self._variants[node_name] = copy.copy(self)
             variant.node_name = node_name
         return variant
+
+    def saved_role(self, position: int) -> str:
+        """What a message calls the saved input at `position`."""
+        return "its input" if len(self.input_names) == 1 else f"its input {position}"
 
     def family_pull(self, rule: Pull) -> Pull:
         return rule

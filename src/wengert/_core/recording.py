@@ -22,6 +22,9 @@ class Recorder(Protocol):
     def wrote(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> None:
         """`op` changed `args[0]` in place."""
 
+    def applied(self, name: str, args: tuple[Any, ...], outputs: list[Tensor]) -> None:
+        """An `autograd.Function` gave `outputs`, on the memory that its `forward` computed."""
+
     def created(self, tensor: Tensor, borrowed: bool) -> None:
         """`tensor` was made from Python data; a borrowed one shares a NumPy array's memory."""
 

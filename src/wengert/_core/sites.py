@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import linecache
 import os
+import re
 import sys
 from types import CodeType
 
@@ -21,6 +23,14 @@ def user_site(skip: int = 1) -> Site:
     return code, frame.f_lasti
 
 
+def depth_of_user() -> int:
+    """The `stacklevel` that makes the caller's warning point at the user's line."""
+    frame, depth = sys._getframe(1), 1
+    while frame.f_code.co_filename.startswith(LIBRARY_ROOT) and frame.f_back is not None:
+        frame, depth = frame.f_back, depth + 1
+    return depth
+
+
 def line_of(site: Site) -> int:
     code, offset = site
     for start, end, line in code.co_lines():
@@ -31,3 +41,20 @@ def line_of(site: Site) -> int:
 
 def describe(site: Site) -> str:
     return f"{site[0].co_filename}:{line_of(site)}"
+
+
+def source_text(site: Site) -> str:
+    """The line's text, or "" where there is no source, as at the prompt of an older Python."""
+    return linecache.getline(site[0].co_filename, line_of(site)).strip()
+
+
+def cite(lead: str, site: Site) -> str:
+    """Lines for a message, which name the place and quote it."""
+    text = source_text(site)
+    return f"  {lead} {describe(site)}" + (f"\n      {text}" if text else "")
+
+
+def assigned_name(site: Site) -> str | None:
+    """The variable that the line assigns to, if it plainly is one."""
+    found = re.match(r"([\w.]+)\s*(?:[-+*/@]|\*\*)?=(?!=)", source_text(site))
+    return found[1] if found else None

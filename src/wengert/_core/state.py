@@ -15,7 +15,9 @@ import numpy as np
 if TYPE_CHECKING:
     from wengert._core.levels import Level
     from wengert._core.recording import Recorder
+    from wengert._core.saving import SavingHooks
     from wengert._core.tangents import DualLevel
+    from wengert._core.witness import Witness
 
 NO_GRAD = sys.maxsize
 
@@ -29,15 +31,21 @@ class ThreadState(threading.local):
     recorder: Recorder | None = None
     # Forward rules run on the dual tensors themselves, and must not differentiate again.
     tangents_muted = False
+    witness: Witness | None = None
+    saving_hooks: SavingHooks | None = None
+    inferring = False  # under `inference_mode`
+    in_function = False  # in the `forward` of an `autograd.Function`
 
 
 class ProcessState:
-    __slots__ = ("dual_level", "last_write", "watchers")
+    __slots__ = ("dual_level", "last_write", "screens_saved", "watchers")
 
     def __init__(self) -> None:
-        # Transforms, dual levels and recorders at work in any thread. At 0, fast paths are open.
+        # Transforms, recorders and the like at work in any thread. At 0, fast paths are open.
         self.watchers = 0
         self.last_write = 0
+        # Set for good by the first saved tensor hook or inference mode.
+        self.screens_saved = False
         self.dual_level: DualLevel | None = None
 
 

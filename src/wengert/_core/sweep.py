@@ -8,14 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from wengert._core import complaints
 from wengert._core.chores import Piece, chores
-from wengert._core.node import Edge, Node
+from wengert._core.node import Edge, Node, new_node
 from wengert._core.recording import active_recorder
-from wengert._core.sites import describe
+from wengert._core.saving import Stored
+from wengert._core.sites import user_site
 from wengert._core.sizes import Shape
-from wengert._core.state import NO_GRAD, process, quiet, thread
+from wengert._core.state import NO_GRAD, process, quiet, thread, tick
 from wengert._core.tangents import set_tangent
 from wengert._core.tensor import Tensor, alias, wrap
+from wengert._core.witness import Witness
 
 _by_time = operator.attrgetter("time")
 
@@ -24,6 +27,9 @@ class Sweep:
     """One pass over the graph behind `roots`. Making it checks the graph, and changes nothing.
 
     It yields gradients for `wanted`, or else for all leaves, and for retained tensors on the way.
+
+    Inside, a complex gradient is held conjugated. The rule of a holomorphic op then multiplies by
+    the plain derivative, as it does for a tangent.
     """
 
     def __init__(self, roots: Sequence[Edge], wanted: Collection[Edge] | None) -> None:
@@ -35,7 +41,7 @@ class Sweep:
         last_write = process.last_write
         for node in self.nodes:
             if node.saved is None or (node.time < last_write and node.saved):
-                _check_saved(node)
+                _check_saved(node, self.nodes)
         # Gradients summed so far, and the edges whose buffer nothing else refers to.
         self.pending: dict[Any, Any] = {}
         self.owned: set[Any] = set()
@@ -64,26 +70,37 @@ class Sweep:
         retain = create_graph if retain_graph is None else retain_graph
         outer = thread.grad_depth
         thread.grad_depth = thread.grad_floor if create_graph else NO_GRAD
+        witness = thread.witness if on_tensors else None
+        if witness is not None:
+            witness.sweep_begins(list(self.roots))
+        done = None
         try:
-            found = quiet().run(self._propagate, seeds, retain)
+            found = quiet().run(self._propagate, seeds, retain, witness)
             for edge, value in found.items():
                 if on_tensors:
-                    found[edge] = value if create_graph else chores.copy(value)
+                    found[edge] = conjugated(value if create_graph else chores.copy(value))
+                elif value.dtype.kind == "c":
+                    found[edge] = wrap(np.conj(value))
                 elif type(value) is np.ndarray and edge not in self.owned:
                     found[edge] = wrap(np.array(value, order="C"))
                 else:
                     found[edge] = wrap(value)
+            done = found
         finally:
             thread.grad_depth = outer
+            if witness is not None:
+                witness.sweep_ends(done)
         return found
 
-    def _propagate(self, seeds: Sequence[Any], retain_graph: bool) -> dict[Any, Any]:
+    def _propagate(
+        self, seeds: Sequence[Any], retain_graph: bool, witness: Witness | None
+    ) -> dict[Any, Any]:
         pending, owned, needed, wanted = self.pending, self.owned, self.needed, self.wanted
         on_tensors, started = self.on_tensors, process.last_write
-        found = {}
+        found, origin = {}, (user_site(3), tick())
         for position, root in enumerate(self.roots):
             if root in needed:
-                self._add(root, seeds[position])
+                self._add(root, conjugated(seeds[position]))
 
         for node in self.nodes:
             v = pending.pop(node, None)
@@ -101,21 +118,21 @@ class Sweep:
             saved, op = node.saved, node.op
             values: Sequence[Any] = node.params
             if saved is None or (saved and process.last_write != started):
-                _check_saved(node)  # a hook or another thread has been at work
+                _check_saved(node, self.nodes)  # a hook or another thread has been at work
+            if op.irregular:
+                self._pull_irregular(node, v, witness)
+                if saved and not retain_graph:
+                    node.saved, node.freed_by = None, origin
+                continue
             if saved:
                 if on_tensors:
-                    values = (*saved[:-1], _with_history(saved[-1], node), *values)
+                    values = rule_values(node, True)
                 else:
                     bare = []  # a comprehension would cost a call
                     for x in saved:
                         bare.append(x._data if isinstance(x, Tensor) else x)
                     bare += values
                     values = bare
-                if not retain_graph:
-                    node.saved = None
-            if op.consumes_vector:
-                self._pull_consuming(node, v, values)
-                continue
 
             position, pulls = -1, op.pulls
             for edge in node.edges:
@@ -125,6 +142,8 @@ class Sweep:
                 is_leaf = isinstance(edge, Tensor)
                 shape = edge._data.shape if is_leaf else edge.shape  # type: ignore[union-attr]
                 part = pulls[position](v, values, position, shape)
+                if witness is not None:
+                    witness.pulled(node, position, v, part)
                 if type(part) is Piece:
                     self._add_piece(edge, part, shape)
                     continue
@@ -136,6 +155,8 @@ class Sweep:
                 pending[edge] = part
                 if is_leaf and part is not v and type(part) is np.ndarray and part.base is None:
                     owned.add(edge)
+            if saved and not retain_graph:
+                node.saved, node.freed_by = None, origin
 
         for edge, v in pending.items():  # leaves, and wanted nodes with nothing needed behind them
             if isinstance(edge, Tensor):
@@ -160,7 +181,7 @@ class Sweep:
         if isinstance(edge, Node) and edge.observers is None and edge not in (self.wanted or ()):
             relayed = edge.op.relay(piece, *edge.params)
             if relayed is not None:
-                self._add_piece(edge.edges[0], relayed, _shape_of(edge.edges[0]))
+                self._add_piece(edge.edges[0], relayed, shape_of(edge.edges[0]))
                 return
         total = self.pending.get(edge)
         if total is None or (self.on_tensors and piece.value._level is not None):
@@ -175,30 +196,87 @@ class Sweep:
             return value
         return chores.copy(value)
 
-    def _pull_consuming(self, node: Node, v: Any, values: Sequence[Any]) -> None:
-        for position, edge in reversed(list(enumerate(node.edges))):
-            if edge is None or edge not in self.needed:
+    def _pull_irregular(self, node: Node, v: Any, witness: Witness | None) -> None:
+        op, edges = node.op, node.edges
+        wanted = [edge in self.needed for edge in edges]
+        parts = None if op.pull_all is None else op.pull_all(node, v, wanted, self.on_tensors)
+        values = rule_values(node, self.on_tensors) if parts is None else ()
+        for position in reversed(range(len(edges))):
+            if not wanted[position]:
                 continue
-            pull = node.op.pulls[position]
-            shape = _shape_of(edge)
-            part = pull(v if position else self._own(node, v), values, position, shape)
+            edge = edges[position]
+            shape = shape_of(edge)
+            if parts is None:
+                vector = v if position else self._own(node, v)
+                part = op.pulls[position](vector, values, position, shape)
+            elif (part := parts[position]) is None:
+                continue
+            if witness is not None:
+                witness.pulled(node, position, v, part)
             self._add(edge, part if part.shape == shape else chores.sum_to_shape(part, shape))
-            if not position:
+            if parts is None and not position:
                 self.owned.add(edge)
 
     def _observe(self, edge: Any, hooks: dict[int, Callable[[Tensor], Any]], v: Any) -> Any:
         self.owned.discard(edge)
         for hook in list(hooks.values()):
-            seen = v if self.on_tensors else wrap(np.array(v))
+            seen = shown_gradient(v, self.on_tensors)
             replacement = hook(seen)
             if replacement is None:
                 replacement = seen
-            _check_hook_result(replacement, seen)
-            v = replacement if self.on_tensors else replacement._data
+            check_hook_result(replacement, seen)
+            v = held_gradient(replacement, self.on_tensors)
         return v
 
 
-def _shape_of(edge: Any) -> Shape:
+def conjugated(value: Any) -> Any:
+    dtype = value.dtype
+    is_complex = dtype.is_complex if isinstance(value, Tensor) else dtype.kind == "c"
+    return chores.conj(value) if is_complex else value
+
+
+def shown_gradient(v: Any, on_tensors: bool) -> Tensor:
+    """A gradient of the sweep's, for the user's code."""
+    return conjugated(v) if on_tensors else wrap(conjugated(np.array(v)))  # type: ignore[no-any-return]
+
+
+def held_gradient(gradient: Tensor, on_tensors: bool) -> Any:
+    """A gradient of the user's, for the sweep."""
+    return conjugated(gradient if on_tensors else gradient._data)
+
+
+def rule_values(node: Node, on_tensors: bool) -> Sequence[Any]:
+    """What the node's rules read: saved inputs and output, if any, and then params."""
+    if not node.saved:
+        return node.params
+    if not on_tensors:
+        return [x._data if isinstance(x, Tensor) else x for x in node.saved] + [*node.params]
+    *inputs, output = node.saved
+    return [
+        *map(restored, inputs),
+        None if output is None else with_history(output, node),
+        *node.params,
+    ]
+
+
+def restored(value: Any) -> Any:
+    """A saved value as a tensor with its history, even if a hook has packed it."""
+    if type(value) is not Stored:
+        return value
+    node = value._node
+    if value._leaf is not None:
+        node = new_node(chores.alias_op, (value._leaf,), (), (), value._shape)
+    return with_history(value, node)
+
+
+def with_history(saved: Tensor, node: Node | None) -> Tensor:
+    tensor = saved.unpacked() if type(saved) is Stored else alias(saved)
+    tensor._node, tensor._requires_grad = node, node is not None
+    set_tangent(tensor, saved._tangent)
+    return tensor
+
+
+def shape_of(edge: Any) -> Shape:
     return edge._shape if isinstance(edge, Tensor) else edge.shape
 
 
@@ -218,38 +296,18 @@ def _reachable(roots: Iterable[Edge]) -> tuple[list[Node], set[Any]]:
     return nodes, seen
 
 
-def _with_history(output: Tensor | None, node: Node) -> Tensor | None:
-    if output is None:
-        return None
-    restored = alias(output)
-    restored._node, restored._requires_grad = node, True
-    set_tangent(restored, output._tangent)
-    return restored
-
-
-def _check_saved(node: Node) -> None:
+def _check_saved(node: Node, nodes: Sequence[Node]) -> None:
     if node.saved is None:
-        raise RuntimeError(
-            "Trying to backward through the graph a second time, but the values that "
-            f"{node.op.node_name} saved at {describe(node.site)} were freed by the first. Pass "
-            "retain_graph=True to the first call. If a tensor is carried from one iteration to "
-            "the next, detach() it or compute it anew."
-        )
+        raise complaints.freed(node, nodes)
     last = len(node.saved) - 1
     for position, value in enumerate(node.saved):
         if not isinstance(value, Tensor) or value._writes is None:
             continue
         if value._writes.written_at > node.time + (position == last):
-            role = "the output" if position == last else f"input {position}"
-            raise RuntimeError(
-                "one of the variables needed for gradient computation has been modified by an "
-                f"inplace operation: {role} of {node.op.node_name} at {describe(node.site)}, of "
-                f"shape {list(value._shape)}, is now at version {value._version}. Use the "
-                "out-of-place form (`y = y + 1` for `y += 1`), or write to a clone()."
-            )
+            raise complaints.overwritten(node, position, value, value._writes)
 
 
-def _check_hook_result(result: object, given: Tensor) -> None:
+def check_hook_result(result: object, given: Tensor) -> None:
     if not isinstance(result, Tensor):
         raise TypeError(f"a hook must return a Tensor or None, not {type(result).__name__}")
     if result._shape != given._shape or result.dtype is not given.dtype:

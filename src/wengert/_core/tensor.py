@@ -17,17 +17,24 @@ from wengert._core.state import process, thread
 if TYPE_CHECKING:
     from wengert._core.levels import Level
     from wengert._core.node import Node
+    from wengert._core.sites import Site
     from wengert._core.views import View
 
 
 class Version:
     """The writes to one piece of memory, shared by the tensors that alias it."""
 
-    __slots__ = ("count", "written_at")
+    __slots__ = ("count", "earlier", "inference", "site", "written_at")
 
     def __init__(self) -> None:
-        self.count = 0
-        self.written_at = 0
+        self.count = self.written_at = 0
+        self.inference = False
+        self.site: Site | None = None  # of the last write
+        # The last few other lines that wrote, each with the last time that it did.
+        self.earlier: tuple[tuple[int, Site], ...] = ()
+
+    def first_writer_after(self, time: int) -> Site | None:
+        return next((site for when, site in self.earlier if when > time), self.site)
 
 
 class Tensor(TensorMethods):
@@ -163,6 +170,11 @@ class Tensor(TensorMethods):
                 "you can only change requires_grad flags of leaf variables. "
                 "Use tensor.detach() for the same values without their history."
             )
+        if wanted and self.is_inference() and not thread.inferring:
+            raise RuntimeError(
+                "Setting requires_grad=True on inference tensor outside InferenceMode is not "
+                "allowed. Use a clone() of it."
+            )
         if wanted and not self.dtype.is_floating_point:
             raise RuntimeError(
                 "Only Tensors of floating point and complex dtype can require gradients, and "
@@ -176,6 +188,10 @@ class Tensor(TensorMethods):
         self._requires_grad = wanted
         if wanted:
             self._view = None  # a leaf's history is its own
+
+    def is_inference(self) -> bool:
+        """Whether the tensor's memory was made under `inference_mode`."""
+        return self._writes is not None and self._writes.inference
 
     @property
     def retains_grad(self) -> bool:
@@ -245,6 +261,9 @@ def alias(tensor: Tensor) -> Tensor:
 def from_python(array: Array, borrowed: bool = False) -> Tensor:
     """A tensor whose values come from outside the engine."""
     tensor = wrap(array)
-    if process.watchers and thread.recorder is not None:
-        thread.recorder.created(tensor, borrowed)
+    if process.watchers:
+        if thread.recorder is not None:
+            thread.recorder.created(tensor, borrowed)
+        if thread.inferring:
+            tensor._versioned().inference = True
     return tensor

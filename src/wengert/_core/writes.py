@@ -9,6 +9,7 @@ from wengert._core.dispatch import edges_at
 from wengert._core.levels import Level, batch_levels, current, deepest_level, push_down
 from wengert._core.node import Edge, Node, edge_of, new_node, select_saved, set_history
 from wengert._core.recording import kernel_failed
+from wengert._core.sites import user_site
 from wengert._core.state import process, quiet, thread, tick
 from wengert._core.tangents import on_tangents, push_forward, set_tangent, tangents_at
 from wengert._core.tensor import Tensor, wrap
@@ -17,9 +18,16 @@ from wengert._core.views import window_of
 if TYPE_CHECKING:
     from wengert._core.op import Op
 
+_LINES_KEPT = 6
+
 
 def note_write(tensor: Tensor) -> None:
     version = tensor._versioned()
+    site, last_site = user_site(2), version.site
+    if site != last_site:
+        if last_site is not None:
+            version.earlier = (*version.earlier[-_LINES_KEPT:], (version.written_at, last_site))
+        version.site = site
     version.count += 1
     version.written_at = process.last_write = tick()
 
@@ -27,8 +35,10 @@ def note_write(tensor: Tensor) -> None:
 def stand_for_output(target: Tensor, node: Node) -> None:
     """What `x.exp_()` saved is x: the write just made spares it, and the next one spoils it."""
     if node.saved and node.saved[-1] is not None and target._level is None:
-        version = node.saved[-1]._writes = target._versioned()
-        version.written_at = node.time + 1
+        output = node.saved[-1]
+        if output._writes is not None:  # None if a hook has taken charge of it
+            output._writes = target._versioned()
+            output._writes.written_at = node.time + 1
 
 
 def base_of(tensor: Tensor) -> Tensor:
@@ -87,13 +97,9 @@ def write(op: Op, args: tuple[Any, ...], params: tuple[Any, ...] = (), adopt: bo
     else:
         write(op, tuple([level.unwrap(arg) for arg in args]), params, adopt)
 
-    if base is target:
-        if isinstance(history, Node):
-            set_history(target, history)
-        if tangent is not None:
-            set_tangent(target, tangent)
-    elif records or tangent is not None:
-        _write_through_view(target, base, records, history, tangent)
+    rewrite_history(target, base, records, history, tangent)
+    if level is None and thread.witness is not None:
+        thread.witness.computed(op, args, target)
 
 
 def _write_memory(op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> None:
@@ -102,6 +108,11 @@ def _write_memory(op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> Non
     if not memory.flags.writeable:
         raise RuntimeError(
             "this tensor shares memory with a read-only NumPy array. Write to a clone() of it."
+        )
+    if target._writes is not None and target._writes.inference and not thread.inferring:
+        raise RuntimeError(
+            "Inplace update to inference tensor outside InferenceMode is not allowed. Write to a "
+            "clone() of it."
         )
     others = [arg._data if isinstance(arg, Tensor) else arg for arg in args[1:]]
     try:
@@ -128,10 +139,19 @@ def _write_batched(
     op.batch(call, batched, *below, *params)
 
 
-def _write_through_view(
-    view: Tensor, base: Tensor, records: bool, history: Edge | None, tangent: Tensor | None
+def rewrite_history(
+    target: Tensor, base: Tensor, records: bool, history: Edge | None, tangent: Tensor | None
 ) -> None:
-    window = window_of(view, base)
+    """`target`, which is `base` or a view of it, holds new values with this history and tangent."""
+    if base is target:
+        if isinstance(history, Node):
+            set_history(target, history)
+        if tangent is not None:
+            set_tangent(target, tangent)
+        return
+    if not records and tangent is None:
+        return
+    window = window_of(target, base)
     if records:
         edges = (edge_of(base), history)
         set_history(base, new_node(chores.write_window_op, edges, (), (window,), base._shape))
