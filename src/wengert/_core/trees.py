@@ -1,13 +1,17 @@
-"""Nested tuples, lists and dicts, as the transforms take and return them."""
+"""Nested tuples, lists, deques and dicts, as the transforms take and return them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable
 from typing import Any
+
+_SEQUENCES = (tuple, list, deque)
+_BRANCHES = (*_SEQUENCES, dict)
 
 
 def is_branch(tree: object) -> bool:
-    return isinstance(tree, (tuple, list, dict))
+    return isinstance(tree, _BRANCHES)
 
 
 def tree_map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
@@ -36,10 +40,16 @@ def leaves(tree: Any) -> list[Any]:
     return [leaf for item in items for leaf in leaves(item)]
 
 
+def with_leaves(tree: Any, replacements: Iterable[Any]) -> Any:
+    """A tree of the same structure with other leaves, given in the order of `leaves`."""
+    remaining = iter(replacements)
+    return tree_map(lambda _: next(remaining), tree)
+
+
 def _same_branches(tree: Any, other: Any) -> bool:
     if isinstance(tree, dict):
         return isinstance(other, dict) and tree.keys() == other.keys()
-    return isinstance(other, (tuple, list)) and len(tree) == len(other)
+    return isinstance(other, _SEQUENCES) and len(tree) == len(other)
 
 
 def _outline(tree: Any) -> str:

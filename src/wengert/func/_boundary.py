@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from wengert._core.levels import Level, current
@@ -9,15 +10,40 @@ from wengert._core.tensor import Tensor
 from wengert._core.trees import leaves, tree_map
 
 
+ArgNums = int | tuple[int, ...]
+
+
+def with_chosen(
+    func: Callable[..., Any], argnums: ArgNums, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[Callable[[Any], Any], Any]:
+    """`func` as a function of one tree, and that tree: the argument or arguments at `argnums`."""
+    numbers, count = argnums if isinstance(argnums, tuple) else (argnums,), len(args)
+    if not numbers or not all(isinstance(number, int) for number in numbers):
+        raise RuntimeError(f"argnums must be int or a non-empty tuple of ints, got {argnums!r}")
+    if not all(-count <= number < count for number in numbers):
+        raise RuntimeError(f"Got argnums={argnums!r}, but only {count} positional inputs")
+    positions = [number % count for number in numbers]
+    if len(set(positions)) < len(positions):
+        raise RuntimeError(f"argnums elements must be unique, got {argnums}")
+    several = isinstance(argnums, tuple)
+
+    def of_chosen(chosen: Any) -> Any:
+        replaced = dict(zip(positions, chosen if several else (chosen,), strict=True))
+        return func(*[replaced.get(i, arg) for i, arg in enumerate(args)], **kwargs)
+
+    return of_chosen, tuple(args[i] for i in positions) if several else args[positions[0]]
+
+
 def differentiable(value: object, name: str) -> Tensor:
     if not isinstance(value, Tensor):
-        raise RuntimeError(
+        raise ValueError(
             f"{name}: the arguments to differentiate must be Tensors, or tuples, lists or dicts "
             f"of them, but got {type(value).__name__}"
         )
-    if not value.dtype.is_floating_point:
+    if not value.dtype._differentiable:
         raise RuntimeError(
-            f"{name}: only Tensors of floating point dtype can be differentiated, not {value.dtype}"
+            f"{name}: only Tensors of floating point or complex dtype can be differentiated, "
+            f"not {value.dtype}"
         )
     return current(value)
 

@@ -7,9 +7,10 @@ from typing import Any
 
 from wengert._core.levels import TangentLevel
 from wengert._core.tensor import Tensor
-from wengert._core.trees import tree_map
+from wengert._core.trees import leaves, tree_map
 from wengert._ops.creation import zeros_like
 from wengert.func._boundary import differentiable, lowered, paired, split_result
+from wengert.func._reverse import with_pullback
 
 
 def jvp(
@@ -47,3 +48,29 @@ def jvp(
         output, aux = split_result(func(*tree_map(dual, primals)), has_aux, "jvp")
         results = lowered(level, output), tree_map(tangent_of, output), lowered(level, aux)
     return results if has_aux else results[:2]
+
+
+def linearize(func: Callable[..., Any], *primals: Any) -> tuple[Any, Callable[..., Any]]:
+    """`func(*primals)`, and a function from one tangent per primal to the output's tangent.
+
+    Unlike `jvp`, it runs `func` once, however many directions follow, and keeps what it computed.
+    """
+    output, pullback, _ = with_pullback(func, primals, False, "linearize")
+    # The pullback is linear, so its own pullback, taken anywhere, is the pushforward.
+    given = [y for y in leaves(output) if y.dtype._differentiable]
+
+    def pull_given(*cotangents: Tensor) -> Any:
+        remaining = iter(cotangents)
+        return pullback(
+            tree_map(lambda y: next(remaining) if y.dtype._differentiable else y, output)
+        )
+
+    anywhere = tuple(zeros_like(y) for y in given)
+    pushforward = with_pullback(pull_given, anywhere, False, "linearize")[1]
+
+    def tangent_function(*tangents: Any) -> Any:
+        paired(primals, tangents, "linearize", "tangent")
+        found = iter(pushforward(tangents))
+        return tree_map(lambda y: next(found) if y.dtype._differentiable else zeros_like(y), output)
+
+    return output, tangent_function

@@ -13,12 +13,17 @@ from wengert._core.sweep import Sweep
 from wengert._core.tensor import Tensor
 from wengert._core.trees import leaves, tree_map
 from wengert._ops.creation import ones_like, zeros_like
-from wengert.func._boundary import differentiable, lowered, paired, split_result
+from wengert.func._boundary import (
+    ArgNums,
+    differentiable,
+    lowered,
+    paired,
+    split_result,
+    with_chosen,
+)
 
-ArgNums = int | tuple[int, ...]
 
-
-def _with_pullback(
+def with_pullback(
     func: Callable[..., Any], primals: tuple[Any, ...], has_aux: bool, name: str
 ) -> tuple[Any, Callable[..., Any], Any]:
     level = GraphLevel()
@@ -53,18 +58,18 @@ def vjp(func: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple
 
     With `has_aux`, `func` returns `(output, aux)`, and `aux` comes back as a third result.
     """
-    results = _with_pullback(func, primals, has_aux, "vjp")
+    results = with_pullback(func, primals, has_aux, "vjp")
+    require_inexact_outputs(results[0], "vjp")
     return results if has_aux else results[:2]
 
 
-def _positions(argnums: ArgNums, count: int) -> list[int]:
-    numbers = argnums if isinstance(argnums, tuple) else (argnums,)
-    if not numbers or not all(isinstance(n, int) and -count <= n < count for n in numbers):
-        raise RuntimeError(f"Got argnums={argnums!r}, but only {count} positional inputs")
-    positions = [number % count for number in numbers]
-    if len(set(positions)) < len(positions):
-        raise RuntimeError(f"argnums elements must be unique, got {argnums}")
-    return positions
+def require_inexact_outputs(output: Any, name: str) -> None:
+    for tensor in leaves(output):
+        if not tensor.dtype._differentiable:
+            raise RuntimeError(
+                f"{name}: All outputs must be floating-point or complex Tensors, but one is "
+                f"{tensor.dtype}. Return it as an auxiliary value, with has_aux=True."
+            )
 
 
 def grad_and_value(
@@ -74,14 +79,8 @@ def grad_and_value(
 
     @functools.wraps(func, updated=())
     def differentiated(*args: Any, **kwargs: Any) -> Any:
-        positions = _positions(argnums, len(args))
-
-        def of_chosen(*chosen: Any) -> Any:
-            replaced = dict(zip(positions, chosen, strict=True))
-            return func(*[replaced.get(i, arg) for i, arg in enumerate(args)], **kwargs)
-
-        chosen = tuple(args[position] for position in positions)
-        value, pullback, aux = _with_pullback(of_chosen, chosen, has_aux, "grad")
+        of_chosen, chosen = with_chosen(func, argnums, args, kwargs)
+        value, pullback, aux = with_pullback(of_chosen, (chosen,), has_aux, "grad")
         if not isinstance(value, Tensor) or value.ndim:
             got = (
                 f"shape {list(value.shape)}" if isinstance(value, Tensor) else type(value).__name__
@@ -90,8 +89,12 @@ def grad_and_value(
                 f"grad: Expected the function to return a scalar Tensor, but got {got}. Reduce "
                 "it with .sum(), or use vjp; to return more, pass has_aux=True."
             )
-        gradients = pullback(ones_like(value), retain_graph=False)
-        gradient = gradients if isinstance(argnums, tuple) else gradients[0]
+        if value.dtype.is_complex:
+            raise RuntimeError(
+                "grad can be implicitly created only for real scalar outputs, but got "
+                f"{value.dtype}. Return its .real or .abs(), or use vjp."
+            )
+        (gradient,) = pullback(ones_like(value), retain_graph=False)
         return gradient, ((value, aux) if has_aux else value)
 
     return differentiated
