@@ -204,6 +204,9 @@ class Recorder:
     def depends_on(self, owner: object, name: str, live_keys: frozenset[str] | None) -> None:
         self.safely(self.guards.declare, owner, name, live_keys)
 
+    def calls_methods(self, cls: type, names: tuple[str, ...]) -> None:
+        self.safely(self.guards.attributes.reach, names)
+
     def is_outside(self, owner: object) -> bool:
         return self.guards.variable_of(owner) is not None
 

@@ -65,6 +65,13 @@ class BatchLevel(Level):
         self.size = size
         self.randomness = randomness
 
+    def stacked(self, sample: Tensor) -> Tensor:
+        """All the samples of a tensor, even of one that is the same in each."""
+        sample = current(sample)
+        if sample._level is self:
+            return sample._data  # type: ignore[no-any-return]
+        return sample.expand(self.size, *sample._shape)
+
 
 def current(tensor: Tensor, strict: bool = True) -> Tensor:
     """`tensor` with its history up to date, and without the levels of finished transforms."""

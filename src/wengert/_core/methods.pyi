@@ -503,6 +503,8 @@ class TensorMethods:
         """As `reciprocal`, but in place."""
     def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
         """Call `hook` with this tensor's gradient in each sweep. It may return a replacement."""
+    def register_post_accumulate_grad_hook(self, hook: Callable[[Tensor], None]) -> RemovableHandle:
+        """Call `hook` with this leaf each time that `backward` has added to its `.grad`."""
     def relu(self) -> Tensor:
         """`max(input, 0)`. Its slope at 0 counts as 0."""
     def relu_(self) -> Tensor:

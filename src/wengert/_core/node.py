@@ -121,7 +121,22 @@ def output_number(edge: Edge | None) -> int:
 
 @functools.cache
 def _class_named(name: str) -> type[Node]:
-    return type(name, (Node,), {"__slots__": ()})
+    return type(name, (Node,), {"__slots__": (), "__getattr__": _shown_attribute})
+
+
+_SAVED_PLACES = {"_saved_self": 0, "_saved_other": 1, "_saved_result": -1}
+
+
+def _shown_attribute(node: Node, name: str) -> Any:
+    """What tutorials read off a `grad_fn`: saved tensors, and what a Function put on its ctx."""
+    if name in _SAVED_PLACES:
+        if node.saved is None:
+            raise RuntimeError(f"{name} has been freed by backward(); pass retain_graph=True")
+        if node.saved and (value := node.saved[_SAVED_PLACES[name]]) is not None:
+            return value
+    elif name not in Node.__slots__:
+        return node.op.node_attribute(node, name)
+    raise AttributeError(f"'{node.op.node_name}' object has no attribute '{name}'")
 
 
 def edge_of(tensor: Tensor) -> Edge | None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from wengert._core.chores import Piece
 from wengert._core.dispatch import apply
+from wengert._core.node import Node
 from wengert._core.sizes import Shape
 from wengert._core.tensor import Tensor
 
@@ -102,6 +103,13 @@ class Op:
             variant = self._variants[node_name] = copy.copy(self)
             variant.node_name = node_name
         return variant
+
+    def node_attribute(self, node: Node, name: str) -> Any:
+        """An attribute of `grad_fn` that nodes in general lack."""
+        raise AttributeError(f"'{self.node_name}' object has no attribute '{name}'")
+
+    def output_count(self, node: Node) -> int:
+        return 1
 
     def saved_role(self, position: int) -> str:
         """What a message calls the saved input at `position`."""

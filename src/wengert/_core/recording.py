@@ -49,6 +49,9 @@ class Recorder(Protocol):
     def depends_on(self, owner: object, name: str, live_keys: frozenset[str] | None) -> None:
         """Library code reads `owner.name`, and floats under `live_keys` by `live_number` alone."""
 
+    def calls_methods(self, cls: type, names: tuple[str, ...]) -> None:
+        """Library code may call these attributes of the user's class."""
+
     def is_outside(self, owner: object) -> bool:
         """Whether `owner` was there before the recording began."""
 

@@ -175,7 +175,7 @@ class Tensor(TensorMethods):
                 "Setting requires_grad=True on inference tensor outside InferenceMode is not "
                 "allowed. Use a clone() of it."
             )
-        if wanted and not self.dtype.is_floating_point:
+        if wanted and not self.dtype._differentiable:
             raise RuntimeError(
                 "Only Tensors of floating point and complex dtype can require gradients, and "
                 f"this one is {self.dtype}. Write 2.0 for 2, or convert it with .float()."

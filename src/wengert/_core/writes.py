@@ -79,10 +79,10 @@ def write(op: Op, args: tuple[Any, ...], params: tuple[Any, ...] = (), adopt: bo
     base = base_of(target)
     records = thread.grad_depth <= (0 if level is None else level.depth)
     edges, needed = edges_at(args, level) if records else ((), 0)
-    records = records and (needed > 0 or base._requires_grad) and target.dtype.is_floating_point
+    records = records and (needed > 0 or base._requires_grad) and target.dtype._differentiable
     if records:
         check_recordable(target, base)
-    tangents = tangents_at(level, args) if target.dtype.is_floating_point else None
+    tangents = tangents_at(level, args) if target.dtype._differentiable else None
     tangent = None if tangents is None else push_forward(op, tangents, args, params, target)
 
     history: Edge | None = None

@@ -1,16 +1,24 @@
-"""Differentiation of computations that have run: `backward`, `grad`, and `forward_ad`."""
+"""Differentiation of computations that have run, and ways to extend, observe and check it."""
 
-from wengert._core.modes import enable_grad, no_grad, set_grad_enabled
-from wengert.autograd import _methods, forward_ad  # noqa: F401
+from wengert._core.modes import enable_grad, inference_mode, no_grad, set_grad_enabled
+from wengert.autograd import _methods, forward_ad, function, graph  # noqa: F401
+from wengert.autograd._anomaly import detect_anomaly, set_detect_anomaly
 from wengert.autograd._reverse import backward, grad
 from wengert.autograd._variable import Variable
+from wengert.autograd.function import Function
 
 __all__ = [
+    "Function",
     "Variable",
     "backward",
+    "detect_anomaly",
     "enable_grad",
     "forward_ad",
+    "function",
     "grad",
+    "graph",
+    "inference_mode",
     "no_grad",
+    "set_detect_anomaly",
     "set_grad_enabled",
 ]

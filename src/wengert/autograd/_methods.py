@@ -66,3 +66,13 @@ def register_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> Remo
     handle = RemovableHandle(hooks)
     hooks[handle.id] = hook
     return handle
+
+
+@method
+def register_post_accumulate_grad_hook(
+    self: Tensor, hook: Callable[[Tensor], None]
+) -> RemovableHandle:
+    """Call `hook` with this leaf each time that `backward` has added to its `.grad`."""
+    if not self.is_leaf:
+        raise RuntimeError("post accumulate grad hooks cannot be registered on non-leaf tensors")
+    return register_hook(self, _reverse.AfterAccumulation(hook))

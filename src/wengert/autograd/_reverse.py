@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 import numpy as np
 
-from wengert._core.levels import current
+from wengert._core.levels import BatchLevel, current
 from wengert._core.modes import set_grad_enabled
 from wengert._core.node import Edge
 from wengert._core.op import Value
@@ -72,6 +72,11 @@ def _implicit_seed(output: Tensor, on_tensors: bool) -> Value:
             f"{list(shape)}. Reduce it to a number first, as in y.sum().backward(), or pass a "
             "seed of that shape, as in y.backward(wengert.ones_like(y))."
         )
+    if output.dtype.is_complex:
+        raise RuntimeError(
+            "grad can be implicitly created only for real scalar outputs, and this one is "
+            f"{output.dtype}. Differentiate its .real or .abs(), or pass a seed."
+        )
     if on_tensors:
         return output.new_ones(shape)
     return np.ones_like(output._data) if shape else output._data.dtype.type(1)
@@ -85,6 +90,11 @@ def _given_seed(output: Tensor, seed: object, position: int, on_tensors: bool) -
             f"Mismatch in shape: grad_output[{position}] has a shape of {list(seed._shape)} and "
             f"output[{position}] has a shape of {list(output._shape)}. The seed holds one weight "
             "per element of the output; wengert.ones_like(y) is one such seed."
+        )
+    if seed.dtype.is_complex != output.dtype.is_complex:
+        raise RuntimeError(
+            "For complex Tensors, both grad_output and output are required to have the same dtype, "
+            f"but grad_output[{position}] is {seed.dtype} and output[{position}] is {output.dtype}."
         )
     fitting = converted(current(seed), output.dtype)
     return fitting if on_tensors else fitting._data
@@ -143,6 +153,27 @@ def _deliver(found: dict[Any, Tensor], create_graph: bool) -> None:
                 receiver = edge.observers.keeper()
             if receiver is not None:
                 _accumulate(receiver, gradient, create_graph)
+                if receiver._hooks:
+                    _run_hooks_after_accumulation(receiver)
+
+
+class AfterAccumulation:
+    """An entry among a leaf's hooks that lets the gradient pass, and waits for `.grad` instead."""
+
+    _guarded_parts = ("hook",)
+
+    def __init__(self, hook: Callable[[Tensor], None]) -> None:
+        self.hook = hook
+
+    def __call__(self, gradient: Tensor) -> None:
+        return None
+
+
+def _run_hooks_after_accumulation(leaf: Tensor) -> None:
+    entries: list[Any] = list((leaf._hooks or {}).values())
+    for entry in entries:
+        if isinstance(entry, AfterAccumulation) and entry.hook(leaf) is not None:
+            raise RuntimeError("Tensor post accumulate grad hooks should return None.")
 
 
 def _accumulate(receiver: Tensor, gradient: Tensor, create_graph: bool) -> None:
@@ -190,32 +221,32 @@ def grad(
     """The gradient of `outputs`, weighted by `grad_outputs`, for each input.
 
     An input that no output depends on is an error. It gives None with `allow_unused`, and zeros
-    with `materialize_grads`. The other arguments are those of `backward`. No `.grad` changes, but
-    those of tensors that asked for it with `retain_grad()`.
+    with `materialize_grads`. With `is_grads_batched`, the seeds and results have a batch dimension
+    in front. The other arguments are those of `backward`. No `.grad` changes, but those of tensors
+    that asked for it with `retain_grad()`.
     """
     if unknown:
         refuse_unknown("grad", unknown)
-    if is_grads_batched or not only_inputs:
-        raise NotImplementedError(
-            "grad() supports neither is_grads_batched=True (use func.vmap over func.vjp) nor "
-            "only_inputs=False (use backward)"
-        )
+    if not only_inputs:
+        raise NotImplementedError("grad() does not support only_inputs=False; use backward")
     if materialize_grads and allow_unused is False:
         raise ValueError(
             "Expected allow_unused to be True or not passed when materialize_grads=True"
         )
     ys, xs = _as_list(outputs, "outputs"), _as_list(inputs, "inputs")
+    if is_grads_batched:
+        options = {"allow_unused": allow_unused, "materialize_grads": materialize_grads}
+        return _batched_grad(ys, xs, grad_outputs, retain_graph, create_graph, options)
     on_tensors = bool(create_graph or process.watchers)
     roots, seeds = _edges(ys, _OUTPUT_UNTRACKED), _seeds(ys, grad_outputs, on_tensors)
     targets = _edges(xs, _INPUT_UNTRACKED)
     sweep = Sweep(roots, set(targets))
-    if not (sweep.needed.issuperset(targets) or allow_unused or materialize_grads):
-        position = [target in sweep.needed for target in targets].index(False)
-        raise RuntimeError(
-            f"The differentiated Tensor at index {position} appears to not have been used in the "
-            "graph. Set allow_unused=True if this is the desired behavior."
-        )
+    must_reach = not (allow_unused or materialize_grads)
+    if must_reach and not sweep.needed.issuperset(targets):
+        raise _unused(targets, sweep.needed)
     found = sweep.run(seeds, retain_graph, create_graph, on_tensors)
+    if must_reach and not all(map(found.__contains__, targets)):  # a Function gave None
+        raise _unused(targets, found)
     if sweep.retained:
         _deliver({node: found[node].clone() for node in sweep.retained}, create_graph)
     if materialize_grads:
@@ -223,3 +254,33 @@ def grad(
             if target not in found:
                 found[target] = zeros_like(x, requires_grad=create_graph)
     return tuple(map(found.get, targets))  # type: ignore[arg-type]
+
+
+def _unused(targets: list[Edge], reached: Container[Edge]) -> RuntimeError:
+    position = [target in reached for target in targets].index(False)
+    return RuntimeError(
+        f"The differentiated Tensor at index {position} appears to not have been used in the "
+        "graph. Set allow_unused=True if this is the desired behavior."
+    )
+
+
+def _batched_grad(
+    ys: list[Tensor],
+    xs: list[Tensor],
+    seeds: Seeds,
+    retain_graph: bool | None,
+    create_graph: bool,
+    options: dict[str, Any],
+) -> tuple[Tensor, ...]:
+    batches = list(seeds) if isinstance(seeds, (tuple, list)) else [seeds]
+    sizes = {seed._shape[:1] for seed in batches if isinstance(seed, Tensor)}
+    if len(sizes) != 1 or () in sizes:
+        raise RuntimeError(
+            "If `is_grads_batched=True`, the grad_outputs need one batch dimension in front, of "
+            "the same size in each."
+        )
+    level = BatchLevel(*sizes.pop(), randomness="error")
+    with level.entered(), set_grad_enabled(bool(create_graph)):
+        samples = [level.wrap(current(s)) if isinstance(s, Tensor) else s for s in batches]
+        found: Sequence[Any] = grad(ys, xs, samples, retain_graph, create_graph, **options)
+        return tuple([None if g is None else level.stacked(g) for g in found])  # type: ignore[misc]

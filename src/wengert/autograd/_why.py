@@ -48,7 +48,7 @@ def why_no_grad(loss: Tensor, x: Tensor) -> Diagnosis:
     target, root = edge_of(x), edge_of(loss)
     if target is None:
         cure = "Make it with requires_grad=True, or call x.requires_grad_(), before computing."
-        if not (x.dtype.is_floating_point or x.dtype.is_complex):
+        if not x.dtype._differentiable:
             cure = f"It is {x.dtype}, and only floating point has gradients. {cure}"
         return _diagnosis("no requires_grad", "x does not require grad.", cure)
     if root is None or target not in _behind([root]):

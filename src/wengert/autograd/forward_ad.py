@@ -74,7 +74,7 @@ def make_dual(tensor: Tensor, tangent: Tensor, *, level: int | None = None) -> T
     _open_level(level)
     for name, given in (("tensor", tensor), ("tangent", tangent)):
         require_tensor(given, "make_dual", name)
-        if not given.dtype.is_floating_point:
+        if not given.dtype._differentiable:
             raise ValueError(f"Expected {name} to be floating point, but got: {given.dtype}")
     tensor = current(tensor)
     if tensor._level is not None:

@@ -1,0 +1,52 @@
+"""The graph's nodes, and hooks on what they save and on their gradients."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from wengert._core.node import Node
+from wengert._core.saving import SavingHooks
+from wengert._core.state import process, thread
+from wengert._core.tensor import Tensor
+from wengert._core.writes import note_write
+
+__all__ = ["Node", "increment_version", "save_on_cpu", "saved_tensors_hooks"]
+
+
+class saved_tensors_hooks:
+    """A block in which each tensor saved for `backward` is replaced by `pack_hook(tensor)`.
+
+    The sweep gets it back from `unpack_hook`, and does not check the original for writes.
+    """
+
+    _minds_writes = False
+
+    def __init__(
+        self, pack_hook: Callable[[Tensor], Any], unpack_hook: Callable[[Any], Tensor]
+    ) -> None:
+        self.pack_hook, self.unpack_hook = pack_hook, unpack_hook
+        self._outer: list[SavingHooks | None] = []
+
+    def __enter__(self) -> None:
+        self._outer.append(thread.saving_hooks)
+        thread.saving_hooks = SavingHooks(self.pack_hook, self.unpack_hook, self._minds_writes)
+        process.screens_saved = True
+
+    def __exit__(self, *exception: object) -> None:
+        thread.saving_hooks = self._outer.pop()
+
+
+class save_on_cpu(saved_tensors_hooks):
+    """A block that changes nothing, since all tensors are on the CPU already."""
+
+    _minds_writes = True
+
+    def __init__(self, pin_memory: bool = False, device_type: str = "cuda") -> None:
+        super().__init__(Tensor.detach, Tensor.detach)
+
+
+def increment_version(tensor: Tensor | Iterable[Tensor]) -> None:
+    """Declare a write that wengert could not see, such as one through NumPy."""
+    for each in [tensor] if isinstance(tensor, Tensor) else tensor:
+        note_write(each)

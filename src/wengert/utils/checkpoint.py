@@ -1,0 +1,189 @@
+"""Trading time for memory: a part of the forward pass saves nothing, and is run again instead."""
+
+from __future__ import annotations
+
+import contextlib
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from wengert import autograd
+from wengert._core.generator import default_generator
+from wengert._core.modes import enable_grad, is_grad_enabled
+from wengert._core.sites import depth_of_user
+from wengert._core.state import thread
+from wengert._core.tensor import Tensor, alias
+from wengert._core.trees import leaves
+from wengert.autograd.graph import saved_tensors_hooks
+
+__all__ = ["CheckpointError", "checkpoint", "checkpoint_sequential"]
+
+Context = contextlib.AbstractContextManager[Any]
+
+
+class CheckpointError(RuntimeError):
+    """The second run of a checkpointed function did not repeat the first."""
+
+
+class _Draws:
+    """The default generator's state, so that a second run draws what the first did."""
+
+    def __init__(self, wanted: bool) -> None:
+        self._state = default_generator._snapshot() if wanted else None
+
+    @contextlib.contextmanager
+    def again(self) -> Iterator[None]:
+        if self._state is None:
+            yield
+            return
+        later = default_generator._snapshot()
+        default_generator._restore(self._state)
+        try:
+            yield
+        finally:
+            default_generator._restore(later)
+
+
+class _CheckedHooks(saved_tensors_hooks):
+    _minds_writes = True
+
+
+class _Region:
+    """The nodes of the region hold numbers. The first to need its tensor recomputes them all."""
+
+    def __init__(
+        self, run: Callable[[], Any], inputs: list[Any], draws: _Draws, context: Context
+    ) -> None:
+        self._run, self._draws, self._context = run, draws, context
+        self._versions = [(x, x._version) for x in inputs if isinstance(x, Tensor)]
+        self._specs: list[tuple[Any, ...]] = []
+        self._recomputed: dict[int, Tensor] = {}
+
+    def pack(self, tensor: Tensor) -> int:
+        self._specs.append((tensor._shape, tensor.dtype))
+        return len(self._specs) - 1
+
+    def unpack(self, number: int) -> Tensor:
+        if number not in self._recomputed:
+            self._recompute()
+        return self._recomputed.pop(number)
+
+    def _recompute(self) -> None:
+        if any(tensor._version != version for tensor, version in self._versions):
+            raise RuntimeError(
+                "one of the variables needed for gradient computation has been modified by an "
+                "inplace operation: an input of checkpoint(). Write to a clone() of it."
+            )
+        found: list[Tensor] = []
+
+        def keep(tensor: Tensor) -> Tensor:
+            found.append(alias(tensor))
+            return found[-1]
+
+        with self._draws.again(), enable_grad(), _CheckedHooks(keep, alias), self._context:
+            self._run()
+        if [(tensor._shape, tensor.dtype) for tensor in found] != self._specs:
+            raise CheckpointError(
+                "checkpoint: the function saved a different number of tensors, or tensors with "
+                "different metadata, when it was recomputed. It must do the same in both runs."
+            )
+        self._recomputed = dict(enumerate(found))
+
+
+class _Reentrant(autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, function: Callable[..., Any], draws: _Draws, *args: Any) -> Any:
+        ctx.function, ctx.draws = function, draws
+        ctx.others = [None if isinstance(arg, Tensor) else arg for arg in args]
+        ctx.save_for_backward(*[arg if isinstance(arg, Tensor) else None for arg in args])
+        return function(*args)
+
+    @staticmethod
+    def backward(ctx: Any, *grad_outputs: Any) -> Any:
+        if is_grad_enabled():
+            raise RuntimeError("checkpoint() with create_graph=True needs use_reentrant=False")
+        inputs = [
+            other if x is None else x.detach().requires_grad_(x.requires_grad)
+            for x, other in zip(ctx.saved_tensors, ctx.others, strict=True)
+        ]
+        with ctx.draws.again(), enable_grad():
+            result = ctx.function(*inputs)
+        pairs = zip(result if isinstance(result, tuple) else (result,), grad_outputs, strict=True)
+        live = [(y, seed) for y, seed in pairs if isinstance(y, Tensor) and y.requires_grad]
+        if not live:
+            raise RuntimeError("none of output has requires_grad=True; checkpoint() is not needed")
+        autograd.backward([y for y, _ in live], [seed for _, seed in live])
+        return None, None, *[x.grad if isinstance(x, Tensor) else None for x in inputs]
+
+
+def checkpoint(
+    function: Callable[..., Any],
+    *args: Any,
+    use_reentrant: bool | None = None,
+    preserve_rng_state: bool = True,
+    context_fn: Callable[[], tuple[Context, Context]] | None = None,
+    determinism_check: str = "default",
+    debug: bool = False,
+    early_stop: bool = True,
+    **kwargs: Any,
+) -> Any:
+    """Call `function`, but keep only its arguments: the backward pass runs it again for the rest.
+
+    The second run draws the same random numbers if `preserve_rng_state`. `context_fn` returns a
+    context manager for each run. With `use_reentrant=True` the function has no history, and its
+    gradients come from a `backward()` inside the backward pass, so only `.backward()` works.
+
+    The second run always goes to its end and has its shapes checked, and errors always name their
+    lines, whatever `early_stop`, `determinism_check` and `debug` say.
+    """
+    if determinism_check not in ("default", "none"):
+        raise ValueError(f"determinism_check must be 'default' or 'none': {determinism_check!r}")
+    if use_reentrant and (kwargs or context_fn is not None):
+        raise ValueError("Unexpected keyword arguments: they need use_reentrant=False")
+    if thread.levels or not is_grad_enabled():
+        return function(*args, **kwargs)
+    draws = _Draws(preserve_rng_state)
+    if use_reentrant:
+        if not any(isinstance(arg, Tensor) and arg.requires_grad for arg in args):
+            warnings.warn(
+                "None of the inputs have requires_grad=True. Gradients will be None; pass "
+                "use_reentrant=False.",
+                stacklevel=depth_of_user(),
+            )
+        return _Reentrant.apply(function, draws, *args)
+    first, second = context_fn() if context_fn else (contextlib.nullcontext(),) * 2
+    region = _Region(lambda: function(*args, **kwargs), leaves((args, kwargs)), draws, second)
+    with _CheckedHooks(region.pack, region.unpack), first:
+        return function(*args, **kwargs)
+
+
+def checkpoint_sequential(
+    functions: Sequence[Callable[[Any], Any]],
+    segments: int,
+    input: Any,
+    use_reentrant: bool | None = None,
+    *,
+    preserve_rng_state: bool = True,
+) -> Any:
+    """Run layers in order, in `segments` parts of which all but the last are checkpointed."""
+    layers = list(functions)
+    if not 1 <= segments <= len(layers):
+        raise ValueError(f"segments must be from 1 to {len(layers)}, not {segments}")
+    size = len(layers) // segments
+
+    def run(start: int, stop: int | None, value: Any) -> Any:
+        for layer in layers[start:stop]:
+            value = layer(value)
+        return value
+
+    last = size * (segments - 1)
+    for start in range(0, last, size):
+        input = checkpoint(
+            run,
+            start,
+            start + size,
+            input,
+            use_reentrant=use_reentrant,
+            preserve_rng_state=preserve_rng_state,
+        )
+    return run(last, None, input)
