@@ -26,7 +26,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from wengert._core import dtypes
+from wengert._core import dtypes, formats
 """
 CLASS = """
 class TensorMethods:
@@ -37,6 +37,7 @@ class TensorMethods:
 UNARY = ["neg", "pos", "abs", "invert"]
 COMPARISONS = ["lt", "le", "gt", "ge", "eq", "ne"]
 BINARY = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor"]
+BINARY += ["lshift", "rshift"]
 OPERATORS = {
     **{f"__{name}__": "(self) -> Tensor" for name in UNARY},
     **{f"__{name}__": "(self, other: Any) -> Tensor" for name in COMPARISONS},
@@ -54,7 +55,10 @@ def signature_of(function: Callable[..., Any]) -> str:
     first, *rest = signature.parameters.values()
     receiver = first.replace(name="self", annotation=inspect.Parameter.empty)
     text = str(signature.replace(parameters=[receiver, *rest]))
-    text = re.sub(r"(: |-> )'([^']*)'", r"\1\2", text)
+    return _qualified(re.sub(r"(: |-> )'([^']*)'", r"\1\2", text))
+
+
+def _qualified(text: str) -> str:
     # In the class, these names mean its methods.
     return re.sub(r"(?<![\w.])(bool|int|float|complex)\b", r"builtins.\1", text)
 
@@ -86,7 +90,9 @@ def stub_text() -> str:
         if name in OPERATORS:
             parts.append(definition(name, OPERATORS[name], None))
         elif isinstance(member, property):
-            parts.append("@property\n" + definition(name, "(self) -> Tensor", member.__doc__))
+            returned = getattr(member.fget, "__annotations__", {}).get("return", "Tensor")
+            getter = definition(name, f"(self) -> {_qualified(returned)}", member.__doc__)
+            parts.append("@property\n" + getter)
             if member.fset is not None:
                 setter = definition(name, "(self, value: Tensor) -> None", None)
                 parts.append(f"@{name}.setter\n{setter}")

@@ -7,10 +7,16 @@ from math import e as e, inf as inf, nan as nan, pi as pi
 from wengert import autograd as autograd
 from wengert._compiler.function import compile as compile
 from wengert._compiler.refusal import CompileWarning as CompileWarning
-from wengert._core.devices import device as device
+from wengert._core.devices import (
+    device as device,
+    get_default_device as get_default_device,
+    set_default_device as set_default_device,
+)
 from wengert._core.dtypes import (
+    bfloat16 as bfloat16,
     bool as bool,
     can_cast as can_cast,
+    complex32 as complex32,
     complex64 as complex64,
     complex128 as complex128,
     dtype as dtype,
@@ -27,19 +33,39 @@ from wengert._core.dtypes import (
     promote_types as promote_types,
     set_default_dtype as set_default_dtype,
     uint8 as uint8,
+    uint16 as uint16,
+    uint32 as uint32,
+    uint64 as uint64,
+)
+from wengert._core.formats import (
+    channels_last as channels_last,
+    channels_last_3d as channels_last_3d,
+    contiguous_format as contiguous_format,
+    layout as layout,
+    memory_format as memory_format,
+    preserve_format as preserve_format,
+    strided as strided,
 )
 from wengert._core.generator import Generator as Generator, default_generator as default_generator
 from wengert._core.modes import (
     enable_grad as enable_grad,
+    inference_mode as inference_mode,
     is_grad_enabled as is_grad_enabled,
+    is_inference_mode_enabled as is_inference_mode_enabled,
     no_grad as no_grad,
     set_grad_enabled as set_grad_enabled,
 )
 from wengert._core.printing import set_printoptions as set_printoptions
 from wengert._core.sizes import Size as Size
 from wengert._core.tensor import Tensor as Tensor
-from wengert._ops.conversion import _unpickle_tensor as _unpickle_tensor
+from wengert._ops.duplication import _unpickle_tensor as _unpickle_tensor
 from wengert._ops.public import *
+from wengert.autograd._anomaly import (
+    is_anomaly_check_nan_enabled as is_anomaly_check_nan_enabled,
+    is_anomaly_enabled as is_anomaly_enabled,
+    set_anomaly_enabled as set_anomaly_enabled,
+)
+from wengert.autograd._why import why_no_grad as why_no_grad
 
 if _typing.TYPE_CHECKING:
     from wengert import func as func, nn as nn, optim as optim
@@ -48,11 +74,25 @@ if _typing.TYPE_CHECKING:
 __version__ = "0.1.0"
 
 half, float, double = float16, float32, float64
-cfloat, cdouble = complex64, complex128
+newaxis = None
+chalf, cfloat, cdouble = complex32, complex64, complex128
 short, int, long = int16, int32, int64
 
 # Loaded on first use, to keep `import wengert` quick.
-_LAZY_MODULES = ("fft", "fit", "func", "linalg", "nn", "optim", "special", "testing", "utils")
+_LAZY_MODULES = (
+    "fft",
+    "fit",
+    "func",
+    "linalg",
+    "nn",
+    "optim",
+    "random",
+    "return_types",
+    "signal",
+    "special",
+    "testing",
+    "utils",
+)
 _LAZY_NAMES = {"explain": "_explain", "record": "_explain", "vmap": "func"}
 
 if not _typing.TYPE_CHECKING:  # or type checkers would accept any name

@@ -13,6 +13,12 @@ class device:
     def __init__(self, type: str | device = "cpu", index: int | None = None) -> None:
         check_device(type if index is None else f"{type}:{index}")
 
+    def __enter__(self) -> device:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        """A `with` block makes a device the default, which the CPU always is."""
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, device)
 
@@ -35,3 +41,13 @@ def check_device(requested: object) -> None:
 
 
 CPU = device()
+
+
+def get_default_device() -> device:
+    """Always the CPU."""
+    return CPU
+
+
+def set_default_device(device: object) -> None:
+    """Accept the CPU, and refuse any other device."""
+    check_device(device)

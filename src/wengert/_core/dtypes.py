@@ -18,13 +18,15 @@ class dtype:
         "_category",
         "_differentiable",
         "_legacy_name",
+        "_name",
         "_numpy",
         "is_complex",
         "is_floating_point",
     )
 
-    def __init__(self, name: str, legacy_name: str) -> None:
-        self._numpy = np.dtype(name)
+    def __init__(self, name: str, legacy_name: str, stand_in: str | None = None) -> None:
+        self._name = name
+        self._numpy = np.dtype(stand_in or name)
         self._legacy_name = legacy_name
         self._category = _CATEGORIES.get(self._numpy.kind, INTEGER)
         self._differentiable = self._category >= FLOATING
@@ -47,13 +49,13 @@ class dtype:
 
     @property
     def itemsize(self) -> int:
-        return self._numpy.itemsize
+        return 4 if self is complex32 else self._numpy.itemsize
 
     def __repr__(self) -> str:
-        return f"wengert.{self._numpy.name}"
+        return f"wengert.{self._name}"
 
     def __reduce__(self) -> str:
-        return self._numpy.name
+        return self._name
 
 
 dtype.__module__ = "wengert"  # pickles name the public place
@@ -70,9 +72,18 @@ float64 = dtype("float64", "Double")
 complex64 = dtype("complex64", "ComplexFloat")
 complex128 = dtype("complex128", "ComplexDouble")
 
-REAL_DTYPES = (bool, uint8, int8, int16, int32, int64, float16, float32, float64)
+uint16 = dtype("uint16", "UInt16")
+uint32 = dtype("uint32", "UInt32")
+uint64 = dtype("uint64", "UInt64")
+
+# NumPy lacks these. Programs can name them and compare with them, but no tensor has one.
+bfloat16 = dtype("bfloat16", "BFloat16", stand_in="float16")
+complex32 = dtype("complex32", "ComplexHalf", stand_in="complex64")
+
+LEGACY_DTYPES = (bool, uint8, int8, int16, int32, int64, float16, float32, float64)
+_WIDE_UNSIGNED = (uint16, uint32, uint64)
 BY_NUMPY: dict[np.dtype[Any], dtype] = {
-    each._numpy: each for each in (*REAL_DTYPES, complex64, complex128)
+    each._numpy: each for each in (*LEGACY_DTYPES, *_WIDE_UNSIGNED, complex64, complex128)
 }
 _BY_PYTHON_TYPE: dict[object, dtype] = {
     builtins.bool: bool,
@@ -93,7 +104,7 @@ def set_default_dtype(d: dtype) -> None:
     global _default
     if not isinstance(d, dtype) or not d.is_floating_point:
         raise TypeError(f"only floating-point types are supported as the default type, not {d!r}")
-    _default = d
+    _default = as_dtype(d, d)
 
 
 def as_dtype(requested: object, default: dtype) -> dtype:
@@ -101,6 +112,11 @@ def as_dtype(requested: object, default: dtype) -> dtype:
     if requested is None:
         return default
     if isinstance(requested, dtype):
+        if requested is bfloat16 or requested is complex32:
+            instead = complex64 if requested.is_complex else float32
+            raise NotImplementedError(
+                f"{requested} is not supported, as NumPy lacks it; use {instead}"
+            )
         return requested
     if isinstance(requested, type) and requested in _BY_PYTHON_TYPE:
         return _BY_PYTHON_TYPE[requested]
@@ -132,6 +148,11 @@ def promote_types(type1: dtype, type2: dtype) -> dtype:
         return type1
     if type1._category != type2._category and not (type1._differentiable and type2._differentiable):
         return type1 if type1._category > type2._category else type2
+    if type1 in _WIDE_UNSIGNED or type2 in _WIDE_UNSIGNED:
+        raise RuntimeError(
+            f"Promotion for uint16, uint32, uint64 types is not supported, attempted to promote "
+            f"{type1._legacy_name} and {type2._legacy_name}. Convert with .long()."
+        )
     return BY_NUMPY[np.promote_types(type1._numpy, type2._numpy)]
 
 

@@ -5,10 +5,11 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from wengert._core import dtypes
+from wengert._core import dtypes, formats
 from wengert._core.generator import Generator
 from wengert._core.hooks import RemovableHandle
 from wengert._core.sizes import Array
+from wengert._core.sizes import Shape
 from wengert._core.sizes import Sizes
 from wengert._core.tensor import Tensor
 from wengert._ops.creation import DType
@@ -18,6 +19,7 @@ from wengert._ops.promotion import Operand
 from wengert._ops.promotion import Scalar
 from wengert._ops.reductions import Dims
 from wengert._ops.selection import ValuesAndIndices
+from wengert._ops.storage import UntypedStorage
 
 class TensorMethods:
     __slots__ = ()
@@ -31,11 +33,16 @@ class TensorMethods:
     def __add__(self, other: Operand | Array) -> Tensor: ...
     def __and__(self, other: Operand | Array) -> Tensor: ...
     def __array__(self, dtype: Any = None, copy: builtins.bool | None = None) -> Array: ...
-    def __array_wrap__(self, array: Array, context: Any = None, scalar: Any = False) -> Tensor: ...
+    def __array_function__(self, function: Callable[..., Any], types: Collection[Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any: ...
+    def __array_ufunc__(self, ufunc: Any, how: str, /, *inputs: Any, **kwargs: Any) -> Any: ...
+    def __array_wrap__(self, array: Array, context: Any = None, scalar: Any = False) -> Any: ...
     def __bool__(self) -> builtins.bool: ...
     def __complex__(self) -> builtins.complex: ...
     def __contains__(self, element: Operand) -> builtins.bool: ...
-    def __deepcopy__(self, memo: dict[builtins.int, Any]) -> Tensor: ...
+    def __copy__(self) -> Tensor: ...
+    def __deepcopy__(self, memo: dict[Any, Any]) -> Tensor: ...
+    def __dlpack__(self, **options: Any) -> Any: ...
+    def __dlpack_device__(self) -> tuple[builtins.int, builtins.int]: ...
     def __eq__(self, other: Any) -> Tensor: ...  # type: ignore[override]
     def __float__(self) -> builtins.float: ...
     def __floordiv__(self, other: Operand | Array) -> Tensor: ...
@@ -46,6 +53,7 @@ class TensorMethods:
     def __iadd__(self, other: Operand | Array) -> Tensor: ...
     def __iand__(self, other: Operand | Array) -> Tensor: ...
     def __ifloordiv__(self, other: Operand | Array) -> Tensor: ...
+    def __ilshift__(self, other: Operand | Array) -> Tensor: ...
     def __imod__(self, other: Operand | Array) -> Tensor: ...
     def __imul__(self, other: Operand | Array) -> Tensor: ...
     def __index__(self) -> builtins.int: ...
@@ -53,12 +61,14 @@ class TensorMethods:
     def __invert__(self) -> Tensor: ...
     def __ior__(self, other: Operand | Array) -> Tensor: ...
     def __ipow__(self, other: Operand | Array) -> Tensor: ...
+    def __irshift__(self, other: Operand | Array) -> Tensor: ...
     def __isub__(self, other: Operand | Array) -> Tensor: ...
     def __iter__(self) -> Iterator[Tensor]: ...
     def __itruediv__(self, other: Operand | Array) -> Tensor: ...
     def __ixor__(self, other: Operand | Array) -> Tensor: ...
     def __le__(self, other: Any) -> Tensor: ...
     def __len__(self) -> builtins.int: ...
+    def __lshift__(self, other: Operand | Array) -> Tensor: ...
     def __lt__(self, other: Any) -> Tensor: ...
     def __matmul__(self, other: Tensor) -> Tensor: ...
     def __mod__(self, other: Operand | Array) -> Tensor: ...
@@ -74,11 +84,14 @@ class TensorMethods:
     def __reduce__(self) -> tuple[Any, ...]: ...
     def __repr__(self) -> str: ...
     def __rfloordiv__(self, other: Operand | Array) -> Tensor: ...
+    def __rlshift__(self, other: Operand | Array) -> Tensor: ...
     def __rmatmul__(self, other: Tensor) -> Tensor: ...
     def __rmod__(self, other: Operand | Array) -> Tensor: ...
     def __rmul__(self, other: Operand | Array) -> Tensor: ...
     def __ror__(self, other: Operand | Array) -> Tensor: ...
     def __rpow__(self, other: Operand | Array) -> Tensor: ...
+    def __rrshift__(self, other: Operand | Array) -> Tensor: ...
+    def __rshift__(self, other: Operand | Array) -> Tensor: ...
     def __rsub__(self, other: Operand | Array) -> Tensor: ...
     def __rtruediv__(self, other: Operand | Array) -> Tensor: ...
     def __rxor__(self, other: Operand | Array) -> Tensor: ...
@@ -126,6 +139,8 @@ class TensorMethods:
         """The angle in radians, from -pi to pi. Of a real number it is 0 or pi."""
     def any(self, dim: Dims = None, keepdim: builtins.bool = False) -> Tensor:
         """Whether any element is not zero."""
+    def apply_(self, callable: Callable[[Any], Any]) -> Tensor:
+        """Replace each element by `callable` of it, in a Python loop."""
     def arccos(self) -> Tensor:
         """The inverse cosine, in radians."""
     def arccos_(self) -> Tensor:
@@ -150,6 +165,8 @@ class TensorMethods:
         """The indices that sort along `dim`. NaN counts as largest. The sort is always stable."""
     def as_strided(self, size: Sequence[builtins.int], stride: Sequence[builtins.int], storage_offset: builtins.int | None = None) -> Tensor:
         """A view of the base's memory with any shape and strides that stay within it."""
+    def as_subclass(self, cls: Any) -> Tensor:
+        """A view of the whole tensor that is an instance of `cls`. Operations on it give Tensors."""
     def asin(self) -> Tensor:
         """The inverse sine, in radians."""
     def asin_(self) -> Tensor:
@@ -168,10 +185,16 @@ class TensorMethods:
         A scalar needs no seed. The sweep frees the values that the graph saved unless `retain_graph`.
         With `create_graph`, the gradients have a history too. `inputs` limits who receives one.
         """
+    def bfloat16(self, *, memory_format: formats.Format = None) -> Tensor:
+        """This tensor as bfloat16; itself, if it is that already."""
     def bitwise_and(self, other: Operand) -> Tensor:
         """`input & other`."""
     def bitwise_and_(self, other: Operand) -> Tensor:
         """As `bitwise_and`, but in place."""
+    def bitwise_left_shift(self, other: Operand) -> Tensor:
+        """`input << other`. A shift that is negative or past all bits gives 0."""
+    def bitwise_left_shift_(self, other: Operand) -> Tensor:
+        """As `bitwise_left_shift`, but in place."""
     def bitwise_not(self) -> Tensor:
         """`~input`."""
     def bitwise_not_(self) -> Tensor:
@@ -180,27 +203,31 @@ class TensorMethods:
         """`input | other`."""
     def bitwise_or_(self, other: Operand) -> Tensor:
         """As `bitwise_or`, but in place."""
+    def bitwise_right_shift(self, other: Operand) -> Tensor:
+        """`input >> other`, which keeps the sign."""
+    def bitwise_right_shift_(self, other: Operand) -> Tensor:
+        """As `bitwise_right_shift`, but in place."""
     def bitwise_xor(self, other: Operand) -> Tensor:
         """`input ^ other`."""
     def bitwise_xor_(self, other: Operand) -> Tensor:
         """As `bitwise_xor`, but in place."""
     def bmm(self, mat2: Tensor) -> Tensor:
         """The products of two equally long batches of matrices."""
-    def bool(self) -> Tensor:
+    def bool(self, *, memory_format: formats.Format = None) -> Tensor:
         """This tensor as bool; itself, if it is that already."""
     def broadcast_to(self, size: Sequence[builtins.int]) -> Tensor:
         """The same as `input.expand(size)`."""
-    def byte(self) -> Tensor:
+    def byte(self, *, memory_format: formats.Format = None) -> Tensor:
         """This tensor as uint8; itself, if it is that already."""
-    def cdouble(self) -> Tensor:
+    def cdouble(self, *, memory_format: formats.Format = None) -> Tensor:
         """This tensor as complex128; itself, if it is that already."""
     def ceil(self) -> Tensor:
         """Round up."""
     def ceil_(self) -> Tensor:
         """As `ceil`, but in place."""
-    def cfloat(self) -> Tensor:
+    def cfloat(self, *, memory_format: formats.Format = None) -> Tensor:
         """This tensor as complex64; itself, if it is that already."""
-    def char(self) -> Tensor:
+    def char(self, *, memory_format: formats.Format = None) -> Tensor:
         """This tensor as int8; itself, if it is that already."""
     def chunk(self, chunks: builtins.int, dim: builtins.int = 0) -> tuple[Tensor, ...]:
         """At most `chunks` views along `dim`, of one size but for the last."""
@@ -220,7 +247,7 @@ class TensorMethods:
         """Limit to the range from `min` to `max`. At a limit itself, the gradient passes."""
     def clip_(self, min: Operand | None = None, max: Operand | None = None) -> Tensor:
         """As `clamp`, but in place."""
-    def clone(self) -> Tensor:
+    def clone(self, *, memory_format: formats.Format = None) -> Tensor:
         """A copy in new memory. Gradients flow back through it."""
     def conj(self) -> Tensor:
         """The complex conjugate, in new memory. A real tensor gives itself."""
@@ -228,7 +255,7 @@ class TensorMethods:
         """The same as `conj`."""
     def conj_physical_(self) -> Tensor:
         """As `conj_physical`, but in place."""
-    def contiguous(self) -> Tensor:
+    def contiguous(self, *, memory_format: formats.memory_format = wengert.contiguous_format) -> Tensor:
         """This tensor if it is contiguous, and otherwise a copy that is."""
     def copy_(self, src: Operand, non_blocking: builtins.bool = False) -> Tensor:
         """Overwrite with `src`, broadcast and converted. On a CPU, every copy blocks."""
@@ -240,8 +267,10 @@ class TensorMethods:
         """The hyperbolic cosine."""
     def cosh_(self) -> Tensor:
         """As `cosh`, but in place."""
-    def cpu(self) -> Tensor:
+    def cpu(self, memory_format: formats.Format = None) -> Tensor:
         """This tensor, which is on the CPU already."""
+    def cuda(self, device: object = None, non_blocking: builtins.bool = False) -> Tensor:
+        """Refused: wengert runs on the CPU only."""
     def cumsum(self, dim: builtins.int, *, dtype: dtypes.dtype | None = None) -> Tensor:
         """The running sum along `dim`."""
     @property
@@ -265,6 +294,8 @@ class TensorMethods:
         """A view of the diagonals over two dimensions, as the last one. `offset` moves it up."""
     def dim(self) -> builtins.int:
         """The number of dimensions."""
+    def dim_order(self) -> Shape:
+        """The dimensions in the order that they have in memory, from the outermost in."""
     def div(self, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
         """`input / other`; with `rounding_mode` "floor" or "trunc", rounded down or toward zero."""
     def div_(self, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
@@ -275,12 +306,14 @@ class TensorMethods:
         """As `div`, but in place."""
     def dot(self, tensor: Tensor) -> Tensor:
         """The inner product of two vectors."""
-    def double(self) -> Tensor:
+    def double(self, *, memory_format: formats.Format = None) -> Tensor:
         """This tensor as float64; itself, if it is that already."""
     def element_size(self) -> builtins.int:
         """The number of bytes in one element."""
     def eq(self, other: Operand) -> Tensor:
         """`input == other`, element by element."""
+    def eq_(self, other: Operand) -> Tensor:
+        """As `eq`, but in place."""
     def equal(self, other: Tensor) -> builtins.bool:
         """Whether the two have the same shape and values."""
     def erf(self) -> Tensor:
@@ -307,7 +340,7 @@ class TensorMethods:
         """Merge the dimensions from `start_dim` to `end_dim` into one."""
     def flip(self, *along: Sizes, dims: Sequence[builtins.int] | None = None) -> Tensor:
         """A copy in reverse order along the given dimensions."""
-    def float(self) -> Tensor:
+    def float(self, *, memory_format: formats.Format = None) -> Tensor:
         """This tensor as float32; itself, if it is that already."""
     def floor(self) -> Tensor:
         """Round down."""
@@ -325,9 +358,23 @@ class TensorMethods:
         """For each place in `index`, the input's element at that place, but at `index` along `dim`."""
     def ge(self, other: Operand) -> Tensor:
         """`input >= other`, element by element."""
+    def ge_(self, other: Operand) -> Tensor:
+        """As `ge`, but in place."""
+    def get_device(self) -> builtins.int:
+        """Always -1, which stands for the CPU."""
+    def greater(self, other: Operand) -> Tensor:
+        """`input > other`, element by element."""
+    def greater_(self, other: Operand) -> Tensor:
+        """As `gt`, but in place."""
+    def greater_equal(self, other: Operand) -> Tensor:
+        """`input >= other`, element by element."""
+    def greater_equal_(self, other: Operand) -> Tensor:
+        """As `ge`, but in place."""
     def gt(self, other: Operand) -> Tensor:
         """`input > other`, element by element."""
-    def half(self) -> Tensor:
+    def gt_(self, other: Operand) -> Tensor:
+        """As `gt`, but in place."""
+    def half(self, *, memory_format: formats.Format = None) -> Tensor:
         """This tensor as float16; itself, if it is that already."""
     @property
     def imag(self) -> Tensor:
@@ -344,18 +391,60 @@ class TensorMethods:
         """As `index_put`, but in place."""
     def index_select(self, dim: builtins.int, index: Tensor) -> Tensor:
         """The slices at `index` along `dim`."""
-    def int(self) -> Tensor:
+    def int(self, *, memory_format: formats.Format = None) -> Tensor:
         """This tensor as int32; itself, if it is that already."""
     def is_complex(self) -> builtins.bool:
         """Whether the dtype is a complex one."""
     def is_conj(self) -> builtins.bool:
         """Always False, since `conj` is never put off until later."""
-    def is_contiguous(self) -> builtins.bool:
-        """Whether the elements lie in memory in row-major order, without gaps."""
+    def is_contiguous(self, memory_format: formats.memory_format = wengert.contiguous_format) -> builtins.bool:
+        """Whether the elements lie in memory without gaps, by default in row-major order."""
+    @property
+    def is_cpu(self) -> builtins.bool:
+        """Always True: tensors are dense, and on the CPU."""
     def is_floating_point(self) -> builtins.bool:
         """Whether the dtype is a floating-point one."""
+    @property
+    def is_meta(self) -> builtins.bool:
+        """Always False: tensors are dense, and on the CPU."""
+    @property
+    def is_mkldnn(self) -> builtins.bool:
+        """Always False: tensors are dense, and on the CPU."""
+    @property
+    def is_mps(self) -> builtins.bool:
+        """Always False: tensors are dense, and on the CPU."""
     def is_neg(self) -> builtins.bool:
         """Always False, since negation is never put off until later."""
+    @property
+    def is_nested(self) -> builtins.bool:
+        """Always False: tensors are dense, and on the CPU."""
+    def is_nonzero(self) -> builtins.bool:
+        """Whether the only element is not zero."""
+    def is_pinned(self) -> builtins.bool:
+        """Always False: only memory for an accelerator is pinned."""
+    @property
+    def is_quantized(self) -> builtins.bool:
+        """Always False: tensors are dense, and on the CPU."""
+    def is_same_size(self, other: Tensor) -> builtins.bool:
+        """Whether the two have one shape."""
+    def is_set_to(self, tensor: Tensor) -> builtins.bool:
+        """Whether the two are the same elements of the same memory, arranged alike."""
+    def is_shared(self) -> builtins.bool:
+        """Always False: no memory is shared between processes."""
+    def is_signed(self) -> builtins.bool:
+        """Whether the dtype has negative numbers."""
+    @property
+    def is_sparse(self) -> builtins.bool:
+        """Always False: tensors are dense, and on the CPU."""
+    @property
+    def is_sparse_csr(self) -> builtins.bool:
+        """Always False: tensors are dense, and on the CPU."""
+    @property
+    def is_xla(self) -> builtins.bool:
+        """Always False: tensors are dense, and on the CPU."""
+    @property
+    def is_xpu(self) -> builtins.bool:
+        """Always False: tensors are dense, and on the CPU."""
     def isclose(self, other: Tensor, rtol: builtins.float = 1e-05, atol: builtins.float = 1e-08, equal_nan: builtins.bool = False) -> Tensor:
         """Where the two are equal, or finite and within `atol + rtol * abs(other)` of each other."""
     def isfinite(self) -> Tensor:
@@ -368,12 +457,28 @@ class TensorMethods:
         """Which elements have no imaginary part."""
     def item(self) -> Any:
         """The only element, as a Python number."""
+    @property
+    def itemsize(self) -> builtins.int:
+        """The number of bytes in one element."""
+    @property
+    def layout(self) -> formats.layout:
+        """Always `strided`."""
     def le(self, other: Operand) -> Tensor:
         """`input <= other`, element by element."""
+    def le_(self, other: Operand) -> Tensor:
+        """As `le`, but in place."""
     def lerp(self, end: Tensor, weight: Operand) -> Tensor:
         """The point `weight` of the way from `input` to `end`, exact at 0 and at 1."""
     def lerp_(self, end: Tensor, weight: Operand) -> Tensor:
         """As `lerp`, but in place."""
+    def less(self, other: Operand) -> Tensor:
+        """`input < other`, element by element."""
+    def less_(self, other: Operand) -> Tensor:
+        """As `lt`, but in place."""
+    def less_equal(self, other: Operand) -> Tensor:
+        """`input <= other`, element by element."""
+    def less_equal_(self, other: Operand) -> Tensor:
+        """As `le`, but in place."""
     def log(self) -> Tensor:
         """The natural logarithm."""
     def log10(self) -> Tensor:
@@ -396,24 +501,36 @@ class TensorMethods:
         """`log(exp(input) + exp(other))`, without overflow."""
     def logical_and(self, other: Tensor) -> Tensor:
         """Where both are not zero."""
+    def logical_and_(self, other: Tensor) -> Tensor:
+        """As `logical_and`, but in place."""
     def logical_not(self) -> Tensor:
         """Where `input` is zero."""
+    def logical_not_(self) -> Tensor:
+        """As `logical_not`, but in place."""
     def logical_or(self, other: Tensor) -> Tensor:
         """Where either is not zero."""
+    def logical_or_(self, other: Tensor) -> Tensor:
+        """As `logical_or`, but in place."""
     def logical_xor(self, other: Tensor) -> Tensor:
         """Where exactly one is not zero."""
+    def logical_xor_(self, other: Tensor) -> Tensor:
+        """As `logical_xor`, but in place."""
     def logsumexp(self, dim: Dims, keepdim: builtins.bool = False) -> Tensor:
         """`log(sum(exp(input)))`, without overflow."""
-    def long(self) -> Tensor:
+    def long(self, *, memory_format: formats.Format = None) -> Tensor:
         """This tensor as int64; itself, if it is that already."""
     def lt(self, other: Operand) -> Tensor:
         """`input < other`, element by element."""
+    def lt_(self, other: Operand) -> Tensor:
+        """As `lt`, but in place."""
     @property
     def mH(self) -> Tensor:
         """The conjugate, with the last two dimensions swapped."""
     @property
     def mT(self) -> Tensor:
         """A view with the last two dimensions swapped."""
+    def map_(self, tensor: Tensor, callable: Callable[[Any, Any], Any]) -> Tensor:
+        """Replace each element by `callable` of it and its partner in `tensor`, in a Python loop."""
     def masked_fill(self, mask: Tensor, value: Operand) -> Tensor:
         """`value` where the bool `mask` is true, else `input`."""
     def masked_fill_(self, mask: Tensor, value: Operand) -> Tensor:
@@ -446,10 +563,15 @@ class TensorMethods:
         """A matrix times a vector."""
     def narrow(self, dim: builtins.int, start: builtins.int, length: builtins.int) -> Tensor:
         """The view of `length` places along `dim`, from `start`."""
+    @property
+    def nbytes(self) -> builtins.int:
+        """The number of bytes in all elements."""
     def ndimension(self) -> builtins.int:
         """The number of dimensions."""
     def ne(self, other: Operand) -> Tensor:
         """`input != other`, element by element."""
+    def ne_(self, other: Operand) -> Tensor:
+        """As `ne`, but in place."""
     def neg(self) -> Tensor:
         """`-input`."""
     def neg_(self) -> Tensor:
@@ -462,15 +584,17 @@ class TensorMethods:
         """The number of elements."""
     def new(self, *args: Any, device: object = None) -> Tensor:
         """A tensor of this one's dtype, from sizes or from data."""
-    def new_empty(self, *size: Sizes, **options: Any) -> Tensor:
+    def new_empty(self, *sizes: Sizes, size: Sequence[builtins.int] | None = None, dtype: DType = None, device: object = None, requires_grad: builtins.bool = False) -> Tensor:
         """As `empty`, but by default of this tensor's dtype."""
+    def new_empty_strided(self, size: Sequence[builtins.int], stride: Sequence[builtins.int], *, dtype: DType = None, **options: Any) -> Tensor:
+        """As `empty_strided`, but by default of this tensor's dtype."""
     def new_full(self, size: Sequence[builtins.int], fill_value: Scalar, *, dtype: DType = None, device: object = None, requires_grad: builtins.bool = False) -> Tensor:
         """As `full`, but by default of this tensor's dtype."""
-    def new_ones(self, *size: Sizes, **options: Any) -> Tensor:
+    def new_ones(self, *sizes: Sizes, size: Sequence[builtins.int] | None = None, dtype: DType = None, device: object = None, requires_grad: builtins.bool = False) -> Tensor:
         """As `ones`, but by default of this tensor's dtype."""
     def new_tensor(self, data: Any, *, dtype: DType = None, device: object = None, requires_grad: builtins.bool = False) -> Tensor:
         """As `tensor`, but by default of this tensor's dtype."""
-    def new_zeros(self, *size: Sizes, **options: Any) -> Tensor:
+    def new_zeros(self, *sizes: Sizes, size: Sequence[builtins.int] | None = None, dtype: DType = None, device: object = None, requires_grad: builtins.bool = False) -> Tensor:
         """As `zeros`, but by default of this tensor's dtype."""
     def nonzero(self, *, as_tuple: builtins.bool = False) -> Any:
         """The indices of the elements that are not zero: a row each, or a vector per dimension."""
@@ -478,6 +602,10 @@ class TensorMethods:
         """The p-norm of the elements, taken as a vector. The default is the Euclidean one."""
     def normal_(self, mean: builtins.float = 0, std: builtins.float = 1, *, generator: Generator | None = None) -> Tensor:
         """Fill with normal numbers."""
+    def not_equal(self, other: Operand) -> Tensor:
+        """`input != other`, element by element."""
+    def not_equal_(self, other: Operand) -> Tensor:
+        """As `ne`, but in place."""
     def numel(self) -> builtins.int:
         """The number of elements."""
     def numpy(self, *, force: builtins.bool = False) -> Array:
@@ -524,6 +652,13 @@ class TensorMethods:
         """
     def reshape_as(self, other: Tensor) -> Tensor:
         """`reshape` to the shape of `other`."""
+    def resize_(self, *sizes: Sizes, size: Sequence[builtins.int] | None = None, memory_format: formats.Format = None) -> Tensor:
+        """Take a new shape, on the same memory from the first element on if there is enough of it.
+
+        Otherwise the memory is copied to a longer one, and views keep the old.
+        """
+    def resize_as_(self, the_template: Tensor, *, memory_format: formats.Format = None) -> Tensor:
+        """As `resize_`, to the shape of another tensor."""
     def resolve_conj(self) -> Tensor:
         """The tensor itself, since `conj` is never put off until later."""
     def resolve_neg(self) -> Tensor:
@@ -540,11 +675,13 @@ class TensorMethods:
         """As `rsqrt`, but in place."""
     def select(self, dim: builtins.int, index: builtins.int) -> Tensor:
         """The view at `index` along `dim`, without that dimension."""
+    def set_(self, source: Tensor | UntypedStorage | None = None, storage_offset: builtins.int = 0, size: Sequence[builtins.int] | None = None, stride: Sequence[builtins.int] | None = None) -> Tensor:
+        """Share the memory of `source`: as it is laid out there, or as the other arguments say."""
     def sgn(self) -> Tensor:
         """`input / abs(input)`, and 0 at 0. For real numbers this is `sign`."""
     def sgn_(self) -> Tensor:
         """As `sgn`, but in place."""
-    def short(self) -> Tensor:
+    def short(self, *, memory_format: formats.Format = None) -> Tensor:
         """This tensor as int16; itself, if it is that already."""
     def sigmoid(self) -> Tensor:
         """The logistic function, `1 / (1 + exp(-input))`."""
@@ -610,8 +747,10 @@ class TensorMethods:
         """The hyperbolic tangent."""
     def tanh_(self) -> Tensor:
         """As `tanh`, but in place."""
-    def to(self, *targets: Any, dtype: dtypes.dtype | None = None, device: object = None, non_blocking: builtins.bool = False, copy: builtins.bool = False) -> Tensor:
+    def to(self, *targets: Any, dtype: dtypes.dtype | None = None, device: object = None, non_blocking: builtins.bool = False, copy: builtins.bool = False, memory_format: formats.Format = None) -> Tensor:
         """This tensor with the given dtype, or that of another tensor. The only device is "cpu"."""
+    def to_dense(self) -> Tensor:
+        """This tensor, which is dense already."""
     def tolist(self) -> Any:
         """The values, as nested Python lists."""
     def trace(self) -> Tensor:
@@ -636,7 +775,7 @@ class TensorMethods:
         """Round toward zero."""
     def trunc_(self) -> Tensor:
         """As `trunc`, but in place."""
-    def type(self, dtype: dtypes.dtype | TensorType | str | None = None) -> Any:
+    def type(self, dtype: dtypes.dtype | TensorType | str | None = None, non_blocking: builtins.bool = False) -> Any:
         """The name of the tensor's type, or the tensor converted to the given one."""
     def type_as(self, other: Tensor) -> Tensor:
         """This tensor with the dtype of `other`."""
@@ -652,6 +791,8 @@ class TensorMethods:
         """Insert a dimension of size 1."""
     def unsqueeze_(self, dim: builtins.int) -> Tensor:
         """As `unsqueeze`, but in place."""
+    def untyped_storage(self) -> UntypedStorage:
+        """The whole stretch of memory that this tensor lies in."""
     def var(self, dim: Dims = None, unbiased: builtins.bool | None = None, keepdim: builtins.bool = False, *, correction: builtins.float | None = None) -> Tensor:
         """The variance, dividing by the count less `correction`: 1, or 0 if not `unbiased`."""
     def view(self, *shape: Sizes) -> Tensor:

@@ -69,7 +69,7 @@ def _count(name: str, value: int | None, otherwise: int) -> int:
 def format_tensor(array: NDArray[Any], suffixes: list[str]) -> str:
     """Return "tensor(...)" around the values of `array`, followed by `suffixes`."""
     options = _options
-    if array.dtype.kind not in "biuf":
+    if array.dtype.kind not in "biufc":
         raise TypeError(f"printing a tensor of dtype {array.dtype} is not supported")
     if array.size == 0:
         return _close([_OPENING + "[]"], suffixes, options.linewidth)
@@ -84,7 +84,7 @@ def format_tensor(array: NDArray[Any], suffixes: list[str]) -> str:
 
     shown = _edges(array, long_axes, options.edgeitems)
     words, width = _spell(shown, options)
-    cells = np.array([word.rjust(width) for word in words], dtype=object).reshape(shown.shape)
+    cells = np.array(words, dtype=object).reshape(shown.shape)
     if array.ndim == 0:
         return _close([_OPENING + cells.item()], suffixes, options.linewidth)
     # Every axis but the last takes a column for its bracket; a cell is followed by ", ".
@@ -105,17 +105,26 @@ def _edges(array: NDArray[Any], long_axes: list[bool], count: int) -> NDArray[An
 
 
 def _spell(array: NDArray[Any], options: _Options) -> tuple[list[str], int]:
-    """Return the text of each element, in one shared notation, and the width of a column."""
+    """Return the padded text of each element, in one shared notation, and the width of a column."""
+    if array.dtype.kind == "c":
+        # Each part has its own notation, and only the real one is padded.
+        (reals, width), (imaginaries, other_width) = (
+            _spell(part, options) for part in (array.real, array.imag)
+        )
+        signed = [word if word[0] == "-" else "+" + word for word in map(str.lstrip, imaginaries)]
+        words = [f"{a}{b}j" for a, b in zip(reals, signed, strict=True)]
+        return words, width + other_width + 1
     values = array.ravel().tolist()
     if array.dtype.kind != "f":
         words = [str(value) for value in values]
-        return words, max(map(len, words))
+        width = max(map(len, words))
+        return [word.rjust(width) for word in words], width
 
     # Zeros, infinities and NaN have no say in the notation or the width.
     telling = [value for value in values if value and math.isfinite(value)]
     notation = _notation(telling, options)
     width = max((len(format(value, notation)) for value in telling), default=1)
-    return [format(value, notation) for value in values], width
+    return [format(value, notation).rjust(width) for value in values], width
 
 
 def _notation(values: list[float], options: _Options) -> str:

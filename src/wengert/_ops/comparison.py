@@ -20,27 +20,43 @@ from wengert._ops.promotion import (
     converted,
     definite,
     floating,
+    is_bool,
     operand,
     promoted,
 )
-from wengert._ops.registry import attach, function_and_method, method, shown_as, with_in_place
+from wengert._ops.registry import (
+    also_named,
+    attach,
+    checked,
+    function_and_method,
+    method,
+    shown_as,
+    with_in_place,
+)
 from wengert._prims import arithmetic
 
 __all__ = [
     "allclose",
     "bitwise_and",
+    "bitwise_left_shift",
     "bitwise_not",
     "bitwise_or",
+    "bitwise_right_shift",
     "bitwise_xor",
     "eq",
     "equal",
     "ge",
+    "greater",
+    "greater_equal",
     "gt",
+    "is_nonzero",
     "isclose",
     "isfinite",
     "isinf",
     "isnan",
     "le",
+    "less",
+    "less_equal",
     "logical_and",
     "logical_not",
     "logical_or",
@@ -48,6 +64,7 @@ __all__ = [
     "lt",
     "masked_fill",
     "ne",
+    "not_equal",
     "where",
 ]
 
@@ -59,37 +76,37 @@ _gt = binary_operator(arithmetic.gt)
 _ge = binary_operator(arithmetic.ge)
 
 
-@function_and_method
+@with_in_place
 def eq(input: Tensor, other: Operand) -> Tensor:
     """`input == other`, element by element."""
     return definite(_eq(input, other), input, other)
 
 
-@function_and_method
+@with_in_place
 def ne(input: Tensor, other: Operand) -> Tensor:
     """`input != other`, element by element."""
     return definite(_ne(input, other), input, other)
 
 
-@function_and_method
+@with_in_place
 def lt(input: Tensor, other: Operand) -> Tensor:
     """`input < other`, element by element."""
     return definite(_lt(input, other), input, other)
 
 
-@function_and_method
+@with_in_place
 def le(input: Tensor, other: Operand) -> Tensor:
     """`input <= other`, element by element."""
     return definite(_le(input, other), input, other)
 
 
-@function_and_method
+@with_in_place
 def gt(input: Tensor, other: Operand) -> Tensor:
     """`input > other`, element by element."""
     return definite(_gt(input, other), input, other)
 
 
-@function_and_method
+@with_in_place
 def ge(input: Tensor, other: Operand) -> Tensor:
     """`input >= other`, element by element."""
     return definite(_ge(input, other), input, other)
@@ -146,17 +163,25 @@ def equal(input: Tensor, other: Tensor) -> bool:
     return input._shape == other._shape and bool((input == other).all())
 
 
+@function_and_method
+def is_nonzero(input: Tensor) -> bool:
+    """Whether the only element is not zero."""
+    return bool(input)
+
+
 def _require_integers(*operands: Operand) -> None:
     if common_dtype(operands)._differentiable:
         raise TypeError("bitwise operations are for integer and bool tensors only")
 
 
-def _bitwise(op: Op) -> Callable[[Any, Any], Any]:
+def _bitwise(op: Op, takes_bool: bool = True) -> Callable[[Any, Any], Any]:
     def entry(a: Any, b: Any) -> Any:
         a, b = as_operand(a), as_operand(b)
         if a is None or b is None:
             return NotImplemented
         _require_integers(a, b)
+        if not takes_bool and is_bool(a) and is_bool(b):
+            raise NotImplementedError(f"{op.name} is not implemented for 'Bool'; use .long()")
         return broadcasting(op, promoted((a, b)))
 
     return entry
@@ -165,6 +190,8 @@ def _bitwise(op: Op) -> Callable[[Any, Any], Any]:
 _and = _bitwise(arithmetic.bitwise_and)
 _or = _bitwise(arithmetic.bitwise_or)
 _xor = _bitwise(arithmetic.bitwise_xor)
+_left_shift = _bitwise(arithmetic.left_shift, takes_bool=False)
+_right_shift = _bitwise(arithmetic.right_shift, takes_bool=False)
 
 
 @with_in_place
@@ -186,43 +213,54 @@ def bitwise_xor(input: Tensor, other: Operand) -> Tensor:
 
 
 @with_in_place
+def bitwise_left_shift(input: Operand, other: Operand) -> Tensor:
+    """`input << other`. A shift that is negative or past all bits gives 0."""
+    return definite(_left_shift(input, other), input, other)
+
+
+@with_in_place
+def bitwise_right_shift(input: Operand, other: Operand) -> Tensor:
+    """`input >> other`, which keeps the sign."""
+    return definite(_right_shift(input, other), input, other)
+
+
+@with_in_place
 def bitwise_not(input: Tensor) -> Tensor:
     """`~input`."""
     _require_integers(input)
     return apply(arithmetic.bitwise_not, (input,))
 
 
-@function_and_method
+@with_in_place
 def logical_and(input: Tensor, other: Tensor) -> Tensor:
     """Where both are not zero."""
     return input.bool() & other.bool()
 
 
-@function_and_method
+@with_in_place
 def logical_or(input: Tensor, other: Tensor) -> Tensor:
     """Where either is not zero."""
     return input.bool() | other.bool()
 
 
-@function_and_method
+@with_in_place
 def logical_xor(input: Tensor, other: Tensor) -> Tensor:
     """Where exactly one is not zero."""
     return input.bool() ^ other.bool()
 
 
-@function_and_method
+@with_in_place
 def logical_not(input: Tensor) -> Tensor:
     """Where `input` is zero."""
     return ~input.bool()
 
 
+@checked
 def where(condition: Tensor, input: Operand | None = None, other: Operand | None = None) -> Any:
     """`input` where the condition holds, else `other`. Alone, the indices where it holds.
 
     Both branches are differentiated, so NaN or inf in the unused one's slope makes NaN.
     """
-    if not isinstance(condition, Tensor):
-        raise TypeError(f"where(): the condition must be a Tensor, not {type(condition).__name__}")
     if input is None and other is None:
         return condition.nonzero(as_tuple=True)
     if condition.dtype is not dtypes.bool:
@@ -251,6 +289,12 @@ def __contains__(self: Tensor, element: Operand) -> bool:
     return bool(eq(self, element).any())
 
 
+greater = also_named(gt, "greater")
+greater_equal = also_named(ge, "greater_equal")
+less = also_named(lt, "less")
+less_equal = also_named(le, "less_equal")
+not_equal = also_named(ne, "not_equal")
+
 attach("where", _where_method)
 attach("__eq__", _eq)
 attach("__ne__", _ne)
@@ -262,3 +306,5 @@ attach("__invert__", bitwise_not)
 attach_operator("and", _and, _and, "bitwise_and")
 attach_operator("or", _or, _or, "bitwise_or")
 attach_operator("xor", _xor, _xor, "bitwise_xor")
+attach_operator("lshift", _left_shift, lambda a, b: _left_shift(b, a), "bitwise_left_shift")
+attach_operator("rshift", _right_shift, lambda a, b: _right_shift(b, a), "bitwise_right_shift")

@@ -1,35 +1,37 @@
-"""Copies, other dtypes, and the ways out: Python numbers, NumPy arrays, text and pickles."""
+"""Copies, other dtypes, and the ways out: Python numbers and text."""
 
 from __future__ import annotations
 
 import builtins
-import copy
+import warnings
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from wengert._core import dtypes
+from wengert._core import dtypes, formats
 from wengert._core.devices import check_device
 from wengert._core.dispatch import apply
 from wengert._core.levels import batch_levels, current
 from wengert._core.printing import format_tensor
 from wengert._core.recording import active_recorder, cannot_replay
-from wengert._core.sizes import Array, address
-from wengert._core.state import NO_GRAD, process, thread
-from wengert._core.tensor import Tensor, alias, from_python, wrap
+from wengert._core.sites import depth_of_user
+from wengert._core.sizes import address
+from wengert._core.state import process, thread
+from wengert._core.tensor import Tensor, alias
 from wengert._ops.creation import fitted
 from wengert._ops.inplace import check_distinct_elements, overwrite, replace_memory
+from wengert._ops.layout import contiguous, copy_in_format
 from wengert._ops.promotion import Operand, as_tensor_of, converted, number, operand
-from wengert._ops.registry import attach, function_and_method, method, require_tensor
+from wengert._ops.registry import attach, checked, function_and_method, method, require_tensor
 from wengert._prims import copies, views
 
-__all__ = ["clone", "detach", "is_floating_point"]
+__all__ = ["clone", "detach", "is_floating_point", "is_inference", "is_signed"]
 
 
 @function_and_method
-def clone(input: Tensor) -> Tensor:
+def clone(input: Tensor, *, memory_format: formats.Format = None) -> Tensor:
     """A copy in new memory. Gradients flow back through it."""
+    if memory_format is not None and memory_format is not formats.preserve_format:
+        return copy_in_format(input, memory_format)
     stretched = 0 in input._data.strides if input._level is None else 0 in input._strides
     return (
         apply(copies.contiguous, (input,)) if stretched else apply(copies.clone, (input,), (None,))
@@ -51,6 +53,12 @@ def detach_(self: Tensor) -> Tensor:
         raise RuntimeError("Can't detach views in-place. Use detach() instead.")
     self._node, self._requires_grad, self._tangent = None, False, None
     return self
+
+
+@checked
+def is_inference(input: Tensor) -> builtins.bool:
+    """Whether the tensor's memory was made under `inference_mode`."""
+    return input.is_inference()
 
 
 def _get_data(self: Tensor) -> Tensor:
@@ -84,6 +92,7 @@ def same_elements(first: Tensor, second: Tensor) -> builtins.bool:
 def copy_(self: Tensor, src: Operand, non_blocking: builtins.bool = False) -> Tensor:
     """Overwrite with `src`, broadcast and converted. On a CPU, every copy blocks."""
     check_distinct_elements(self)
+    _warn_of_lost_part(src, self.dtype)
     overwrite(self, as_tensor_of(operand(src), self.dtype))
     return self
 
@@ -113,9 +122,12 @@ def to(
     device: object = None,
     non_blocking: builtins.bool = False,
     copy: builtins.bool = False,
+    memory_format: formats.Format = None,
 ) -> Tensor:
     """This tensor with the given dtype, or that of another tensor. The only device is "cpu"."""
-    for target in targets:
+    flags = [target for target in targets if isinstance(target, builtins.bool)]
+    copy = copy or flags[1:2] == [True]  # given by position, after `non_blocking`
+    for target in targets[: len(targets) - len(flags)]:
         if isinstance(target, (Tensor, dtypes.dtype, type)):
             dtype = (
                 target.dtype if isinstance(target, Tensor) else dtypes.as_dtype(target, self.dtype)
@@ -123,8 +135,25 @@ def to(
         else:
             check_device(target)
     check_device(device)
-    result: Tensor = converted(self, dtypes.as_dtype(dtype, self.dtype))
+    result = _recast(self, dtypes.as_dtype(dtype, self.dtype), memory_format)
     return clone(self) if copy and result is self else result
+
+
+def _recast(tensor: Tensor, dtype: dtypes.dtype, memory_format: formats.Format) -> Tensor:
+    _warn_of_lost_part(tensor, dtype)
+    result: Tensor = converted(tensor, dtype)
+    if memory_format is None or memory_format is formats.preserve_format:
+        return result
+    return contiguous(result, memory_format=memory_format)
+
+
+def _warn_of_lost_part(source: Operand, dtype: dtypes.dtype) -> None:
+    keeps_both = dtype.is_complex or dtype is dtypes.bool
+    if not keeps_both and isinstance(source, Tensor) and source.dtype.is_complex:
+        warnings.warn(
+            "Casting complex values to real discards the imaginary part. Use .real for that.",
+            stacklevel=depth_of_user(),
+        )
 
 
 @method
@@ -134,9 +163,45 @@ def type_as(self: Tensor, other: Tensor) -> Tensor:
 
 
 @method
-def cpu(self: Tensor) -> Tensor:
+def cpu(self: Tensor, memory_format: formats.Format = None) -> Tensor:
     """This tensor, which is on the CPU already."""
-    return self
+    return _recast(self, self.dtype, memory_format)
+
+
+@method
+def cuda(self: Tensor, device: object = None, non_blocking: builtins.bool = False) -> Tensor:
+    """Refused: wengert runs on the CPU only."""
+    return to(self, "cuda")
+
+
+@method
+def as_subclass(self: Tensor, cls: Any) -> Tensor:
+    """A view of the whole tensor that is an instance of `cls`. Operations on it give Tensors."""
+    if not (isinstance(cls, type) and issubclass(cls, Tensor)):
+        raise TypeError(f"cls must be a subclass of Tensor, not {cls!r}")
+    view = self[...]
+    view.__class__ = cls
+    return view
+
+
+def _map_in_place(function: Callable[..., Any], target: Tensor, *others: Tensor) -> Tensor:
+    if any(each.requires_grad for each in (target, *others)):
+        raise RuntimeError("Can't call apply_() or map_() on Variable that requires grad.")
+    columns = [each.expand_as(target).numpy().ravel().tolist() for each in (target, *others)]
+    return copy_(target, target.new_tensor(list(map(function, *columns))).view(target._shape))
+
+
+@method
+def apply_(self: Tensor, callable: Callable[[Any], Any]) -> Tensor:
+    """Replace each element by `callable` of it, in a Python loop."""
+    return _map_in_place(callable, self)
+
+
+@method
+def map_(self: Tensor, tensor: Tensor, callable: Callable[[Any, Any], Any]) -> Tensor:
+    """Replace each element by `callable` of it and its partner in `tensor`, in a Python loop."""
+    require_tensor(tensor, "map_", "tensor")
+    return _map_in_place(callable, self, tensor)
 
 
 @function_and_method
@@ -145,21 +210,31 @@ def is_floating_point(input: Tensor) -> builtins.bool:
     return input.dtype.is_floating_point
 
 
-def _converter(dtype: dtypes.dtype) -> Callable[[Tensor], Tensor]:
-    def convert(self: Tensor) -> Tensor:
-        return converted(self, dtype)  # type: ignore[no-any-return]
+@function_and_method
+def is_signed(input: Tensor) -> builtins.bool:
+    """Whether the dtype has negative numbers."""
+    return input.dtype.is_signed
 
-    convert.__doc__ = f"This tensor as {dtype._numpy}; itself, if it is that already."
+
+def _converter(dtype: dtypes.dtype) -> Callable[..., Tensor]:
+    def convert(self: Tensor, *, memory_format: formats.Format = None) -> Tensor:
+        if self.dtype is dtype and memory_format is None:
+            return self
+        return _recast(self, dtypes.as_dtype(dtype, dtype), memory_format)
+
+    convert.__doc__ = f"This tensor as {dtype._name}; itself, if it is that already."
     return convert
 
 
-def _values(tensor: Tensor, how: str) -> Any:
+def bare_values(tensor: Tensor, how: str) -> Any:
     """The bare values, for Python to look at. Nothing can follow what it does with them."""
     if process.watchers:
         cannot_replay(
             f"it reads a tensor's values with {how}",
             "Keep the value a tensor, and read it outside the compiled function",
         )
+        if thread.witness is not None:
+            thread.witness.escaped(tensor, how)
     if tensor._level is None:
         return tensor._data
     if batch_levels(current(tensor, strict=False)):
@@ -171,7 +246,7 @@ def _values(tensor: Tensor, how: str) -> Any:
 
 
 def _only_element(tensor: Tensor, how: str, error: type[Exception], message: str) -> Any:
-    values = _values(tensor, how)
+    values = bare_values(tensor, how)
     if values.size != 1:
         raise error(f"{message}; this one has shape {list(values.shape)}")
     return values.item()
@@ -224,34 +299,7 @@ def __bool__(self: Tensor) -> builtins.bool:
 @method
 def tolist(self: Tensor) -> Any:
     """The values, as nested Python lists."""
-    return _values(self, "tolist()").tolist()
-
-
-@method
-def numpy(self: Tensor, *, force: builtins.bool = False) -> Array:
-    """A NumPy array on the same memory. A tensor that requires grad needs `force`."""
-    if not force and self.requires_grad and thread.grad_depth != NO_GRAD:
-        raise RuntimeError(
-            "Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy() instead."
-        )
-    if not force and (self._tangent is not None or current(self, False)._level is not None):
-        raise RuntimeError(
-            "Can't call numpy() on a dual tensor or inside a transform: NumPy would drop the "
-            "derivative. Use numpy(force=True) if that is what you want."
-        )
-    _values(self, "numpy()")
-    return self._memory().view()
-
-
-@method
-def __array__(self: Tensor, dtype: Any = None, copy: builtins.bool | None = None) -> Array:
-    return np.array(numpy(self), dtype, copy=copy)
-
-
-@method
-def __array_wrap__(self: Tensor, array: Array, context: Any = None, scalar: Any = False) -> Tensor:
-    dtypes.from_numpy_dtype(array.dtype)
-    return from_python(np.asarray(array))
+    return bare_values(self, "tolist()").tolist()
 
 
 @method
@@ -278,55 +326,12 @@ def __repr__(self: Tensor) -> str:
 def __format__(self: Tensor, format_spec: str) -> str:
     if self.ndim:
         return object.__format__(self, format_spec)
-    return format(_values(self, "format()").item(), format_spec)
+    return format(bare_values(self, "format()").item(), format_spec)
 
-
-def _check_copyable(tensor: Tensor, what: str) -> None:
-    if not tensor.is_leaf:
-        raise RuntimeError(
-            f"Only Tensors created explicitly by the user (graph leaves) support {what}. "
-            "Use detach() first."
-        )
-
-
-@method
-def __deepcopy__(self: Tensor, memo: dict[int, Any]) -> Tensor:
-    _check_copyable(self, "the deepcopy protocol")
-    twin = memo[id(self)] = clone(detach(self))
-    twin.__class__ = type(self)
-    twin._requires_grad = self._requires_grad
-    twin._grad = copy.deepcopy(self.grad, memo)
-    vars(twin).update(copy.deepcopy(_user_attributes(self), memo))
-    return twin
-
-
-def _user_attributes(tensor: Tensor) -> dict[str, Any]:
-    return {name: value for name, value in vars(tensor).items() if name != "_hooks"}
-
-
-@method
-def __reduce__(self: Tensor) -> tuple[Any, ...]:
-    values = numpy(self, force=True)
-    return (
-        _unpickle_tensor,
-        (type(self), values, self.requires_grad),
-        _user_attributes(self) or None,
-    )
-
-
-def _unpickle_tensor(kind: type[Tensor], values: Array, requires_grad: builtins.bool) -> Tensor:
-    """Stored pickles call this, as `wengert._unpickle_tensor`, so it must stay as it is."""
-    native = values.dtype.newbyteorder("=")
-    values = np.require(values, native, "W").view(dtypes.from_numpy_dtype(native)._numpy)
-    tensor = wrap(values, kind)
-    tensor._requires_grad = requires_grad
-    return tensor
-
-
-_unpickle_tensor.__module__ = Tensor.__module__ = "wengert"
 
 attach("data", property(_get_data, _set_data))
+attach("bfloat16", _converter(dtypes.bfloat16))
 attach("cfloat", _converter(dtypes.complex64))
 attach("cdouble", _converter(dtypes.complex128))
-for _dtype in dtypes.REAL_DTYPES:
+for _dtype in dtypes.LEGACY_DTYPES:
     attach(_dtype._legacy_name.lower(), _converter(_dtype))

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from wengert._core import dtypes
+from wengert._core import dtypes, formats
 from wengert._core.devices import check_device
 from wengert._core.dispatch import apply
-from wengert._core.sizes import Array, Shape, Sizes, as_shape
+from wengert._core.sizes import Array, Shape, Sizes, as_ints, as_shape
 from wengert._core.state import quiet
 from wengert._core.tensor import Tensor, from_python
 from wengert._ops.joining import stack
@@ -25,14 +25,17 @@ __all__ = [
     "as_tensor",
     "empty",
     "empty_like",
+    "empty_strided",
     "eye",
     "from_numpy",
     "full",
     "full_like",
     "is_tensor",
     "linspace",
+    "logspace",
     "ones",
     "ones_like",
+    "scalar_tensor",
     "tensor",
     "zeros",
     "zeros_like",
@@ -76,6 +79,8 @@ def _survey(data: Any, found: set[dtypes.dtype], depth: int = 0) -> bool:
 
 
 def _array_of(data: Any, dtype: dtypes.dtype) -> Array:
+    if isinstance(data, (np.ndarray, np.generic)) and data.dtype.kind == "c":
+        return quiet().run(np.array, copies.cast(data, dtype._numpy))
     try:
         return quiet().run(np.array, data, dtype._numpy)
     except OverflowError as error:
@@ -88,6 +93,7 @@ def _array_of(data: Any, dtype: dtypes.dtype) -> Array:
         raise ValueError("expected sequences of equal length along each dimension") from None
 
 
+@checked
 def tensor(
     data: Any, *, dtype: DType = None, device: object = None, requires_grad: bool = False
 ) -> Tensor:
@@ -160,6 +166,7 @@ def _filled(shape: Shape, value: Scalar, dtype: DType, device: object, track: bo
     return finished(from_python(array), device, track)
 
 
+@checked
 def zeros(
     *sizes: Sizes,
     size: Sequence[int] | None = None,
@@ -171,6 +178,7 @@ def zeros(
     return _filled(sizes_of(sizes, size), 0, dtype, device, requires_grad)
 
 
+@checked
 def ones(
     *sizes: Sizes,
     size: Sequence[int] | None = None,
@@ -182,17 +190,52 @@ def ones(
     return _filled(sizes_of(sizes, size), 1, dtype, device, requires_grad)
 
 
+@checked
 def empty(
     *sizes: Sizes,
     size: Sequence[int] | None = None,
     dtype: DType = None,
     device: object = None,
     requires_grad: bool = False,
+    memory_format: formats.Format = None,
 ) -> Tensor:
     """A tensor whose values are yet to be written."""
-    return _filled(sizes_of(sizes, size), 0, dtype, device, requires_grad)
+    made = _filled(sizes_of(sizes, size), 0, dtype, device, False)
+    if memory_format is not None:
+        made = made.contiguous(memory_format=memory_format)
+    return finished(made, None, requires_grad)
 
 
+@checked
+def empty_strided(
+    size: Sequence[int],
+    stride: Sequence[int],
+    *,
+    dtype: DType = None,
+    device: object = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """As `empty`, with the given strides."""
+    shape, strides = as_shape([size]), as_ints([stride])
+    if len(shape) != len(strides) or min(strides, default=0) < 0:
+        raise RuntimeError(
+            f"dimensionality of sizes {list(shape)} must match that of strides {list(strides)}, "
+            "and no stride may be negative"
+        )
+    made = apply(copies.clone, (empty(shape, dtype=dtype),), (strides,))
+    return finished(made, device, requires_grad)
+
+
+@checked
+def scalar_tensor(
+    s: Scalar, *, dtype: DType = None, device: object = None, requires_grad: bool = False
+) -> Tensor:
+    """A 0-d tensor that holds `s`, by default in the default dtype."""
+    natural = dtypes.of_number(s if isinstance(s, complex) else 0.0)
+    return full((), s, dtype=dtype or natural, device=device, requires_grad=requires_grad)
+
+
+@checked
 def full(
     size: Sequence[int],
     fill_value: Scalar,
@@ -206,97 +249,7 @@ def full(
     return _filled(as_shape([size]), fitted(fill_value, chosen), chosen, device, requires_grad)
 
 
-@method
-def new_full(
-    self: Tensor,
-    size: Sequence[int],
-    fill_value: Scalar,
-    *,
-    dtype: DType = None,
-    device: object = None,
-    requires_grad: bool = False,
-) -> Tensor:
-    """As `full`, but by default of this tensor's dtype."""
-    chosen = dtypes.as_dtype(dtype, self.dtype)
-    params = (as_shape([size]), fitted(fill_value, chosen), chosen._numpy)
-    return finished(apply(copies.full, (self,), params), device, requires_grad)
-
-
-@method
-def new_zeros(self: Tensor, *size: Sizes, **options: Any) -> Tensor:
-    """As `zeros`, but by default of this tensor's dtype."""
-    return new_full(self, sizes_of(size, options.pop("size", None)), 0, **options)
-
-
-@method
-def new_ones(self: Tensor, *size: Sizes, **options: Any) -> Tensor:
-    """As `ones`, but by default of this tensor's dtype."""
-    return new_full(self, sizes_of(size, options.pop("size", None)), 1, **options)
-
-
-@method
-def new_empty(self: Tensor, *size: Sizes, **options: Any) -> Tensor:
-    """As `empty`, but by default of this tensor's dtype."""
-    return new_zeros(self, *size, **options)
-
-
-@method
-def new_tensor(
-    self: Tensor,
-    data: Any,
-    *,
-    dtype: DType = None,
-    device: object = None,
-    requires_grad: bool = False,
-) -> Tensor:
-    """As `tensor`, but by default of this tensor's dtype."""
-    return tensor(data, dtype=dtype or self.dtype, device=device, requires_grad=requires_grad)
-
-
 @checked
-def full_like(
-    input: Tensor,
-    fill_value: Scalar,
-    *,
-    dtype: DType = None,
-    device: object = None,
-    requires_grad: bool = False,
-) -> Tensor:
-    """As `full`, with the shape, layout and by default the dtype of `input`."""
-    shape, strides = input._shape, input._strides
-    order = tuple(range(len(shape)))
-    if 0 not in strides and not input.is_contiguous():
-        order = tuple(sorted(order, key=lambda dim: -strides[dim]))
-    made = new_full(input, [shape[dim] for dim in order], fill_value, dtype=dtype)
-    if list(order) != sorted(order):
-        made = views.permute(made, views.inverse_order(order)).detach()
-    return finished(made, device, requires_grad)
-
-
-@checked
-def zeros_like(
-    input: Tensor, *, dtype: DType = None, device: object = None, requires_grad: bool = False
-) -> Tensor:
-    """Zeros with the shape, layout and by default the dtype of `input`."""
-    return full_like(input, 0, dtype=dtype, device=device, requires_grad=requires_grad)
-
-
-@checked
-def ones_like(
-    input: Tensor, *, dtype: DType = None, device: object = None, requires_grad: bool = False
-) -> Tensor:
-    """Ones with the shape, layout and by default the dtype of `input`."""
-    return full_like(input, 1, dtype=dtype, device=device, requires_grad=requires_grad)
-
-
-@checked
-def empty_like(
-    input: Tensor, *, dtype: DType = None, device: object = None, requires_grad: bool = False
-) -> Tensor:
-    """As `empty`, with the shape, layout and by default the dtype of `input`."""
-    return full_like(input, 0, dtype=dtype, device=device, requires_grad=requires_grad)
-
-
 def arange(
     start: Number | Tensor = 0,
     end: Number | Tensor | None = None,
@@ -323,9 +276,26 @@ def arange(
     return finished(made, device, requires_grad)
 
 
+def _spaced(start: Scalar | Tensor, end: Scalar | Tensor, steps: int, dtype: DType) -> Array:
+    if steps < 0:
+        raise RuntimeError("number of steps must be non-negative")
+    if any(isinstance(each, Tensor) and each.ndim for each in (start, end)):
+        raise RuntimeError("linspace and logspace only support 0-dimensional start and end tensors")
+    ends = scalar(start), scalar(end)
+    if dtype is not None and not dtypes.as_dtype(dtype, dtypes.float32).is_complex:
+        ends = number(start), number(end)
+    return quiet().run(np.linspace, *ends, steps)
+
+
+def _floats(values: Array, dtype: DType) -> Tensor:
+    natural = dtypes.of_number(1j if values.dtype.kind == "c" else 1.0)
+    return from_python(_array_of(values, dtypes.as_dtype(dtype, natural)))
+
+
+@checked
 def linspace(
-    start: Number | Tensor,
-    end: Number | Tensor,
+    start: Scalar | Tensor,
+    end: Scalar | Tensor,
     steps: int,
     *,
     dtype: DType = None,
@@ -333,13 +303,26 @@ def linspace(
     requires_grad: bool = False,
 ) -> Tensor:
     """`steps` evenly spaced values from `start` to `end`, both included."""
-    if steps < 0:
-        raise RuntimeError("number of steps must be non-negative")
-    values = quiet().run(np.linspace, number(start), number(end), steps)
-    made = from_python(_array_of(values, dtypes.as_dtype(dtype, dtypes.get_default_dtype())))
-    return finished(made, device, requires_grad)
+    return finished(_floats(_spaced(start, end, steps, dtype), dtype), device, requires_grad)
 
 
+@checked
+def logspace(
+    start: Scalar | Tensor,
+    end: Scalar | Tensor,
+    steps: int,
+    base: float = 10.0,
+    *,
+    dtype: DType = None,
+    device: object = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """`base` to the power of `steps` evenly spaced values from `start` to `end`."""
+    values = quiet().run(np.power, float(base), _spaced(start, end, steps, dtype))
+    return finished(_floats(values, dtype), device, requires_grad)
+
+
+@checked
 def eye(
     n: int,
     m: int | None = None,
@@ -352,3 +335,136 @@ def eye(
     rows, columns = as_shape([n, n if m is None else m])
     chosen = dtypes.as_dtype(dtype, dtypes.get_default_dtype())
     return finished(from_python(np.eye(rows, columns, dtype=chosen._numpy)), device, requires_grad)
+
+
+@method
+def new_full(
+    self: Tensor,
+    size: Sequence[int],
+    fill_value: Scalar,
+    *,
+    dtype: DType = None,
+    device: object = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """As `full`, but by default of this tensor's dtype."""
+    chosen = dtypes.as_dtype(dtype, self.dtype)
+    params = (as_shape([size]), fitted(fill_value, chosen), chosen._numpy)
+    return finished(apply(copies.full, (self,), params), device, requires_grad)
+
+
+def _new_filled(name: str, value: int) -> None:
+    def new(
+        self: Tensor,
+        *sizes: Sizes,
+        size: Sequence[int] | None = None,
+        dtype: DType = None,
+        device: object = None,
+        requires_grad: bool = False,
+    ) -> Tensor:
+        made = new_full(self, sizes_of(sizes, size), value, dtype=dtype)
+        return finished(made, device, requires_grad)
+
+    new.__name__ = new.__qualname__ = f"new_{name}"
+    new.__doc__ = f"As `{name}`, but by default of this tensor's dtype."
+    method(new)
+
+
+_new_filled("zeros", 0)
+_new_filled("ones", 1)
+_new_filled("empty", 0)
+
+
+@method
+def new_empty_strided(
+    self: Tensor, size: Sequence[int], stride: Sequence[int], *, dtype: DType = None, **options: Any
+) -> Tensor:
+    """As `empty_strided`, but by default of this tensor's dtype."""
+    return empty_strided(size, stride, dtype=dtype or self.dtype, **options)
+
+
+@method
+def new_tensor(
+    self: Tensor,
+    data: Any,
+    *,
+    dtype: DType = None,
+    device: object = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """As `tensor`, but by default of this tensor's dtype."""
+    return tensor(data, dtype=dtype or self.dtype, device=device, requires_grad=requires_grad)
+
+
+def laid_out_like(
+    model: Tensor, make: Callable[[Shape], Tensor], memory_format: formats.Format = None
+) -> Tensor:
+    """The model's shape, by default in its layout. `make` gets the sizes in memory order."""
+    shape = model._shape
+    if memory_format is not None and memory_format is not formats.preserve_format:
+        order = formats.order_in(memory_format, len(shape))
+    elif model.is_contiguous() or 0 in model._strides:
+        return make(shape)
+    else:
+        order = formats.order_of(model._strides)
+    made = make(tuple(shape[dim] for dim in order))
+    return views.permute(made, views.inverse_order(order)).detach()  # type: ignore[no-any-return]
+
+
+@checked
+def full_like(
+    input: Tensor,
+    fill_value: Scalar,
+    *,
+    dtype: DType = None,
+    device: object = None,
+    requires_grad: bool = False,
+    memory_format: formats.Format = None,
+) -> Tensor:
+    """As `full`, with the shape and by default the layout and dtype of `input`."""
+    made = laid_out_like(
+        input, lambda shape: new_full(input, shape, fill_value, dtype=dtype), memory_format
+    )
+    return finished(made, device, requires_grad)
+
+
+@checked
+def zeros_like(
+    input: Tensor,
+    *,
+    dtype: DType = None,
+    device: object = None,
+    requires_grad: bool = False,
+    memory_format: formats.Format = None,
+) -> Tensor:
+    """As `zeros`, with the shape and by default the layout and dtype of `input`."""
+    made = full_like(input, 0, dtype=dtype, memory_format=memory_format)
+    return finished(made, device, requires_grad)
+
+
+@checked
+def ones_like(
+    input: Tensor,
+    *,
+    dtype: DType = None,
+    device: object = None,
+    requires_grad: bool = False,
+    memory_format: formats.Format = None,
+) -> Tensor:
+    """As `ones`, with the shape and by default the layout and dtype of `input`."""
+    made = full_like(input, 1, dtype=dtype, memory_format=memory_format)
+    return finished(made, device, requires_grad)
+
+
+@checked
+def empty_like(
+    input: Tensor,
+    *,
+    dtype: DType = None,
+    device: object = None,
+    requires_grad: bool = False,
+    memory_format: formats.Format = None,
+) -> Tensor:
+    """As `empty`, with the shape and by default the layout and dtype of `input`."""
+    made = full_like(input, 0, dtype=dtype, memory_format=memory_format)
+    return finished(made, device, requires_grad)

@@ -65,10 +65,14 @@ def _check_fits(target: Tensor, result: Tensor) -> None:
             f"output with shape {list(target._shape)} doesn't match the broadcast shape "
             f"{list(result._shape)}. Use the out-of-place form."
         )
-    if not dtypes.can_cast(result.dtype, target.dtype):
+    check_castable(result.dtype, target.dtype)
+
+
+def check_castable(result: dtypes.dtype, target: dtypes.dtype) -> None:
+    if not dtypes.can_cast(result, target):
         raise RuntimeError(
-            f"result type {result.dtype._legacy_name} can't be cast to the desired output type "
-            f"{target.dtype._legacy_name}. Use the out-of-place form."
+            f"result type {result._legacy_name} can't be cast to the desired output type "
+            f"{target._legacy_name}. Use the out-of-place form."
         )
 
 

@@ -11,7 +11,6 @@ from wengert._core.devices import check_device
 from wengert._core.sizes import Size
 from wengert._core.tensor import Tensor
 from wengert._ops.creation import as_tensor, empty, tensor
-from wengert._ops.promotion import converted
 from wengert._ops.registry import attach, method
 
 __all__ = [
@@ -24,6 +23,7 @@ __all__ = [
     "IntTensor",
     "LongTensor",
     "ShortTensor",
+    "set_default_tensor_type",
 ]
 
 
@@ -81,17 +81,27 @@ FloatTensor = _tensor_type(dtypes.float32)
 DoubleTensor = _tensor_type(dtypes.float64)
 
 
-def _type(self: Tensor, dtype: dtypes.dtype | TensorType | str | None = None) -> Any:
+def _type(
+    self: Tensor, dtype: dtypes.dtype | TensorType | str | None = None, non_blocking: bool = False
+) -> Any:
     """The name of the tensor's type, or the tensor converted to the given one."""
     if dtype is None:
         return f"wengert.{self.dtype._legacy_name}Tensor"
-    if isinstance(dtype, str):
-        name = dtype.removeprefix("torch.").removeprefix("wengert.")
-        if name not in __all__:
-            raise ValueError(f"invalid type: {dtype!r}")
-        dtype = globals()[name]
-    wanted = dtype.dtype if isinstance(dtype, TensorType) else dtype
-    return converted(self, dtypes.as_dtype(wanted, self.dtype))
+    return self.to(dtype=_dtype_named(dtype))
+
+
+def _dtype_named(kind: dtypes.dtype | TensorType | str) -> dtypes.dtype:
+    if not isinstance(kind, str):
+        return kind.dtype if isinstance(kind, TensorType) else kind
+    for dtype in dtypes.BY_NUMPY.values():
+        if kind.removeprefix("torch.").removeprefix("wengert.") == f"{dtype._legacy_name}Tensor":
+            return dtype
+    raise ValueError(f"invalid type: {kind!r}")
+
+
+def set_default_tensor_type(t: TensorType | str) -> None:
+    """As `set_default_dtype`, from a type such as `DoubleTensor` or from its name."""
+    dtypes.set_default_dtype(_dtype_named(t))
 
 
 @method

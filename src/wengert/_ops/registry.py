@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 from wengert._core.methods import TensorMethods
 from wengert._core.tensor import Tensor
 from wengert._ops.inplace import in_place_form
+from wengert._ops.keywords import SHARED_KEYWORDS, call_into, respelled, takes_out
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -19,22 +20,57 @@ def attach(name: str, member: object) -> None:
 
 
 def method(function: Function) -> Function:
-    attach(function.__name__, function)
+    attach(function.__name__, _as_method(function))
     return function
 
 
 def checked(function: Function) -> Function:
-    """Turn a wrong kind of argument into a TypeError that names it. The first must be a Tensor."""
+    """Add the keywords that all functions share, such as `out=` and `axis=`.
+
+    An argument that should be a Tensor and is not gives a TypeError that names it.
+    """
+    first_name, wants_tensor = _first_parameter(function)
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        if not (args and isinstance(args[0], Tensor)):
+        out = None
+        if kwargs and not SHARED_KEYWORDS.isdisjoint(kwargs):
+            kwargs = respelled(function, kwargs)
+            out = None if takes_out(function) else kwargs.pop("out", None)
+        if wants_tensor and not isinstance(args[0] if args else kwargs.get(first_name), Tensor):
             _check_tensors(function, args, kwargs)
         try:
-            return function(*args, **kwargs)
+            if out is None:
+                return function(*args, **kwargs)
+            return call_into(out, function, args, kwargs)
         except AttributeError:
             _check_tensors(function, args, kwargs)
             raise
+
+    return cast(Function, call)
+
+
+def _named_parameters(function: Callable[..., Any]) -> tuple[str, ...]:
+    """`inspect.signature` on every op would slow the import."""
+    code = inspect.unwrap(function).__code__
+    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]  # type: ignore[no-any-return]
+
+
+def _first_parameter(function: Callable[..., Any]) -> tuple[str, bool]:
+    first_name = (*_named_parameters(function), "")[0]
+    return first_name, function.__annotations__.get(first_name) == "Tensor"
+
+
+def _as_method(function: Function) -> Function:
+    """A method pays for a wrapper only if it has a parameter that a shared keyword concerns."""
+    if {"dim", "device"}.isdisjoint(_named_parameters(function)):
+        return function
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if kwargs and not SHARED_KEYWORDS.isdisjoint(kwargs):
+            kwargs = respelled(function, kwargs)
+        return function(*args, **kwargs)
 
     return cast(Function, call)
 
@@ -63,7 +99,7 @@ def function_and_method(function: Function) -> Function:
 
 def with_in_place(function: Function) -> Function:
     """A function, a method and an in-place method."""
-    attach(function.__name__ + "_", in_place_form(function))
+    attach(function.__name__ + "_", in_place_form(_as_method(function)))
     return function_and_method(function)
 
 

@@ -36,6 +36,8 @@ ge = Elementwise("ge", operator.ge, a=None, b=None)
 bitwise_and = Elementwise("bitwise_and", np.bitwise_and, a=None, b=None)
 bitwise_or = Elementwise("bitwise_or", np.bitwise_or, a=None, b=None)
 bitwise_xor = Elementwise("bitwise_xor", np.bitwise_xor, a=None, b=None)
+left_shift = Elementwise("left_shift", np.left_shift, a=None, b=None)
+right_shift = Elementwise("right_shift", np.right_shift, a=None, b=None)
 bitwise_not = Elementwise("bitwise_not", np.invert, x=None)
 
 where = Holomorphic(
