@@ -64,7 +64,7 @@ CALLS = """
     t.func.linearize(pair, a, b)[1](a * 2, b + 1)
     A.jacobian(pair, (a, b))
     A.jacobian(pair, (a, b), vectorize=True)
-    A.jacobian(pair, (a, b), vectorize=True, strategy="forward-mode")
+    tuple(A.jacobian(pair, (a, b), vectorize=True, strategy="forward-mode"))
     A.jacobian(lambda x: (x.sin(), x.argmax()), (a,))
     A.jacobian(t.sin, a.requires_grad_()), a.requires_grad_(False)
     t.autograd.grad(A.jacobian(t.sin, a.requires_grad_(), create_graph=True).sum(), a)
