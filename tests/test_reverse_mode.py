@@ -1,6 +1,7 @@
 """The reverse sweep. Tests that take `t` run on wengert and on PyTorch."""
 
 import gc
+import sys
 import threading
 import weakref
 
@@ -197,7 +198,7 @@ def swept(t, x):
             lambda t, x, y: (overwritten(t, x) + y).backward(),
             RuntimeError,
             MODIFIED,
-            r"\.py:\d+.*clone",
+            r"(?s)\.py:\d+.*clone",
         ),
         (
             lambda t, x, y: y.backward(retain_variables=True),
@@ -320,6 +321,35 @@ def test_deep_and_branching_graphs_need_no_recursion():
     y.backward()
     del y
     assert x.grad.item() == 1
+
+
+def test_a_chain_of_a_million_ops_is_swept_and_freed():
+    x = y = leaf(wengert, 1.0)
+    for _ in range(1_000_000):
+        y = -y
+    y.backward()
+    first = weakref.ref(x)
+    assert x.grad.item() == 1
+    del x, y
+    assert first() is None
+
+
+def test_memory_is_flat_over_many_steps_without_the_cycle_collector():
+    net = wengert.nn.Sequential(wengert.nn.Linear(2, 3), wengert.nn.Tanh())
+    optimizer, x, blocks = wengert.optim.Adam(net.parameters()), wengert.ones(4, 2), []
+    gc.disable()
+    try:
+        for step in range(10_000):
+            optimizer.zero_grad()
+            y = net(x).clone()
+            y[0] *= 2
+            y.square().mean().backward()
+            optimizer.step()
+            if step in (1_000, 9_999):
+                blocks.append(sys.getallocatedblocks())
+    finally:
+        gc.enable()
+    assert blocks[1] - blocks[0] < 1_000  # one leaked object a step would be 9,000
 
 
 def test_saved_values_are_freed_without_the_cycle_collector():

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Generator
-from contextlib import AbstractContextManager
 from typing import Any, Self, TypeVar, cast, overload
 
 from wengert._core.state import NO_GRAD, add_watchers, process, thread
@@ -24,7 +23,7 @@ def _switch(enabled: bool) -> int:
     return previous
 
 
-Mode = Callable[[], AbstractContextManager[None]]
+Mode = Callable[[], Any]  # makes a context manager
 
 
 def _drive(mode: Mode, generator: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:

@@ -32,7 +32,7 @@ class Stored(Tensor):
         return self._stored_shape
 
     @property
-    def _data(self) -> Any:  # type: ignore[override]
+    def _data(self) -> Any:
         return self.unpacked()._data
 
     def unpacked(self) -> Tensor:

@@ -237,7 +237,7 @@ def conjugated(value: Any) -> Any:
 
 def shown_gradient(v: Any, on_tensors: bool) -> Tensor:
     """A gradient of the sweep's, for the user's code."""
-    return conjugated(v) if on_tensors else wrap(conjugated(np.array(v)))  # type: ignore[no-any-return]
+    return conjugated(v) if on_tensors else wrap(conjugated(np.array(v)))
 
 
 def held_gradient(gradient: Tensor, on_tensors: bool) -> Any:

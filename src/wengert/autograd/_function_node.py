@@ -66,7 +66,7 @@ class FunctionOp(Op):
         ]
         return tuple([None if each is None else current(each, strict=False) for each in tensors])
 
-    def pull_all(self, node: Node, v: Value, wanted: list[bool], on_tensors: bool) -> list[Value]:  # type: ignore[override]
+    def pull_all(self, node: Node, v: Value, wanted: list[bool], on_tensors: bool) -> list[Value]:
         ctx = self._ctx
         given = zeros_or_none(
             output_gradients(v, len(self._outputs), on_tensors), self._outputs, ctx

@@ -28,7 +28,7 @@ class Anomaly(NamedTuple):
 
     op: str
     site: Site
-    index: tuple[int, ...]
+    element: tuple[int, ...]
     in_gradient: bool
     message: str
 

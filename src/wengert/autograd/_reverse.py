@@ -272,14 +272,14 @@ def _batched_grad(
     create_graph: bool,
     options: dict[str, Any],
 ) -> tuple[Tensor, ...]:
-    batches = list(seeds) if isinstance(seeds, (tuple, list)) else [seeds]
+    batches: list[Any] = list(seeds) if isinstance(seeds, (tuple, list)) else [seeds]
     sizes = {seed._shape[:1] for seed in batches if isinstance(seed, Tensor)}
     if len(sizes) != 1 or () in sizes:
         raise RuntimeError(
             "If `is_grads_batched=True`, the grad_outputs need one batch dimension in front, of "
             "the same size in each."
         )
-    level = BatchLevel(*sizes.pop(), randomness="error")
+    level = BatchLevel(sizes.pop()[0], randomness="error")
     with level.entered(), set_grad_enabled(bool(create_graph)):
         samples = [level.wrap(current(s)) if isinstance(s, Tensor) else s for s in batches]
         found: Sequence[Any] = grad(ys, xs, samples, retain_graph, create_graph, **options)

@@ -58,7 +58,8 @@ class Function:
     def jvp(ctx: Any, *grad_inputs: Any) -> Any:
         """From a tangent for each input, return one for each output."""
         raise NotImplementedError(
-            "You must implement the jvp function for custom Function to use it with forward mode AD."
+            "You must implement the jvp function for custom Function to use it with forward "
+            "mode AD."
         )
 
     @staticmethod
