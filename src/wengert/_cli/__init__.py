@@ -6,44 +6,50 @@ import sys
 from collections.abc import Sequence
 
 import wengert
+from wengert._cli import options
+from wengert._cli.console import tolerate_narrow_encodings
+from wengert._core import startup
 
-# What a shell reports for a program that SIGINT or SIGPIPE ended.
-_INTERRUPTED, _PIPE_CLOSED = 130, 141
+_PIPE_CLOSED = 141  # what a shell reports for a program that SIGPIPE ended
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line `argv` (by default the process's own) and return the exit status."""
+    words = list(sys.argv[1:] if argv is None else argv)
     try:
-        status = _run(argv)
-        sys.stdout.flush()
+        startup.finish()
+        try:
+            arguments = options.parse(words, f"wengert {wengert.__version__}")
+        except SystemExit as stop:  # argparse has printed the help, the version or a usage error
+            sys.stdout.flush()
+            return int(stop.code or 0)
+        if arguments.command != "run":
+            return _run_own_command(arguments)
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
-        return _INTERRUPTED
+        return startup.INTERRUPTED
     except BrokenPipeError:
         # Python flushes stdout once more as it exits, and would report the same error.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
+
+    # Ctrl-C and closed pipes are the script's own affair.
+    from wengert._cli.running import run_script
+
+    return run_script(arguments.script, arguments.arguments)
+
+
+def _run_own_command(arguments: argparse.Namespace) -> int:
+    # The commands are imported late, since rich is slow to import.
+    tolerate_narrow_encodings()
+    status = 0
+    if arguments.command == "demo":
+        from wengert._cli import demo
+
+        demo.run()
+    else:
+        from wengert._cli import explain
+
+        status = explain.run(arguments)
+    sys.stdout.flush()
     return status
-
-
-def _run(argv: Sequence[str] | None) -> int:
-    parser = argparse.ArgumentParser(
-        prog="wengert", description="Automatic differentiation with PyTorch's API, on NumPy."
-    )
-    parser.add_argument("--version", action="version", version=f"wengert {wengert.__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    summary = "differentiate a small expression, then train a digit classifier in native code"
-    commands.add_parser("demo", help=summary, description=summary).set_defaults(run=_demo)
-    parser.set_defaults(run=parser.print_help)
-    try:
-        arguments = parser.parse_args(argv)
-    except SystemExit as stop:  # argparse has printed the help, the version or a usage error
-        return int(stop.code or 0)
-    arguments.run()
-    return 0
-
-
-def _demo() -> None:
-    from wengert._cli import demo  # rich is slow to import
-
-    demo.run()

@@ -16,6 +16,7 @@ from wengert._ops.products import *
 from wengert._ops.reductions import *
 from wengert._ops.sampling import *
 from wengert._ops.selection import *
+from wengert._ops.settings import *
 from wengert._ops.shapes import *
 from wengert._ops.storage import *
 from wengert._ops.triangles import *

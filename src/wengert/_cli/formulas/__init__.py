@@ -1,0 +1,1 @@
+"""Formulas as people type them: source -> tokens -> statements -> expressions -> program."""

@@ -1,0 +1,118 @@
+"""The user's text, places in it, and messages that point at those places."""
+
+import codecs
+import re
+import unicodedata
+from typing import BinaryIO, NamedTuple
+
+from rich.cells import cell_len
+
+MAX_CHARACTERS = 100_000
+LINE_BREAKS = "\n\v\f\x85\u2028\u2029"
+_CONTEXT = 36  # characters quoted on each side of a place
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16's, with which it begins
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+class Source:
+    """Text from the command line, or from the file `name`."""
+
+    def __init__(self, text: str, name: str | None = None) -> None:
+        if len(text) > MAX_CHARACTERS:
+            raise _too_long(name)
+        self.text = re.sub(f"\r*\n|[\r{LINE_BREAKS}]", "\n", text)
+        self.name = name
+
+
+class Span(NamedTuple):
+    """A stretch of a source."""
+
+    source: Source
+    start: int
+    stop: int
+
+    def through(self, last: "Span") -> "Span":
+        return Span(self.source, self.start, last.stop)
+
+    @property
+    def text(self) -> str:
+        """What was typed there, on one line and cut short if need be."""
+        return shorten(" ".join(self.source.text[self.start : self.stop].split()))
+
+    @property
+    def line(self) -> int:
+        return self.source.text.count("\n", 0, self.start) + 1
+
+    def underlined(self, encoding: str) -> str:
+        """Two lines for a terminal with that encoding: the text around here, and carets."""
+        text = self.source.text
+        before = text[: self.start].rpartition("\n")[2]
+        rest = text[self.start :].partition("\n")[0]
+        width = min(self.stop - self.start, 2 * _CONTEXT)
+        marked, after = rest[:width], rest[width:]
+        if len(before) > _CONTEXT + 3:
+            before = "..." + before[-_CONTEXT:]
+        before, marked, after = (
+            _as_shown(part, encoding) for part in (before, marked, shorten(after, _CONTEXT))
+        )
+        carets = "^" * max(1, cell_len(marked))
+        return f"  {before}{marked}{after}".rstrip() + f"\n  {' ' * cell_len(before)}{carets}"
+
+
+class FormulaError(Exception):
+    """What is wrong with the input. Without `caret`, the message is clear alone."""
+
+    def __init__(self, message: str, span: Span | None = None, *, caret: bool = True) -> None:
+        super().__init__(message)
+        self.message, self.span, self.caret = message, span, caret
+
+    def render(self, encoding: str) -> str:
+        span, text = self.span, self.message
+        if span and span.source.name:
+            text = f"{span.source.name}:{span.line}: {text}"
+        text = _as_shown(text, encoding)
+        return f"{text}\n{span.underlined(encoding)}" if span and self.caret else text
+
+
+def shorten(text: str, length: int = 40) -> str:
+    return text if len(text) <= length + 3 else text[:length] + "..."
+
+
+def read_source(file: BinaryIO, name: str) -> Source:
+    """Decode a file of formulas, reading no more of it than the limit allows."""
+    most = 4 * (MAX_CHARACTERS + 1)
+    data = file.read(most + 1)
+    if len(data) > most:
+        raise _too_long(name)
+    for encoding in _likely_encodings(data):
+        try:
+            text = data.decode(encoding)
+        except UnicodeDecodeError:
+            continue
+        if "\0" not in text:
+            return Source(text.removesuffix("\x1a"), name)  # DOS ended files with Ctrl-Z
+    raise FormulaError(f"{name} is not a text file; save the formulas as UTF-8")
+
+
+def _likely_encodings(data: bytes) -> tuple[str, ...]:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return (encoding,)
+    if b"\0" in data:  # UTF-16 has a zero beside each ASCII character
+        return ("utf-16-le" if data[1::2].count(0) > data[::2].count(0) else "utf-16-be",)
+    return "utf-8", "cp1252"
+
+
+def _too_long(name: str | None) -> FormulaError:
+    return FormulaError(f"{name or 'the input'} is over the limit of {MAX_CHARACTERS:,} characters")
+
+
+def _as_shown(text: str, encoding: str) -> str:
+    """`text` without anything that would move the cursor, and escaped where it cannot be sent."""
+    stand_ins = {"Cc": " ", "Cf": "", "Cs": "?"}
+    visible = "".join(stand_ins.get(unicodedata.category(c), c) for c in text)
+    return visible.encode(encoding, "backslashreplace").decode(encoding)

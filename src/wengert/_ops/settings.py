@@ -1,0 +1,83 @@
+"""Settings of the whole process, which programs commonly make in their first lines."""
+
+import os
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+__all__ = [
+    "are_deterministic_algorithms_enabled",
+    "get_float32_matmul_precision",
+    "get_num_threads",
+    "is_autocast_enabled",
+    "is_deterministic_algorithms_warn_only_enabled",
+    "set_float32_matmul_precision",
+    "set_num_threads",
+    "use_deterministic_algorithms",
+]
+
+
+@dataclass
+class _Requests:
+    """What the program asked for. The default behaviour already satisfies every choice."""
+
+    deterministic: bool = False
+    warn_only: bool = False
+    precision: str = "highest"
+
+
+_requested = _Requests()
+
+
+def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
+    """Ask for results that repeat from run to run, as they do in wengert in either case."""
+    if not isinstance(mode, bool):
+        raise TypeError(f"argument 'mode' must be bool, not {type(mode).__name__}")
+    _requested.deterministic, _requested.warn_only = mode, warn_only
+
+
+def are_deterministic_algorithms_enabled() -> bool:
+    """The `mode` last given to `use_deterministic_algorithms`."""
+    return _requested.deterministic
+
+
+def is_deterministic_algorithms_warn_only_enabled() -> bool:
+    """The `warn_only` last given to `use_deterministic_algorithms`."""
+    return _requested.warn_only
+
+
+def set_float32_matmul_precision(precision: str) -> None:
+    """Allow float32 products to be less precise. wengert keeps full precision regardless."""
+    if precision in ("highest", "high", "medium"):
+        _requested.precision = precision
+    else:
+        message = f"{precision} is not one of 'highest', 'high', or 'medium'; nothing is changed"
+        warnings.warn(message, stacklevel=2)
+
+
+def get_float32_matmul_precision() -> str:
+    """The precision last given to `set_float32_matmul_precision`."""
+    return _requested.precision
+
+
+def is_autocast_enabled(device_type: str = "cuda") -> bool:
+    """False: wengert has no mixed precision."""
+    return False
+
+
+def get_num_threads() -> int:
+    """How many threads large matrix products may use."""
+    return max((pool["num_threads"] for pool in _blas().info()), default=os.cpu_count() or 1)
+
+
+def set_num_threads(num: int, /) -> None:
+    """Limit the threads of large matrix products. NumPy's own products share the limit."""
+    if not isinstance(num, int) or num < 1:
+        raise RuntimeError("set_num_threads expects a positive integer")
+    _blas().limit(limits=num)
+
+
+def _blas() -> Any:
+    import threadpoolctl
+
+    return threadpoolctl.ThreadpoolController().select(user_api="blas")
