@@ -91,8 +91,11 @@ def check_forward(function, arrays):
 def gradient_function(function):
     """The function from the inputs to a weighted gradient, by `func.vjp`, so that it nests."""
 
+    def float_outputs(*xs):
+        return [y for y in outputs_of(function, *xs) if y.is_floating_point()] or [xs[0].detach()]
+
     def gradient(*inputs):
-        outputs, pull = wengert.func.vjp(lambda *xs: outputs_of(function, *xs), *inputs)
+        outputs, pull = wengert.func.vjp(float_outputs, *inputs)
         return pull(weights_like(wengert, outputs, 1))
 
     return gradient

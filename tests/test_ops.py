@@ -169,6 +169,7 @@ def test_values_and_gradients_match_pytorch(row, dtype):
 
 def primitives():
     names = [each.name for each in pkgutil.walk_packages(_prims.__path__, f"{_prims.__name__}.")]
+    names.remove("wengert._prims.variates")  # random, so test_random.py checks them instead
     members = [member for name in names for member in vars(importlib.import_module(name)).values()]
     return {member.name for member in members if isinstance(member, Op)}
 

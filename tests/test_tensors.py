@@ -216,8 +216,8 @@ def test_a_refused_write_changes_nothing():
 def test_what_is_not_supported_says_so():
     with pytest.raises(RuntimeError, match="CPU only"):
         wengert.zeros(1, device="cuda")
-    with pytest.raises(TypeError, match="real numbers"):
-        wengert.tensor(1j)
+    with pytest.raises(NotImplementedError, match="bfloat16 is not supported"):
+        wengert.ones(1).to(wengert.bfloat16)
     with pytest.raises(TypeError, match="'other' must be Tensor, not list"):
         wengert.matmul(wengert.ones(1), [1.0])
 

@@ -1,5 +1,8 @@
 """Automatic differentiation with PyTorch's API, on NumPy, with a compiler for training steps."""
 
+import wengert._core.startup as _startup  # noqa: F401  # first, to keep Ctrl-C quiet in the command
+
+# isort: split
 import importlib as _importlib
 import typing as _typing
 from math import e as e, inf as inf, nan as nan, pi as pi
@@ -68,7 +71,24 @@ from wengert.autograd._anomaly import (
 from wengert.autograd._why import why_no_grad as why_no_grad
 
 if _typing.TYPE_CHECKING:
-    from wengert import func as func, nn as nn, optim as optim
+    from wengert import (
+        accelerator as accelerator,
+        amp as amp,
+        backends as backends,
+        cpu as cpu,
+        cuda as cuda,
+        fft as fft,
+        func as func,
+        mps as mps,
+        nn as nn,
+        optim as optim,
+        random as random,
+        signal as signal,
+        utils as utils,
+        version as version,
+        xpu as xpu,
+    )
+    from wengert.amp import GradScaler as GradScaler, autocast as autocast
     from wengert.func import vmap as vmap
 
 __version__ = "0.1.0"
@@ -80,10 +100,16 @@ short, int, long = int16, int32, int64
 
 # Loaded on first use, to keep `import wengert` quick.
 _LAZY_MODULES = (
+    "accelerator",
+    "amp",
+    "backends",
+    "cpu",
+    "cuda",
     "fft",
     "fit",
     "func",
     "linalg",
+    "mps",
     "nn",
     "optim",
     "random",
@@ -92,8 +118,16 @@ _LAZY_MODULES = (
     "special",
     "testing",
     "utils",
+    "version",
+    "xpu",
 )
-_LAZY_NAMES = {"explain": "_explain", "record": "_explain", "vmap": "func"}
+_LAZY_NAMES = {
+    "GradScaler": "amp",
+    "autocast": "amp",
+    "explain": "_explain",
+    "record": "_explain",
+    "vmap": "func",
+}
 
 if not _typing.TYPE_CHECKING:  # or type checkers would accept any name
 

@@ -16,6 +16,7 @@ import numpy as np
 from wengert._compiler import ir
 from wengert._compiler.ir import Value
 from wengert._compiler.refusal import Unsafe
+from wengert._core.memory import typed_view
 from wengert._core.op import Op
 from wengert._core.sizes import (
     Array,
@@ -86,6 +87,19 @@ def _memory_shape(array: Array) -> Shape:
     return (extent(array.shape, element_strides(array)),)
 
 
+def retyping(block: Block, array: Array) -> Callable[[Array], Array]:
+    """For a view of another dtype than its block's: how to take it from the block's memory."""
+    offset = address(array) - address(block.array) if array.size else 0
+    layout = array.dtype, array.shape, element_strides(array), offset
+    return lambda memory: typed_view(np.ascontiguousarray(memory), *layout)
+
+
+def _written_copy(memory: Array, source: Array, retyped: Callable[[Array], Array]) -> Array:
+    written = np.array(memory, order="C")
+    retyped(written)[...] = source
+    return written
+
+
 class Trace:
     def __init__(self) -> None:
         self.graph = ir.Graph()
@@ -99,6 +113,12 @@ class Trace:
         return id(array) in self._places
 
     def place_of(self, tensor: Tensor) -> Place:
+        place = self._place(tensor)
+        if place.array.dtype != place.block.array.dtype:
+            raise Unsafe("it returns a view of another dtype", "Return a clone() of it")
+        return place
+
+    def _place(self, tensor: Tensor) -> Place:
         place = self._places.get(id(tensor._memory()))
         if place is None:
             raise Unsafe(
@@ -153,16 +173,18 @@ class Trace:
         return block.value
 
     def read(self, tensor: Tensor) -> Value:
-        block, offset, array = self.place_of(tensor)
+        block, offset, array = self._place(tensor)
         memory = self.contents(block)
         if array is block.array and block.whole is not None:
             return block.whole
+        if array.dtype != memory.dtype:
+            return self._call(retyping(block, array), [memory], array.shape, array.dtype)
         if array.shape == memory.shape and array.flags.c_contiguous and not offset:
             return memory
         return view(memory, array.shape, element_strides(array), offset)
 
     def _assign(self, target: Tensor, source: Value) -> None:
-        block, offset, array = self.place_of(target)
+        block, offset, array = self._place(target)
         if block.original is not None:
             raise Unsafe("it writes to a tensor that shares a NumPy array", "Use tensor(array)")
         memory, strides = self.contents(block), element_strides(array)
@@ -171,7 +193,10 @@ class Trace:
         if not array.size:
             return
         source = expanded(source, array.shape)
-        if array.flags.c_contiguous and array.size == math.prod(memory.shape):
+        if array.dtype != memory.dtype:
+            values = [memory, source, retyping(block, array)]
+            block.value = self._call(_written_copy, values, memory.shape, memory.dtype)
+        elif array.flags.c_contiguous and array.size == math.prod(memory.shape):
             block.value = reshaped(source, memory.shape)
         else:
             params = (strides, offset)
@@ -191,7 +216,7 @@ class Trace:
         self._count()
         array = out._memory()
         if op.detaches or out._view is not None:
-            block = self.place_of(args[0]).block
+            block = self._place(args[0]).block
             offset = (address(array) - address(block.array)) // array.itemsize if array.size else 0
             self._places[id(array)] = Place(block, offset, array)
         else:

@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from wengert._core.hooks import RemovableHandle
     from wengert._core.node import Node
     from wengert._core.op import Op
-    from wengert._core.views import Window
 
 
 class Piece(NamedTuple):
@@ -25,20 +24,25 @@ class Piece(NamedTuple):
     add: Callable[[Any, Any], Any]
 
 
+class WindowChores(NamedTuple):
+    read: Callable[[Any, Any], Any]  # (base, window)
+    replaced: Callable[[Any, Any, Any], Any]  # (base, window, part): a copy with the part in it
+    read_op: Op  # the history of a view that was rebuilt from its base's
+    write_op: Op  # the history of a base that was written through a view
+
+
 class Chores:
     """The functions take bare NumPy values or Tensors alike."""
 
     copy: Callable[[Any], Any]
-    zeros: Callable[[Any, Shape], Any]  # of the dtype and batch of the first argument
+    zeros: Callable[..., Any]  # (like, shape[, dtype]), with the batch axes of `like`
     expand: Callable[[Any, Shape], Any]
     sum_to_shape: Callable[[Any, Shape], Any]
-    read_window: Callable[[Any, Window], Any]
-    with_window: Callable[[Any, Window, Any], Any]  # a copy of the base, with the window replaced
     conj: Callable[[Any], Any]
     hook_node: Callable[[Node, Callable[..., Any], bool], RemovableHandle]
     alias_op: Op  # the history of a tensor that stands for a leaf
-    window_op: Op  # the history of a view that was rebuilt from its base's
-    write_window_op: Op  # the history of a base that was written through a view
+    windows: WindowChores
+    parts: WindowChores  # for a view that is complex where its base is real, or the reverse
 
 
 chores = Chores()

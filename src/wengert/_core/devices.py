@@ -1,35 +1,68 @@
-"""The one device, so that programs which name it run unchanged."""
+"""Devices. Any can be named, so that programs which look for one run; only the CPU can be used."""
 
 from __future__ import annotations
+
+import re
+from typing import Any, Self
+
+_TYPES = ("cpu", "cuda", "hip", "hpu", "meta", "mps", "mtia", "xla", "xpu")
 
 
 class device:
     """Where a tensor lives. wengert runs on the CPU only."""
 
-    __slots__ = ()
-    type = "cpu"
-    index = None
+    __slots__ = ("_index", "_type")
+    _type: str
+    _index: int | None
 
-    def __init__(self, type: str | device = "cpu", index: int | None = None) -> None:
-        check_device(type if index is None else f"{type}:{index}")
+    def __new__(cls, type: str | int | device = "cpu", index: int | None = None) -> Self:
+        if isinstance(type, int):  # the number of an accelerator
+            check_device(type)
+        if not isinstance(type, (str, device)):
+            raise TypeError(f"device() takes a string such as 'cpu', not {type!r}")
+        parts = re.fullmatch(r"(\w+)(?::(\d+))?", str(type) if index is None else f"{type}:{index}")
+        if parts is None:
+            raise RuntimeError(f"Invalid device string: {type!r}, with index {index}")
+        if parts[1] not in _TYPES:
+            raise RuntimeError(
+                f"Expected one of {', '.join(_TYPES)} device type at start of device string: {type}"
+            )
+        self = super().__new__(cls)
+        self._type, self._index = parts[1], None if parts[2] is None else int(parts[2])
+        return self
 
-    def __enter__(self) -> device:
+    @property
+    def type(self) -> str:
+        """The kind of device, such as "cpu"."""
+        return self._type
+
+    @property
+    def index(self) -> int | None:
+        """Which one of its kind it is, if that was said."""
+        return self._index
+
+    def __enter__(self) -> Self:
+        check_device(self)
         return self
 
     def __exit__(self, *exception: object) -> None:
         """A `with` block makes a device the default, which the CPU always is."""
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, device)
+        return isinstance(other, device) and str(self) == str(other)
 
     def __hash__(self) -> int:
-        return hash("cpu")
+        return hash(str(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return device, (str(self),)
 
     def __str__(self) -> str:
-        return "cpu"
+        return self._type if self._index is None else f"{self._type}:{self._index}"
 
     def __repr__(self) -> str:
-        return "device(type='cpu')"
+        index = "" if self._index is None else f", index={self._index}"
+        return f"device(type={self._type!r}{index})"
 
 
 device.__module__ = "wengert"  # pickles name the public place

@@ -192,7 +192,7 @@ def integers(
         raise RuntimeError(
             f"random_ expects 'from' to be less than 'to', but got from={low} >= to={high}"
         )
-    least, most = _whole_numbers_of(dtype)
+    least, most = whole_numbers_of(dtype)
     for name, bound in (("from", low), ("to - 1", high - 1)):
         if not least <= bound <= most:
             raise RuntimeError(
@@ -205,6 +205,13 @@ def integers(
         words %= np.uint64(span)
     words += np.uint64(low % 2**64)  # wraps around to two's complement
     return _shaped(words.view(np.int64).astype(dtype, copy=False), shape)
+
+
+def naturals(generator: Generator, shape: Shape, dtype: np.dtype[Any]) -> Array:
+    """Sample whole numbers from 0 to the last of the unbroken run that `dtype` can hold."""
+    span = whole_numbers_of(dtype)[1] + 1
+    words = generator._words(_count(shape), wide=dtype.itemsize == 8)
+    return _shaped((words % np.uint64(span) if span < 2**64 else words).astype(dtype), shape)
 
 
 def permutation(generator: Generator, n: int) -> Array:
@@ -322,7 +329,7 @@ def _require_float(name: str, dtype: np.dtype[Any]) -> None:
         raise NotImplementedError(f"{name} is not implemented for {dtype}: use a floating dtype")
 
 
-def _whole_numbers_of(dtype: np.dtype[Any]) -> tuple[int, int]:
+def whole_numbers_of(dtype: np.dtype[Any]) -> tuple[int, int]:
     """The ends of the unbroken run of whole numbers that `dtype` can hold."""
     if dtype.kind == "b":
         return 0, 1

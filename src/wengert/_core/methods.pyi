@@ -185,6 +185,10 @@ class TensorMethods:
         A scalar needs no seed. The sweep frees the values that the graph saved unless `retain_graph`.
         With `create_graph`, the gradients have a history too. `inputs` limits who receives one.
         """
+    def bernoulli(self, p: builtins.float | None = None, *, generator: Generator | None = None) -> Tensor:
+        """1 with the probabilities in `input`, or with the one probability `p`; and otherwise 0."""
+    def bernoulli_(self, p: builtins.float | Tensor = 0.5, *, generator: Generator | None = None) -> Tensor:
+        """Fill with 1 at probability `p`, a number or a tensor that broadcasts, and else with 0."""
     def bfloat16(self, *, memory_format: formats.Format = None) -> Tensor:
         """This tensor as bfloat16; itself, if it is that already."""
     def bitwise_and(self, other: Operand) -> Tensor:
@@ -219,6 +223,8 @@ class TensorMethods:
         """The same as `input.expand(size)`."""
     def byte(self, *, memory_format: formats.Format = None) -> Tensor:
         """This tensor as uint8; itself, if it is that already."""
+    def cauchy_(self, median: builtins.float = 0, sigma: builtins.float = 1, *, generator: Generator | None = None) -> Tensor:
+        """Fill with Cauchy numbers. Half of them lie within `sigma` of the median."""
     def cdouble(self, *, memory_format: formats.Format = None) -> Tensor:
         """This tensor as complex128; itself, if it is that already."""
     def ceil(self) -> Tensor:
@@ -332,6 +338,8 @@ class TensorMethods:
         """`exp(input) - 1`, accurate near 0."""
     def expm1_(self) -> Tensor:
         """As `expm1`, but in place."""
+    def exponential_(self, lambd: builtins.float = 1, *, generator: Generator | None = None) -> Tensor:
+        """Fill with exponential numbers of rate `lambd`, whose mean is `1 / lambd`."""
     def fill_(self, value: Operand) -> Tensor:
         """Set every element to `value`, a number or a 0-d tensor."""
     def fill_diagonal_(self, fill_value: Number, wrap: builtins.bool = False) -> Tensor:
@@ -360,6 +368,8 @@ class TensorMethods:
         """`input >= other`, element by element."""
     def ge_(self, other: Operand) -> Tensor:
         """As `ge`, but in place."""
+    def geometric_(self, p: builtins.float, *, generator: Generator | None = None) -> Tensor:
+        """Fill with the number of trials up to the first success, each of probability `p`."""
     def get_device(self) -> builtins.int:
         """Always -1, which stands for the CPU."""
     def greater(self, other: Operand) -> Tensor:
@@ -455,6 +465,11 @@ class TensorMethods:
         """Which elements are NaN."""
     def isreal(self) -> Tensor:
         """Which elements have no imaginary part."""
+    def istft(self, n_fft: builtins.int, hop_length: builtins.int | None = None, win_length: builtins.int | None = None, window: Tensor | None = None, center: builtins.bool = True, normalized: builtins.bool = False, onesided: builtins.bool | None = None, length: builtins.int | None = None, return_complex: builtins.bool = False) -> Tensor:
+        """The signal whose `stft`, with these arguments, is nearest to `input`.
+
+        It is cut or padded to `length`. Every sample must lie under some window.
+        """
     def item(self) -> Any:
         """The only element, as a Python number."""
     @property
@@ -495,6 +510,8 @@ class TensorMethods:
         """As `log2`, but in place."""
     def log_(self) -> Tensor:
         """As `log`, but in place."""
+    def log_normal_(self, mean: builtins.float = 1, std: builtins.float = 2, *, generator: Generator | None = None) -> Tensor:
+        """Fill with numbers whose logarithm is normal, with that mean and standard deviation."""
     def log_softmax(self, dim: builtins.int, dtype: dtypes.dtype | None = None) -> Tensor:
         """The logarithm of `softmax`, without its underflow."""
     def logaddexp(self, other: Tensor) -> Tensor:
@@ -555,6 +572,8 @@ class TensorMethods:
         """`input * other`."""
     def mul_(self, other: Operand) -> Tensor:
         """As `mul`, but in place."""
+    def multinomial(self, num_samples: builtins.int, replacement: builtins.bool = False, *, generator: Generator | None = None) -> Tensor:
+        """Indices into each row of `input`, drawn with chances in proportion to its values."""
     def multiply(self, other: Operand) -> Tensor:
         """`input * other`."""
     def multiply_(self, other: Operand) -> Tensor:
@@ -620,6 +639,11 @@ class TensorMethods:
         """As `pow`, but in place."""
     def prod(self, dim: builtins.int | None = None, keepdim: builtins.bool = False, *, dtype: dtypes.dtype | None = None) -> Tensor:
         """The product. Integers and bools multiply as int64."""
+    def random_(self, from_: builtins.int | None = None, to: Any = Ellipsis, *, generator: Generator | None = None, **from_keyword: builtins.int) -> Tensor:
+        """Fill with uniform whole numbers: `random_(to)` or `random_(from_, to)`, without `to` itself.
+
+        With no `to`, they go as far as the dtype holds every whole number.
+        """
     @property
     def real(self) -> Tensor:
         """A view of the real parts. A real tensor gives itself."""
@@ -721,6 +745,12 @@ class TensorMethods:
         """As `squeeze`, but in place."""
     def std(self, dim: Dims = None, unbiased: builtins.bool | None = None, keepdim: builtins.bool = False, *, correction: builtins.float | None = None) -> Tensor:
         """The standard deviation: the square root of `var`."""
+    def stft(self, n_fft: builtins.int, hop_length: builtins.int | None = None, win_length: builtins.int | None = None, window: Tensor | None = None, center: builtins.bool = True, pad_mode: str = 'reflect', normalized: builtins.bool = False, onesided: builtins.bool | None = None, return_complex: builtins.bool | None = None, align_to_window: builtins.bool | None = None) -> Tensor:
+        """The transforms of frames of `n_fft` samples, as `([batch,] frequency, frame)`.
+
+        The frames start `hop_length` apart, and each is multiplied by `window`. With `center`, the
+        signal is first padded so that frame t has its middle at sample `t * hop_length`.
+        """
     def storage_offset(self) -> builtins.int:
         """How many elements into its base's memory this view starts."""
     def stride(self, dim: builtins.int | None = None) -> Any:
@@ -785,7 +815,7 @@ class TensorMethods:
         """Split one dimension into several. One size may be -1."""
     def unfold(self, dimension: builtins.int, size: builtins.int, step: builtins.int) -> Tensor:
         """A view of all windows of `size` along a dimension, `step` apart, in a new last dimension."""
-    def uniform_(self, from_: builtins.float = 0, to: builtins.float = 1, *, generator: Generator | None = None) -> Tensor:
+    def uniform_(self, from_: builtins.float = 0, to: builtins.float = 1, *, generator: Generator | None = None, **from_keyword: builtins.float) -> Tensor:
         """Fill with uniform numbers from `from_` up to but not including `to`."""
     def unsqueeze(self, dim: builtins.int) -> Tensor:
         """Insert a dimension of size 1."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from wengert._core.chores import chores
+from wengert._core.chores import WindowChores, chores
 from wengert._core.levels import push_down
 from wengert._core.node import Node, new_node, set_history
 from wengert._core.sizes import Shape, address
@@ -30,6 +30,30 @@ def window_of(view: Tensor, base: Tensor) -> Window:
     inner, outer = view._memory(), base._memory()
     offset = (address(inner) - address(outer)) // inner.itemsize if inner.size else 0
     return Window(base._shape, base._strides, view._shape, view._strides, offset)
+
+
+class PartsWindow(NamedTuple):
+    """A window between a complex tensor and a real one, such as `z.imag`."""
+
+    base_shape: Shape
+    shape: Shape
+    inner: Window  # with each complex number seen as a last dimension of two real ones
+    base_is_complex: bool
+
+
+def _as_pairs(tensor: Tensor) -> tuple[Shape, Shape]:
+    if not tensor.dtype.is_complex:
+        return tensor._shape, tensor._strides
+    return (*tensor._shape, 2), (*[2 * stride for stride in tensor._strides], 1)
+
+
+def access_to(view: Tensor, base: Tensor) -> tuple[WindowChores, Window | PartsWindow]:
+    """The view's window, and the operations for that kind of window."""
+    if view.dtype is base.dtype:
+        return chores.windows, window_of(view, base)
+    distance = address(view._memory()) - address(base._memory()) if view._numel else 0
+    inner = Window(*_as_pairs(base), *_as_pairs(view), distance // base.dtype.to_real().itemsize)
+    return chores.parts, PartsWindow(base._shape, view._shape, inner, base.dtype.is_complex)
 
 
 class View:
@@ -62,15 +86,15 @@ class View:
         if base._level is not tensor._level:
             self.follow_down(tensor, base)
         if base._tangent is not None:
-            window = window_of(tensor, base)
-            set_tangent(tensor, on_tangents(base._level, chores.read_window, base._tangent, window))
+            access, window = access_to(tensor, base)
+            set_tangent(tensor, on_tangents(base._level, access.read, base._tangent, window))
         if base._node is not self.base_node and base._node is not None:
             if self.restriction is not None:
                 if strict and thread.grad_depth != NO_GRAD:
                     raise self.refusal("its base or another view of its base has been modified")
                 return
-            window = window_of(tensor, base)
-            node = new_node(chores.window_op, (base._node,), (), (window,), window.shape)
+            access, window = access_to(tensor, base)
+            node = new_node(access.read_op, (base._node,), (), (window,), window.shape)
             set_history(tensor, node)
         self.base_node, self.synced_at = base._node, written_at
 

@@ -13,7 +13,7 @@ from wengert._core.sites import user_site
 from wengert._core.state import process, quiet, thread, tick
 from wengert._core.tangents import on_tangents, push_forward, set_tangent, tangents_at
 from wengert._core.tensor import Tensor, wrap
-from wengert._core.views import window_of
+from wengert._core.views import access_to
 
 if TYPE_CHECKING:
     from wengert._core.op import Op
@@ -151,16 +151,18 @@ def rewrite_history(
         return
     if not records and tangent is None:
         return
-    window = window_of(target, base)
+    access, window = access_to(target, base)
     if records:
         edges = (edge_of(base), history)
-        set_history(base, new_node(chores.write_window_op, edges, (), (window,), base._shape))
+        set_history(base, new_node(access.write_op, edges, (), (window,), base._shape))
     if tangent is not None:
 
         def updated() -> Any:
             old = base._tangent
-            whole = chores.zeros(tangent, window.base_shape) if old is None else old
-            return chores.with_window(whole, window, tangent)
+            whole = (
+                chores.zeros(tangent, window.base_shape, base.dtype._numpy) if old is None else old
+            )
+            return access.replaced(whole, window, tangent)
 
         set_tangent(base, on_tangents(base._level, updated))
 

@@ -192,7 +192,12 @@ def atan2(input: Tensor, other: Tensor) -> Tensor:
 @function_and_method
 def logaddexp(input: Tensor, other: Tensor) -> Tensor:
     """`log(exp(input) + exp(other))`, without overflow."""
-    return broadcasting(analytic.logaddexp, promoted_tensors((input, other), to_float=True))
+    a, b = promoted_tensors((input, other), to_float=True)
+    if not a.dtype.is_complex:
+        return broadcasting(analytic.logaddexp, (a, b))
+    is_larger = a.real > b.real
+    larger, smaller = a.where(is_larger, b), b.where(is_larger, a)
+    return larger + log1p(exp(smaller - larger))
 
 
 def _rectify(x: Tensor) -> Tensor:

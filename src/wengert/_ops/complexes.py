@@ -5,10 +5,14 @@ from __future__ import annotations
 import math
 
 from wengert._core import dtypes
+from wengert._core.dispatch import apply
+from wengert._core.memory import owner_of
+from wengert._core.sizes import address, element_strides
 from wengert._core.tensor import Tensor
+from wengert._core.writes import base_of
 from wengert._ops.promotion import Operand, broadcasting, floating
 from wengert._ops.registry import attach, checked, function_and_method, shown_as, with_in_place
-from wengert._prims import analytic, arithmetic, complexes, copies
+from wengert._prims import analytic, arithmetic, complexes, copies, parts
 
 __all__ = [
     "adjoint",
@@ -63,14 +67,42 @@ def view_as_real(input: Tensor) -> Tensor:
     """A view of a complex tensor with one more dimension, for the real and imaginary parts."""
     if not input.dtype.is_complex:
         raise RuntimeError("view_as_real is only supported for complex tensors")
-    parts = copies.real(input)[..., None], complexes.imag(input)[..., None]
-    return copies.joined(parts, input.ndim)  # type: ignore[no-any-return]
+    return apply(parts.as_pairs, (input,))
 
 
 @checked
 def view_as_complex(input: Tensor) -> Tensor:
     """A complex view of a tensor whose last dimension holds real and imaginary parts."""
-    return complex(input[..., 0], input[..., 1])
+    if input.dtype not in (dtypes.float32, dtypes.float64):
+        raise RuntimeError(
+            f"view_as_complex is only supported for float and double tensors, but got {input.dtype}"
+        )
+    if input._shape[-1:] != (2,):
+        raise RuntimeError(
+            f"Tensor must have a last dimension of size 2, not shape {list(input._shape)}"
+        )
+    memory = input._memory()
+    *strides, last = element_strides(memory)
+    cure = "Pass a clone(memory_format=contiguous_format), or use complex(real, imag)."
+    if last != 1:
+        raise RuntimeError(f"Tensor must have a last dimension with stride 1. {cure}")
+    if any(size > 1 and stride % 2 for size, stride in zip(memory.shape, strides, strict=False)):
+        raise RuntimeError(
+            f"Tensor must have a stride divisible by 2 for all but last dimension. {cure}"
+        )
+    if memory.size and (address(memory) - address(owner_of(memory))) // memory.itemsize % 2:
+        raise RuntimeError(f"Tensor must have a storage_offset divisible by 2. {cure}")
+    return apply(parts.as_complex, (input,))
+
+
+def base_in_dtype_of(view: Tensor) -> Tensor:
+    """The view's base; or, if just one of the two is complex, all of it in the view's dtype."""
+    base = base_of(view)
+    if base.dtype is view.dtype:
+        return base
+    if base.dtype.is_complex:
+        return view_as_real(base)
+    return view_as_complex(base.view(-1)[: base._numel // 2 * 2].view(-1, 2))
 
 
 @checked

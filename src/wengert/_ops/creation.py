@@ -396,17 +396,22 @@ def new_tensor(
     return tensor(data, dtype=dtype or self.dtype, device=device, requires_grad=requires_grad)
 
 
+def order_like(model: Tensor, memory_format: formats.Format) -> Shape | None:
+    """The order of dimensions in memory for a tensor like the model; None if it is row-major."""
+    if memory_format is None or memory_format is formats.preserve_format:
+        is_plain = model.is_contiguous() or 0 in model._strides
+        return None if is_plain else formats.order_of(model._strides)
+    order = formats.order_in(memory_format, model.ndim)
+    return None if memory_format is formats.contiguous_format else order
+
+
 def laid_out_like(
-    model: Tensor, make: Callable[[Shape], Tensor], memory_format: formats.Format = None
+    model: Tensor, make: Callable[[Shape], Tensor], memory_format: formats.Format
 ) -> Tensor:
     """The model's shape, by default in its layout. `make` gets the sizes in memory order."""
-    shape = model._shape
-    if memory_format is not None and memory_format is not formats.preserve_format:
-        order = formats.order_in(memory_format, len(shape))
-    elif model.is_contiguous() or 0 in model._strides:
+    shape, order = model._shape, order_like(model, memory_format)
+    if order is None:
         return make(shape)
-    else:
-        order = formats.order_of(model._strides)
     made = make(tuple(shape[dim] for dim in order))
     return views.permute(made, views.inverse_order(order)).detach()  # type: ignore[no-any-return]
 

@@ -13,11 +13,15 @@ from wengert._ops.layout import *
 from wengert._ops.legacy import *
 from wengert._ops.numpy_protocols import *
 from wengert._ops.products import *
+from wengert._ops.random_fills import *
 from wengert._ops.reductions import *
 from wengert._ops.sampling import *
 from wengert._ops.selection import *
 from wengert._ops.settings import *
 from wengert._ops.shapes import *
+from wengert._ops.short_time import *
 from wengert._ops.storage import *
+from wengert._ops.tapers import *
 from wengert._ops.triangles import *
+from wengert._ops.variates import *
 from wengert._ops.windows import *

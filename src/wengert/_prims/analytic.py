@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert._core.op import Op, Value
+from wengert._core.op import Op, Rule, Value
 from wengert._core.sizes import Array
 from wengert._prims.arithmetic import absolute, flat, keep, maximum, where
 from wengert._prims.copies import clone, is_complex, real
@@ -29,13 +29,38 @@ reciprocal = Holomorphic(
 exp = Holomorphic("exp", np.exp, x=lambda v, out: v * out)
 expm1 = Holomorphic("expm1", np.expm1, x=lambda v, out: v * (out + 1))
 log = Holomorphic("log", np.log, x=lambda v, x: v / x)
-log1p = Holomorphic("log1p", np.log1p, node_name="Log1PBackward0", x=lambda v, x: v / (x + 1))
+
+
+def _log1p(x: Array) -> Any:
+    if x.dtype.kind != "c":
+        return np.log1p(x)
+    # NumPy's loses the real part near 0, which is half the logarithm of |1 + x|**2.
+    result = np.log(1 + x)
+    near_zero = np.log1p(x.real * (2 + x.real) + x.imag * x.imag) / 2 + 1j * result.imag
+    return np.where(np.abs(x) < 0.5, near_zero, result)
+
+
+log1p = Holomorphic("log1p", _log1p, node_name="Log1PBackward0", x=lambda v, x: v / (x + 1))
 # No lowering: log(x) / ln 2 would not be exact at powers of the base.
 log2 = Holomorphic("log2", np.log2, x=lambda v, x: v / (x * LN2))
 log10 = Holomorphic("log10", np.log10, x=lambda v, x: v / (x * LN10))
 
-sin: Op = Holomorphic("sin", np.sin, x=lambda v, x: v * cos(x))
-cos: Op = Holomorphic("cos", np.cos, x=lambda v, x: v * -sin(x))
+_SHORT = 64
+
+
+def _rounded_once(function: np.ufunc) -> Rule:
+    """NumPy's float32 form is often a bit off. For a few elements, float64 costs little more."""
+
+    def kernel(x: Array) -> Any:
+        if x.size <= _SHORT and x.dtype.char == "f":
+            return function(x.astype(np.float64)).astype(np.float32)
+        return function(x)
+
+    return kernel
+
+
+sin: Op = Holomorphic("sin", _rounded_once(np.sin), x=lambda v, x: v * cos(x))
+cos: Op = Holomorphic("cos", _rounded_once(np.cos), x=lambda v, x: v * -sin(x))
 tan = Holomorphic(
     "tan", np.tan, lower=lambda x: sin(x) / cos(x), x=lambda v, out: v * (1 + out * out)
 )

@@ -35,8 +35,8 @@ full = Op(
 )
 
 
-def zeros(like: Value, shape: Shape) -> Value:
-    return full(like, tuple(shape), 0, numpy_dtype(like))
+def zeros(like: Value, shape: Shape, dtype: np.dtype[Any] | None = None) -> Value:
+    return full(like, tuple(shape), 0, numpy_dtype(like) if dtype is None else dtype)
 
 
 def count_up(like: Value, count: int) -> Value:

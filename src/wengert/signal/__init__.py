@@ -1,0 +1,5 @@
+"""Signal processing."""
+
+from wengert.signal import windows
+
+__all__ = ["windows"]
