@@ -34,7 +34,7 @@ def _merged(given: Named | Sequence[Named]) -> dict[str, Tensor | None]:
     return merged
 
 
-def _own_tensors(module: Module) -> dict[str, Tensor]:
+def own_tensors(module: Module) -> dict[str, Tensor]:
     """Parameters and buffers, under every name that they have."""
     if not hasattr(module, "named_parameters"):
         raise TypeError(f"functional_call() takes an nn.Module, not {type(module).__name__}")
@@ -44,7 +44,7 @@ def _own_tensors(module: Module) -> dict[str, Tensor]:
     }
 
 
-def _tie(values: dict[str, Tensor | None], own: dict[str, Tensor]) -> None:
+def tie(values: dict[str, Tensor | None], own: dict[str, Tensor]) -> None:
     """Give the value for one name of a tensor to its other names too."""
     groups: defaultdict[int, list[str]] = defaultdict(list)
     for name, tensor in own.items():
@@ -116,10 +116,10 @@ def functional_call(
     `strict`, the names must be exactly the module's. In-place writes reach the given tensors, and
     a buffer that the module assigns anew is stored in the dict, if a single one was given.
     """
-    given, own = parameter_and_buffer_dicts, _own_tensors(module)
+    given, own = parameter_and_buffer_dicts, own_tensors(module)
     values = _merged(given)
     if tie_weights:
-        _tie(values, own)
+        tie(values, own)
     if strict:
         _require_same_names(module, values, own)
     if not isinstance(args, tuple):

@@ -1,0 +1,8 @@
+"""Fitting models: SciPy's optimizers, fed with exact and compiled derivatives."""
+
+from wengert.fit._jacobian import Jacobian, jacobian
+from wengert.fit._least_squares import least_squares
+from wengert.fit._minimize import minimize
+from wengert.fit._result import Result
+
+__all__ = ["Jacobian", "Result", "jacobian", "least_squares", "minimize"]

@@ -1,0 +1,110 @@
+"""Constraints in SciPy's forms, written in tensor operations."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import optimize, sparse
+
+from wengert._core.sizes import Array
+from wengert._core.tensor import Tensor
+from wengert.fit._function import Function
+from wengert.fit._layout import Layout
+from wengert.fit._steps import Problem
+
+_OWN_DERIVATIVES = "wengert differentiates constraints itself: leave out `jac` and `hess`"
+
+
+class _Affine:
+    """Has what a constraint needs of a `Function`."""
+
+    eager_reason = None
+    has_exact_hessian = True
+
+    def __init__(self, matrix: Any, start: Array) -> None:
+        self._matrix = matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix)
+        if self._matrix.shape[1] != len(start):
+            raise ValueError(
+                f"a LinearConstraint has {self._matrix.shape[1]} columns for {len(start)} parameters"
+            )
+        self.first = self.values(start)
+
+    def values(self, x: Array) -> Array:
+        return self._matrix @ x  # type: ignore[no-any-return]
+
+    def jacobian(self, x: Array) -> Array:
+        return self._matrix
+
+    def hessian(self, x: Array, weights: Array) -> Array:
+        return np.zeros((len(x), len(x)))
+
+
+class Constraint:
+    """`lower <= function(x) <= upper`, element by element."""
+
+    def __init__(
+        self, function: Function | _Affine, lower: Any, upper: Any, keep_feasible: Any
+    ) -> None:
+        self.function, self._keep_feasible = function, keep_feasible
+        size = len(function.first)
+        sides = [
+            np.ravel(each.tolist() if isinstance(each, Tensor) else each) for each in (lower, upper)
+        ]
+        if any(len(side) not in (1, size) for side in sides):
+            raise ValueError(f"a constraint has {size} values, and limits for another number")
+        self.lower, self.upper = (np.broadcast_to(side, size).astype(np.float64) for side in sides)
+
+    def slack(self, x: Array) -> Array:
+        """How far each value is inside its limits; not positive for an equality."""
+        values = self.function.values(x)
+        return np.minimum(values - self.lower, self.upper - values)  # type: ignore[no-any-return]
+
+    def for_scipy(self, with_hessian: bool) -> Any:
+        function, limits = self.function, (self.lower, self.upper)
+        if isinstance(function, _Affine):
+            return optimize.LinearConstraint(function._matrix, *limits, self._keep_feasible)
+        options = {"hess": function.hessian} if with_hessian else {}
+        return optimize.NonlinearConstraint(
+            function.values,
+            *limits,
+            function.jacobian,
+            keep_feasible=self._keep_feasible,
+            **options,
+        )
+
+
+def read_constraints(
+    given: Any, layout: Layout, start: Array, compile: bool, needs_gradient: bool
+) -> list[Constraint]:
+    def function(fn: Callable[..., Any], args: Any = ()) -> Function:
+        made = Function(Problem(fn, layout, args), start, compile)
+        made.require_usable("a constraint", needs_gradient)
+        return made
+
+    def read(each: Any) -> Constraint:
+        if isinstance(each, optimize.LinearConstraint):
+            return Constraint(_Affine(each.A, start), each.lb, each.ub, each.keep_feasible)
+        if isinstance(each, optimize.NonlinearConstraint):
+            if callable(each.jac) or callable(each.hess):
+                raise ValueError(_OWN_DERIVATIVES)
+            return Constraint(function(each.fun), each.lb, each.ub, each.keep_feasible)
+        if not isinstance(each, dict):
+            raise TypeError(
+                "a constraint must be a dict, a LinearConstraint or a NonlinearConstraint, not "
+                f"{type(each).__name__}"
+            )
+        if "jac" in each:
+            raise ValueError(_OWN_DERIVATIVES)
+        if each.get("type") not in ("eq", "ineq") or {*each} - {"args"} != {"type", "fun"}:
+            raise ValueError(
+                'a constraint\'s dict has "type" ("eq" for fun = 0, "ineq" for fun >= 0), "fun" and '
+                'perhaps "args"'
+            )
+        upper = 0 if each["type"] == "eq" else np.inf
+        return Constraint(function(each["fun"], tuple(each.get("args", ()))), 0, upper, False)
+
+    if given is None:
+        return []
+    return [read(each) for each in (given if isinstance(given, (tuple, list)) else [given])]
