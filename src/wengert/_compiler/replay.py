@@ -12,7 +12,7 @@ from wengert._compiler import ir, kinds
 from wengert._compiler.recorder import Outside, Recorder
 from wengert._compiler.refusal import Unsafe
 from wengert._compiler.source import Miss, Replay
-from wengert._compiler.trace import Block
+from wengert._compiler.trace import Block, retyping
 from wengert._core.node import Node, new_node, set_history
 from wengert._core.op import Op
 from wengert._core.sites import Site
@@ -172,6 +172,10 @@ class _Writer:
                 self.outputs[block] = self.source.variable()
             name = self.outputs[block]
             whole = array.shape == memory.shape and array.flags.c_contiguous and not offset
+        if array.dtype != memory.dtype:
+            if not block.array.flags.c_contiguous and block.source is not None:
+                name = f"{self.constant(strided_view)}({name}, {memory.shape}, (1,))"
+            return f"{self.constant(retyping(block, array))}({name})"
         if whole:
             return name
         layout = f"{array.shape}, {element_strides(array)}, {offset}"

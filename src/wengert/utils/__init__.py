@@ -1,5 +1,5 @@
 """Tools around training."""
 
-from wengert.utils import checkpoint
+from wengert.utils import checkpoint, dlpack
 
-__all__ = ["checkpoint"]
+__all__ = ["checkpoint", "dlpack"]
