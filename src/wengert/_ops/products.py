@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -9,11 +10,27 @@ from wengert._core import dtypes
 from wengert._core.dispatch import apply
 from wengert._core.sizes import broadcast
 from wengert._core.tensor import Tensor
-from wengert._ops.promotion import Number, as_operand
-from wengert._ops.registry import function_and_method, method, shown_as
+from wengert._ops.creation import fitted
+from wengert._ops.promotion import Scalar, as_operand
+from wengert._ops.registry import also_named, function_and_method, method, shown_as, with_in_place
 from wengert._prims import products
+from wengert._prims.complexes import conj
 
-__all__ = ["addmm", "bmm", "dot", "matmul", "mm", "mv", "outer"]
+__all__ = [
+    "addbmm",
+    "addmm",
+    "addmv",
+    "addr",
+    "baddbmm",
+    "bmm",
+    "dot",
+    "ger",
+    "matmul",
+    "mm",
+    "mv",
+    "outer",
+    "vdot",
+]
 
 
 def _check(a: Tensor, b: Tensor) -> None:
@@ -63,12 +80,16 @@ def __rmatmul__(self: Tensor, other: Tensor) -> Tensor:
     return matmul(left, self) if isinstance(left, Tensor) else NotImplemented
 
 
-def _of_ranks(name: str, a: Tensor, b: Tensor, *ranks: int) -> Tensor:
+def _check_ranks(name: str, a: Tensor, b: Tensor, *ranks: int) -> None:
     if (a.ndim, b.ndim) != ranks or a._shape[:-2] != b._shape[:-2]:
         raise RuntimeError(
             f"{name}() takes a {ranks[0]}D and a {ranks[1]}D tensor and does not broadcast, but "
             f"got shapes {list(a._shape)} and {list(b._shape)}; see matmul()"
         )
+
+
+def _of_ranks(name: str, a: Tensor, b: Tensor, *ranks: int) -> Tensor:
+    _check_ranks(name, a, b, *ranks)
     return matmul(a, b)
 
 
@@ -76,6 +97,12 @@ def _of_ranks(name: str, a: Tensor, b: Tensor, *ranks: int) -> Tensor:
 def dot(input: Tensor, tensor: Tensor) -> Tensor:
     """The inner product of two vectors."""
     return _of_ranks("dot", input, tensor, 1, 1)
+
+
+@function_and_method
+def vdot(input: Tensor, other: Tensor) -> Tensor:
+    """The inner product of two vectors, with the first conjugated."""
+    return _of_ranks("vdot", conj(input), other, 1, 1)
 
 
 @function_and_method
@@ -106,13 +133,65 @@ def outer(input: Tensor, vec2: Tensor) -> Tensor:
     return input[:, None] * vec2
 
 
-@function_and_method
-def addmm(
-    input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1
-) -> Tensor:
-    """`beta * input + alpha * (mat1 @ mat2)`. With `beta` 0, even NaN in `input` is left out."""
-    product = mm(mat1, mat2)
-    addend = input.expand_as(product)
+ger = also_named(outer, "ger")
+
+
+def _added(input: Tensor, product: Tensor, beta: Scalar, alpha: Scalar, name: str) -> Tensor:
+    dtype = product.dtype
+    if input.dtype is not dtype:
+        raise RuntimeError(
+            f"{name}(): the input and the product must have the same dtype, but got {input.dtype} "
+            f"and {dtype}"
+        )
+    beta, alpha = fitted(beta, dtype), fitted(alpha, dtype)
+    addend = input if input._shape == product._shape else input.expand_as(product)
     if beta != 1:
         addend = addend * beta if beta else addend.masked_fill(input.new_ones((), dtype=bool), 0)
-    return shown_as(addend.add(product, alpha=alpha), "AddmmBackward0")
+    result = addend + (product if alpha == 1 else product * alpha)
+    return shown_as(result, name.title() + "Backward0")
+
+
+@with_in_place
+def addmm(
+    input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
+) -> Tensor:
+    """`beta * input + alpha * (mat1 @ mat2)`. With `beta` 0, even NaN in `input` is left out."""
+    return _added(input, mm(mat1, mat2), beta, alpha, "addmm")
+
+
+@with_in_place
+def addmv(
+    input: Tensor, mat: Tensor, vec: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
+) -> Tensor:
+    """As `addmm`, with a matrix times a vector."""
+    return _added(input, mv(mat, vec), beta, alpha, "addmv")
+
+
+@with_in_place
+def baddbmm(
+    input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
+) -> Tensor:
+    """As `addmm`, with the products of two batches of matrices."""
+    return _added(input, bmm(batch1, batch2), beta, alpha, "baddbmm")
+
+
+@with_in_place
+def addbmm(
+    input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
+) -> Tensor:
+    """As `addmm`, with the sum of the products of two batches of matrices."""
+    _check_ranks("addbmm", batch1, batch2, 3, 3)
+    _check(batch1, batch2)
+    product = matmul(batch1.transpose(0, 1).flatten(1), batch2.flatten(0, 1))
+    return _added(input, product, beta, alpha, "addbmm")
+
+
+@with_in_place
+def addr(
+    input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
+) -> Tensor:
+    """As `addmm`, with the outer product of two vectors."""
+    dtype = functools.reduce(dtypes.promote_types, [x.dtype for x in (input, vec1, vec2)])
+    if not dtype._differentiable and (isinstance(beta, float) or isinstance(alpha, float)):
+        raise RuntimeError("For integral input tensors, beta and alpha must not be floating point")
+    return _added(input.to(dtype), outer(vec1.to(dtype), vec2.to(dtype)), beta, alpha, "addr")

@@ -1,164 +1,182 @@
-"""Picking and placing elements by index tensors, and finding such indices."""
+"""Selecting elements by their rank: medians, quantiles and the mode."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
 
 from wengert._core import dtypes
-from wengert._core.dispatch import apply
 from wengert._core.sizes import wrap_dim
 from wengert._core.tensor import Tensor
-from wengert._ops.creation import arange
-from wengert._ops.promotion import Number, converted
-from wengert._ops.registry import function_and_method, method, shown_as
-from wengert._ops.subscripts import Selection, read, selected, store
-from wengert._prims import indexing, reductions
+from wengert._ops.picking import take_along
+from wengert._ops.promotion import as_tensor_of, converted, number, refuse_complex
+from wengert._ops.reductions import require_elements
+from wengert._ops.registry import function_and_method, shown_as
+from wengert._ops.results import ValuesAndIndices, values_and_indices  # pickles look for it here
+from wengert._ops.sorting import found_along, length_along, order_of
+from wengert._prims import copies, indexing, scans
 
-__all__ = ["argsort", "gather", "index_add", "index_put", "index_select", "nonzero", "sort"]
+__all__ = ["kthvalue", "median", "mode", "nanmedian", "nanquantile", "quantile"]
 
+_KTHVALUE, _MODE = values_and_indices("kthvalue"), values_and_indices("mode")
+_MEDIAN, _NANMEDIAN = values_and_indices("median"), values_and_indices("nanmedian")
 
-class ValuesAndIndices(NamedTuple):
-    """Chosen elements, and where they were found."""
-
-    values: Tensor
-    indices: Tensor
-
-
-def _as_index(index: Tensor, size: int, error: type[Exception], name: str) -> Tensor:
-    """Unlike a subscript, these indices may not count from the end."""
-    if index.dtype not in (dtypes.int64, dtypes.int32) and index._numel:
-        raise RuntimeError(f"{name}(): Expected dtype int32 or int64 for index, not {index.dtype}")
-    message = f"{name}(): index out of range: an index is out of bounds for a size of {size}"
-    apply(indexing.require, ((index >= 0) & (index < size),), (lambda: error(message),))
-    return converted(index, dtypes.int64)  # type: ignore[no-any-return]
-
-
-def take_along(x: Tensor, dim: int, index: Tensor) -> Tensor:
-    """`gather` without its checks."""
-    shape = index._shape
-    places = [
-        index if d == dim else arange(size).view(size, *[1] * (len(shape) - d - 1)).expand(shape)
-        for d, size in enumerate(shape)
-    ]
-    return read(Selection(x, places, 0))
+Finder = Callable[[Tensor, int], Tensor]
 
 
 @function_and_method
-def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
-    """For each place in `index`, the input's element at that place, but at `index` along `dim`."""
-    dim = wrap_dim(dim, input.ndim)
-    x, places = (each if each.ndim else each[None] for each in (input, index))
-    if x.ndim != places.ndim or any(
-        d != dim and size > x._shape[d] for d, size in enumerate(places._shape)
-    ):
+def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> ValuesAndIndices:
+    """The `k`th smallest value along `dim`, counting from 1, and its index."""
+    require_elements(input, dim, "kthvalue")
+    k, length = operator.index(k), length_along(input, dim)
+    if not 1 <= k <= length:
+        raise RuntimeError(f"kthvalue(): selected number k out of range: {k} of {length} elements")
+    return found_along(
+        _KTHVALUE, input, dim, lambda x, dim: order_of(x, dim, False, k - 1, k), keepdim
+    )
+
+
+def _most_frequent(x: Tensor, dim: int) -> Tensor:
+    order = order_of(x, dim)
+    ordered = take_along(x.detach(), dim, order)
+    places = copies.count_up(x, x._shape[dim]).view(-1, *[1] * (x.ndim - dim - 1))
+    run_starts = (places * (ordered != scans.previous(ordered, dim, 0))).cummax(dim).values
+    return take_along(order, dim, (places - run_starts).argmax(dim, True))
+
+
+@function_and_method
+def mode(input: Tensor, dim: int = -1, keepdim: bool = False) -> ValuesAndIndices:
+    """The most frequent value along `dim`, or the smallest of several, and its last index."""
+    require_elements(input, dim, "mode")
+    return found_along(_MODE, input, dim, _most_frequent, keepdim)
+
+
+def _middle(x: Tensor, dim: int) -> Tensor:
+    rank, is_nan = (x._shape[dim] - 1) // 2, x != x
+    first_nan = is_nan.argmax(dim, True)
+    return first_nan.where(is_nan.any(dim, True), order_of(x, dim, False, rank, rank + 1))
+
+
+def _last_rank_of_a_number(x: Tensor, dim: int) -> Tensor:
+    return ((x == x).sum(dim, True) - 1).clamp_min(0)
+
+
+def _middle_of_numbers(x: Tensor, dim: int) -> Tensor:
+    return take_along(order_of(x, dim), dim, _last_rank_of_a_number(x, dim) // 2)
+
+
+def _median(
+    kind: type[ValuesAndIndices], find: Finder, x: Tensor, dim: int | None, keepdim: bool
+) -> Any:
+    name = kind.__name__
+    if dim is not None:
+        require_elements(x, dim, name)
+        return found_along(kind, x, dim, find, keepdim)
+    if keepdim:
+        raise TypeError(f"{name}(): keepdim needs a dim")
+    if not x._numel:
+        refuse_complex(name, x)
+        is_float = x.dtype.is_floating_point
+        return x.sum() * math.nan if is_float else x.new_full((), dtypes.iinfo(x.dtype).min)
+    value = found_along(kind, x.detach().reshape(-1), 0, find, False).values
+    if not x.dtype.is_floating_point:
+        return value
+    # `min` shares the gradient among the elements that equal the median, or that are NaN.
+    is_median = (x == value) | (value != value)
+    return shown_as(x.where(is_median, math.inf).min(), f"{name.title()}Backward0")
+
+
+@function_and_method
+def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
+    """The middle value, or the lower of two; along `dim`, values and indices. NaN wins."""
+    return _median(_MEDIAN, _middle, input, dim, keepdim)
+
+
+@function_and_method
+def nanmedian(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
+    """As `median`, but leaving out NaN."""
+    return _median(_NANMEDIAN, _middle_of_numbers, input, dim, keepdim)
+
+
+_ROUNDINGS = {"lower": "floor", "higher": "ceil", "nearest": "round"}
+
+
+def _probabilities(q: float | Tensor, dtype: dtypes.dtype) -> Tensor:
+    if not isinstance(q, Tensor):
+        if not 0 <= number(q) <= 1:
+            raise RuntimeError(f"quantile() q must be in the range [0, 1] but got {q}")
+        return as_tensor_of(q, dtype)
+    if q.ndim > 1:
+        raise RuntimeError(f"quantile() q must be a scalar or 1D tensor, not {list(q._shape)}")
+    if q.dtype is not dtype:
+        raise RuntimeError(f"quantile() q tensor must be same dtype as the input tensor, {dtype}")
+    message = "quantile() q values must be in the range [0, 1]"
+    indexing.require((q >= 0) & (q <= 1), lambda: RuntimeError(message))
+    return q
+
+
+def _quantile(
+    x: Tensor, q: float | Tensor, dim: int | None, keepdim: bool, interpolation: str, skip_nan: bool
+) -> Tensor:
+    if x.dtype not in (dtypes.float32, dtypes.float64):
+        raise RuntimeError(f"quantile() input tensor must be either float or double, not {x.dtype}")
+    if not x._numel:
+        raise RuntimeError("quantile() input tensor must be non-empty")
+    if interpolation not in ("linear", "midpoint", *_ROUNDINGS):
         raise RuntimeError(
-            f"gather(): an index of shape {list(index._shape)} does not fit an input of shape "
-            f"{list(input._shape)} apart from dimension {dim}"
+            "quantile() interpolation must be one of linear, lower, higher, midpoint or nearest, "
+            f"but got {interpolation}"
         )
-    result = take_along(x, dim, _as_index(places, x._shape[dim], RuntimeError, "gather"))
-    return shown_as(result if index.ndim else result[0], "GatherBackward0")
+    q = _probabilities(q, x.dtype)
+    dims = range(x.ndim) if dim is None else [wrap_dim(dim, x.ndim)]
+    shape = [1 if d in dims else n for d, n in enumerate(x._shape) if keepdim or d not in dims]
+    # Each column is one sample, and the quantiles come out in rows.
+    columns = (x if dim is None else x.movedim(dim, 0)).reshape(-1, math.prod(shape))
+    ordered, last = columns.sort(0).values, len(columns) - 1
+    if skip_nan:
+        last_ranks = _last_rank_of_a_number(columns, 0)
+        ranks = q.reshape(-1, 1) * last_ranks
+    else:
+        last_ranks = x.new_full((), last, dtype=dtypes.int64)
+        ranks = (q.reshape(-1, 1) * last).where(ordered[-1] == ordered[-1], last)
 
+    def at(rounding: str) -> Tensor:
+        places = converted(getattr(ranks.detach(), rounding)(), dtypes.int64)
+        return take_along(ordered, 0, places.minimum(last_ranks))  # float32 may round a rank up
 
-def _along(x: Tensor, dim: int, index: Tensor, name: str) -> Selection:
-    dim = wrap_dim(dim, x.ndim)
-    if index.ndim > 1:
-        raise IndexError(f"{name}(): Index is supposed to be a vector")
-    x = x if x.ndim else x[None]
-    places = _as_index(index.reshape(-1), x._shape[dim], IndexError, name)
-    return Selection(x.movedim(dim, 0) if dim else x, [places], dim)
+    if interpolation in _ROUNDINGS:
+        result = at(_ROUNDINGS[interpolation])
+    else:
+        result = at("floor").lerp(at("ceil"), ranks.frac() if interpolation == "linear" else 0.5)
+    return result.reshape((*q._shape, *shape))
 
 
 @function_and_method
-def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
-    """The slices at `index` along `dim`."""
-    result = read(_along(input, dim, index, "index_select"))
-    return shown_as(result if input.ndim else result.reshape(()), "IndexSelectBackward0")
-
-
-def _check_dtypes(target: Tensor, source: Tensor, name: str) -> None:
-    if target.dtype is not source.dtype:
-        raise RuntimeError(
-            f"{name}() requires the source and destination dtypes match, but got {source.dtype} "
-            f"and {target.dtype}"
-        )
-
-
-@method
-def index_add_(
-    self: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Number = 1
+def quantile(
+    input: Tensor,
+    q: float | Tensor,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    interpolation: str = "linear",
 ) -> Tensor:
-    """As `index_add`, but in place."""
-    _check_dtypes(self, source, "index_add")
-    selection = _along(self, dim, index, "index_add")
-    if (source._shape or (1,)) != selection.shape:
-        raise RuntimeError(
-            f"index_add(): expected a source of shape {list(selection.shape)}, "
-            f"but got {list(source._shape)}"
-        )
-    store(selection, converted(source if alpha == 1 else source * alpha, self.dtype), True)
-    return self
+    """The value that a share `q` of the elements lie below. Several `q` make a first dimension.
 
-
-def _copy_for(target: Tensor, *others: Tensor) -> Tensor:
-    """A copy of `target` that, under `vmap`, has the batch axes of the others too."""
-    for other in others:
-        if other._level is not None:
-            target = target.where(other.new_ones((), dtype=dtypes.bool), target)
-    return target.clone()
+    Between two elements, `interpolation` is "linear", "lower", "higher", "midpoint" or "nearest".
+    """
+    return _quantile(input, q, dim, keepdim, interpolation, skip_nan=False)
 
 
 @function_and_method
-def index_add(
-    input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Number = 1
+def nanquantile(
+    input: Tensor,
+    q: float | Tensor,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    interpolation: str = "linear",
 ) -> Tensor:
-    """`input` with `alpha * source` added to the slices at `index` along `dim`."""
-    return index_add_(_copy_for(input, index, source), dim, index, source, alpha=alpha)
-
-
-@method
-def index_put_(
-    self: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
-) -> Tensor:
-    """As `index_put`, but in place."""
-    _check_dtypes(self, values, "index_put")
-    store(selected(self, indices), values, accumulate)
-    return self
-
-
-@function_and_method
-def index_put(
-    input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
-) -> Tensor:
-    """`input` with `values` at `indices`, or added there. Repeated indices add up."""
-    return index_put_(_copy_for(input, values, *indices), indices, values, accumulate)
-
-
-@function_and_method
-def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
-    """The indices of the elements that are not zero: a row each, or a vector per dimension."""
-    found = apply(indexing.nonzero, (input if input.ndim else input[None],))
-    if as_tuple:
-        return found.unbind()
-    return found[: input.ndim].t().contiguous()
-
-
-@function_and_method
-def argsort(
-    input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False
-) -> Tensor:
-    """The indices that sort along `dim`. NaN counts as largest. The sort is always stable."""
-    dim = wrap_dim(dim, input.ndim)
-    if not input.ndim:
-        return input.new_zeros((), dtype=dtypes.int64)
-    return apply(reductions.argsort, (input,), (dim, descending))
-
-
-@function_and_method
-def sort(
-    input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False
-) -> ValuesAndIndices:
-    """The values sorted along `dim`, and `argsort`."""
-    order = argsort(input, dim, descending)
-    values = take_along(input, dim % input.ndim, order) if input.ndim else input.clone()
-    return ValuesAndIndices(shown_as(values, "SortBackward0"), order)
+    """As `quantile`, but leaving out NaN."""
+    return _quantile(input, q, dim, keepdim, interpolation, skip_nan=True)

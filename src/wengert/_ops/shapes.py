@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
+from wengert._core import dtypes
 from wengert._core.dispatch import apply
+from wengert._core.levels import batch_levels
 from wengert._core.op import Op
+from wengert._core.recording import cannot_replay
 from wengert._core.sizes import (
     Shape,
     Size,
@@ -19,24 +23,39 @@ from wengert._core.sizes import (
     wrap_dim,
     wrap_dims,
 )
-from wengert._core.tensor import Tensor
+from wengert._core.tensor import Tensor, wrap
 from wengert._ops.inplace import in_place_view
 from wengert._ops.layout import existing_dim
-from wengert._ops.registry import attach, function_and_method, method, shown_as
+from wengert._ops.registry import (
+    also_named,
+    attach,
+    checked,
+    function_and_method,
+    method,
+    require_tensor,
+)
 from wengert._prims import copies, views
+from wengert._prims.complexes import conj
 
 __all__ = [
+    "adjoint",
+    "atleast_1d",
+    "atleast_2d",
+    "atleast_3d",
     "broadcast_shapes",
     "broadcast_tensors",
     "broadcast_to",
     "flatten",
-    "flip",
+    "moveaxis",
     "movedim",
     "narrow",
     "permute",
+    "ravel",
     "reshape",
     "select",
     "squeeze",
+    "swapaxes",
+    "swapdims",
     "t",
     "transpose",
     "unflatten",
@@ -76,14 +95,34 @@ def reshape(input: Tensor, *sizes: Sizes, shape: Sequence[int] | None = None) ->
 
 
 @method
-def view(self: Tensor, *shape: Sizes) -> Tensor:
-    """As `reshape`, but refusing to copy."""
-    result = apply(views.reshape, (self,), (_resolved(as_ints(shape), self._numel),))
+def view(self: Tensor, *shape: Sizes | dtypes.dtype, size: Sequence[int] | None = None) -> Tensor:
+    """As `reshape`, but refusing to copy. Given a dtype, the same bytes read as that."""
+    if shape and type(shape[0]) is dtypes.dtype:
+        return _reinterpreted(self, *shape)  # type: ignore[arg-type]
+    wanted = as_ints(shape if size is None else [size])
+    result = apply(views.reshape, (self,), (_resolved(wanted, self._numel),))
     if result._view is None:
         raise RuntimeError(
             f"view size is not compatible with input tensor's size and stride: {list(self._shape)} "
             f"with strides {self._strides} as {list(result._shape)}. Use .reshape(...) instead."
         )
+    return result
+
+
+def _reinterpreted(x: Tensor, dtype: dtypes.dtype) -> Tensor:
+    if dtype is x.dtype:
+        return x.detach()
+    if batch_levels(x):
+        raise NotImplementedError("vmap: view(dtype) cannot be batched")
+    cannot_replay("it views memory as another dtype")
+    try:
+        result = wrap(x._memory().view(dtype._numpy))
+    except ValueError:
+        raise RuntimeError(
+            f"a tensor of {x.dtype} with shape {list(x._shape)} and strides {x._strides} cannot "
+            f"be viewed as {dtype}: its last dimension must be contiguous and divide evenly"
+        ) from None
+    result._writes = x._versioned()
     return result
 
 
@@ -110,6 +149,12 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
         return input
     merged = (*shape[:start], math.prod(shape[start : end + 1]), *shape[end + 1 :])
     return apply(views.reshape, (input,), (merged,))
+
+
+@function_and_method
+def ravel(input: Tensor) -> Tensor:
+    """All elements as a contiguous vector: a view if they already lie so, else a copy."""
+    return apply(views.reshape, (input.contiguous(),), ((input._numel,),))
 
 
 @function_and_method
@@ -140,6 +185,39 @@ def unsqueeze(input: Tensor, dim: int) -> Tensor:
     return apply(_UNSQUEEZE, (input,), ((*shape[:dim], 1, *shape[dim:]),))
 
 
+def tensors_of(given: Sequence[Any], name: str) -> Sequence[Tensor]:
+    """The tensors of `f(a, b)` or of `f([a, b])`."""
+    tensors = given[0] if len(given) == 1 and isinstance(given[0], (tuple, list)) else given
+    for position, tensor in enumerate(tensors):
+        if not isinstance(tensor, Tensor):
+            require_tensor(tensor, name, f"tensors[{position}]")
+    return tensors  # type: ignore[no-any-return]
+
+
+def _at_least(rank: int, given: Sequence[Any], grow: Callable[[Shape], Shape]) -> Any:
+    tensors = tensors_of(given, f"atleast_{rank}d")
+    grown = tuple(x if x.ndim >= rank else reshape(x, grow(x._shape)) for x in tensors)
+    return grown[0] if len(given) == 1 and tensors is given else grown
+
+
+@checked
+def atleast_1d(*tensors: Tensor | Sequence[Tensor]) -> Any:
+    """Each tensor, with a 0-d one viewed as a vector. Several give a tuple."""
+    return _at_least(1, tensors, lambda shape: (1,))
+
+
+@checked
+def atleast_2d(*tensors: Tensor | Sequence[Tensor]) -> Any:
+    """Each tensor, with one of fewer dimensions viewed as a row. Several give a tuple."""
+    return _at_least(2, tensors, lambda shape: padded(shape, 2))
+
+
+@checked
+def atleast_3d(*tensors: Tensor | Sequence[Tensor]) -> Any:
+    """As `atleast_2d`, and then with a third dimension of size 1 where there is none."""
+    return _at_least(3, tensors, lambda shape: (*padded(shape, 2), 1))
+
+
 @function_and_method
 def permute(input: Tensor, *order: Sizes, dims: Sequence[int] | None = None) -> Tensor:
     """A view whose dimension i is the input's dimension `order[i]`."""
@@ -160,6 +238,12 @@ def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     if order:
         order[first], order[second] = second, first
     return apply(_TRANSPOSE, (input,), (tuple(order),))
+
+
+@function_and_method
+def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
+    """`transpose`, under NumPy's name."""
+    return transpose(input, axis0, axis1)
 
 
 def _reversed_dims(tensor: Tensor, op: Op = views.permute) -> Tensor:
@@ -187,6 +271,28 @@ def _get_mT(self: Tensor) -> Tensor:
 
 
 @function_and_method
+def adjoint(input: Tensor) -> Tensor:
+    """The conjugate transpose of each matrix. For real input it is a view."""
+    if input.ndim == 1:
+        raise RuntimeError("adjoint() and mH are only supported on matrices or batches of matrices")
+    return conj(_get_mT(input))  # type: ignore[no-any-return]
+
+
+def _get_H(self: Tensor) -> Tensor:
+    """The conjugate transpose of a matrix."""
+    if self.ndim not in (0, 2):
+        raise RuntimeError(
+            f"tensor.H is only supported on matrices, not on shape {list(self._shape)}. See mH."
+        )
+    return adjoint(self)
+
+
+def _get_mH(self: Tensor) -> Tensor:
+    """The conjugate transpose of each matrix."""
+    return adjoint(self)
+
+
+@function_and_method
 def movedim(input: Tensor, source: Sizes, destination: Sizes) -> Tensor:
     """A view with the dimensions `source` at `destination`, and the others in their old order."""
     sources, targets = wrap_dims(source, input.ndim), wrap_dims(destination, input.ndim)
@@ -199,11 +305,11 @@ def movedim(input: Tensor, source: Sizes, destination: Sizes) -> Tensor:
 
 
 @method
-def expand(self: Tensor, *sizes: Sizes) -> Tensor:
+def expand(self: Tensor, *sizes: Sizes, size: Sequence[int] | None = None) -> Tensor:
     """A view that repeats the dimensions of size 1 without copying. -1 keeps a size."""
-    wanted, shape = as_ints(sizes), self._shape
+    wanted, shape = as_ints(sizes if size is None else [size]), self._shape
     added = len(wanted) - len(shape)
-    if added >= 0 and all(size >= 0 for size in wanted[:added]):
+    if added >= 0 and all(new >= 0 for new in wanted[:added]):
         pairs = list(zip(padded(shape, len(wanted)), wanted, strict=True))
         if all(new in (old, -1) or (old == 1 and new >= 0) for old, new in pairs):
             target = tuple([old if new == -1 else new for old, new in pairs])
@@ -231,31 +337,11 @@ def broadcast_shapes(*shapes: Sizes) -> Size:
     return Size(broadcast(*[as_shape([shape]) for shape in shapes]))
 
 
+@checked
 def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
     """Views of the tensors, expanded to one shape."""
-    shape = broadcast(*[tensor._shape for tensor in tensors])
+    shape = broadcast(*[tensor._shape for tensor in tensors_of([tensors], "broadcast_tensors")])
     return tuple(tensor if tensor._shape == shape else expand(tensor, shape) for tensor in tensors)
-
-
-@method
-def repeat(self: Tensor, *repeats: Sizes) -> Tensor:
-    """A copy, tiled this many times along each dimension."""
-    counts = as_shape(repeats)
-    if len(counts) < self.ndim:
-        raise RuntimeError(
-            f"repeat() needs a count for each of the {self.ndim} dimensions, but got {list(counts)}"
-        )
-    pairs = list(zip(counts, padded(self._shape, len(counts)), strict=True))
-    spaced = reshape(self, [n for _, size in pairs for n in (1, size)])
-    tiled = apply(copies.contiguous, (expand(spaced, [n for pair in pairs for n in pair]),))
-    return shown_as(reshape(tiled, [count * size for count, size in pairs]), "RepeatBackward0")
-
-
-@function_and_method
-def flip(input: Tensor, *along: Sizes, dims: Sequence[int] | None = None) -> Tensor:
-    """A copy in reverse order along the given dimensions."""
-    flipped = wrap_dims(as_ints(along if dims is None else [dims]), input.ndim)
-    return apply(copies.flip, (input,), (flipped if input.ndim else (),))
 
 
 @function_and_method
@@ -281,7 +367,17 @@ def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     return apply(views.subscript, (input,), ((*copies.along(dim, start, start + length), ...),))
 
 
+def sliced(x: Tensor, dim: int, start: int | None, end: int | None, step: int) -> Tensor:
+    if step <= 0:
+        raise RuntimeError(f"slice step must be positive, but is {step}")
+    return x[(*[slice(None)] * existing_dim(dim, x), slice(start, end, step))]
+
+
 attach("T", property(_get_T))
 attach("mT", property(_get_mT))
-for _function in (squeeze, unsqueeze, transpose, t):
+attach("H", property(_get_H))
+attach("mH", property(_get_mH))
+for _function in (squeeze, unsqueeze, transpose, swapaxes, t):
     attach(_function.__name__ + "_", in_place_view(_function))
+moveaxis = also_named(movedim, "moveaxis")
+swapdims = also_named(transpose, "swapdims")

@@ -1,259 +1,228 @@
 """`tensor[key]` and `tensor[key] = value`.
 
-Ints, slices, None and Ellipsis make a view. Tensors and lists then pick from that view.
+Where the key holds a mask or a 0-d tensor, a step that is being compiled takes another way to the
+same result, on which Python reads no value.
 """
 
 from __future__ import annotations
 
+import functools
 import operator
-from typing import Any, NamedTuple
-
-import numpy as np
+import sys
+from collections.abc import Callable
+from types import CodeType
+from typing import Any
 
 from wengert._core import dtypes
 from wengert._core.dispatch import apply
 from wengert._core.levels import batch_levels
-from wengert._core.op import Op
-from wengert._core.sizes import Shape, broadcast
+from wengert._core.recording import active_recorder
+from wengert._core.sizes import may_overlap
 from wengert._core.tensor import Tensor
 from wengert._core.writes import write
+from wengert._ops.comparison import where
 from wengert._ops.conversion import same_elements
-from wengert._ops.creation import fitted, tensor
+from wengert._ops.creation import fitted
 from wengert._ops.inplace import check_distinct_elements, overwrite
-from wengert._ops.promotion import as_operand, as_tensor_of, converted
-from wengert._ops.registry import method
-from wengert._ops.shapes import SELECT, movedim
-from wengert._prims import copies, indexing, views
+from wengert._ops.keys import (
+    EVERYTHING,
+    Selection,
+    check_mask,
+    is_mask,
+    plain_key,
+    plain_slice,
+    read,
+    resolve,
+    simple_view,
+    store,
+    without_leading_ones,
+)
+from wengert._ops.promotion import as_operand, as_tensor_of
+from wengert._ops.registry import method, shown_as
+from wengert._ops.shapes import SELECT
+from wengert._prims import copies, views
 
-_EVERYTHING = slice(None)
-_NEW_AXIS = views.subscript.shown_as("UnsqueezeBackward0")
-_ALIAS = views.subscript.shown_as("AliasBackward0")
-
-
-class Selection(NamedTuple):
-    """`source[indices]`, whose leading `indices[0].ndim` dims then move to `place`."""
-
-    source: Tensor
-    indices: list[Tensor]
-    place: int
-
-    @property
-    def shape(self) -> Shape:
-        picked, rest = self.indices[0]._shape, self.source._shape[len(self.indices) :]
-        return (*rest[: self.place], *picked, *rest[self.place :])
-
-    def moves(self) -> tuple[Shape, Shape]:
-        count = self.indices[0].ndim
-        return tuple(range(count)), tuple(range(self.place, self.place + count))
+__all__: list[str] = []
 
 
-def _plain_slice(item: slice) -> slice:
-    start, stop, step = item.start, item.stop, item.step
-    if step is None and type(start) in _BOUNDS and type(stop) in _BOUNDS:
-        return item
-    item = slice(*[None if each is None else operator.index(each) for each in (start, stop, step)])
-    if item.step is not None and item.step <= 0:
-        raise ValueError("step must be greater than zero; to reverse a dimension, use flip()")
-    return item
+def _is_position(item: Any) -> bool:
+    return isinstance(item, Tensor) and not item._shape and item.dtype is dtypes.int64
 
 
-_BOUNDS = (int, type(None))
+def _picks(item: Any) -> bool:
+    return isinstance(item, (Tensor, bool)) and not _is_position(item)
 
 
-def _plain_item(item: Any) -> Any:
-    """An int, bool, slice, None, Ellipsis, or a tensor of int64 or bool."""
-    if type(item) is slice:
-        return _plain_slice(item)
-    if item is None or item is Ellipsis or isinstance(item, int):
-        return item
-    if isinstance(item, (np.integer, np.bool_)):
-        return item.item()
-    if isinstance(item, (list, tuple, range, np.ndarray)):
-        item = tensor(item)
-        item = item if item._numel else converted(item, dtypes.int64)
-    if not isinstance(item, Tensor):
-        raise IndexError(
-            "only integers, slices (`:`), ellipsis (`...`), None and long or bool tensors are "
-            f"valid indices (got {type(item).__name__})"
-        )
-    if item.dtype.is_floating_point:
-        raise IndexError("tensors used as indices must be long, int, byte or bool tensors")
-    is_mask = item.dtype in (dtypes.bool, dtypes.uint8)
-    if not item._shape and not batch_levels(item):
-        return bool(item) if is_mask else operator.index(item)
-    return converted(item, dtypes.bool if is_mask else dtypes.int64)
-
-
-def _dims_taken(item: Any) -> int:
-    if isinstance(item, Tensor):
-        return item.ndim if item.dtype is dtypes.bool else 1
-    return 0 if item is None or item is Ellipsis or type(item) is bool else 1
-
-
-def _mask_indices(mask: Tensor, shape: Shape, dim: int) -> tuple[Tensor, ...]:
-    if mask._shape != shape[dim : dim + mask.ndim]:
-        raise IndexError(
-            f"The shape of the mask {list(mask._shape)} does not match the shape of the indexed "
-            f"tensor {list(shape)} at index {dim}"
-        )
-    return apply(indexing.nonzero, (mask,)).unbind()
-
-
-def _plain_key(x: Tensor, key: Any) -> list[Any]:
-    """The key's items, with slices in place of an Ellipsis."""
-    items = [_plain_item(item) for item in (key if isinstance(key, tuple) else (key,))]
-    spare = x.ndim - sum(map(_dims_taken, items))
-    if spare < 0:
-        raise IndexError(f"too many indices for tensor of dimension {x.ndim}")
-    gaps = [position for position, item in enumerate(items) if item is Ellipsis]
-    if len(gaps) > 1:
-        raise IndexError("an index can only have a single ellipsis ('...')")
-    if gaps:
-        items[gaps[0] : gaps[0] + 1] = [_EVERYTHING] * spare
-    return items
-
-
-def _resolve(x: Tensor, items: list[Any]) -> Tensor | Selection:
-    """The view that the items describe, or what they pick from it."""
-    shape = x._shape
-    basic: list[Any] = []
-    picks: dict[int, Tensor] = {}  # by dim of the view
-    op: Op = _ALIAS
-    dim = view_dim = 0
-    for item in items:
-        if isinstance(item, Tensor):
-            is_mask = item.dtype is dtypes.bool
-            for index in _mask_indices(item, shape, dim) if is_mask else (item,):
-                picks[view_dim] = index
-                basic.append(_EVERYTHING)
-                dim, view_dim = dim + 1, view_dim + 1
-        elif item is None or type(item) is bool:
-            if item is not None:
-                picks[view_dim] = tensor([0] * item, dtype=dtypes.int64)
-            basic.append(None)
-            op, view_dim = _NEW_AXIS, view_dim + 1
-        elif type(item) is slice:
-            basic.append(item)
-            op = op if item == _EVERYTHING and len(items) > 1 else views.subscript
-            dim, view_dim = dim + 1, view_dim + 1
-        else:
-            if not -shape[dim] <= item < shape[dim]:
-                raise IndexError(
-                    f"index {item} is out of bounds for dimension {dim} with size {shape[dim]}"
-                )
-            basic.append(item)
-            op, dim = SELECT, dim + 1
-    if not picks or op is not _ALIAS:
-        x = apply(op, (x,), ((*basic, ...),))
-    return _selection(x, picks) if picks else x
-
-
-def _selection(x: Tensor, picks: dict[int, Tensor]) -> Selection:
-    dims, indices = list(picks), list(picks.values())
-    if len(indices) > 1:
-        try:
-            shape = broadcast(*[index._shape for index in indices])
-        except RuntimeError:
-            shapes = ", ".join(str(list(index._shape)) for index in indices)
-            raise IndexError(
-                f"shape mismatch: indexing tensors could not be broadcast together with shapes "
-                f"{shapes}"
-            ) from None
-        indices = [index if index._shape == shape else index.expand(shape) for index in indices]
-    if dims[-1] != len(dims) - 1:
-        x = movedim(x, dims, range(len(dims)))
-    adjacent = dims[-1] - dims[0] == len(dims) - 1
-    return Selection(x, indices, dims[0] if adjacent else 0)
-
-
-def read(selection: Selection) -> Tensor:
-    try:
-        picked = apply(indexing.gather, (selection.source, *selection.indices))
-    except IndexError as error:
-        raise IndexError(str(error).replace("axis", "dimension")) from None
-    if selection.place:
-        moved = movedim(picked, *selection.moves())
-        picked = apply(copies.contiguous.shown_as("IndexBackward0"), (moved,))
-    return picked
-
-
-def store(selection: Selection, value: Tensor, accumulate: bool) -> None:
-    shape = selection.shape
-    value = _without_leading_ones(value, len(shape))
-    try:
-        value = value if value._shape == shape else value.expand(shape)
-    except RuntimeError:
-        raise RuntimeError(
-            f"shape mismatch: value tensor of shape {list(value._shape)} cannot be broadcast to "
-            f"indexing result of shape {list(shape)}"
-        ) from None
-    if selection.place:
-        value = movedim(value, *reversed(selection.moves()))
-    check_distinct_elements(selection.source)
-    write(indexing.scatter, (selection.source, value, *selection.indices), (accumulate,))
-
-
-def selected(x: Tensor, indices: Any) -> Selection:
-    """The selection made by a sequence of index tensors."""
-    items = [
-        index[None] if isinstance(index, Tensor) and not index.ndim else index for index in indices
+def _with_ints(items: list[Any]) -> list[Any]:
+    """A 0-d index acts as an int, and so gives a view, unless it differs between samples."""
+    return [
+        operator.index(item) if _is_position(item) and not batch_levels(item) else item
+        for item in items
     ]
-    found = _resolve(x, _plain_key(x, tuple(items)))
-    if not isinstance(found, Selection):
-        raise TypeError("expected a sequence of one or more index tensors")
-    return found
 
 
-def _without_leading_ones(value: Tensor, rank: int) -> Tensor:
-    extra = value.ndim - rank
-    if extra > 0 and value._shape[:extra] == (1,) * extra:
-        return value.reshape(value._shape[extra:])
-    return value
+def _must_stay_unread(x: Tensor, items: list[Any]) -> bool:
+    """Whether a recording, or `vmap`, forbids Python to read some tensor of the key."""
+    tensors = [item for item in items if isinstance(item, Tensor)]
+    if active_recorder() is None:
+        return any(map(batch_levels, tensors))
+    return bool(tensors) and not may_overlap(x._shape, x._strides)
+
+
+def _with_copies(items: list[Any]) -> list[Any]:
+    """What is otherwise read at once may change before the backward pass, as a counter does."""
+    return [item.clone() if _is_position(item) or is_mask(item) else item for item in items]
+
+
+def _masked_view(x: Tensor, items: list[Any]) -> tuple[Tensor, Tensor, int] | None:
+    """If one mask is all that picks: the view that it picks from, the mask shaped to broadcast
+    with that, and the number of dims behind the mask."""
+    found = [place for place, item in enumerate(items) if isinstance(item, (Tensor, bool))]
+    if len(found) != 1 or not is_mask(mask := items[found[0]]):
+        return None
+    before, after = items[: found[0]], items[found[0] + 1 :]
+    check_mask(mask, x._shape, sum(item is not None for item in before))
+    view: Any = x
+    if any(item != EVERYTHING for item in (*before, *after)):
+        view = resolve(x, [*before, *[EVERYTHING] * mask.ndim, *after])
+    behind = view.ndim - mask.ndim - sum(not isinstance(item, int) for item in before)
+    return view, mask.reshape(mask._shape + (1,) * behind) if behind else mask, behind
+
+
+def _fill_where(view: Tensor, mask: Tensor, source: Tensor) -> None:
+    check_distinct_elements(view)
+    write(copies.copy, (view, shown_as(where(mask, source, view), "IndexPutBackward0")), adopt=True)
+
+
+@functools.lru_cache(maxsize=256)
+def _is_augmented_assignment(code: CodeType, offset: int) -> bool:
+    """Whether this is the read in `x[key] op= y`, whose result goes nowhere but back into x."""
+    import dis
+
+    *operands, last = [each for each in dis.get_instructions(code) if each.offset <= offset][-3:]
+    return last.opname in ("BINARY_SUBSCR", "BINARY_OP") and all(
+        (each.opname, each.arg) == ("COPY", 2) for each in operands
+    )
+
+
+class _MaskedUpdate:
+    """Stands for `x[mask]` in `x[mask] op= y`. With a single number as y, no shape has to vary."""
+
+    def __init__(self, view: Tensor, mask: Tensor, behind: int) -> None:
+        self.mask, self.behind = mask, behind
+        # What is not selected becomes 1, so that no NaN can reach a gradient from there.
+        self.values = where(mask, view, view.new_ones(()))
+
+    def updated(self, update: Callable[[Any, Any], Any], other: Any) -> Any:
+        operand = as_operand(other)
+        if operand is not None and not (isinstance(operand, Tensor) and operand.ndim):
+            self.values = update(self.values, other)
+            return self
+        mask = self.mask.reshape(self.mask._shape[: self.mask.ndim - self.behind])
+        return update(self.values[(..., mask, *[EVERYTHING] * self.behind)], other)
+
+
+for _name in [
+    "add",
+    "sub",
+    "mul",
+    "truediv",
+    "floordiv",
+    "mod",
+    "pow",
+    "and",
+    "or",
+    "xor",
+    "lshift",
+    "rshift",
+    "matmul",
+]:
+    setattr(
+        _MaskedUpdate,
+        f"__i{_name}__",
+        lambda self, other, update=getattr(operator, "i" + _name): self.updated(update, other),
+    )
 
 
 @method
 def __getitem__(self: Tensor, key: Any) -> Tensor:
-    shape = self._shape
-    if shape and type(key) is int and -shape[0] <= key < shape[0]:
+    shape, kind = self._shape, type(key)
+    if kind is int and shape and -shape[0] <= key < shape[0]:
         return apply(SELECT, (self,), ((key, ...),))
-    if shape and type(key) is slice:
-        return apply(views.subscript, (self,), ((_plain_slice(key), ...),))
-    found = _resolve(self, _plain_key(self, key))
+    if kind is slice and shape:
+        return apply(views.subscript, (self,), ((plain_slice(key), ...),))
+    if kind is tuple and (view := simple_view(self, key)) is not None:
+        return view
+    if kind is Tensor and shape and key._shape and key.dtype is dtypes.int64:
+        return read(Selection(self, [key], 0))
+
+    items = plain_key(self, key)
+    if not _must_stay_unread(self, items):
+        items = _with_ints(items)
+    elif _is_augmented_assignment((caller := sys._getframe(1)).f_code, caller.f_lasti):
+        items = _with_copies(items)
+        if masked := _masked_view(self, items):
+            return _MaskedUpdate(*masked)  # type: ignore[return-value]
+    else:
+        items = _with_copies(items) if any(map(_picks, items)) else _with_ints(items)
+    found = resolve(self, items)
     return read(found) if isinstance(found, Selection) else found
 
 
-@method
-def __setitem__(self: Tensor, key: Any, value: Any) -> None:
-    source = as_operand(value)
-    if source is None:
-        raise TypeError(f"can't assign a {type(value).__name__} to a tensor; use tensor() on it")
-    if not isinstance(source, Tensor):
-        source = fitted(source, self.dtype)
-    source = as_tensor_of(source, self.dtype)
-
-    items = _plain_key(self, key)
-    if len(items) == 1 and not source._shape and _covers(items[0], self):
-        # The shape of a masked read depends on the mask's values. This form can be compiled.
-        mask = items[0].reshape(items[0]._shape + (1,) * (self.ndim - items[0].ndim))
-        self.masked_fill_(mask, source)
+def _assign(view: Tensor, source: Tensor) -> None:
+    if _is_same_view(view, source):  # `x[i] += y` ends by assigning x[i] to itself
         return
-    found = _resolve(self, items)
-    if isinstance(found, Selection):
-        store(found, source, accumulate=False)
-    elif not _is_same_view(found, source):  # `x[i] += y` ends by assigning x[i] to itself
-        if source._shape:
-            check_distinct_elements(found)
-        if source._writes is found._writes and source._numel < found._numel:
-            source = source.clone()  # a part of the target may be spread over it
-        overwrite(found, _without_leading_ones(source, found.ndim))
-
-
-def _covers(item: Any, x: Tensor) -> bool:
-    is_mask = isinstance(item, Tensor) and item.dtype is dtypes.bool
-    return is_mask and item._shape == x._shape[: item.ndim]
+    if source._shape:
+        check_distinct_elements(view)
+    if source._writes is view._writes and source._numel < view._numel:
+        source = source.clone()  # a part of the target may be spread over it
+    overwrite(view, without_leading_ones(source, view.ndim))
 
 
 def _is_same_view(a: Tensor, b: Tensor) -> bool:
     if a._view is None or b._view is None or b._view.restriction is not None:
         return False
     return a._view.base is b._view.base and same_elements(a, b)
+
+
+@method
+def __setitem__(self: Tensor, key: Any, value: Any) -> None:
+    given = as_operand(value.values if type(value) is _MaskedUpdate else value)
+    if given is None:
+        raise TypeError(f"can't assign a {type(value).__name__} to a tensor; use tensor() on it")
+    dtype = self.dtype
+    source = as_tensor_of(given if isinstance(given, Tensor) else fitted(given, dtype), dtype)
+    if (view := simple_view(self, key if type(key) is tuple else (key,))) is not None:
+        _assign(view, source)
+        return
+
+    items = plain_key(self, key)
+    unread = _must_stay_unread(self, items)
+    items = _with_copies(items) if unread else _with_ints(items)
+    is_single = source._numel == 1
+    if not is_single and isinstance(value, Tensor) and value.dtype is not dtype:
+        if any(map(_picks, items)):
+            raise RuntimeError(
+                f"Index put requires the source and destination dtypes match, got {dtype} for the "
+                f"destination and {value.dtype} for the source."
+            )
+    if (is_single or unread) and (masked := _masked_view(self, items)):
+        view, mask, behind = masked
+        row = without_leading_ones(source, behind)
+        if type(value) is _MaskedUpdate or (row.ndim <= behind and _spreads_over(row, view)):
+            _fill_where(view, mask, source if type(value) is _MaskedUpdate else row)
+            return
+    found = resolve(self, items)
+    if isinstance(found, Selection):
+        store(found, source, accumulate=False)
+    else:
+        _assign(found, source)
+
+
+def _spreads_over(row: Tensor, view: Tensor) -> bool:
+    return all(n in (1, size) for n, size in zip(row._shape[::-1], view._shape[::-1], strict=False))
+
+
+@method
+def __delitem__(self: Tensor, key: Any) -> None:
+    raise TypeError("Tensor does not support deleting items")

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 
 from wengert._core.dispatch import apply
 from wengert._core.sizes import (
     Shape,
+    Sizes,
     as_ints,
     as_shape,
     extent,
     is_dense,
     may_overlap,
+    row_major_strides,
     wrap_dim,
     wrap_dims,
 )
 from wengert._core.tensor import Tensor
 from wengert._core.views import Window, window_of
-from wengert._core.writes import base_of
-from wengert._ops.registry import function_and_method, method
+from wengert._core.writes import base_of, note_write
+from wengert._ops.inplace import in_place_view, replace_memory
+from wengert._ops.registry import attach, function_and_method, method
 from wengert._prims import copies, windows
 
 __all__ = ["as_strided", "diagonal"]
@@ -101,3 +105,33 @@ def as_strided(
         )
     tracked = base if input.requires_grad or not base.requires_grad else base.detach()
     return _window(tracked, shape, strides, offset, "AsStridedBackward0")
+
+
+@method
+def resize_(self: Tensor, *sizes: Sizes) -> Tensor:
+    """Read the memory from this tensor's first element on in another shape, row by row.
+
+    If that memory is too short, the tensor moves to a longer copy, which its views do not follow.
+    """
+    shape, base = as_shape(sizes), base_of(self)
+    if shape == self._shape:
+        return self
+    if self.requires_grad or self._level is not None or self._tangent is not None:
+        raise RuntimeError("cannot resize variables that require grad, or those of a transform")
+    left = max(extent(base._shape, base._strides) - window_of(self, base).offset, 0)
+    if math.prod(shape) <= left:
+        return self.as_strided_(shape, row_major_strides(shape))
+    longer = self.new_zeros(shape)
+    longer.view(-1)[:left] = as_strided(self, (left,), (1,))
+    replace_memory(self, longer)
+    note_write(self)
+    return self
+
+
+@method
+def resize_as_(self: Tensor, the_template: Tensor) -> Tensor:
+    """`resize_` to the shape of another tensor."""
+    return resize_(self, the_template._shape)
+
+
+attach("as_strided_", in_place_view(as_strided))

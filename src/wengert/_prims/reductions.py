@@ -1,4 +1,4 @@
-"""Reductions and scans. `dims` is a sorted tuple, and results are row-major."""
+"""Reductions. `dims` is a sorted tuple, and results are row-major."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from wengert._core.op import Op, Rule, Value
 from wengert._core.sizes import Array, Shape
 from wengert._prims.analytic import exp, log
 from wengert._prims.arithmetic import absolute, keep
-from wengert._prims.copies import cast, cast_like, flip, full, joined, numpy_dtype
-from wengert._prims.families import Linear, Reduction, with_params
+from wengert._prims.copies import cast, cast_like, full, joined, numpy_dtype, real
+from wengert._prims.families import Reduction
 from wengert._prims.views import inverse_order, permute, reshape
 
 # NumPy sums pairwise only along memory. Across it, float32 loses digits beyond this many terms.
@@ -32,7 +32,7 @@ def _in_order(result: Any) -> Any:
 
 
 def _loses_digits(x: Array, dims: Shape) -> bool:
-    if x.dtype.char != "f":
+    if x.dtype.char not in "fF":
         return x.dtype.char == "e"
     along_memory = x.flags.c_contiguous and dims == tuple(range(x.ndim - len(dims), x.ndim))
     return not along_memory and _count(x.shape, dims) > _LONG_SUM
@@ -40,7 +40,8 @@ def _loses_digits(x: Array, dims: Shape) -> bool:
 
 def _sum(x: Value, dims: Shape, keepdim: bool, divisor: int | None = None) -> Any:
     widen = (x.size > _LONG_SUM or x.itemsize == 2) and _loses_digits(x, dims)
-    result = _add_up(x, dims, np.float64 if widen else x.dtype, None, keepdim)
+    dtype = np.promote_types(x.dtype, np.float64) if widen else x.dtype
+    result = _add_up(x, dims, dtype, None, keepdim)
     if divisor is not None:
         result = result / divisor
     if widen:
@@ -148,7 +149,7 @@ prod: Op = Reduction(
 def _logsumexp(x: Value, dims: Shape, keepdim: bool) -> Value:
     if 0 in x.shape:
         return log(sum_over(x, dims, keepdim))
-    top = amax(x, dims, True)
+    top = amax(real(x), dims, True)
     top = keep(top, absolute(top) != math.inf)  # inf - inf would be NaN
     logarithm = log(sum_over(exp(x - top), dims, keepdim))
     return logarithm + reshape(top, tuple(logarithm.shape))
@@ -156,35 +157,4 @@ def _logsumexp(x: Value, dims: Shape, keepdim: bool) -> Value:
 
 logsumexp = Reduction(
     "logsumexp", _logsumexp, lower=_logsumexp, x=lambda v, x, out: v * exp(x - out)
-)
-
-
-def _cumsum(x: Array, dim: int) -> Array:
-    wide = np.float64 if x.dtype.kind == "f" else x.dtype
-    return np.cumsum(x, dim, wide).astype(x.dtype, order="C", copy=False)
-
-
-cumsum: Op = Linear(
-    "cumsum",
-    _cumsum,
-    params=("dim",),
-    batch=with_params(lambda size, dim: (dim + 1,)),
-    x=lambda v, dim: flip(cumsum(flip(v, (dim,)), dim), (dim,)),
-)
-
-
-def _argsort(x: Array, dim: int, descending: bool) -> Array:
-    if descending:  # sorting the reversed array keeps equal elements in their order
-        order = x.shape[dim] - 1 - np.flip(np.argsort(np.flip(x, dim), dim, stable=True), dim)
-    else:
-        order = np.argsort(x, dim, stable=True)
-    return np.asarray(order, np.int64, order="C")
-
-
-argsort = Op(
-    "argsort",
-    _argsort,
-    params=("dim", "descending"),
-    batch=with_params(lambda size, dim, descending: (dim + 1, descending)),
-    x=None,
 )

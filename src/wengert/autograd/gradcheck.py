@@ -14,6 +14,7 @@ from wengert._core.tensor import Tensor
 from wengert._ops import stack
 from wengert.autograd._probe import Probe, as_tuple, element_name, flat, shaped_like, width
 from wengert.autograd._reverse import grad
+from wengert.autograd.function import Function
 from wengert.func._batching import vmap
 from wengert.func._forward import jvp
 
@@ -25,6 +26,18 @@ _Blocks = dict[tuple[int, int], Array]
 
 class GradcheckError(RuntimeError):
     """A derivative that `gradcheck` or `gradgradcheck` found to be wrong."""
+
+
+class _Withheld(Function):
+    """A copy that passes no gradient back."""
+
+    @staticmethod
+    def forward(ctx: Any, y: Tensor) -> Tensor:
+        return y.clone()
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> None:
+        return None
 
 
 def _columns(
@@ -127,6 +140,15 @@ class _Check:
                     raise GradcheckError(
                         f"backward not multiplied by grad_output for {where}: a seed of zeros "
                         "gives a gradient that is not zero"
+                    )
+
+    def undefined_gradients(self) -> None:
+        for at, y in self.probe.outputs.items():
+            for source, gradient in self.probe.pull(_Withheld.apply(y), self._direction(y)).items():
+                if gradient.any():
+                    raise GradcheckError(
+                        f"Expected a zero or undefined gradient for input {source}, since that of "
+                        f"output {at} is undefined"
                     )
 
     def gradient_dtypes(self) -> None:
@@ -243,6 +265,8 @@ def gradcheck(
             check.jacobians(check_backward_ad, check_forward_ad)
         if check_backward_ad:
             check.reverse_is_linear_and_repeatable()
+        if check_backward_ad and check_undefined_grad:
+            check.undefined_gradients()
         if check_backward_ad and check_grad_dtypes:
             check.gradient_dtypes()
         if check_batched_grad:

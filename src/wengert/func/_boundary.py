@@ -9,7 +9,6 @@ from wengert._core.levels import Level, current
 from wengert._core.tensor import Tensor
 from wengert._core.trees import leaves, tree_map
 
-
 ArgNums = int | tuple[int, ...]
 
 

@@ -1,7 +1,6 @@
 """Parses an expression into a flat list of steps, so that nothing later needs to recurse."""
 
 import difflib
-import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -146,7 +145,7 @@ class _Parser:
     def operand(self) -> None:
         token = self.next
         if token.kind == NUMBER:
-            self.number()
+            self.steps.append(Step(NUMBER, self.take().span, text=token.text))
         elif token.kind in CLOSERS or token.kind == "|":
             outer, self.in_bars = self.in_bars, self.take().kind == "|"
             self.sum()
@@ -170,19 +169,6 @@ class _Parser:
         else:
             where = "at the end" if token.kind == END else f"before {token.span.text}"
             raise FormulaError(f"a number or a name is missing {where}", token.span)
-
-    def number(self) -> None:
-        token = self.take()
-        match = re.fullmatch(r"(.*)([eE])([-+].*)", token.text)
-        # Nobody writes 1e for 1*e.
-        if match and match[2] in self.known and match[1] != "1":
-            digits, letter, power = match.groups()
-            raise FormulaError(
-                f"{token.span.text} is ambiguous, since {letter} is a name here: "
-                f"write {digits}*10^{power} or {digits}*{letter}{power}",
-                token.span,
-            )
-        self.steps.append(Step(NUMBER, token.span, text=token.text))
 
     def name(self) -> None:
         token = self.take()

@@ -2,16 +2,20 @@
 
 import graphlib
 import itertools
-import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from wengert._cli.formulas.expressions import Known, Step, parse
-from wengert._cli.formulas.functions import CONSTANTS, SPELLINGS
+from wengert._cli.formulas.expressions import Step, parse
+from wengert._cli.formulas.names import (
+    check_exponents,
+    check_names,
+    match_subscripts,
+    with_constants,
+)
 from wengert._cli.formulas.source import FormulaError, Source, Span
 from wengert._cli.formulas.statements import Statement, split_statements
-from wengert._cli.formulas.tokens import END, NAME, NUMBER, Token, tokenize
+from wengert._cli.formulas.tokens import END, NAME, Token, tokenize
 
 MAX_OPERATIONS = 2_000
 MAX_INPUTS = MAX_OUTPUTS = 50
@@ -40,7 +44,7 @@ class Program:
 
     def input_named(self, text: str) -> str:
         """The input that `text` names, in any spelling that a formula may use."""
-        tokens = _match_subscripts(tokenize(Source(text)), self.inputs)
+        tokens = match_subscripts(tokenize(Source(text)), self.inputs)
         if len(tokens) != 2 or tokens[0].text not in self.inputs:
             raise FormulaError(f"{text!r} is not one of the inputs: {', '.join(self.inputs)}")
         return tokens[0].text
@@ -50,21 +54,23 @@ def read_program(formulas: Source, values: Source) -> Program:
     """Check and order `formulas`. The `values` add to, or replace, the values among them."""
     both = tokenize(formulas), tokenize(values)
     typed = {token.text for token in itertools.chain(*both) if not token.subscript}
-    statements, given = (split_statements(_match_subscripts(tokens, typed)) for tokens in both)
+    statements, given = (split_statements(match_subscripts(tokens, typed)) for tokens in both)
     known = {s.target.text: s.parameters for s in given + statements if s.target}
 
     program = Program()
     bare = []
+    earlier = {statement.target.text for statement in given if statement.target}
     for target, _, body in statements:
-        # A plain number, such as 2e-3, means the same whatever names there are.
-        names = known if any(token.kind == NAME for token in body) else {}
-        steps = _with_constants(parse(body, names), known, program.notes)
+        steps = with_constants(parse(body, known), known, program.notes)
+        check_exponents(steps, earlier)
         if target is None:
             bare.append(Definition("", steps, steps[-1].span))
         else:
             _define(program, Definition(target.text, steps, target.span))
+            earlier.add(target.text)
     _add_values(program, given)
-    _check_names([*program.formulas.values(), *bare], known)
+    uses = [step for formula in (*program.formulas.values(), *bare) for step in formula.uses]
+    check_names(uses, known, program.inputs)
     _choose_outputs(program, bare)
     _check_sizes(program)
     _sort(program)
@@ -89,34 +95,8 @@ def read_numbers(text: str) -> list[list[Step]]:
     return numbers
 
 
-def _match_subscripts(tokens: list[Token], typed: Collection[str]) -> list[Token]:
-    """x₁ is x1, or x_1 if that is how it is spelt elsewhere."""
-
-    def matched(token: Token) -> Token:
-        other = f"{token.text[: -token.subscript]}_{token.text[-token.subscript :]}"
-        if other in typed and token.text in typed:
-            message = f"{token.span.text} is ambiguous: it could be {token.text} or {other}"
-            raise FormulaError(message, token.span)
-        return token._replace(text=other) if other in typed else token
-
-    return [matched(token) if token.subscript else token for token in tokens]
-
-
-def _with_constants(steps: list[Step], known: Known, notes: list[FormulaError]) -> list[Step]:
-    resolved = []
-    for step in steps:
-        if step.kind == NAME and step.text in CONSTANTS and step.text not in known:
-            after = step.span.source.text[step.span.stop :].lstrip()
-            if step.text == "e" and not after.startswith(("^", "**")) and not notes:
-                message = "e has no value, so it is Euler's number"
-                notes.append(FormulaError(message, step.span, caret=False))
-            step = Step(NUMBER, step.span, text=repr(CONSTANTS[step.text]))
-        resolved.append(step)
-    return resolved
-
-
 def _constant(body: list[Token]) -> list[Step]:
-    steps = _with_constants(parse(body, {}), {}, [])
+    steps = with_constants(parse(body, {}), {}, [])
     for step in steps:
         if step.kind == NAME:
             raise FormulaError(f"expected a number, not {step.span.text}", step.span)
@@ -144,48 +124,6 @@ def _add_values(program: Program, given: list[Statement]) -> None:
             raise FormulaError(f"{name} is given two values", target.span)
         seen.add(name)
         program.inputs[name] = Definition(name, _constant(body), target.span)
-
-
-def _check_names(definitions: list[Definition], known: Known) -> None:
-    uses = [step for definition in definitions for step in definition.uses]
-    missing = [step for step in uses if step.text not in known]
-    if not missing:
-        return
-    for step in missing[:MAX_INPUTS]:
-        if reading := _other_reading(step.text, known):
-            message = f"{step.text} has no value: give it one, or write {reading}"
-            raise FormulaError(message, step.span)
-    names = list(dict.fromkeys(step.text for step in missing))
-    listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
-    message = (
-        f"no value for {listed}: add {'each, as in' if names[1:] else 'one, as in'} {names[0]}=1"
-    )
-    mentioned = {step.text for step in uses} | {definition.name for definition in definitions}
-    if unused := [name for name in known if name not in mentioned]:
-        message += f" ({_told_apart(unused[0])} has a value but is not used)"
-    raise FormulaError(message, missing[0].span, caret=False)
-
-
-def _other_reading(name: str, known: Known) -> str | None:
-    """`x*y` for `xy`, or `sin(x)` for `sinx`, if the parts are known."""
-    products = {len(name): ""}
-    for start in reversed(range(len(name))):
-        for stop in list(products):
-            if (part := name[start:stop]) in known or part in ("pi", "π"):
-                products[start] = f"{part}*{products[stop]}".rstrip("*")
-                break
-    calls = (
-        f"{function}({products[len(function)]})"
-        for function in SPELLINGS
-        if name.startswith(function) and products.get(len(function))
-    )
-    return next(calls, products.get(0))
-
-
-def _told_apart(name: str) -> str:
-    """A Cyrillic х looks just like a Latin x."""
-    foreign = next((character for character in name if not character.isascii()), None)
-    return f"{name}, with {unicodedata.name(foreign, 'no name')}," if foreign else name
 
 
 def _choose_outputs(program: Program, bare: list[Definition]) -> None:

@@ -1,6 +1,7 @@
 """`wengert run`: a script run as Python would run it, but with `torch` meaning wengert."""
 
 import builtins
+import contextlib
 import os
 import sys
 from importlib.machinery import SourceFileLoader
@@ -47,6 +48,8 @@ def run_script(script: str, arguments: list[str]) -> int:
 def _report(error: BaseException) -> None:
     assert error.__traceback__
     error.__traceback__ = error.__traceback__.tb_next  # the script's own frames
+    with contextlib.suppress(OSError, ValueError, AttributeError):  # the script may have closed it
+        sys.stdout.flush()
     if line := describe_missing(error):
         print(line, file=sys.stderr)
     else:

@@ -1,0 +1,88 @@
+"""`wengert explain`: from formulas to tables, JSON or a picture."""
+
+import argparse
+import json
+import os
+import re
+import sys
+
+from rich.console import Console
+
+from wengert._cli.formulas.evaluation import build_graph, constant
+from wengert._cli.formulas.program import Program, read_numbers, read_program
+from wengert._cli.formulas.source import FormulaError, Source, read_source, shorten
+from wengert._explain.graph import Graph
+
+_BAD_INPUT = 2
+_MOST_SHOWN = 4  # sweeps in each mode
+_FILE_NAME = re.compile(r"[^=;()#]*\.(?!pi$|e$)[A-Za-z]+")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """Carry out the command, and return its exit status."""
+    try:
+        source = _formulas(arguments.formulas)
+        program = read_program(source, _values(arguments.values))
+        wrt = None if arguments.wrt is None else program.input_named(arguments.wrt)
+        seed = None if arguments.seed is None else _seed(arguments.seed, program)
+        graph = build_graph(program, source.name or "")
+        if arguments.output is not None:
+            _save(graph, arguments.output, source, mode=arguments.mode, wrt=wrt, seed=seed)
+        if arguments.json:
+            print(json.dumps(graph.to_dict(), allow_nan=False))
+        elif arguments.output is None:
+            console = Console()
+            for part in _tables(graph, program, arguments.mode, wrt, seed):
+                console.print(part)
+    except FormulaError as error:
+        _tell("error", error)
+        return _BAD_INPUT
+    sys.stdout.flush()
+    for note in program.notes:
+        _tell("note", note)
+    return 0
+
+
+def _tell(kind: str, message: FormulaError) -> None:
+    print(f"{kind}: {message.render(sys.stderr.encoding or 'utf-8')}", file=sys.stderr)
+
+
+def _formulas(word: str) -> Source:
+    try:
+        if word == "-":
+            return read_source(sys.stdin.buffer, "standard input")
+        if (os.path.exists(word) and not os.path.isdir(word)) or _FILE_NAME.fullmatch(word):
+            with open(word, "rb") as file:
+                return read_source(file, word)
+    except OSError as error:
+        raise FormulaError(f"cannot read {shorten(word, 200)}: {error.strerror}") from None
+    return Source(word)
+
+
+def _values(words: list[str]) -> Source:
+    """Each word is a statement of its own, unless the shell split `a = 2` into three."""
+    text = ""
+    for word in words:
+        joined = not text or text.endswith(("=", "＝")) or word.startswith(("=", "＝"))
+        text += (" " if joined else "; ") + word
+    return Source(text.lstrip())
+
+
+def _seed(text: str, program: Program) -> list[float]:
+    seed = [constant(steps) for steps in read_numbers(text)]
+    if len(seed) != len(program.outputs):
+        advice = "; a decimal takes a point" if len(seed) > len(program.outputs) else ""
+        raise FormulaError(
+            f"--seed needs one number for each output ({', '.join(program.outputs)}), "
+            f"but has {len(seed)}{advice}"
+        )
+    return seed
+
+
+def _save(graph: Graph, path: str, source: Source, **options: object) -> None:
+    try:
+        graph.save(path, **options)
+    except OSError as error:
+        raise FormulaError(f"cannot write {path}: {error.strerror}") from None
+    except (ImportError, ValueError) as error:
+        raise FormulaError(str(error)) from None

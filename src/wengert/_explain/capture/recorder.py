@@ -1,0 +1,203 @@
+"""Filling a tape while the user's code runs."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import EllipsisType, FrameType, NoneType
+from typing import Any
+
+from wengert._core import dtypes
+from wengert._core.node import Node
+from wengert._core.op import Op
+from wengert._core.recording import cannot_replay
+from wengert._core.sizes import Array
+from wengert._core.state import thread, tick
+from wengert._core.tensor import Tensor
+from wengert._core.writes import base_of
+from wengert._explain.capture.calls import Call, Constant, Source, Stack, signature_of
+from wengert._explain.capture.listener import Listener
+from wengert._explain.capture.names import Names
+from wengert._explain.capture.tape import Entry, Tape, plain
+from wengert._explain.numbers import show_number, show_shape
+from wengert.autograd._witness import Witness, witnessing
+from wengert.nn import Parameter
+
+MOST_ENTRIES = 500_000
+MOST_BYTES = 2**30
+_MOST_SEARCHES = 20
+_SHOWN_AS_IS = (int, float, complex, str, slice, NoneType, EllipsisType, dtypes.dtype)
+
+
+class GraphRecorder(Listener):
+    """The engine reports an op before it makes the node, so each waits for the next report."""
+
+    def __init__(self, root: FrameType) -> None:
+        self.tape = Tape(tick())
+        self.names = Names()
+        self.witness: Witness | None = None
+        self.swept: list[Entry] = []  # where the latest sweep began
+        self.source: Source | None = None
+        self.limit: str | None = None  # the one that ended the recording
+        self._stack = Stack(root, self.names)
+        self._outer: Listener = Listener()
+        self._call: Call | None = None
+        self._call_is_new = self._may_be_assigned = False
+        self._made: tuple[Entry, Tensor] | None = None
+        self._written: tuple[Tensor, Array, int] | None = None
+        self._searches = 0
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        cannot_replay("it explains a computation")
+        outer = thread.recorder
+        if isinstance(outer, GraphRecorder):
+            self._outer = outer
+        try:
+            with witnessing() as self.witness:
+                thread.recorder = self
+                yield
+        finally:
+            thread.recorder = outer
+            self.settle()
+            self._stack.search()
+            del self._stack, self._outer  # they hold the user's frames
+
+    def computed(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...], out: Tensor) -> None:
+        self._outer.computed(op, args, params, out)
+        self.settle()
+        if not (op.differentiable and self._is_recorded(args)):
+            if self._may_be_assigned:
+                self._follow()
+            return
+        self._follow()
+        tape, glance = self.tape, op.is_view or op.name == "gather"
+        sources, saved, labels = [], [], []
+        for arg in args:
+            is_tensor = isinstance(arg, Tensor)
+            tracked = is_tensor and arg._requires_grad
+            sources.append(self._entry_of(arg, glance) if tracked else None)
+            saved.append(tape.copy(arg, glance) if is_tensor else arg)
+            labels.append(self.names.of(arg) if is_tensor and not tracked else None)
+        value = tape.copy_result(op, saved[0], params, out)
+        entry = Entry(tick(), value.shape, value.dtype, value, op, params, tuple(sources))
+        entry.saved, entry.complete, entry.labels = (*saved, value), True, tuple(labels)
+        entry.call = self._described_call()
+        self._made = entry, out
+
+    def wrote(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> None:
+        self._outer.wrote(op, args, params)
+        self.settle()
+        base = base_of(args[0])
+        if self._is_recorded((base, *args)):
+            self._follow()
+            for arg in args[1:]:
+                if isinstance(arg, Tensor) and arg._requires_grad:
+                    self._entry_of(arg, glance=False)
+            self._described_call()
+            self._written = (
+                base,
+                self.tape.copy(base),
+                -1 if base._node is None else base._node.time,
+            )
+
+    def applied(self, name: str, args: tuple[Any, ...], outputs: list[Tensor]) -> None:
+        self._outer.applied(name, args, outputs)
+        self.settle()
+        results = [base_of(y) if y._view and y._view.synced_at < 0 else y for y in outputs]
+        results = [y for y in results if y._node is not None]
+        if not results or not self._is_recorded(tuple(results)):
+            return
+        self._follow()
+        call = self._described_call()
+        if call is not None and call.name == "apply":
+            call.name, call.args = name, self._argument(args)
+        for result in results:
+            self._claim(self.tape.of_tensor(result))
+
+    def sweeps(self, nodes: list[Node]) -> None:
+        self._outer.sweeps(nodes)
+        self.settle()
+        if self.limit is None and not thread.in_function:
+            self._follow()
+            inner = {id(edge) for node in nodes for edge in node.edges}
+            roots = [self.tape.by_time.get(n.time) for n in reversed(nodes) if id(n) not in inner]
+            self.swept = [root for root in roots if root and root.op] or self.swept
+
+    def settle(self) -> None:
+        """Take in the node that the engine has made since the last report."""
+        if self._made is not None:
+            (entry, out), self._made = self._made, None
+            if (node := out._node) is not None and node.time > entry.time:
+                entry.time, entry.site = node.time, node.site
+                self._claim(self.tape.add(entry))
+        if self._written is not None:
+            (base, value, before), self._written = self._written, None
+            if base._level is None and base._node is not None and base._node.time != before:
+                entry = self.tape.of_node(base._node, value.dtype)
+                if entry.value is None:
+                    entry.value = value
+                self._claim(entry, by_write=True)
+
+    def _claim(self, entry: Entry, by_write: bool = False) -> None:
+        self._may_be_assigned = True
+        call = entry.call = entry.call or self._call
+        # An assignment takes a view of its target first, which is no result.
+        if call is not None and (by_write or call.name != "__setitem__"):
+            call.result = entry
+
+    def _is_recorded(self, values: tuple[Any, ...]) -> bool:
+        if thread.grad_depth or thread.in_function or self.limit is not None:
+            return False
+        if len(self.tape.entries) > MOST_ENTRIES:
+            self.limit = f"{MOST_ENTRIES:,} operations"
+        elif self.tape.bytes_copied > MOST_BYTES:
+            self.limit = f"{MOST_BYTES / 2**30:g} GiB of values"
+        return self.limit is None and any(
+            isinstance(value, Tensor) and value._requires_grad for value in values
+        )
+
+    def _follow(self) -> None:
+        call = self._stack.advance(sys._getframe())
+        if call is not None:
+            call.source = self.source
+            self._call, self._call_is_new, self._may_be_assigned = call, True, False
+
+    def _described_call(self) -> Call | None:
+        call, frame = self._call, self._stack.library_frame
+        if self._call_is_new and call is not None and frame is not None:
+            self._call_is_new = False
+            call.name, args, kwargs = signature_of(frame)
+            call.args = self._argument(tuple(args))
+            call.kwargs = {name: self._argument(value) for name, value in kwargs.items()}
+        return call
+
+    def _entry_of(self, tensor: Tensor, glance: bool) -> Entry:
+        is_new_leaf = tensor._node is None and id(tensor) not in self.tape.leaves
+        if is_new_leaf and self._searches < _MOST_SEARCHES:
+            if not isinstance(tensor, Parameter) and self.names.of(tensor) is None:
+                self._searches += 1
+                self._stack.search()
+        return self.tape.of_tensor(tensor, glance)
+
+    def _argument(self, value: Any) -> Any:
+        if isinstance(value, Tensor):
+            tensor = plain(value)
+            tensor._sync()
+            if tensor._requires_grad:
+                return self._entry_of(tensor, glance=True)
+            return constant(tensor._memory(), self.names.of(tensor))
+        if isinstance(value, (tuple, list)):
+            items = map(self._argument, value)
+            return tuple(items) if isinstance(value, tuple) else list(items)
+        if isinstance(value, _SHOWN_AS_IS):
+            return value
+        return Constant(getattr(value, "__name__", None) or type(value).__name__)
+
+
+def constant(values: Array, name: str | None) -> Constant:
+    number = values.item() if values.size == 1 else None
+    if name is None and number is not None:
+        name = show_number(number)
+    return Constant(name or f"const[{show_shape(values.shape)}]", number)

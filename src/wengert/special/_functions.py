@@ -1,0 +1,139 @@
+"""The special functions that have no other name in `wengert`."""
+
+from __future__ import annotations
+
+import math
+
+from wengert._core.tensor import Tensor
+from wengert._ops.elementary import on_floats
+from wengert._ops.promotion import Operand, floating_unary
+from wengert._ops.registry import checked
+from wengert._ops.transcendental import on_real
+from wengert._prims import bessel, elementary, special
+
+_entr = floating_unary(elementary.entr)
+_erfcx = floating_unary(special.erfcx)
+_ndtr = floating_unary(special.ndtr)
+_ndtri = floating_unary(special.ndtri)
+_log_ndtr = floating_unary(special.log_ndtr)
+
+
+@checked
+def entr(input: Tensor) -> Tensor:
+    """`-input * log(input)`: 0 at 0, and -inf below it."""
+    return _entr(input)
+
+
+@checked
+def erfcx(input: Tensor) -> Tensor:
+    """`exp(input ** 2) * erfc(input)`, which does not underflow."""
+    return _erfcx(input)
+
+
+@checked
+def ndtr(input: Tensor) -> Tensor:
+    """The standard normal distribution function."""
+    return _ndtr(input)
+
+
+@checked
+def ndtri(input: Tensor) -> Tensor:
+    """The inverse of `ndtr`: the standard normal quantile."""
+    return _ndtri(input)
+
+
+@checked
+def log_ndtr(input: Tensor) -> Tensor:
+    """`log(ndtr(input))`. It and its derivatives stay accurate far into both tails."""
+    return _log_ndtr(input)
+
+
+@checked
+def xlog1py(input: Operand, other: Operand) -> Tensor:
+    """`input * log1p(other)`, but 0 wherever `input` is 0 and `other` is not NaN."""
+    return on_floats(elementary.xlog1py, input, other)
+
+
+@checked
+def zeta(input: Operand, other: Operand) -> Tensor:
+    """Hurwitz's zeta function: the sum of `(other + k) ** -input` over k = 0, 1, ..."""
+    return on_floats(special.zeta, input, other)
+
+
+@checked
+def airy_ai(input: Tensor) -> Tensor:
+    """The Airy function Ai."""
+    return on_real(bessel.airy, input, False)
+
+
+@checked
+def spherical_bessel_j0(input: Tensor) -> Tensor:
+    """`sin(input) / input`: 1 at 0, and 0 at infinity."""
+    infinite = (input == math.inf) | (input == -math.inf)
+    return on_real(elementary.sine_ratio, input.masked_fill(infinite, 0)).masked_fill(infinite, 0)
+
+
+@checked
+def bessel_j0(input: Tensor) -> Tensor:
+    """The Bessel function of the first kind and order 0."""
+    return on_real(bessel.bessel, input, bessel.FIRST, 0)
+
+
+@checked
+def bessel_j1(input: Tensor) -> Tensor:
+    """The Bessel function of the first kind and order 1."""
+    return on_real(bessel.bessel, input, bessel.FIRST, 1)
+
+
+@checked
+def bessel_y0(input: Tensor) -> Tensor:
+    """The Bessel function of the second kind and order 0."""
+    return on_real(bessel.bessel, input, bessel.SECOND, 0)
+
+
+@checked
+def bessel_y1(input: Tensor) -> Tensor:
+    """The Bessel function of the second kind and order 1."""
+    return on_real(bessel.bessel, input, bessel.SECOND, 1)
+
+
+@checked
+def i0e(input: Tensor) -> Tensor:
+    """`exp(-abs(input)) * i0(input)`, which does not overflow."""
+    return on_real(bessel.bessel, input, bessel.SCALED_FIRST, 0)
+
+
+@checked
+def i1(input: Tensor) -> Tensor:
+    """The modified Bessel function of the first kind and order 1."""
+    return on_real(bessel.bessel, input, bessel.MODIFIED_FIRST, 1)
+
+
+@checked
+def i1e(input: Tensor) -> Tensor:
+    """`exp(-abs(input)) * i1(input)`, which does not overflow."""
+    return on_real(bessel.bessel, input, bessel.SCALED_FIRST, 1)
+
+
+@checked
+def modified_bessel_k0(input: Tensor) -> Tensor:
+    """The modified Bessel function of the second kind and order 0."""
+    return on_real(bessel.bessel, input, bessel.MODIFIED_SECOND, 0)
+
+
+@checked
+def modified_bessel_k1(input: Tensor) -> Tensor:
+    """The modified Bessel function of the second kind and order 1."""
+    return on_real(bessel.bessel, input, bessel.MODIFIED_SECOND, 1)
+
+
+@checked
+def scaled_modified_bessel_k0(input: Tensor) -> Tensor:
+    """`exp(input) * modified_bessel_k0(input)`, which does not underflow."""
+    return on_real(bessel.bessel, input, bessel.SCALED_SECOND, 0)
+
+
+@checked
+def scaled_modified_bessel_k1(input: Tensor) -> Tensor:
+    """`exp(input) * modified_bessel_k1(input)`, which does not underflow."""
+    return on_real(bessel.bessel, input, bessel.SCALED_SECOND, 1)

@@ -1,0 +1,6 @@
+"""Helpers for testing code that uses tensors."""
+
+from wengert.testing._closeness import assert_close
+from wengert.testing._samples import make_tensor
+
+__all__ = ["assert_close", "make_tensor"]
