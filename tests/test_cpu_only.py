@@ -19,7 +19,8 @@ def test_there_is_no_gpu(t):
     for kind in (t.cuda, t.mps, t.xpu, t.accelerator):
         assert (kind.is_available(), kind.device_count()) == (False, 0)
     assert (t.cpu.is_available(), t.cpu.device_count(), t.cpu.current_device()) == (True, 1, "cpu")
-    assert not (t.backends.mps.is_available() or t.cuda.is_initialized())
+    assert not t.backends.mps.is_available()
+    assert not t.cuda.is_initialized()
     assert t.accelerator.current_accelerator(check_available=True) is None
     assert t.version.hip is None
     assert t.cuda.max_memory_allocated() == t.cuda.memory_reserved() == 0

@@ -146,7 +146,8 @@ def test_the_examples_print_what_they_say(page):
         ("```python\nprint(1)\nprint(2)\n```\n\n```text\n{}\n```", "1\n2", "1"),
         ("1. Step\n\n   ```python\n   print(3)  # {}\n   ```", "3", "4"),
         (
-            "```text file=a\n5\n```\n```python\nimport pathlib\nprint(pathlib.Path('a').read_text())  # {}\n```",
+            "```text file=a\n5\n```\n"
+            "```python\nimport pathlib\nprint(pathlib.Path('a').read_text())  # {}\n```",
             "5",
             "6",
         ),

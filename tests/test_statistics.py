@@ -50,11 +50,14 @@ none.unique(return_counts=True), none.unique(return_inverse=True, dim=0), (ties 
 t.searchsorted(ties, ties, sorter=ties.argsort(), side="right"), t.searchsorted(f, gaps)
 t.searchsorted(ties[0].msort(), 1.5), t.bucketize(2, f, out_int32=True), t.searchsorted(f[:0], f)
 t.isin(gaps, gaps[0]), t.isin(2, f), t.isin(ties, 1.0, invert=True), t.isin(f, none)
-ties[0].bincount(), ties[0].byte().bincount(ties[1], 6), ties[:, 0].bincount(f), ties[0, :0].bincount()
-[(long.float().histc(n), long.double().histogram(n), (long / 10).histc(n, -3, 4)) for n in (1, 7, 70)]
+ties[0].bincount(), ties[0].byte().bincount(ties[1], 6)
+ties[:, 0].bincount(f), ties[0, :0].bincount()
+[(long.float().histc(n), long.double().histogram(n)) for n in (1, 7, 70)]
+[(long / 10).histc(n, -3, 4) for n in (1, 7, 70)]
 one.histc(3), one.histogram(2), none.histc(2), none.histogram(2), gaps.histc(2, 0, 2)
 f.histogram(f, density=True), f.histogram(2, range=(0, 2), weight=f)
-t.histogramdd(ties.T.double(), [2, 3, 1], density=True), t.histogramdd(ties.T[:, :2].float(), [f, f])
+t.histogramdd(ties.T.double(), [2, 3, 1], density=True)
+t.histogramdd(ties.T[:, :2].float(), [f, f])
 t.histogramdd(ties.T[:, :2].double(), 2, [0, 2, 1, 3], ties[0].double())
 """
 

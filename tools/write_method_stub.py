@@ -21,7 +21,7 @@ STUB = PACKAGE / "_core" / "methods.pyi"
 HEAD = """\
 # Written by tools/write_method_stub.py; do not edit.
 import builtins
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -55,6 +55,7 @@ def signature_of(function: Callable[..., Any]) -> str:
     first, *rest = signature.parameters.values()
     receiver = first.replace(name="self", annotation=inspect.Parameter.empty)
     text = str(signature.replace(parameters=[receiver, *rest]))
+    text = re.sub(r"= ?wengert\.\w+", "= ...", text)
     return _qualified(re.sub(r"(: |-> )'([^']*)'", r"\1\2", text))
 
 

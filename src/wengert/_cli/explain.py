@@ -5,12 +5,14 @@ import json
 import os
 import re
 import sys
+from collections.abc import Iterator
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 
 from wengert._cli.formulas.evaluation import build_graph, constant
 from wengert._cli.formulas.program import Program, read_numbers, read_program
 from wengert._cli.formulas.source import FormulaError, Source, read_source, shorten
+from wengert._explain import printing, tables
 from wengert._explain.graph import Graph
 
 _BAD_INPUT = 2
@@ -31,9 +33,8 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.json:
             print(json.dumps(graph.to_dict(), allow_nan=False))
         elif arguments.output is None:
-            console = Console()
-            for part in _tables(graph, program, arguments.mode, wrt, seed):
-                console.print(part)
+            parts = _tables(graph, program, arguments.mode, wrt, seed)
+            Console().print(printing.stacked(*parts, spaced=True))
     except FormulaError as error:
         _tell("error", error)
         return _BAD_INPUT
@@ -41,6 +42,31 @@ def run(arguments: argparse.Namespace) -> int:
     for note in program.notes:
         _tell("note", note)
     return 0
+
+
+def _tables(
+    graph: Graph, program: Program, mode: str, wrt: str | None, seed: list[float] | None
+) -> Iterator[RenderableType]:
+    yield tables.evaluation(graph)
+    if not graph.edges:
+        return
+    yield tables.local_derivatives(graph)
+    inputs = [wrt] if wrt else [*program.inputs]
+    outputs = [*program.outputs]
+    if mode != "reverse":
+        yield from map(graph.forward, inputs[:_MOST_SHOWN])
+        if len(inputs) > _MOST_SHOWN:
+            yield printing.line("--wrt INPUT shows the forward sweep of another input.")
+    if mode != "forward" and seed is not None:
+        yield graph.reverse(seed)
+    elif mode != "forward":
+        yield from (graph.reverse(output=name) for name in outputs[:_MOST_SHOWN])
+        if len(outputs) > _MOST_SHOWN:
+            yield printing.line("--seed with a single 1 shows the reverse sweep of another output.")
+    if mode == "both":
+        for output in outputs[:_MOST_SHOWN]:
+            yield from (graph.paths(name, output) for name in inputs[:_MOST_SHOWN])
+    yield graph.jacobian(seed)
 
 
 def _tell(kind: str, message: FormulaError) -> None:

@@ -70,7 +70,8 @@ def _describe_explain(parser: argparse.ArgumentParser) -> None:
 
 def _options_first(words: list[str]) -> list[str]:
     """Sort the words, so that argparse does not take `-x^2` or `-1,1` for an option."""
-    options, others = [], []
+    options: list[str] = []
+    others: list[str] = []
     rest = iter(words)
     for word in rest:
         if match := _OPTION.fullmatch(word):

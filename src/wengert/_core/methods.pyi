@@ -1,6 +1,6 @@
 # Written by tools/write_method_stub.py; do not edit.
 import builtins
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -329,7 +329,7 @@ class TensorMethods:
         """The same as `conj`."""
     def conj_physical_(self) -> Tensor:
         """As `conj_physical`, but in place."""
-    def contiguous(self, *, memory_format: formats.memory_format = wengert.contiguous_format) -> Tensor:
+    def contiguous(self, *, memory_format: formats.memory_format = ...) -> Tensor:
         """This tensor if it is contiguous, and otherwise a copy that is."""
     def copy_(self, src: Operand, non_blocking: builtins.bool = False) -> Tensor:
         """Overwrite with `src`, broadcast and converted. On a CPU, every copy blocks."""
@@ -604,7 +604,7 @@ class TensorMethods:
         """Whether the dtype is a complex one."""
     def is_conj(self) -> builtins.bool:
         """Always False, since `conj` is never put off until later."""
-    def is_contiguous(self, memory_format: formats.memory_format = wengert.contiguous_format) -> builtins.bool:
+    def is_contiguous(self, memory_format: formats.memory_format = ...) -> builtins.bool:
         """Whether the elements lie in memory without gaps, by default in row-major order."""
     @property
     def is_cpu(self) -> builtins.bool:

@@ -55,7 +55,7 @@ class Outline:
         self._name_nodes(dict(reversed(outputs)), first)
 
     def _shown(self, wanted: set[Entry]) -> set[Entry]:
-        shown, needed = set(wanted), set()
+        shown, needed = set(wanted), set[Entry]()
         for entry in reversed(self.tape.entries):
             if entry.op is None:
                 continue

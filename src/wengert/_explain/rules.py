@@ -216,7 +216,7 @@ class Recipe:
         edges = {n: edge_of(found[leaves[n]]) for n in given if leaves[n] in found}
         live = {n: edge for n, edge in edges.items() if edge is not None}
         back = Sweep(list(live.values()), {seed}).run([given[n] for n in live], True, False, False)
-        return (back[seed] if seed in back else seed)._memory()
+        return back.get(seed, seed)._memory()
 
     def _push_by_rows(self, given: dict[int, Array]) -> Array | None:
         """A Function's `backward` may be neither differentiable nor matched by a `jvp`."""

@@ -134,9 +134,9 @@ def applied(
         return _checked(x.within(ATOM) + key_text([*map(index_text, params[0])]))
     if name == "gather":
         return _checked(x.within(ATOM) + key_text([index.text for index in operands[1:]]))
-    if name == "permute" and params[0][::-1][:2] == (len(params[0]) - 2, len(params[0]) - 1):
-        if params[0][:-2] == tuple(range(len(params[0]) - 2)):
-            return _checked(x.within(ATOM) + (".T" if len(params[0]) == 2 else ".mT"))
+    rank = len(shapes[0])
+    if name == "permute" and params[0] == (*range(rank - 2), rank - 1, rank - 2):
+        return _checked(x.within(ATOM) + (".T" if rank == 2 else ".mT"))
     return called(name, [operand.text for operand in operands] + _settings(op, params, shapes[0]))
 
 
@@ -146,7 +146,8 @@ def _settings(op: Op, params: tuple[Any, ...], shape: Shape) -> list[str]:
         if type(value) in (int, float):
             texts.append(f"{name}={show_number(value)}")
         elif type(value) is tuple and all(type(item) is int for item in value):
-            if name != "dims" or len(value) < len(shape):
+            is_all_dims = name == "dims" and len(value) >= len(shape)
+            if not is_all_dims:
                 texts.append(f"{name}={value[0] if len(value) == 1 else value}")
     return texts
 

@@ -128,7 +128,7 @@ def _areas(name: str, y: Tensor, x: Tensor | None, dx: Operand | None, dim: int)
         widths = _steps(x.reshape(padded(x._shape, y.ndim)), dim)
     y, widths = promoted((y, widths), to_float=True)
     before, after = _neighbours(y, dim)
-    return (before + after) * (widths / 2)
+    return (before + after) * (widths / 2)  # type: ignore[no-any-return]
 
 
 @checked

@@ -92,6 +92,7 @@ class _Planner:
             left, right, a, b, rows, columns = right, left, b, a, columns, rows
         lead, inner = self.shape(batch), self.count(summed)
         height, width, kept = self.count(rows), self.count(columns), batch + rows + columns
+        shapes: list[Shape]
         op, shapes = products.matmul, [(height, inner), (inner, width), (height, width)]
         if batch:
             op, shapes = _BATCHED_MATMUL, [lead + each for each in shapes]
@@ -100,8 +101,8 @@ class _Planner:
             shapes = [(height, inner), (inner,), (height,)] if rows else [(inner,), (inner,), ()]
         left_moves = self.arranging(a, batch + rows + summed, shapes[0])
         right_moves = self.arranging(b, batch + summed + columns, shapes[1])
-        then = _reshaping(shapes[2], self.shape(kept))
-        return Step(left, right, left_moves, right_moves, op, True, then), kept
+        reshaping = _reshaping(shapes[2], self.shape(kept))
+        return Step(left, right, left_moves, right_moves, op, True, reshaping), kept
 
     def broadcasting(self, labels: Labels, target: Labels) -> Moves:
         order = tuple(label for label in target if label in labels)
@@ -119,7 +120,7 @@ class _Planner:
             arguments += [np.broadcast_to(0, self.shape(term)), [number[label] for label in term]]
         result = [number[label] for label in self.output]
         search: Any = ("optimal" if len(terms) <= _FEW_OPERANDS else "greedy", sys.maxsize)
-        return np.einsum_path(*arguments, result, optimize=search)[0][1:]  # type: ignore[return-value]
+        return np.einsum_path(*arguments, result, optimize=search)[0][1:]
 
     def steps(self, terms: list[Labels]) -> list[Step]:
         """Leaves the labels of the result as the only term."""

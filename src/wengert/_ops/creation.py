@@ -284,7 +284,7 @@ def _spaced(start: Scalar | Tensor, end: Scalar | Tensor, steps: int, dtype: DTy
     ends = scalar(start), scalar(end)
     if dtype is not None and not dtypes.as_dtype(dtype, dtypes.float32).is_complex:
         ends = number(start), number(end)
-    return quiet().run(np.linspace, *ends, steps)
+    return quiet().run(lambda: np.linspace(*ends, steps))
 
 
 def _floats(values: Array, dtype: DType) -> Tensor:

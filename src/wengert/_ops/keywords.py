@@ -38,7 +38,7 @@ def respelled(function: Callable[..., Any], kwargs: dict[str, Any]) -> dict[str,
     parameters, result = _parameters(function), {}
     for name, value in kwargs.items():
         if name not in parameters:
-            ours = _OUR_NAMES.get(name)
+            ours = _OUR_NAMES.get(name, "")
             if ours in parameters and ours not in kwargs:
                 name = ours
             elif name in ("layout", "pin_memory") and "device" in parameters:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -78,10 +79,11 @@ def chain_matmul(*matrices: Tensor) -> Tensor:
     if (
         not shapes
         or any(len(shape) != 2 for shape in shapes)
-        or any(a[1] != b[0] for a, b in zip(shapes, shapes[1:], strict=False))
+        or any(a[1] != b[0] for a, b in itertools.pairwise(shapes))
     ):
         raise RuntimeError(
-            f"chain_matmul(): expected matrices that can be multiplied, not shapes {list(map(list, shapes))}"
+            "chain_matmul(): expected matrices that can be multiplied, not shapes "
+            f"{list(map(list, shapes))}"
         )
     if len(matrices) == 1:
         return matrices[0].clone()

@@ -146,7 +146,9 @@ def _added(input: Tensor, product: Tensor, beta: Scalar, alpha: Scalar, name: st
     beta, alpha = fitted(beta, dtype), fitted(alpha, dtype)
     addend = input if input._shape == product._shape else input.expand_as(product)
     if beta != 1:
-        addend = addend * beta if beta else addend.masked_fill(input.new_ones((), dtype=bool), 0)
+        addend = (
+            addend * beta if beta else addend.masked_fill(input.new_ones((), dtype=dtypes.bool), 0)
+        )
     result = addend + (product if alpha == 1 else product * alpha)
     return shown_as(result, name.title() + "Backward0")
 

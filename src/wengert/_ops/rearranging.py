@@ -151,7 +151,8 @@ def repeat_interleave(
         raise RuntimeError(f"Repeats must be non-negative, but got {repeats}")
     if output_size not in (None, size * repeats):
         raise RuntimeError(
-            f"repeat_interleave: Invalid output_size, expected {size * repeats} but got {output_size}"
+            f"repeat_interleave: Invalid output_size, expected {size * repeats} but got "
+            f"{output_size}"
         )
     shapes = [
         (*before, *middle, *after) for middle in ((size, 1), (size, repeats), (size * repeats,))

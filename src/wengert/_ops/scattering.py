@@ -68,7 +68,7 @@ def _reduced(x: Tensor, part: Tensor, index: Tensor, reduce: str, include_self: 
     counts = index.new_full((len(x),), int(include_self))
     counts = indexing.scatter(counts, index.new_ones(()).expand(index._shape), index, True)
     counts = counts.clamp(min=1).view(len(x), *[1] * (x.ndim - 1))
-    return sums / counts if x.dtype._differentiable else (sums // counts).to(x.dtype)
+    return sums / counts if x.dtype._differentiable else (sums // counts).to(x.dtype)  # type: ignore[no-any-return]
 
 
 def _scatter_reduced(
@@ -112,7 +112,8 @@ def index_reduce(
     """
     if reduce not in ("prod", "mean", "amax", "amin"):
         raise RuntimeError(
-            f"index_reduce(): Expected reduce to be one of prod, mean, amax or amin but got {reduce}"
+            "index_reduce(): Expected reduce to be one of prod, mean, amax or amin but got "
+            f"{reduce}"
         )
     slices = slices_for(input, dim, index, source, "index_reduce", RuntimeError)
     x, (places,), dim = in_range(slices, IndexError)

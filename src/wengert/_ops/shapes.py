@@ -191,7 +191,7 @@ def tensors_of(given: Sequence[Any], name: str) -> Sequence[Tensor]:
     for position, tensor in enumerate(tensors):
         if not isinstance(tensor, Tensor):
             require_tensor(tensor, name, f"tensors[{position}]")
-    return tensors  # type: ignore[no-any-return]
+    return tensors
 
 
 def _at_least(rank: int, given: Sequence[Any], grow: Callable[[Shape], Shape]) -> Any:

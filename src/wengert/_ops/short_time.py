@@ -22,7 +22,7 @@ _SMALLEST_OVERLAP = 1e-11
 def _padded(x: Tensor, before: int, after: int) -> Tensor:
     """With zeros at both ends of the last dim."""
     left, right = (x.new_zeros(*x._shape[:-1], count) for count in (before, after))
-    return copies.joined([left, x, right], x.ndim - 1) if before or after else x  # type: ignore[no-any-return]
+    return copies.joined([left, x, right], x.ndim - 1) if before or after else x
 
 
 def _extended(x: Tensor, count: int, mode: str) -> Tensor:

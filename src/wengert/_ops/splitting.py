@@ -172,7 +172,8 @@ def vsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> tuple[Ten
     """`tensor_split` along the first of two or more dimensions. Sections must be equal."""
     if input.ndim < 2:
         raise RuntimeError(
-            f"vsplit requires a tensor with at least 2 dimension, but got shape {list(input._shape)}"
+            "vsplit requires a tensor with at least 2 dimension, but got shape "
+            f"{list(input._shape)}"
         )
     return _split_evenly(input, indices_or_sections, 0, "vsplit")
 

@@ -122,26 +122,10 @@ class _MaskedUpdate:
         return update(self.values[(..., mask, *[EVERYTHING] * self.behind)], other)
 
 
-for _name in [
-    "add",
-    "sub",
-    "mul",
-    "truediv",
-    "floordiv",
-    "mod",
-    "pow",
-    "and",
-    "or",
-    "xor",
-    "lshift",
-    "rshift",
-    "matmul",
-]:
-    setattr(
-        _MaskedUpdate,
-        f"__i{_name}__",
-        lambda self, other, update=getattr(operator, "i" + _name): self.updated(update, other),
-    )
+_AUGMENTED = "add sub mul truediv floordiv mod pow and or xor lshift rshift matmul"
+for _name in _AUGMENTED.split():
+    _update = functools.partialmethod(_MaskedUpdate.updated, getattr(operator, "i" + _name))
+    setattr(_MaskedUpdate, f"__i{_name}__", _update)
 
 
 @method
@@ -200,12 +184,12 @@ def __setitem__(self: Tensor, key: Any, value: Any) -> None:
     unread = _must_stay_unread(self, items)
     items = _with_copies(items) if unread else _with_ints(items)
     is_single = source._numel == 1
-    if not is_single and isinstance(value, Tensor) and value.dtype is not dtype:
-        if any(map(_picks, items)):
-            raise RuntimeError(
-                f"Index put requires the source and destination dtypes match, got {dtype} for the "
-                f"destination and {value.dtype} for the source."
-            )
+    is_cast = isinstance(value, Tensor) and value.dtype is not dtype
+    if is_cast and not is_single and any(map(_picks, items)):
+        raise RuntimeError(
+            f"Index put requires the source and destination dtypes match, got {dtype} for the "
+            f"destination and {value.dtype} for the source."
+        )
     if (is_single or unread) and (masked := _masked_view(self, items)):
         view, mask, behind = masked
         row = without_leading_ones(source, behind)

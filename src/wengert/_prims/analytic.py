@@ -22,7 +22,7 @@ rsqrt = Holomorphic(
     lower=lambda x: 1 / sqrt(x),
     x=lambda v, out: -0.5 * v * (out * out * out),
 )
-reciprocal = Holomorphic(
+reciprocal: Op = Holomorphic(
     "reciprocal", lambda x: 1 / x, lower=lambda x: 1 / x, x=lambda v, out: -v * (out * out)
 )
 

@@ -41,11 +41,11 @@ def _acosh_rule(v: Value, x: Value) -> Value:
     return v / (sqrt(x - 1) * sqrt(x + 1)) if is_complex(x) else v * rsqrt((x - 1) * (x + 1))
 
 
-asinh = Holomorphic("asinh", np.arcsinh, lower=_asinh, x=lambda v, x: v * rsqrt(x * x + 1))
-acosh = Holomorphic("acosh", np.arccosh, lower=_acosh, x=_acosh_rule)
-atanh = Holomorphic("atanh", np.arctanh, lower=_atanh, x=lambda v, x: v / ((1 - x) * (1 + x)))
+asinh: Op = Holomorphic("asinh", np.arcsinh, lower=_asinh, x=lambda v, x: v * rsqrt(x * x + 1))
+acosh: Op = Holomorphic("acosh", np.arccosh, lower=_acosh, x=_acosh_rule)
+atanh: Op = Holomorphic("atanh", np.arctanh, lower=_atanh, x=lambda v, x: v / ((1 - x) * (1 + x)))
 
-exp2 = Holomorphic(
+exp2: Op = Holomorphic(
     "exp2", np.exp2, lower=lambda x: pow_tensor(2.0, x), x=lambda v, out: v * out * LN2
 )
 
@@ -90,7 +90,7 @@ def _sine_ratio_rule(v: Value, x: Value, out: Value) -> Value:
     return v * where(near, series, (cos(x) - out) / where(near, 1.0, x))
 
 
-sine_ratio = Holomorphic(
+sine_ratio: Op = Holomorphic(
     "sine_ratio", _sine_ratio, node_name="SincBackward0", lower=_sine_ratio, x=_sine_ratio_rule
 )
 
@@ -99,7 +99,7 @@ def _logit(x: Value) -> Value:
     return log(x / (1 - x))
 
 
-logit = Elementwise(
+logit: Op = Elementwise(
     "logit",
     _logit,
     lower=_logit,

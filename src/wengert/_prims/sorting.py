@@ -22,7 +22,7 @@ _LONG_ROW, _SMALL_PART = 512, 8
 
 def _stable_order(rows: Array, descending: bool) -> Array:
     if descending:  # sorting the reversed rows keeps equal elements in their order
-        return rows.shape[-1] - 1 - np.argsort(rows[..., ::-1], stable=True)[..., ::-1]
+        return rows.shape[-1] - 1 - np.argsort(rows[..., ::-1], stable=True)[..., ::-1]  # type: ignore[no-any-return]
     return np.argsort(rows, stable=True)
 
 

@@ -64,7 +64,7 @@ def _gamma_slope(alpha: Array, sample: Array) -> Array:
     lower = special.gammainc(a + step, x) - special.gammainc(a - step, x)
     upper = special.gammaincc(a - step, x) - special.gammaincc(a + step, x)
     density = np.exp(special.xlogy(a - 1, x) - x - special.gammaln(a))
-    return (-np.where(x < a, lower, upper) / (2 * step * density)).astype(alpha.dtype)
+    return (-np.where(x < a, lower, upper) / (2 * step * density)).astype(alpha.dtype)  # type: ignore[no-any-return]
 
 
 def _no_second_order(v: Value) -> Any:

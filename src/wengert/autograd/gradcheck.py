@@ -64,14 +64,14 @@ class _Check:
     def _direction(self, tensor: Tensor) -> Array:
         """No element is near zero, where it would hide its row or column."""
         size = width(tensor)
-        return self._random.uniform(0.5, 1, size) * self._random.choice([-1, 1], size)
+        return self._random.uniform(0.5, 1, size) * self._random.choice([-1, 1], size)  # type: ignore[no-any-return]
 
     def _differs(self, got: Array, wanted: Array, strictness: float = 1) -> Array:
         with np.errstate(all="ignore"):  # NaN differs from everything
             return ~(abs(got - wanted) <= self.atol + self.rtol / strictness * abs(wanted))
 
     def projections_agree(self, reverse: bool, forward: bool) -> bool:
-        """A quick test along random directions. It errs towards alarm, which `jacobians` settles."""
+        """A quick test along random directions. `jacobians` settles its false alarms."""
         probe = self.probe
         seeds = {at: self._direction(y) for at, y in probe.outputs.items()}
         pulled = {at: probe.pull(y, seeds[at]) for at, y in probe.outputs.items() if reverse}

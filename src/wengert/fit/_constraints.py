@@ -27,7 +27,8 @@ class _Affine:
         self._matrix = matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix)
         if self._matrix.shape[1] != len(start):
             raise ValueError(
-                f"a LinearConstraint has {self._matrix.shape[1]} columns for {len(start)} parameters"
+                f"a LinearConstraint has {self._matrix.shape[1]} columns for {len(start)} "
+                "parameters"
             )
         self.first = self.values(start)
 
@@ -59,7 +60,7 @@ class Constraint:
     def slack(self, x: Array) -> Array:
         """How far each value is inside its limits; not positive for an equality."""
         values = self.function.values(x)
-        return np.minimum(values - self.lower, self.upper - values)  # type: ignore[no-any-return]
+        return np.minimum(values - self.lower, self.upper - values)
 
     def for_scipy(self, with_hessian: bool) -> Any:
         function, limits = self.function, (self.lower, self.upper)
@@ -99,7 +100,8 @@ def read_constraints(
             raise ValueError(_OWN_DERIVATIVES)
         if each.get("type") not in ("eq", "ineq") or {*each} - {"args"} != {"type", "fun"}:
             raise ValueError(
-                'a constraint\'s dict has "type" ("eq" for fun = 0, "ineq" for fun >= 0), "fun" and '
+                'a constraint\'s dict has "type" ("eq" for fun = 0, "ineq" for fun >= 0), '
+                '"fun" and '
                 'perhaps "args"'
             )
         upper = 0 if each["type"] == "eq" else np.inf

@@ -104,7 +104,7 @@ class Function:
             found = np.array(
                 [self._slope(lambda at: weights @ self.jacobian(at), x, unit) for unit in units]
             )
-        return (found + found.T) / 2
+        return (found + found.T) / 2  # type: ignore[no-any-return]
 
     def _slope(self, gradient: Callable[[Array], Array], x: Array, direction: Array) -> Array:
         """A central difference, with a step in proportion to the parameters' sizes."""

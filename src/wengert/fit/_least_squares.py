@@ -66,7 +66,7 @@ def _inside(layout: Layout, box: Box) -> Array:
             f"the initial value of {layout.name(number)}, {layout.start[number]:g}, is outside its "
             f"bounds, {box.lower[number]:g} to {box.upper[number]:g}"
         )
-    return start  # type: ignore[no-any-return]
+    return start
 
 
 def _solve(
@@ -90,7 +90,7 @@ def _solve(
             raise ValueError(f"the derivative by {name} is not finite where it is {value:g}")
         return matrix
 
-    # The other methods' gtol has the units of the gradient, so any default would stop some too soon.
+    # The other methods' gtol has the gradient's units, so any default would stop some too soon.
     options = {
         "ftol": _TIGHT,
         "xtol": _TIGHT,

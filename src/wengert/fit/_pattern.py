@@ -125,9 +125,11 @@ def _product(
         (a, b, *bias), (in_a, in_b, *_) = inputs, step.known
         terms = []
         if a is not None:
-            terms.append(_times(as_left(a), in_b and as_right(in_b.array)))
+            terms.append(_times(as_left(a), None if in_b is None else as_right(in_b.array)))
         if b is not None:
-            terms.append(_times(as_right(b).mT, in_a and as_left(in_a.array).mT).mT)
+            terms.append(
+                _times(as_right(b).mT, None if in_a is None else as_left(in_a.array).mT).mT
+            )
         missing = max(2 - len(step.shape), 0)
         full = step._replace(shape=step.shape + (1,) * missing)
         return _elementwise(full, [*terms, *bias], numbers).reshape(step.shape)
@@ -158,7 +160,7 @@ def _reached(step: Step, position: int, marked: Array) -> Array:
 
 
 def _linear_in(step: Step, position: int, given: Array) -> Array:
-    """Finds, bit by bit, the one index along each dim that a result reads, or that it reads more."""
+    """Finds, bit by bit, the one index along each dim that a result reads, if just one."""
     reads = _reached(step, position, np.ones(given.shape, bool))
     indices, mixed = [], np.zeros(step.shape, np.int64)
     for dim, coordinate in enumerate(np.indices(given.shape)):
@@ -236,7 +238,8 @@ def find_pattern(steps: Sequence[Step], size: int) -> Any:
         inputs = [None if source is None else alive[source] for source in step.sources]
         rule, first = _rule_for(step), inputs[0]
         if rule in _WRITES.values() and first is not None:  # these change their first input
-            if last_use[step.sources[0]] > number or step.sources[0] in step.sources[1:]:
+            is_used_again = last_use[step.sources[0]] > number
+            if is_used_again or step.sources[0] in step.sources[1:]:
                 inputs[0] = first.copy()
         alive[number] = rule(step, inputs, numbers)
         for source in step.sources:

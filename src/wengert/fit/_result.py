@@ -61,10 +61,11 @@ def finished(
 ) -> Result:
     """The result at `x`. A module takes its new values last, when nothing can fail any more."""
     result = Result(fields, x_flat=x, names=list(layout.names()))
-    waiting = vars(result)["_waiting"] = {
+    waiting: dict[str, Callable[[], Any]] = {
         "stderr": lambda: layout.structured(estimate().errors()),
         "covariance": lambda: tensor(estimate().covariance()),
     }
+    object.__setattr__(result, "_waiting", waiting)
     if layout.size <= FEW_PARAMETERS:
         try:
             result.update({name: compute() for name, compute in waiting.items()})

@@ -19,7 +19,7 @@ _ABSENT = object()
 
 
 def _merged(given: Named | Sequence[Named]) -> dict[str, Tensor | None]:
-    tables = given if isinstance(given, (tuple, list)) else [given]
+    tables: Sequence[Any] = given if isinstance(given, (tuple, list)) else [given]
     if not all(isinstance(table, Mapping) for table in tables):
         raise ValueError(
             "Expected parameter_and_buffer_dicts to be a dict, or a list/tuple of dicts"

@@ -10,7 +10,7 @@ from wengert._core.tensor import Tensor
 from wengert._ops.matrices.common import check_square, may_be_differentiated, separate
 from wengert._ops.registry import checked
 from wengert._ops.results import named_result
-from wengert._prims.complexes import real
+from wengert._prims.copies import real
 from wengert._prims.matrices import spectra
 
 _EIGH_NODE, _EIG_NODE = "LinalgEighBackward0", "LinalgEigBackward0"

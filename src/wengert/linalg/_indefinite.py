@@ -11,7 +11,7 @@ from wengert._ops.matrices.common import check_square, check_system, separate
 from wengert._ops.matrices.factoring import check_pivots
 from wengert._ops.registry import checked
 from wengert._ops.results import named_result
-from wengert._prims.complexes import real
+from wengert._prims.copies import real
 from wengert._prims.indexing import require
 from wengert._prims.matrices import symmetric
 from wengert._prims.matrices.lapack import LinAlgError

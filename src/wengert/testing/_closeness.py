@@ -37,7 +37,7 @@ def _kind(value: object) -> str:
 def _gaps(actual: Array, expected: Array) -> Array:
     dtype = np.result_type(actual, expected)
     if dtype.kind in "fc":
-        return np.abs(actual.astype(np.promote_types(dtype, np.float64)) - expected)
+        return np.abs(actual.astype(np.promote_types(dtype, np.float64)) - expected)  # type: ignore[no-any-return]
     # Subtracting first keeps large integers apart, and unsigned arithmetic cannot overflow.
     high, low = np.maximum(actual, expected), np.minimum(actual, expected)
     gaps: Array = high.astype(np.uint64) - low.astype(np.uint64)

@@ -175,10 +175,10 @@ class GraphRecorder(Listener):
 
     def _entry_of(self, tensor: Tensor, glance: bool) -> Entry:
         is_new_leaf = tensor._node is None and id(tensor) not in self.tape.leaves
-        if is_new_leaf and self._searches < _MOST_SEARCHES:
-            if not isinstance(tensor, Parameter) and self.names.of(tensor) is None:
-                self._searches += 1
-                self._stack.search()
+        may_search = is_new_leaf and self._searches < _MOST_SEARCHES
+        if may_search and not isinstance(tensor, Parameter) and self.names.of(tensor) is None:
+            self._searches += 1
+            self._stack.search()
         return self.tape.of_tensor(tensor, glance)
 
     def _argument(self, value: Any) -> Any:

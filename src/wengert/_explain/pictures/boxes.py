@@ -115,7 +115,10 @@ class Nesting:
         return box
 
     def _loop(self, bodies: list[list[Item]]) -> Box:
-        names = [[item.title for item in body if _is_module(item)] for body in bodies]
+        names = [
+            [item.title for item in body if isinstance(item, Box) and _is_module(item)]
+            for body in bodies
+        ]
         stacked = names[0] != names[1]  # different modules of one design, not one used again
         classes = [item.subtitle for item in bodies[0] if isinstance(item, Box)]
         what = ", ".join(filter(None, classes)) if names[0] else _lines(bodies[0])

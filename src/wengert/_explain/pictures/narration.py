@@ -136,7 +136,7 @@ def _listed(nodes: list[Node]) -> str:
 
 def details(node: Node, with_slopes: bool) -> Data:
     shape = f"shape {shape_text(node)}" if node.shape else "one number"
-    facts = [node.op or node.kind, node.is_output and "output", shape, node.dtype]
+    facts = [node.op or node.kind, "output" if node.is_output else "", shape, node.dtype]
     edges = node.incoming[:MAX_TERMS] if with_slopes else []
     return {
         "index": node.index,

@@ -44,7 +44,7 @@ def poster(scene: Scene) -> Drawing:
 
 def _footnotes(scene: Scene) -> list[tuple[str, bool, str]]:
     """Each line's ink, whether it is a heading, and its text."""
-    lines = []
+    lines: list[tuple[str, bool, str]] = []
     plain = [card.face for card in scene.top.cards if card.face and not card.box]
     for sweep in scene.sweeps:
         lines.append((sweep.phase, True, sweep.derivatives.title))

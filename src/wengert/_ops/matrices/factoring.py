@@ -22,8 +22,8 @@ from wengert._ops.matrices.common import (
 from wengert._ops.registry import checked, shown_as
 from wengert._ops.results import named_result
 from wengert._prims.bands import upper_triangle
-from wengert._prims.complexes import conj, real
-from wengert._prims.copies import joined
+from wengert._prims.complexes import conj
+from wengert._prims.copies import joined, real
 from wengert._prims.matrices import factoring, solves
 from wengert._prims.matrices.family import adjoint
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 
+from wengert._core import dtypes
 from wengert._core.dispatch import apply
 from wengert._core.tensor import Tensor
 from wengert._ops.matrices.common import check_floating, check_square_shape, identity
@@ -29,7 +30,9 @@ def matrix_power(input: Tensor, n: int) -> Tensor:
     n = operator.index(n)
     if n == 0:
         # Selecting keeps the result in the graph, with a gradient of zero.
-        return input.where(input.new_zeros((), dtype=bool), identity(input._shape[-1], input))
+        return input.where(
+            input.new_zeros((), dtype=dtypes.bool), identity(input._shape[-1], input)
+        )
     if n == 1:
         return input.clone()
     result = base = inv(input) if n < 0 else input

@@ -18,7 +18,7 @@ from wengert._ops.matrices.common import (
 from wengert._ops.promotion import converted
 from wengert._ops.registry import checked, shown_as
 from wengert._ops.results import named_result
-from wengert._prims.complexes import real
+from wengert._prims.copies import real
 from wengert._prims.matrices import determinants, solves
 
 _INVERTING = (

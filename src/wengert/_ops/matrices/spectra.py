@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wengert._core import dtypes
 from wengert._core.dispatch import apply
 from wengert._core.sizes import broadcast
 from wengert._core.tensor import Tensor
@@ -22,8 +23,8 @@ from wengert._ops.matrices.common import (
 from wengert._ops.promotion import as_tensor_of, operand
 from wengert._ops.registry import checked, shown_as
 from wengert._ops.results import named_result
-from wengert._prims.complexes import real, squared_magnitude
-from wengert._prims.copies import joined
+from wengert._prims.complexes import squared_magnitude
+from wengert._prims.copies import joined, real
 from wengert._prims.matrices import factoring, solves, spectra
 from wengert._prims.matrices.family import adjoint
 
@@ -229,6 +230,6 @@ def lstsq(
     return LeastSquaresFit(
         shown_as(x[..., 0], name) if vectors else x,
         residuals,
-        kept.new_zeros(0, dtype=int) if driver == "gels" else kept.sum(-1),
+        kept.new_zeros(0, dtype=dtypes.int64) if driver == "gels" else kept.sum(-1),
         values.clone() if driver in ("gelsd", "gelss") else values.new_zeros(0),
     )

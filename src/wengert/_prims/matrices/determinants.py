@@ -11,8 +11,8 @@ import numpy as np
 
 from wengert._core.op import Op, Value
 from wengert._core.sizes import Array
-from wengert._prims.complexes import imag, is_complex, real
-from wengert._prims.copies import cast_like, joined, zeros
+from wengert._prims.complexes import imag
+from wengert._prims.copies import cast_like, is_complex, joined, real, zeros
 from wengert._prims.families import total
 from wengert._prims.matrices.elimination import invert_by_lu, lu_diagonal
 from wengert._prims.matrices.family import OnMatrices, stacked

@@ -37,7 +37,7 @@ def _pade(a: Array) -> Array:
         return low + sixth @ high  # type: ignore[no-any-return]
 
     even, odd = in_even_powers(_COEFFICIENTS[::2]), a @ in_even_powers(_COEFFICIENTS[1::2])
-    return identity + 2 * np.linalg.solve(even - odd, odd)
+    return identity + 2 * np.linalg.solve(even - odd, odd)  # type: ignore[no-any-return]
 
 
 def _exponential(a: Array) -> Array:

@@ -15,8 +15,8 @@ from wengert._core.op import Op, Value
 from wengert._core.sizes import Array
 from wengert._prims.arithmetic import where
 from wengert._prims.bands import lower_triangle, upper_triangle
-from wengert._prims.complexes import conj, is_complex
-from wengert._prims.copies import cast_like, count_up, zeros
+from wengert._prims.complexes import conj
+from wengert._prims.copies import cast_like, count_up, is_complex, zeros
 from wengert._prims.matrices import elimination
 from wengert._prims.matrices.family import OnMatrices, adjoint, on_diagonal, stacked, underivable
 from wengert._prims.matrices.solves import over_triangle, solve_triangular

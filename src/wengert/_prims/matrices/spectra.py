@@ -11,7 +11,8 @@ from wengert._core.op import Rule, Value
 from wengert._core.sizes import Array
 from wengert._prims.arithmetic import keep, where
 from wengert._prims.bands import diagonal_matrix, main_diagonal
-from wengert._prims.complexes import conj, is_complex, real
+from wengert._prims.complexes import conj
+from wengert._prims.copies import is_complex, real
 from wengert._prims.matrices.family import OnMatrices, adjoint, on_diagonal, stacked
 from wengert._prims.matrices.lapack import LinAlgError, failure
 from wengert._prims.matrices.solves import lu_factors, solve
@@ -27,7 +28,7 @@ def _iterate(caller: str, function: Rule, a: Array, message: str = _NOT_FINITE) 
     """Run one of LAPACK's iterations, which might not end on inf or NaN."""
     finite = np.isfinite(a)
     if not finite.all():
-        raise failure(caller, ~finite.all((-2, -1))[..., None], message)
+        raise failure(caller, ~np.all(finite, (-2, -1))[..., None], message)
     try:
         return function(a)
     except np.linalg.LinAlgError:
