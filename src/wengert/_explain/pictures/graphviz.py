@@ -24,18 +24,19 @@ def require(suffix: str) -> None:
         )
 
 
-def run(source: str, output_format: str) -> bytes:
-    """Lay out the graph that `source` describes in the DOT language."""
+def run(source: str, output_format: str, placed: bool = False) -> bytes:
+    """Draw the graph that `source` describes in DOT, laying it out unless it is `placed`."""
+    engine = "nop2" if placed else "dot"
     if _has_library():
         import pygraphviz
 
         graph = pygraphviz.AGraph(string=source)
         try:
-            return bytes(graph.draw(format=output_format, prog="dot"))
+            return bytes(graph.draw(format=output_format, prog=engine))
         finally:
             graph.close()
     result = subprocess.run(
-        [shutil.which("dot") or "dot", f"-T{output_format}"],
+        [shutil.which("dot") or "dot", f"-K{engine}", f"-T{output_format}"],
         input=source.encode(),
         capture_output=True,
     )

@@ -1,7 +1,8 @@
 """Writes a drawing as PNG.
 
-Graphviz paints whatever a graph's `_background` describes in its xdot language. An empty graph
-with the drawing as its background thus gives the same picture as the SVG, with no further library.
+Graphviz paints whatever a graph's `_background` describes in its xdot language. A graph with the
+drawing's shapes as its background, and a pinned node for each text, thus gives the same picture as
+the SVG, with no further library. Text in the background itself crashes some builds of Graphviz.
 """
 
 from __future__ import annotations
@@ -9,12 +10,11 @@ from __future__ import annotations
 import math
 
 from wengert._explain.pictures import graphviz
-from wengert._explain.pictures.lettering import printable, width
+from wengert._explain.pictures.lettering import printable
 from wengert._explain.pictures.shapes import (
     INKS,
     Curve,
     Drawing,
-    Mark,
     Point,
     Polygon,
     Rectangle,
@@ -24,37 +24,49 @@ from wengert._explain.pictures.shapes import (
 SHARPNESS = 2  # pixels to a unit of the drawing
 MAX_PIXELS = 30_000_000
 MAX_SIDE = 30_000  # Cairo's limit is just above
-_ANCHORS = {"start": -1, "middle": 0, "end": 1}
+_BASELINE_TO_MIDDLE = 0.33  # in font sizes
 
 
 def image(drawing: Drawing) -> bytes:
     w, h = drawing.width, drawing.height
     scale = min(SHARPNESS, math.sqrt(MAX_PIXELS / (w * h)), MAX_SIDE / max(w, h))
-    marks = drawing.at(0, 0).flattened()
-    operations = [_operations(mark, (x, h - y)).replace('"', '\\"') for mark, (x, y) in marks]
+    marks = [(mark, (x, h - y)) for mark, (x, y) in drawing.at(0, 0).flattened()]
+    shapes = [_operations(mark, origin) for mark, origin in marks if not isinstance(mark, Text)]
+    texts = [_label(mark, origin, w) for mark, origin in marks if isinstance(mark, Text)]
     # Older versions of Graphviz limit the length of one quoted string.
-    background = " +\n".join(f'"{operation} "' for operation in operations)
+    background = " +\n".join(f'"{shape} "' for shape in shapes)
+    nodes = "\n".join(f"{number} [{text}]" for number, text in enumerate(texts))
     source = (
         f"graph {{ pad=0; dpi={72 * scale:.3f}; _background={background};\n"
-        f'frame [style=invis shape=box label="" width={w / 72:.3f} height={h / 72:.3f}] }}'
+        f"node [shape=none margin=0 height=0]\n{nodes}\n"
+        f'frame [style=invis shape=box label="" pos="{w / 2},{h / 2}" '
+        f"width={w / 72:.3f} height={h / 72:.3f}] }}"
     )
-    return graphviz.run(source, "png")
+    return graphviz.run(source, "png", placed=True)
 
 
-def _operations(mark: Mark, origin: Point) -> str:
+def _label(mark: Text, origin: Point, page_width: float) -> str:
+    """A node that reaches from the text's anchor to the edge of the page."""
+    x = origin[0] + mark.x
+    left, right, justified = {
+        "start": (x, page_width, "\\l"),
+        "middle": (x, x, ""),
+        "end": (0, x, "\\r"),
+    }[mark.anchor]
+    y = origin[1] - mark.y + mark.size * _BASELINE_TO_MIDDLE
+    text = printable(mark.text).replace("&", "&amp;").replace("\\", "\\\\").replace('"', '\\"')
+    return (
+        f'label="{text}{justified}" pos="{(left + right) / 2:.1f},{y:.1f}" '
+        f"width={(right - left) / 72:.3f} fontsize={mark.size:g} "
+        f'fontname="monospace{" bold" * mark.bold}" fontcolor="{INKS[mark.fill][0]}"'
+    )
+
+
+def _operations(mark: Curve | Polygon | Rectangle, origin: Point) -> str:
     def placed(points: list[Point]) -> str:
         pairs = (f"{origin[0] + x:.1f} {origin[1] - y:.1f}" for x, y in points)
         return f"{len(points)} {' '.join(pairs)}"
 
-    if isinstance(mark, Text):
-        # DOT cannot quote a backslash that stands before a quote, so a zero-width space parts them.
-        text = printable(mark.text).replace("\\", "\\\u200b")
-        font = "monospace bold" if mark.bold else "monospace"
-        return (
-            f"F {mark.size:g} {_string(font)} c {_ink(mark.fill)} "
-            f"T {origin[0] + mark.x:.1f} {origin[1] - mark.y:.1f} {_ANCHORS[mark.anchor]} "
-            f"{width(text, mark.size):.1f} {_string(text)}"
-        )
     if isinstance(mark, Polygon):
         return f"c {_ink(None)} C {_ink(mark.fill)} P {placed(mark.points)}"
     pen = (
