@@ -613,7 +613,7 @@ def reading_a_value(compile):
 
 @eager("numpy()")
 def leaving_for_numpy(compile):
-    f = compile(lambda x: np.sin(x) + 1)
+    f = compile(lambda x: np.sin(x.numpy()).tolist())
     return [f(data(i, 3)) for i in range(4)]
 
 

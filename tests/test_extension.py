@@ -346,4 +346,4 @@ def test_inference_tensors_are_neither_saved_nor_written(t):
             each.add_(1)
     assert not t.inference_mode()(lambda: x * 2)().requires_grad
     (x * made[0].clone() + made[0]).sum().backward()
-    assert x.grad.tolist() == [5, 8]
+    assert x.grad.tolist() == made[0].tolist()

@@ -379,3 +379,23 @@ def test_a_closed_pipe_is_quiet(option):
     with os.fdopen(writer, "wb") as closed:
         done = run_in_process_of_its_own("x^2", "x=1", option, encoding="utf-8", stdout=closed)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+@pytest.mark.parametrize(
+    ("options", "shown", "hidden"),
+    [
+        ([], ["Forward sweep", "Reverse sweep", "b → c → e", "Jacobian"], []),
+        (["--mode", "forward", "--wrt", "b"], ["d·∂c/∂b + c·∂d/∂b"], ["Reverse sweep", "∂a/∂a"]),
+        (["--mode", "reverse", "--seed", "2"], ["∂L/∂c·1 + ∂L/∂d·1"], ["Forward sweep", "paths"]),
+    ],
+)
+def test_options_choose_the_tables(explain, options, shown, hidden):
+    status, printed, _ = explain(CLASSIC, "a=2", "b=3", *options)
+    assert status == 0
+    assert [text for text in shown + hidden if text in printed] == shown
+
+
+@pytest.mark.parametrize("name", ["g.html", "g.dot", "g.json"])
+def test_a_file_is_written_in_place_of_the_tables(explain, tmp_path, name):
+    assert explain(CLASSIC, "a=2", "b=3", "--wrt", "b", "-o", name)[:2] == (0, "")
+    assert "20" in (tmp_path / name).read_text("utf-8")

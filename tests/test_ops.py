@@ -23,7 +23,9 @@ from op_rows import ROWS
 import wengert
 from wengert import _prims
 from wengert._core import state
+from wengert._core.node import edge_of
 from wengert._core.op import Op
+from wengert._core.sweep import Sweep
 from wengert._prims import analytic
 from wengert.autograd import forward_ad
 
@@ -180,9 +182,12 @@ def test_every_primitive_has_a_row(monkeypatch):
     with state.watching():
         for row in ROWS:
             for arrays in row.samples():
-                outputs = outputs_of(row.function(wengert), *leaves(wengert, arrays))
-                for output in filter(lambda y: y._node, outputs):
-                    recorder.computed(output._node.op)
+                inputs = leaves(wengert, arrays)
+                outputs = outputs_of(row.function(wengert), *inputs)
+                tracked = [y for y in outputs if y.requires_grad]
+                for node in Sweep([edge_of(y) for y in tracked], None).nodes:
+                    recorder.computed(node.op)
+                pull_back(wengert, tracked, weights_like(wengert, tracked, 1), inputs)
     calls = recorder.computed.call_args_list + recorder.wrote.call_args_list
     assert {call.args[0].name for call in calls} == primitives()
 

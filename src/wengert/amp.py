@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 
 from wengert._core import dtypes
 from wengert._core.devices import check_device
-from wengert._core.sites import line_of, user_site
+from wengert._core.sites import depth_of_user
 
 __all__ = ["GradScaler", "autocast"]
 
@@ -100,8 +100,4 @@ def _switch_off(what: str, device: str) -> None:
 
 
 def _warn(message: str) -> None:
-    site = user_site()
-    warnings.warn_explicit(message, UserWarning, site[0].co_filename, line_of(site), None, _warned)
-
-
-_warned: dict[Any, Any] = {}  # so that a training loop warns once
+    warnings.warn(message, UserWarning, stacklevel=depth_of_user())

@@ -63,7 +63,7 @@ ROWS = [
         [[(4, 3), (3,), (2, 4)]],
     ),
     *rows(
-        "T.func.vjp(T.func.grad(T.det), T.eye(3, dtype=x.dtype) + 1)[1](x)[0]",
+        "T.func.vjp(T.func.grad(T.det), T.arange(1, 4).diag().to(x) + 1)[1](x)[0]",
         [[(3, 3)]],
         half=False,
     ),

@@ -25,7 +25,7 @@ from picture_graphs import (
 import wengert
 from wengert import nn
 from wengert._explain.model import TooLarge
-from wengert._explain.pictures import SUFFIXES, graphviz, layout, notebook_html, render
+from wengert._explain.pictures import SUFFIXES, graphviz, layout, notebook_html, page, render
 from wengert._explain.pictures.lettering import width
 from wengert._explain.pictures.repeats import find_repeats
 
@@ -160,7 +160,8 @@ def test_the_dot_program_serves_in_place_of_the_library(monkeypatch, tmp_path):
     program.write_text(
         f"#!{sys.executable}\nimport sys, pygraphviz\n"
         "graph = pygraphviz.AGraph(string=sys.stdin.read())\n"
-        "sys.stdout.buffer.write(graph.draw(format=sys.argv[1].removeprefix('-T'), prog='dot'))"
+        "flags = {word[:2]: word[2:] for word in sys.argv[1:]}\n"
+        "sys.stdout.buffer.write(graph.draw(format=flags['-T'], prog=flags['-K']))"
     )
     program.chmod(0o755)
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
@@ -194,6 +195,7 @@ def test_modules_are_boxes_that_depth_opens():
 
 
 def test_a_loop_is_folded_into_its_iterations():
+    wengert.manual_seed(0)
     svg = picture(network(Recurrent(), 40, 4))
     assert {"step 0 … 9", "step 30 … 39", "head"} <= cards(svg).keys()
     assert "▼ vanishing" in cards(svg)["step 0 … 9"]
@@ -244,7 +246,8 @@ def test_the_first_nan_is_told_from_those_that_follow():
 def test_graphviz_gets_little_of_a_large_graph(handed):
     graph = chain(20_000)
     assert len(cards(picture(graph))) <= 14
-    assert len(render(graph, ".html")) < 2_000_000
+    drawn = render(graph, ".html").count(b'class=\\"card')
+    assert 14 < drawn <= page.MAX_CARDS + 400  # the last view may overshoot
     assert 0 < max(source.count("->") for source in handed) < 100
     with pytest.raises(TooLarge, match="more than 400"):
         render(graph, ".svg", depth=9)

@@ -133,17 +133,21 @@ def test_an_input_shows_its_paths_and_a_step_its_line(visit):
 
 def test_pan_zoom_and_fit(visit):
     page = visit(textbook())
-    start = card(page, "c").bounding_box()
+
+    def box():  # Playwright's own would count the outline, which hovering thickens
+        return card(page, "c").evaluate("card => card.getBoundingClientRect().toJSON()")
+
+    start = box()
     page.mouse.move(start["x"] + 20, start["y"] + 20)
     page.mouse.down()
     page.mouse.move(start["x"] + 70, start["y"] + 50, steps=2)
     page.mouse.up()
-    assert card(page, "c").bounding_box()["x"] == pytest.approx(start["x"] + 50, abs=1)
+    assert box()["x"] == pytest.approx(start["x"] + 50, abs=1)
     assert page.is_hidden("#details")
     press(page, "+")
-    assert card(page, "c").bounding_box()["width"] == pytest.approx(start["width"] * 1.25, abs=1)
+    assert box()["width"] == pytest.approx(start["width"] * 1.25, abs=1)
     press(page, "Shift+ArrowUp", "f")
-    assert card(page, "c").bounding_box() == pytest.approx(start)
+    assert box() == pytest.approx(start)
     page.mouse.wheel(0, 200)
     playwright.expect(page.locator("#world")).to_have_attribute("style", re.compile(r"scale\(0\."))
 

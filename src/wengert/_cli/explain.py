@@ -34,7 +34,10 @@ def run(arguments: argparse.Namespace) -> int:
             print(json.dumps(graph.to_dict(), allow_nan=False))
         elif arguments.output is None:
             parts = _tables(graph, program, arguments.mode, wrt, seed)
-            Console().print(printing.stacked(*parts, spaced=True))
+            console = Console()
+            with console.capture() as captured:  # rich would hide a closed pipe from `main`
+                console.print(printing.stacked(*parts, spaced=True))
+            sys.stdout.write(captured.get())
     except FormulaError as error:
         _tell("error", error)
         return _BAD_INPUT
@@ -106,8 +109,9 @@ def _seed(text: str, program: Program) -> list[float]:
 
 
 def _save(graph: Graph, path: str, source: Source, **options: object) -> None:
+    holds_everything = path.lower().endswith(".json")
     try:
-        graph.save(path, **options)
+        graph.save(path, **({} if holds_everything else options))
     except OSError as error:
         raise FormulaError(f"cannot write {path}: {error.strerror}") from None
     except (ImportError, ValueError) as error:

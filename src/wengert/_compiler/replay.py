@@ -89,7 +89,7 @@ def finish(recorder: Recorder, result: Any) -> Recording | None:
 def _freed_history(tensor: Tensor, op: Op, shape: Shape, site: Site) -> None:
     """What a loss has after `backward()`: a `grad_fn` that refuses a second sweep."""
     node = new_node(op, (), None, (), shape)
-    node.site = site
+    node.site, node.freed_by = site, (site, node.time)
     set_history(tensor, node)
 
 

@@ -113,12 +113,6 @@ class Trace:
         return id(array) in self._places
 
     def place_of(self, tensor: Tensor) -> Place:
-        place = self._place(tensor)
-        if place.array.dtype != place.block.array.dtype:
-            raise Unsafe("it returns a view of another dtype", "Return a clone() of it")
-        return place
-
-    def _place(self, tensor: Tensor) -> Place:
         place = self._places.get(id(tensor._memory()))
         if place is None:
             raise Unsafe(
@@ -173,7 +167,7 @@ class Trace:
         return block.value
 
     def read(self, tensor: Tensor) -> Value:
-        block, offset, array = self._place(tensor)
+        block, offset, array = self.place_of(tensor)
         memory = self.contents(block)
         if array is block.array and block.whole is not None:
             return block.whole
@@ -184,7 +178,7 @@ class Trace:
         return view(memory, array.shape, element_strides(array), offset)
 
     def _assign(self, target: Tensor, source: Value) -> None:
-        block, offset, array = self._place(target)
+        block, offset, array = self.place_of(target)
         if block.original is not None:
             raise Unsafe("it writes to a tensor that shares a NumPy array", "Use tensor(array)")
         memory, strides = self.contents(block), element_strides(array)
@@ -216,7 +210,7 @@ class Trace:
         self._count()
         array = out._memory()
         if op.detaches or out._view is not None:
-            block = self._place(args[0]).block
+            block = self.place_of(args[0]).block
             offset = (address(array) - address(block.array)) // array.itemsize if array.size else 0
             self._places[id(array)] = Place(block, offset, array)
         else:

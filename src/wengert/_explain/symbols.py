@@ -132,6 +132,9 @@ def applied(
         return called("where", [operands[1].text, x.text, "0"])
     if name == "subscript":
         return _checked(x.within(ATOM) + key_text([*map(index_text, params[0])]))
+    if name == "strided":
+        key = window_key(params[0])
+        return UNKNOWN if key is None else _checked(x.within(ATOM) + key)
     if name == "gather":
         return _checked(x.within(ATOM) + key_text([index.text for index in operands[1:]]))
     rank = len(shapes[0])

@@ -17,7 +17,7 @@ from scipy import sparse
 
 from wengert._core.sizes import Array, Shape
 from wengert._core.state import quiet
-from wengert._prims import activations, copies, indexing, products, views, windows
+from wengert._prims import activations, copies, indexing, parts, products, views, windows
 from wengert._prims.families import Elementwise, Linear, Reduction
 from wengert.fit import _sets as sets
 from wengert.fit._structure import Step, identity
@@ -62,6 +62,14 @@ def _reduction(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
 
 def _along_dims(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
     return sets.spread(sets.reduced(inputs[0], step.params[0]), step.shape)
+
+
+def _paired(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
+    return sets.spread(inputs[0][..., None], step.shape)
+
+
+def _unpaired(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
+    return sets.reduced(inputs[0], [len(step.shape)]).reshape(step.shape)
 
 
 def _moved(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
@@ -209,6 +217,8 @@ _RULES: dict[Any, Callable[..., Array]] = {
     identity(copies.copy): _overwritten,
     identity(copies.concatenate): _concatenated,
     identity(windows.strided): _window,
+    identity(parts.as_pairs): _paired,
+    identity(parts.as_complex): _unpaired,
     identity(products.matmul): _product(_same, _same),
     identity(products.linear): _product(_same, lambda weight: weight.mT),
     identity(products.matrix_vector): _product(_same, lambda b: b[:, None]),
