@@ -19,9 +19,9 @@ def test_nodes_carry_names_ops_values_and_lines():
     assert [(n.name, n.kind, n.op, n.value) for n in g.nodes] == [
         ("a", "input", "", 2),
         ("b", "input", "", 3),
-        ("c", "op", "add", 5),
-        ("d", "op", "add", 4),
-        ("e", "op", "mul", 20),
+        ("c", "step", "add", 5),
+        ("d", "step", "add", 4),
+        ("e", "step", "mul", 20),
     ]
     assert g["e"].source.text == "e = c * d"
     assert g["e"].source.line == g["c"].source.line + 2
@@ -94,8 +94,9 @@ def test_writes_and_views_read_as_new_values():
     shown = {node.name: (node.expression, np.asarray(node.value).tolist()) for node in g.nodes}
     assert shown["y#1"] == ("x * 2", [2, 4, 6])
     assert shown["y#2"] == ("y#1 with [0] = v2", [4, 4, 6])
-    assert shown["y#3"] == ("y#2 with [1:] = tail * 3, in place", [4, 12, 18])
-    assert shown["y#4"] == ("y#3 + 1, in place", [5, 13, 19])
+    assert shown["y#3"] == ("y#2 with [1:] = tail * 3", [4, 12, 18])
+    assert shown["y#4"] == ("y#3 + 1", [5, 13, 19])
+    assert "y#3 + 1, in place" in str(g)
     assert g["y#3"].incoming[0].formula == "grad[1:] * 3"
     assert g.reverse()["x"].tolist() == g.paths("x").total.tolist() == [0, 10, 6]
 
@@ -171,6 +172,7 @@ def test_json_is_what_to_dict_gives(tmp_path):
 def test_fifty_nested_modules_are_tabled():
     g = wengert.explain(Nested(50), wengert.randn(2, 8))
     assert g["inner." * 49 + "fc.weight"].module == "inner." * 49 + "fc"
+    assert "inner⁴⁹.fc.weight" in str(g)
     assert len(str(g).splitlines()) < 400
 
 

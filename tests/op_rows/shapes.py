@@ -29,7 +29,8 @@ ROWS = [
         PAIR,
     ),
     *rows(
-        f"x.scatter(0, {SLOTS}[:1], y), x.scatter(1, {SLOTS}, 2.5), x.scatter_add(0, {SLOTS}, y);"
+        f"x.scatter(0, {SLOTS}[:1], y), x.scatter(1, {SLOTS}, 2.5);"
+        f"x.scatter_add(0, {SLOTS}, y[:2]);"
         f"x.index_add(0, {ROWS_CHOSEN}, y, alpha=2), x.index_copy(0, {ROWS_CHOSEN}[:2], y[:2]);"
         f"x.index_fill(1, {ROWS_CHOSEN}, 3), x.take({SLOTS}), x.take_along_dim({SLOTS}, 0);"
         "x.select_scatter(y[0], 0, 1), x.slice_scatter(y[:, :2], 1, 0, 4, 2);"

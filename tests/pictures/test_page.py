@@ -21,7 +21,9 @@ def browser():
     if not program:
         pytest.skip("no Chromium on PATH or in WENGERT_TEST_BROWSER")
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=["--disable-gpu"])
+        yield driver.chromium.launch(
+            executable_path=program, args=["--disable-gpu", "--disable-background-networking"]
+        )
 
 
 @pytest.fixture

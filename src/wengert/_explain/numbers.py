@@ -95,3 +95,7 @@ def show_count(count: int) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{show_count(count)} {noun}{'s' * (count != 1)}"
+
+
+def superscript(number: int) -> str:
+    return str(number).translate(str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹"))

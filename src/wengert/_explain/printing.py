@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import io
+import re
 import shutil
 import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
+
+from wengert._explain.numbers import superscript
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -14,6 +17,7 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 
 MOST_ROWS = 60
+_REPEATED_PART = re.compile(r"\b(\w+)\.(?:\1\.){3,}")
 _ASCII = str.maketrans(
     {"∂": "d", "·": "*", "→": "->", "…": "...", "─": "-", "\N{MULTIPLICATION SIGN}": "x"}
 )
@@ -60,6 +64,11 @@ def stacked(*parts: RenderableType, spaced: bool = False) -> RenderableType:
     return Group(*([each for part in parts for each in ("", part)][1:] if spaced else parts))
 
 
+def _compact(cell: str) -> str:
+    """Deep nesting would fill the table: "inner.inner.inner.inner.fc" becomes "inner⁴.fc"."""
+    return _REPEATED_PART.sub(lambda run: f"{run[1]}{superscript(run[0].count('.'))}.", cell)
+
+
 def table(
     title: str,
     headings: Sequence[str],
@@ -83,5 +92,5 @@ def table(
     for place in kept:
         grid.add_column(line(headings[place]), overflow="fold")
     for cells in rows:
-        grid.add_row(*[line(cells[place]) for place in kept])
+        grid.add_row(*[line(_compact(cells[place])) for place in kept])
     return stacked(line(title, "bold"), *[grid] * bool(rows))

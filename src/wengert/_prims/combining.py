@@ -56,7 +56,7 @@ def _products_before(rows: Value, slots: Value) -> Value:
 
 
 def _products_of_others(part: Value, index: Value) -> Value:
-    order = argsort(index, 0, False)
+    order = argsort(index, 0, False, 0, index.shape[0])
     rows, slots = gather(part, order), gather(index, order)
     after = flip(_products_before(flip(rows, (0,)), flip(slots, (0,))), (0,))
     return scatter(zeros(part, part.shape), _products_before(rows, slots) * after, order, False)

@@ -5,10 +5,11 @@ from __future__ import annotations
 import itertools
 import unicodedata
 
+from wengert._explain.numbers import superscript
+
 # A character of a monospaced font is this many font sizes wide. Pictures use no other font,
 # so that their text can be measured without loading one.
 ADVANCE = 0.602
-_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 # XML forbids most controls, UTF-8 has no lone surrogates, and the rest break or reorder a line.
 _UNPRINTABLE_CATEGORIES = frozenset({"Cc", "Cs", "Zl", "Zp"})
 _UNPRINTABLE = frozenset("\ufffe\uffff\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
@@ -46,10 +47,6 @@ def shortened(text: str, limit: int) -> str:
     return f"{text[:head]}…{text[head + 1 - limit :]}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def shortened_path(path: str, limit: int) -> str:
     """A dotted name within `limit`: "inner.inner.inner.fc" is first made "inner³.fc"."""
     if len(path) <= limit:
@@ -57,6 +54,6 @@ def shortened_path(path: str, limit: int) -> str:
     parts = []
     for part, run in itertools.groupby(path.split(".")):
         times = len(list(run))
-        parts.append(part + str(times).translate(_SUPERSCRIPTS) if times > 1 else part)
+        parts.append(part + superscript(times) if times > 1 else part)
     path = ".".join(parts)
     return path if len(path) <= limit else "…" + path[1 - limit :]

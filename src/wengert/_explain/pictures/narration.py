@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from wengert._explain.model import Edge, Node
-from wengert._explain.numbers import show, show_count
-from wengert._explain.pictures.lettering import counted, shortened
+from wengert._explain.numbers import counted, show, show_count
+from wengert._explain.pictures.lettering import shortened
 from wengert._explain.pictures.sweeps import Sweep, brief, shape_text, value_row
 
 if TYPE_CHECKING:

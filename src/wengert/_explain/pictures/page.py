@@ -13,12 +13,13 @@ from string import Template
 from typing import Any
 
 from wengert._explain.model import Node
+from wengert._explain.numbers import counted
 from wengert._explain.pictures import graphviz, narration, svg
 from wengert._explain.pictures.boxes import Box
 from wengert._explain.pictures.chart import Chart
 from wengert._explain.pictures.diagram import Diagram
 from wengert._explain.pictures.layers import FIRST_NAN
-from wengert._explain.pictures.lettering import counted, printable, shortened_path
+from wengert._explain.pictures.lettering import printable, shortened_path
 from wengert._explain.pictures.narration import Data
 from wengert._explain.pictures.scene import Scene
 from wengert._explain.pictures.shapes import INKS

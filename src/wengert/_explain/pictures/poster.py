@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import textwrap
 
+from wengert._explain.numbers import counted
 from wengert._explain.pictures.chart import Chart
 from wengert._explain.pictures.diagram import MARGIN, Diagram, pointer
-from wengert._explain.pictures.lettering import counted, shortened, width
+from wengert._explain.pictures.lettering import shortened, width
 from wengert._explain.pictures.scene import Scene
 from wengert._explain.pictures.shapes import Drawing, Rectangle, Shape, Text
 

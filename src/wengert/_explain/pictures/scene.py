@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from wengert._explain.numbers import counted
 from wengert._explain.pictures.boxes import Nesting
 from wengert._explain.pictures.layers import Health
-from wengert._explain.pictures.lettering import counted, shortened, shortened_path
+from wengert._explain.pictures.lettering import shortened, shortened_path
 from wengert._explain.pictures.sweeps import Row, Sweep, first_of, value_row
 from wengert._explain.pictures.views import Card, Link, View
 

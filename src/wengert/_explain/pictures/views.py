@@ -6,8 +6,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from wengert._explain.model import Edge, Node, TooLarge
+from wengert._explain.numbers import counted
 from wengert._explain.pictures.boxes import Box, Item, end_of
-from wengert._explain.pictures.lettering import counted
 
 READABLE_STEPS = 12  # boxes are opened while no more steps than this are in sight
 PLAIN_NODES = 48  # a formula of up to this many nodes is shown whole
