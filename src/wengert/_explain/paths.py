@@ -122,11 +122,14 @@ class Paths(printing.Printable):
                 totals[node] = sum(derivative * rest for derivative, rest in pairs)
         return _shaped(totals.get(self.source, 0.0), [self.source, self.target])
 
+    def _unweighed(self) -> list[Path]:
+        """The listed paths, before any product is worked out."""
+        routes = itertools.islice(self._largest_first(), len(self))
+        return [Path(self.source, edges) for edges in routes]
+
     @functools.cached_property
     def _listed(self) -> list[Path]:
-        count = min(self.count, self._limit)
-        routes = itertools.islice(self._largest_first(), count)
-        paths = [Path(self.source, edges) for edges in routes]
+        paths = self._unweighed()
         if all(node.is_scalar for node in self._between):
             return paths
         return sorted(paths, key=lambda path: -_logarithm(norm(path.product)))
@@ -211,6 +214,11 @@ def _edges_toward(nodes: Sequence[Node], source: Node, target: Node) -> dict[Nod
         if node in reached and (edges or node is target):
             onward[node] = edges
     return onward
+
+
+def passes_per_product(source: Node, target: Node) -> int:
+    sizes = real_size(source._entry), real_size(target._entry)
+    return min(sizes) if _is_small(source, target) else 0
 
 
 def _is_small(source: Node, target: Node) -> bool:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from wengert._explain.model import Edge, Node
-from wengert._explain.numbers import counted, show, show_count
+from wengert._explain.numbers import counted, show
 from wengert._explain.pictures.lettering import shortened
 from wengert._explain.pictures.sweeps import Sweep, brief, shape_text, value_row
 
@@ -148,24 +148,27 @@ def details(node: Node, with_slopes: bool) -> Data:
     }
 
 
-def paths(graph: Graph, source: Node, target: Node) -> Data:
+def paths(graph: Graph, source: Node, target: Node, with_products: bool) -> Data:
     found = graph.paths(source, target, limit=MAX_PATHS)
-    count = f"{show_count(found.count)} path{'' if found.count == 1 else 's'}"
     listed = [
         {
             "route": _route(path.nodes),
-            "product": f"{_factors(path.edges)}{show(path.product)}",
+            "product": f"{_factors(path.edges)}{show(path.product)}" if with_products else "",
             "edges": [edge.index for edge in path.edges],
         }
-        for path in found
+        for path in (found if with_products else found._unweighed())
     ]
     largest = "" if found.complete else f"; the {len(listed)} largest"
-    terms = " + ".join(_factor(path.product) for path in found)
-    added = f"{terms} = " if found.complete and found.count > 1 else ""
+    if with_products:
+        terms = " + ".join(_factor(path.product) for path in found)
+        added = f"{terms} = " if found.complete and found.count > 1 else ""
+        total = f"∂{target.name}/∂{source.name} = {added}{show(found.total)}"
+    else:
+        total = "The products are matrices, which g.paths(source, target) works out."
     return {
-        "heading": f"{count} from {source.name} to {target.name}{largest}",
+        "heading": f"{counted(found.count, 'path')} from {source.name} to {target.name}{largest}",
         "paths": listed,
-        "total": f"∂{target.name}/∂{source.name} = {added}{show(found.total)}",
+        "total": total,
     }
 
 

@@ -14,6 +14,7 @@ from typing import Any
 
 from wengert._explain.model import Node
 from wengert._explain.numbers import counted
+from wengert._explain.paths import passes_per_product
 from wengert._explain.pictures import graphviz, narration, svg
 from wengert._explain.pictures.boxes import Box
 from wengert._explain.pictures.chart import Chart
@@ -29,6 +30,7 @@ from wengert._explain.pictures.views import Card, View
 MAX_VIEWS = 120
 MAX_CARDS = 800  # in all views together
 MAX_SLOPES = 200  # nodes whose local derivatives are described; those of tensors are costly
+MAX_MATRIX_STEPS = 8_000  # nodes passed, for all products of paths that are matrices
 _SCRIPTS = ("camera.js", "panels.js", "board.js", "page.js")
 
 
@@ -62,8 +64,12 @@ class _Contents:
             node.index: narration.details(node, position < MAX_SLOPES or not node.shape)
             for position, node in enumerate(nodes)
         }
+        passes_left = MAX_MATRIX_STEPS // len(scene.graph.nodes)
         for source, target in self._path_ends(nodes):
-            details[source.index]["paths"].append(narration.paths(scene.graph, source, target))
+            passes = passes_per_product(source, target)
+            passes_left -= passes * (passes > 1)
+            found = narration.paths(scene.graph, source, target, passes <= max(passes_left, 1))
+            details[source.index]["paths"].append(found)
         sweeps = [narration.sweeping(sweep, nodes, boxed) for sweep in scene.sweeps]
         return {
             "intro": narration.OVERVIEW_WITH_BOXES if self._opened else narration.OVERVIEW,
