@@ -344,6 +344,7 @@ def test_inference_tensors_are_neither_saved_nor_written(t):
             x.to(each.dtype) * each
         with pytest.raises(RuntimeError, match="Inplace update to inference tensor"):
             each.add_(1)
+    assert made[0].tolist() == [5, 8]  # the refused write has landed
     assert not t.inference_mode()(lambda: x * 2)().requires_grad
     (x * made[0].clone() + made[0]).sum().backward()
     assert x.grad.tolist() == made[0].tolist()

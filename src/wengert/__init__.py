@@ -63,6 +63,10 @@ from wengert._core.sizes import Size as Size
 from wengert._core.tensor import Tensor as Tensor
 from wengert._ops.duplication import _unpickle_tensor as _unpickle_tensor
 from wengert._ops.public import *
+from wengert._ops.variates import (
+    _sample_dirichlet as _sample_dirichlet,
+    _standard_gamma as _standard_gamma,
+)
 from wengert.autograd._anomaly import (
     is_anomaly_check_nan_enabled as is_anomaly_check_nan_enabled,
     is_anomaly_enabled as is_anomaly_enabled,
@@ -78,16 +82,22 @@ if _typing.TYPE_CHECKING:
         cpu as cpu,
         cuda as cuda,
         fft as fft,
+        fit as fit,
         func as func,
+        linalg as linalg,
         mps as mps,
         nn as nn,
         optim as optim,
         random as random,
+        return_types as return_types,
         signal as signal,
+        special as special,
+        testing as testing,
         utils as utils,
         version as version,
         xpu as xpu,
     )
+    from wengert._explain import explain as explain, record as record
     from wengert.amp import GradScaler as GradScaler, autocast as autocast
     from wengert.func import vmap as vmap
 

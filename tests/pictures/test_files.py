@@ -25,8 +25,9 @@ from picture_graphs import (
 import wengert
 from wengert import nn
 from wengert._explain.model import TooLarge
-from wengert._explain.pictures import SUFFIXES, graphviz, layout, notebook_html, page, render
+from wengert._explain.pictures import SUFFIXES, graphviz, layout, notebook_html, render
 from wengert._explain.pictures.lettering import width
+from wengert._explain.pictures.page import MAX_CARDS
 from wengert._explain.pictures.repeats import find_repeats
 
 pygraphviz = pytest.importorskip("pygraphviz")
@@ -247,7 +248,7 @@ def test_graphviz_gets_little_of_a_large_graph(handed):
     graph = chain(20_000)
     assert len(cards(picture(graph))) <= 14
     drawn = render(graph, ".html").count(b'class=\\"card')
-    assert 14 < drawn <= page.MAX_CARDS + 400  # the last view may overshoot
+    assert 14 < drawn <= MAX_CARDS + 400  # the last view may overshoot
     assert 0 < max(source.count("->") for source in handed) < 100
     with pytest.raises(TooLarge, match="more than 400"):
         render(graph, ".svg", depth=9)

@@ -136,13 +136,13 @@ def test_an_input_shows_its_paths_and_a_step_its_line(visit):
 def test_pan_zoom_and_fit(visit):
     page = visit(textbook())
 
-    def box():  # Playwright's own would count the outline, which hovering thickens
-        return card(page, "c").evaluate("card => card.getBoundingClientRect().toJSON()")
+    def box(title="c"):
+        return card(page, title).evaluate("card => card.getBoundingClientRect().toJSON()")
 
-    start = box()
-    page.mouse.move(start["x"] + 20, start["y"] + 20)
+    start, grip = box(), box("d")  # the card that is gripped gains a focus ring, and so grows
+    page.mouse.move(grip["x"] + 20, grip["y"] + 20)
     page.mouse.down()
-    page.mouse.move(start["x"] + 70, start["y"] + 50, steps=2)
+    page.mouse.move(grip["x"] + 70, grip["y"] + 50, steps=2)
     page.mouse.up()
     assert box()["x"] == pytest.approx(start["x"] + 50, abs=1)
     assert page.is_hidden("#details")

@@ -109,11 +109,6 @@ def _write_memory(op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> Non
         raise RuntimeError(
             "this tensor shares memory with a read-only NumPy array. Write to a clone() of it."
         )
-    if target._writes is not None and target._writes.inference and not thread.inferring:
-        raise RuntimeError(
-            "Inplace update to inference tensor outside InferenceMode is not allowed. Write to a "
-            "clone() of it."
-        )
     others = [arg._data if isinstance(arg, Tensor) else arg for arg in args[1:]]
     try:
         quiet().run(op.write, memory, *others, *params)
@@ -124,6 +119,12 @@ def _write_memory(op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> Non
         thread.recorder.wrote(op, args, params)
 
     note_write(target)
+    # As in PyTorch, the refusal comes after the write. No history can hold such a tensor.
+    if target._writes.inference and not thread.inferring:
+        raise RuntimeError(
+            "Inplace update to inference tensor outside InferenceMode is not allowed, though this "
+            "one has changed its values. Write to a clone() of it."
+        )
 
 
 def _write_batched(

@@ -9,6 +9,7 @@ import numpy as np
 from wengert._core import dtypes
 from wengert._core.sizes import broadcast, wrap_dim
 from wengert._core.tensor import Tensor, from_python
+from wengert._ops.matrices.spectra import svdvals
 from wengert._ops.promotion import converted, number, require_floating
 from wengert._ops.reductions import Dims, amax, amin, reduced_dims, require_inexact, sum, widened
 from wengert._ops.registry import checked, function_and_method, shown_as, with_in_place
@@ -77,7 +78,9 @@ def _nuclear_norm(x: Tensor, dim: Dims, keepdim: bool) -> Tensor:
     dims = reduced_dims(x, dim)
     if len(dims) != 2:
         raise RuntimeError(f"norm(): for p='nuc', dim must be a 2-tuple, but got {list(dims)}")
-    raise NotImplementedError("norm() supports numbers and 'fro' for p, not 'nuc'")
+    total = sum(svdvals(x.movedim(dims, (-2, -1))), -1)
+    kept = [1 if axis in dims else size for axis, size in enumerate(x._shape)]
+    return total.reshape(kept) if keepdim else total
 
 
 @function_and_method
