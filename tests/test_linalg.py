@@ -54,7 +54,8 @@ ON_OBLONGS = """
     L.qr(a); L.qr(a, 'r'); L.qr(a, 'complete'); a.qr(False); a.geqrf(); L.svdvals(a)
     a.svd(compute_uv=False); L.pinv(a); a.pinverse(); L.matrix_rank(a)
     L.lstsq(a, b); L.lstsq(a, b[..., 0], driver='gelsd').solution; T.ormqr(*a.geqrf(), b)
-    a.norm('nuc', (-1, -2), True); L.matrix_norm(a); L.matrix_norm(a, 'nuc', keepdim=True); L.matrix_norm(a, 2, (-1, -2))
+    a.norm('nuc', (-1, -2), True)
+    L.matrix_norm(a); L.matrix_norm(a, 'nuc', keepdim=True); L.matrix_norm(a, 2, (-1, -2))
 """
 
 

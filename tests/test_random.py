@@ -7,10 +7,11 @@ from scipy import stats
 import wengert
 
 SAME_NUMBERS = """
-    T.rand(3, 7); T.rand(5, dtype=T.float64); T.randn(5); T.randn(4, 9); T.randn(40, dtype=T.float64)
+    T.rand(3, 7); T.rand(5, dtype=T.float64); T.randn(5); T.randn(4, 9)
+    T.randn(40, dtype=T.float64); x.bernoulli_(x / 2)
     T.randint(3, 90, (9,)); T.randint(2**40, (3,)); T.randperm(30); T.rand_like(x); T.randn_like(x)
     T.randint_like(x, 7); x.uniform_(-2, 3); x.normal_(1, 2); x.T.normal_(); x.random_(10)
-    x.exponential_(2); x.cauchy_(); x.log_normal_(); x.geometric_(0.3); T.bernoulli(x); x.bernoulli_(x / 2)
+    x.exponential_(2); x.cauchy_(); x.log_normal_(); x.geometric_(0.3); T.bernoulli(x)
     T.normal(x, x); T.normal(0.0, 1.0, (20,)); T.multinomial(x, 3); T.multinomial(x, 9, True)
     T.randn(3, dtype=T.complex64); x.bernoulli_(0.3)
 """

@@ -1,4 +1,4 @@
-"""Hypothesis takes views and writes in step on wengert and PyTorch, and compares them throughout."""
+"""Hypothesis takes views and writes in step on wengert and PyTorch, and compares them."""
 
 import numpy as np
 import pytest
