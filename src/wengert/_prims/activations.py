@@ -76,6 +76,20 @@ log_sigmoid = Elementwise(
 )
 
 
+def _binary_cross_entropy(p: Value, target: Value) -> Value:
+    return (target - 1) * maximum(log1p(-p), -100) - target * maximum(log(p), -100)
+
+
+binary_cross_entropy = Elementwise(
+    "binary_cross_entropy",
+    _binary_cross_entropy,
+    lower=_binary_cross_entropy,
+    # The floors are PyTorch's. They keep a saturated sigmoid from giving inf or NaN.
+    p=lambda v, p, target: v * (p - target) / maximum(p * (1 - p), 1e-12),
+    target=lambda v, p: v * (log1p(-p) - log(p)),
+)
+
+
 def _below_max(x: Value, dims: Shape) -> Value:
     return x if 0 in x.shape else x - amax(x, dims, True)
 

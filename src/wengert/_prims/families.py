@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from wengert._core.chores import chores
@@ -127,7 +127,7 @@ def kept_shape(shape: Shape, dims: Shape) -> Shape:
     return tuple([1 if dim in dims else size for dim, size in enumerate(shape)])
 
 
-def total(terms: Sequence[Value]) -> Value:
+def total(terms: Iterable[Value]) -> Value:
     return functools.reduce(operator.add, terms)
 
 

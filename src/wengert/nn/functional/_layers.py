@@ -6,10 +6,8 @@ import math
 
 from wengert._core import dtypes
 from wengert._core.dispatch import apply
-from wengert._core.modes import no_grad
 from wengert._core.tensor import Tensor
 from wengert._ops.creation import arange
-from wengert._ops.promotion import require_floating
 from wengert._ops.registry import checked, shown_as
 from wengert._prims import indexing, products
 
@@ -32,53 +30,17 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 @checked
-def batch_norm(
-    input: Tensor,
-    running_mean: Tensor | None,
-    running_var: Tensor | None,
-    weight: Tensor | None = None,
-    bias: Tensor | None = None,
-    training: bool = False,
-    momentum: float = 0.1,
-    eps: float = 1e-5,
-) -> Tensor:
-    """Standardize each channel (dimension 1), then scale by `weight` and shift by `bias`.
-
-    In training, the batch's own statistics are used, and move the running ones by `momentum`.
-    """
-    x = require_floating(input, "batch_norm")
-    channels = x.size(1)
-    for given in (running_mean, running_var, weight, bias):
-        if given is not None and (given._shape != (channels,) or given.dtype is not x.dtype):
-            raise RuntimeError(
-                f"batch_norm(): an input of shape {list(x._shape)} needs statistics and weights "
-                f"of {channels} elements of {x.dtype}, not {list(given._shape)} of {given.dtype}"
-            )
-    per_channel = (channels,) + (1,) * (x.ndim - 2)
-    if training:
-        others = [dim for dim in range(x.ndim) if dim != 1]
-        count = math.prod(x._shape[dim] for dim in others)
-        if count == 1:
-            raise ValueError(
-                f"Expected more than 1 value per channel when training, got size {list(x._shape)}"
-            )
-        mean = x.mean(others)
-        centred = x - mean.view(per_channel)
-        variance = (centred * centred).mean(others)
-        with no_grad():
-            if running_mean is not None and count:
-                running_mean.lerp_(mean.detach(), momentum)
-            if running_var is not None and count:
-                running_var.lerp_(variance.detach() * (count / (count - 1)), momentum)
-    elif running_mean is None or running_var is None:
-        raise RuntimeError("running_mean and running_var must be defined in evaluation mode")
-    else:
-        centred, variance = x - running_mean.view(per_channel), running_var
-
-    scale = (variance + eps).rsqrt()
-    result = centred * (scale if weight is None else scale * weight).view(per_channel)
-    result = result if bias is None else result + bias.view(per_channel)
-    return shown_as(result, "NativeBatchNormBackward0")
+def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`input1 @ weight[o] @ input2 + bias[o]` for each output o, over the last dimensions."""
+    lead = input1._shape[:-1]
+    if input2._shape[:-1] != lead or weight._shape[1:] != input1._shape[-1:] + input2._shape[-1:]:
+        raise RuntimeError(
+            f"bilinear(): inputs of sizes {list(input1._shape)} and {list(input2._shape)} do not "
+            f"fit each other and a weight of size {list(weight._shape)}"
+        )
+    halves = linear(input2, weight.flatten(0, 1)).unflatten(-1, weight._shape[:2])
+    result = (halves * input1[..., None, :]).sum(-1)
+    return result if bias is None else result + bias
 
 
 @checked

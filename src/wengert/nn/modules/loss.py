@@ -4,7 +4,7 @@ import warnings
 
 from wengert._core.tensor import Tensor
 from wengert.nn import functional as F
-from wengert.nn.functional._losses import legacy_reduction
+from wengert.nn.functional._reduction import legacy_reduction
 from wengert.nn.modules.module import Module
 
 __all__ = ["BCEWithLogitsLoss", "CrossEntropyLoss", "L1Loss", "MSELoss", "NLLLoss"]

@@ -1,76 +1,74 @@
-"""Losses. `reduction` is "mean", "sum" or "none"; `size_average` and `reduce` predate it."""
+"""Losses between predicted and wanted probabilities."""
 
 from __future__ import annotations
 
-import warnings
+import functools
 
 from wengert._core import dtypes
 from wengert._core.dispatch import apply
-from wengert._core.sizes import broadcast
 from wengert._core.tensor import Tensor
+from wengert._ops import xlogy
 from wengert._ops.promotion import require_floating
 from wengert._ops.registry import checked, shown_as
 from wengert._prims import activations
+from wengert._prims.indexing import require
 from wengert.nn.functional._activations import logsigmoid
+from wengert.nn.functional._reduction import chosen_reduction, reduced
 
 
-def legacy_reduction(size_average: bool | None, reduce: bool | None) -> str | None:
-    """The reduction that the older pair of arguments asks for, if either is given."""
-    if size_average is None and reduce is None:
-        return None
-    if not (reduce or reduce is None):
-        return "none"
-    return "mean" if size_average or size_average is None else "sum"
-
-
-def _reduction(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
-    reduction = legacy_reduction(size_average, reduce) or reduction
-    if reduction not in ("mean", "sum", "none"):
-        raise ValueError(f"{reduction} is not a valid value for reduction: use mean, sum or none")
-    return reduction
-
-
-def _reduced(losses: Tensor, reduction: str, node_name: str) -> Tensor:
-    if reduction != "none":
-        losses = losses.mean() if reduction == "mean" else losses.sum()
-    return shown_as(losses, node_name)
-
-
-def _errors(input: Tensor, target: Tensor) -> Tensor:
+def _check_binary_target(input: Tensor, target: Tensor) -> None:
     if input._shape != target._shape:
-        broadcast(input._shape, target._shape)
-        warnings.warn(
-            f"Using a target size ({list(target._shape)}) that is different to the input size "
-            f"({list(input._shape)}). They broadcast, which is seldom meant; give both one shape.",
-            stacklevel=4,
+        raise ValueError(
+            f"Target size ({list(target._shape)}) must be the same as input size "
+            f"({list(input._shape)})"
         )
-    return input - target
+    require_floating(target, "binary cross-entropy")
 
 
 @checked
-def mse_loss(
+def binary_cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """The cross-entropy of the probabilities `target` and `input`. Logarithms stop at -100."""
+    how = chosen_reduction(size_average, reduce, reduction)
+    _check_binary_target(input, target)
+    if input.dtype is not target.dtype:
+        raise RuntimeError(
+            f"Found dtype {target.dtype._legacy_name} but expected {input.dtype._legacy_name}"
+        )
+    for name, given in (("input", input), ("target", target)):
+        error = functools.partial(RuntimeError, f"all elements of {name} should be between 0 and 1")
+        apply(require, ((given >= 0) & (given <= 1),), (error,))
+    losses = apply(activations.binary_cross_entropy, (input, target))
+    losses = losses if weight is None else losses * weight
+    return reduced(losses, how, "BinaryCrossEntropyBackward0")
+
+
+@checked
+def kl_div(
     input: Tensor,
     target: Tensor,
     size_average: bool | None = None,
     reduce: bool | None = None,
     reduction: str = "mean",
+    log_target: bool = False,
 ) -> Tensor:
-    """The squared difference."""
-    how = _reduction(size_average, reduce, reduction)
-    return _reduced(_errors(input, target) ** 2, how, "MseLossBackward0")
+    """`target * (log(target) - input)`, where `input` holds log-probabilities.
 
-
-@checked
-def l1_loss(
-    input: Tensor,
-    target: Tensor,
-    size_average: bool | None = None,
-    reduce: bool | None = None,
-    reduction: str = "mean",
-) -> Tensor:
-    """The absolute difference."""
-    how = _reduction(size_average, reduce, reduction)
-    return _reduced(_errors(input, target).abs(), how, "L1LossBackward0")
+    The reduction "batchmean", the sum over the batch size, gives the divergence per sample.
+    """
+    per_sample = reduction == "batchmean" and size_average is None and reduce is None
+    how = chosen_reduction(size_average, reduce, "sum" if per_sample else reduction)
+    losses = (
+        target.exp() * (target - input) if log_target else xlogy(target, target) - target * input
+    )
+    loss = reduced(losses, how, "MeanBackward0")
+    return loss / len(input) if per_sample and input.ndim else loss
 
 
 @checked
@@ -84,19 +82,14 @@ def binary_cross_entropy_with_logits(
     pos_weight: Tensor | None = None,
 ) -> Tensor:
     """The cross-entropy of the probabilities `target` and `sigmoid(input)`, without overflow."""
-    how = _reduction(size_average, reduce, reduction)
-    if input._shape != target._shape:
-        raise ValueError(
-            f"Target size ({list(target._shape)}) must be the same as input size "
-            f"({list(input._shape)})"
-        )
-    require_floating(target, "binary_cross_entropy_with_logits")
+    how = chosen_reduction(size_average, reduce, reduction)
+    _check_binary_target(input, target)
     log_probability = logsigmoid(input)
     if pos_weight is not None:
         log_probability = log_probability * ((pos_weight - 1) * target + 1)
     losses = (1 - target) * input - log_probability
     losses = losses if weight is None else losses * weight
-    return _reduced(losses.to(target.dtype), how, "BinaryCrossEntropyWithLogitsBackward0")
+    return reduced(losses.to(target.dtype), how, "BinaryCrossEntropyWithLogitsBackward0")
 
 
 def _classes_last(scores: Tensor, weight: Tensor | None) -> Tensor:
@@ -173,7 +166,7 @@ def nll_loss(
 
     `weight` has an entry per class. Labels equal to `ignore_index` do not count.
     """
-    how = _reduction(size_average, reduce, reduction)
+    how = chosen_reduction(size_average, reduce, reduction)
     loss = _label_loss(_classes_last(input, weight), target, weight, ignore_index, how)
     return shown_as(loss, "NllLossBackward0")
 
@@ -193,7 +186,7 @@ def cross_entropy(
 
     `label_smoothing` mixes that much of the uniform distribution into the target.
     """
-    how = _reduction(size_average, reduce, reduction)
+    how = chosen_reduction(size_average, reduce, reduction)
     if not 0 <= label_smoothing <= 1:
         raise RuntimeError(f"label_smoothing must be between 0.0 and 1.0. Got: {label_smoothing}")
     log_p = _classes_last(input, weight).log_softmax(-1)
@@ -206,4 +199,4 @@ def cross_entropy(
     if label_smoothing:
         wanted = (1 - label_smoothing) * wanted + label_smoothing / log_p._shape[-1]
     losses = -(log_p * (wanted if weight is None else wanted * weight)).sum(-1)
-    return _reduced(losses, how, "DivBackward1")
+    return reduced(losses, how, "DivBackward1")

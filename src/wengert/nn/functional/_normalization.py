@@ -1,0 +1,204 @@
+"""Normalizations. They differ in the dimensions that their statistics run over."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from wengert._core import dtypes
+from wengert._core.dispatch import apply
+from wengert._core.modes import no_grad
+from wengert._core.sizes import Shape
+from wengert._core.tensor import Tensor
+from wengert._ops.promotion import require_floating
+from wengert._ops.rearranging import constant_pad_nd
+from wengert._ops.reductions import widened
+from wengert._ops.registry import checked, shown_as
+from wengert._prims.normalizing import centre, unit_rms
+
+
+def _check_fit(name: str, x: Tensor, shape: Shape, *tensors: Tensor | None) -> None:
+    for given in tensors:
+        if given is not None and (given._shape != shape or given.dtype is not x.dtype):
+            raise RuntimeError(
+                f"{name}(): an input of shape {list(x._shape)} needs statistics and weights of "
+                f"shape {list(shape)} and {x.dtype}, not {list(given._shape)} and {given.dtype}"
+            )
+
+
+def _standardized(x: Tensor, dims: Shape, eps: float) -> Tensor:
+    centred = apply(centre, (widened(x),), (dims,))
+    return apply(unit_rms, (centred,), (dims, float(eps))).to(x.dtype)
+
+
+def _per_channel(values: Tensor, x: Tensor) -> Tensor:
+    return values if x.ndim == 2 else values.view(len(values), *[1] * (x.ndim - 2))
+
+
+def _channelwise_affine(x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
+    x = x if weight is None else x * _per_channel(weight, x)
+    return x if bias is None else x + _per_channel(bias, x)
+
+
+def _by_own_statistics(
+    x: Tensor, dims: Shape, running: Sequence[Tensor | None], momentum: float | Tensor, eps: float
+) -> Tensor:
+    count = math.prod(x._shape[dim] for dim in dims)
+    if count == 1:
+        raise ValueError(
+            f"Expected more than 1 value per channel when training, got input size {list(x._shape)}"
+        )
+    centred = apply(centre, (widened(x),), (dims,))
+    (running_mean, running_var), others = running, (0, *range(2, x.ndim))
+    with no_grad():
+        if running_mean is not None and x.numel():
+            running_mean.lerp_(x.detach().mean(others), momentum)
+        if running_var is not None and x.numel():
+            variance = centred.detach().square().mean(others) * (count / (count - 1))
+            running_var.lerp_(variance.to(x.dtype), momentum)
+    return apply(unit_rms, (centred,), (dims, float(eps))).to(x.dtype)
+
+
+def _channel_norm(
+    name: str,
+    x: Tensor,
+    dims: Shape | None,
+    running: Sequence[Tensor | None],
+    weight: Tensor | None,
+    bias: Tensor | None,
+    momentum: float | Tensor,
+    eps: float,
+) -> Tensor:
+    """With `dims` of None, the running statistics are used."""
+    if require_floating(x, name).ndim < 2 and not x.numel():
+        return x.clone()
+    _check_fit(name, x, (x.size(1),), *running, weight, bias)
+    mean, variance = running
+    if dims is not None:
+        x = _by_own_statistics(x, dims, running, momentum, eps)
+    elif mean is None or variance is None:
+        raise RuntimeError("running_mean and running_var must be defined in evaluation mode")
+    else:
+        x, scale = x - _per_channel(mean, x), (variance + eps).rsqrt()
+        weight = scale if weight is None else scale * weight
+    return shown_as(_channelwise_affine(x, weight, bias), "NativeBatchNormBackward0")
+
+
+@checked
+def batch_norm(
+    input: Tensor,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: bool = False,
+    momentum: float | Tensor = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Standardize each channel (dimension 1), then scale by `weight` and shift by `bias`.
+
+    In training, the batch's own statistics are used, and move the running ones by `momentum`.
+    """
+    dims, running = (0, *range(2, input.ndim)) if training else None, (running_mean, running_var)
+    return _channel_norm("batch_norm", input, dims, running, weight, bias, momentum, eps)
+
+
+@checked
+def instance_norm(
+    input: Tensor,
+    running_mean: Tensor | None = None,
+    running_var: Tensor | None = None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """As `batch_norm`, but each sample has statistics of its own."""
+    dims = tuple(range(2, input.ndim)) if use_input_stats else None
+    running = running_mean, running_var
+    return _channel_norm("instance_norm", input, dims, running, weight, bias, momentum, eps)
+
+
+@checked
+def group_norm(
+    input: Tensor,
+    num_groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Standardize each group of channels of each sample, then scale and shift each channel."""
+    shape = require_floating(input, "group_norm")._shape
+    if len(shape) < 2 or num_groups < 1 or shape[1] % num_groups:
+        raise RuntimeError(
+            "Expected number of channels in input to be divisible by num_groups, but got input of "
+            f"shape {list(shape)} and num_groups={num_groups}"
+        )
+    _check_fit("group_norm", input, shape[1:2], weight, bias)
+    groups = input.reshape(shape[0], num_groups, math.prod(shape[1:]) // num_groups)
+    x = _standardized(groups, (2,), eps).reshape(shape)
+    return shown_as(_channelwise_affine(x, weight, bias), "NativeGroupNormBackward0")
+
+
+def _trailing_dims(name: str, x: Tensor, sizes: Sequence[int], *weights: Tensor | None) -> Shape:
+    shape = tuple(sizes)
+    if not shape or require_floating(x, name)._shape[-len(shape) :] != shape:
+        raise RuntimeError(
+            f"Given normalized_shape={list(shape)}, expected input with shape "
+            f"[*, {', '.join(map(str, shape))}], but got input of size {list(x._shape)}"
+        )
+    _check_fit(name, x, shape, *weights)
+    return tuple(range(x.ndim - len(shape), x.ndim))
+
+
+@checked
+def layer_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Standardize over the last dimensions, whose sizes are given, then scale and shift."""
+    dims = _trailing_dims("layer_norm", input, normalized_shape, weight, bias)
+    x = _standardized(input, dims, eps)
+    x = x if weight is None else x * weight
+    return shown_as(x if bias is None else x + bias, "NativeLayerNormBackward0")
+
+
+@checked
+def rms_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    eps: float | None = None,
+) -> Tensor:
+    """Divide by the root mean square over the last dimensions, then scale by `weight`."""
+    dims, wide = _trailing_dims("rms_norm", input, normalized_shape, weight), widened(input)
+    floor = dtypes.finfo(wide.dtype).eps if eps is None else eps
+    x = apply(unit_rms, (wide,), (dims, float(floor))).to(input.dtype)
+    return x if weight is None else x * weight
+
+
+@checked
+def local_response_norm(
+    input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
+) -> Tensor:
+    """`input / (k + alpha * m) ** beta`, where m is the mean square of `size` nearby channels."""
+    if input.ndim < 3:
+        raise ValueError(
+            f"Expected 3D or higher dimensionality input (got {input.ndim} dimensions)"
+        )
+    if not input.numel():
+        return input
+    squares = constant_pad_nd(input.square().movedim(1, -1), (size // 2, (size - 1) // 2))
+    return input / (k + alpha * squares.unfold(-1, size, 1).mean(-1).movedim(-1, 1)) ** beta
+
+
+@checked
+def normalize(
+    input: Tensor, p: float = 2.0, dim: int | Sequence[int] = 1, eps: float = 1e-12
+) -> Tensor:
+    """Divide by the p-norm along `dim`, or by `eps` if that is larger."""
+    return input / input.norm(p, dim, keepdim=True).clamp_min(eps)
