@@ -257,13 +257,72 @@ def test_extra_state_travels_with_the_state_dict(t):
     assert m[0].tag == "loaded"
 
 
-def test_a_private_loading_override_is_refused_rather_than_skipped():
-    class Custom(nn.Module):
-        def _load_from_state_dict(self, *args):
-            raise AssertionError
+def test_loading_can_be_extended_and_hooked(t):
+    seen = []
 
-    with pytest.raises(NotImplementedError, match="Custom defines _load_from_state_dict"):
-        Custom().load_state_dict({})
+    class Renamed(t.nn.Linear):
+        def _load_from_state_dict(self, state, prefix, *rest):
+            state[prefix + "weight"] = state.pop(prefix + "old")
+            super()._load_from_state_dict(state, prefix, *rest)
+            seen.append(self.weight.item())
+
+    m = t.nn.Sequential(Renamed(1, 1))
+    m.register_load_state_dict_post_hook(lambda module, keys: keys.missing_keys.clear())
+    m.load_state_dict({"0.old": t.full((1, 1), 5.0)})
+    m[0].register_state_dict_post_hook(lambda module, state, prefix, _: state.clear())
+    assert (seen, values(m)) == ([5], {})
+
+
+def test_a_refused_load_is_undone_where_hooks_have_seen_it():
+    m = network(wengert)
+    before, seen = values(m), []
+    m.register_load_state_dict_post_hook(lambda module, keys: seen.append(values(module)))
+    with pytest.raises(RuntimeError, match="Missing key"):
+        m.load_state_dict({"0.bias": wengert.ones(3)})
+    assert seen[0]["0.bias"] == [1, 1, 1]
+    assert values(m) == before
+
+
+@pytest.mark.filterwarnings("ignore:Full backward hook is firing")
+@pytest.mark.parametrize("tracked", [True, False])
+def test_backward_hooks_see_and_replace_gradients(t, tracked):
+    layer, seen = t.nn.Linear(1, 1, bias=False), []
+    t.nn.init.constant_(layer.weight, 3)
+
+    def hook(module, grad_input, grad_output):
+        seen.append([None if each is None else each.item() for each in grad_input + grad_output])
+        return (grad_input[0] + 1,) if tracked else None
+
+    layer.register_full_backward_pre_hook(lambda module, grad_output: (grad_output[0] * 2,))
+    with layer.register_full_backward_hook(hook):
+        x = t.tensor([5.0], requires_grad=tracked)
+        layer(x).backward()
+    assert (seen, layer.weight.grad.item()) == ([[6 if tracked else None, 2]], 10)
+    assert not tracked or x.grad.item() == 7
+    layer(x).backward()
+    assert len(seen) == 1
+
+
+def test_lazy_layers_take_their_sizes_from_an_input_or_a_checkpoint(t):
+    def lazy():
+        return t.nn.Sequential(t.nn.LazyConv2d(2, 3), t.nn.Flatten(), t.nn.LazyLinear(4))
+
+    m, twin, x = lazy(), lazy(), t.rand(1, 3, 4, 4)
+    held = list(m.parameters())
+    y = m(x)
+    assert [tuple(each.shape) for each in held] == [(2, 3, 3, 3), (2,), (4, 8), (4,)]
+    assert type(m[2]) is t.nn.Linear
+    twin.load_state_dict(m.state_dict())
+    assert twin(x).tolist() == y.tolist()
+
+
+def test_parameter_dicts_and_buffers_register_on_assignment(t):
+    m = t.nn.Module()
+    m.table = t.nn.ParameterDict({"b": t.ones(1), "a": parameter(t, 2)})
+    m.kept, m.scratch = t.nn.Buffer(t.ones(1)), t.nn.Buffer(t.ones(1), persistent=False)
+    assert list(m.state_dict()) == ["kept", "table.a", "table.b"]
+    del m.table["a"]
+    assert (list(m.table), "b" in m.table, len(list(m.buffers()))) == (["b"], True, 2)
 
 
 # Hooks

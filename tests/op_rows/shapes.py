@@ -29,7 +29,7 @@ ROWS = [
         PAIR,
     ),
     *rows(
-        f"x.scatter(0, {SLOTS}[:1], y), x.scatter(1, {SLOTS}, 2.5);"
+        f"x.scatter(0, {SLOTS}[:1], y[:1]), x.scatter(1, {SLOTS}, 2.5);"
         f"x.scatter_add(0, {SLOTS}, y[:2]);"
         f"x.index_add(0, {ROWS_CHOSEN}, y, alpha=2), x.index_copy(0, {ROWS_CHOSEN}[:2], y[:2]);"
         f"x.index_fill(1, {ROWS_CHOSEN}, 3), x.take({SLOTS}), x.take_along_dim({SLOTS}, 0);"

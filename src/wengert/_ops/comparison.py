@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, overload
 
 from wengert._core import dtypes
 from wengert._core.dispatch import apply
@@ -255,6 +255,10 @@ def logical_not(input: Tensor) -> Tensor:
     return ~input.bool()
 
 
+@overload
+def where(condition: Tensor) -> tuple[Tensor, ...]: ...
+@overload
+def where(condition: Tensor, input: Operand, other: Operand) -> Tensor: ...
 @checked
 def where(condition: Tensor, input: Operand | None = None, other: Operand | None = None) -> Any:
     """`input` where the condition holds, else `other`. Alone, the indices where it holds.
@@ -272,7 +276,7 @@ def where(condition: Tensor, input: Operand | None = None, other: Operand | None
 
 def _where_method(self: Tensor, condition: Tensor, other: Operand) -> Tensor:
     """This tensor where the condition holds, else `other`."""
-    return where(condition, self, other)  # type: ignore[no-any-return]
+    return where(condition, self, other)
 
 
 @with_in_place

@@ -1,64 +1,6 @@
 """Layers, losses and the `Module` class that models are built from."""
 
-from wengert.nn import functional, init
-from wengert.nn.modules import (
-    ELU,
-    GELU,
-    BatchNorm1d,
-    BCEWithLogitsLoss,
-    CrossEntropyLoss,
-    Flatten,
-    Identity,
-    L1Loss,
-    LeakyReLU,
-    Linear,
-    LogSigmoid,
-    LogSoftmax,
-    Module,
-    ModuleDict,
-    ModuleList,
-    MSELoss,
-    NLLLoss,
-    ParameterList,
-    ReLU,
-    Sequential,
-    Sigmoid,
-    SiLU,
-    Softmax,
-    Softplus,
-    Tanh,
-    Unflatten,
-)
-from wengert.nn.parameter import Parameter
-
-__all__ = [
-    "ELU",
-    "GELU",
-    "BCEWithLogitsLoss",
-    "BatchNorm1d",
-    "CrossEntropyLoss",
-    "Flatten",
-    "Identity",
-    "L1Loss",
-    "LeakyReLU",
-    "Linear",
-    "LogSigmoid",
-    "LogSoftmax",
-    "MSELoss",
-    "Module",
-    "ModuleDict",
-    "ModuleList",
-    "NLLLoss",
-    "Parameter",
-    "ParameterList",
-    "ReLU",
-    "Sequential",
-    "SiLU",
-    "Sigmoid",
-    "Softmax",
-    "Softplus",
-    "Tanh",
-    "Unflatten",
-    "functional",
-    "init",
-]
+from wengert.nn import functional as functional, init as init, parallel as parallel, utils as utils
+from wengert.nn.modules import *
+from wengert.nn.parallel import DataParallel as DataParallel
+from wengert.nn.parameter import *

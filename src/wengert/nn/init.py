@@ -6,19 +6,30 @@ import warnings
 from wengert._core.generator import Generator
 from wengert._core.modes import no_grad
 from wengert._core.tensor import Tensor
+from wengert._ops import empty_like, randperm, where
+from wengert.linalg import qr
+from wengert.special import ndtri
 
 __all__ = [
     "calculate_gain",
     "constant_",
+    "dirac_",
+    "eye_",
     "kaiming_normal_",
     "kaiming_uniform_",
     "normal_",
     "ones_",
+    "orthogonal_",
+    "sparse_",
+    "trunc_normal_",
     "uniform_",
     "xavier_normal_",
     "xavier_uniform_",
     "zeros_",
 ]
+
+# Where no more of a normal distribution is within the bounds, drawing again would take too long.
+_RARELY_INSIDE = 0.3
 
 _GAINS = {
     "linear": 1,
@@ -60,6 +71,73 @@ def zeros_(tensor: Tensor) -> Tensor:
 def ones_(tensor: Tensor) -> Tensor:
     """Set every element of `tensor` to 1."""
     return constant_(tensor, 1)
+
+
+def trunc_normal_(
+    tensor: Tensor,
+    mean: float = 0.0,
+    std: float = 1.0,
+    a: float = -2.0,
+    b: float = 2.0,
+    generator: Generator | None = None,
+) -> Tensor:
+    """Fill `tensor` with samples of a normal distribution that is cut off outside of [a, b]."""
+    side = -1 if a > mean else 1  # the lower tail is the one whose probabilities are accurate
+    low, high = sorted(math.erfc(side * (mean - end) / std / math.sqrt(2)) / 2 for end in (a, b))
+    with no_grad():
+        if high - low <= _RARELY_INSIDE:
+            quantiles = ndtri(empty_like(tensor).double().uniform_(low, high, generator=generator))
+            return tensor.copy_((mean + side * std * quantiles).clamp(a, b))
+        tensor.normal_(mean, std, generator=generator)
+        while (outside := (tensor < a) | (tensor > b)).any():
+            again = empty_like(tensor).normal_(mean, std, generator=generator)
+            tensor.copy_(where(outside, again, tensor))
+        return tensor
+
+
+def _require_rank(tensor: Tensor, *ranks: int) -> None:
+    if tensor.ndim not in ranks:
+        raise ValueError(f"Only tensors with {list(ranks)} dimensions are supported")
+
+
+def eye_(tensor: Tensor) -> Tensor:
+    """Make the matrix `tensor` an identity."""
+    _require_rank(tensor, 2)
+    constant_(zeros_(tensor).detach().diagonal(), 1)
+    return tensor
+
+
+def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
+    """Fill a convolution's weight so that it passes each channel through unchanged."""
+    _require_rank(tensor, 3, 4, 5)
+    if len(tensor) % groups:
+        raise ValueError("dim 0 must be divisible by groups")
+    centres = zeros_(tensor).detach()[(..., *[size // 2 for size in tensor.shape[2:]])]
+    for group in centres.chunk(groups):
+        eye_(group)
+    return tensor
+
+
+def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
+    """Fill `tensor`, as a matrix of `len(tensor)` rows, with orthonormal rows or columns."""
+    if tensor.ndim < 2:
+        raise ValueError("Only tensors with 2 or more dimensions are supported")
+    with no_grad():
+        noise = tensor.new_empty(tensor.flatten(1).shape).normal_(generator=generator)
+        is_wide = noise.size(0) < noise.size(1)
+        q, r = qr(noise.T if is_wide else noise)
+        q = q * (r.diagonal().sign() * gain)  # without the signs, some bases would be favoured
+        return tensor.copy_((q.T if is_wide else q).reshape(tensor.shape))
+
+
+def sparse_(
+    tensor: Tensor, sparsity: float, std: float = 0.01, generator: Generator | None = None
+) -> Tensor:
+    """Fill the matrix `tensor` normally, and zero the share `sparsity` of each column."""
+    _require_rank(tensor, 2)
+    for column in normal_(tensor, 0, std, generator).detach().T:
+        column[randperm(len(column), generator=generator)[: math.ceil(sparsity * len(column))]] = 0
+    return tensor
 
 
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
@@ -128,6 +206,11 @@ def _kaiming_std(tensor: Tensor, slope: float, mode: str, nonlinearity: str) -> 
     if mode.lower() not in fans:
         raise ValueError(f"Mode {mode} not supported, please use one of {list(fans)}")
     return calculate_gain(nonlinearity, slope) / math.sqrt(fans[mode.lower()])
+
+
+def _calculate_fan_in_and_fan_out(tensor: Tensor) -> tuple[int, ...]:
+    """Private in PyTorch too, but many custom layers call it."""
+    return tuple(_fans(tensor).values())
 
 
 def _fans(weight: Tensor) -> dict[str, int]:

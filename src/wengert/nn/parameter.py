@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Self
+from collections.abc import Sequence
+from typing import Any, Self
 
 from wengert._core.tensor import Tensor
 from wengert._ops.creation import empty
 from wengert._ops.registry import require_tensor
 
-__all__ = ["Parameter"]
+__all__ = ["Buffer", "Parameter", "UninitializedParameter"]
 
 
 class Parameter(Tensor):
@@ -25,3 +26,35 @@ class Parameter(Tensor):
 
     def __repr__(self) -> str:
         return "Parameter containing:\n" + super().__repr__()
+
+
+class UninitializedParameter(Parameter):
+    """A lazy layer's parameter, which has no shape until the layer has seen an input."""
+
+    __slots__ = ()
+
+    def __new__(cls, requires_grad: bool = True, device: Any = None, dtype: Any = None) -> Self:
+        return super().__new__(cls, empty(0, device=device, dtype=dtype), requires_grad)
+
+    def materialize(self, shape: Sequence[int]) -> None:
+        """Become a `Parameter` of this shape. An optimizer that holds it keeps working."""
+        self.data = empty(shape, dtype=self.dtype)
+        self.__class__ = Parameter  # type: ignore[assignment]
+
+    def __repr__(self) -> str:
+        return "<UninitializedParameter>"
+
+
+class Buffer(Tensor):
+    """A tensor that a module registers as a buffer once it is assigned."""
+
+    __slots__ = ()
+    persistent: bool
+
+    def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Self:
+        source = empty(0) if data is None else data
+        require_tensor(source, "Buffer", "data")
+        buffer = source.detach().requires_grad_(source.requires_grad)
+        buffer.__class__ = cls
+        vars(buffer)["persistent"] = persistent
+        return buffer  # type: ignore[return-value]

@@ -74,6 +74,7 @@ from wengert.nn.functional._entropies import (
     binary_cross_entropy_with_logits,
     cross_entropy,
     kl_div,
+    linear_cross_entropy,
     nll_loss,
 )
 from wengert.nn.functional._grids import affine_grid, grid_sample
@@ -190,6 +191,7 @@ __all__ = [
     "leaky_relu",
     "leaky_relu_",
     "linear",
+    "linear_cross_entropy",
     "local_response_norm",
     "log_softmax",
     "logsigmoid",

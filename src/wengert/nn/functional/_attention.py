@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -156,7 +157,7 @@ def multi_head_attention_forward(
     else:
         own = q_proj_weight, k_proj_weight, v_proj_weight
         biases = [None] * 3 if in_proj_bias is None else in_proj_bias.chunk(3)
-        weights = own if packed is None else packed.chunk(3)
+        weights: Any = own if packed is None else packed.chunk(3)
         q, k, v = map(in_heads, map(linear, (query, key, value), weights, biases))
     k = k if static_k is None else static_k.unflatten(0, q._shape[:2])
     v = v if static_v is None else static_v.unflatten(0, q._shape[:2])

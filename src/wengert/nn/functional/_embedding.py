@@ -115,6 +115,8 @@ def embedding_bag(
 
     A bag is a row of a 2-D `input`, or the part of a 1-D one that starts at one of `offsets`.
     """
+    if input.is_floating_point() and weight.dtype is dtypes.int64:
+        input, weight = weight, input  # their order in old versions of PyTorch
     if mode not in ("sum", "mean", "max"):
         raise ValueError(f"mode has to be one of sum, mean or max, not {mode!r}")
     bags, count = _bag_numbers(input, offsets, include_last_offset)

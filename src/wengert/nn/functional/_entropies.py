@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 
 from wengert._core import dtypes
 from wengert._core.dispatch import apply
@@ -13,6 +14,7 @@ from wengert._ops.registry import checked, shown_as
 from wengert._prims import activations
 from wengert._prims.indexing import require
 from wengert.nn.functional._activations import logsigmoid
+from wengert.nn.functional._layers import linear
 from wengert.nn.functional._reduction import chosen_reduction, reduced
 
 
@@ -45,7 +47,7 @@ def binary_cross_entropy(
         error = functools.partial(RuntimeError, f"all elements of {name} should be between 0 and 1")
         apply(require, ((given >= 0) & (given <= 1),), (error,))
     losses = apply(activations.binary_cross_entropy, (input, target))
-    losses = losses if weight is None else losses * weight
+    losses = losses if weight is None else losses * weight.to(input.dtype)
     return reduced(losses, how, "BinaryCrossEntropyBackward0")
 
 
@@ -200,3 +202,33 @@ def cross_entropy(
         wanted = (1 - label_smoothing) * wanted + label_smoothing / log_p._shape[-1]
     losses = -(log_p * (wanted if weight is None else wanted * weight)).sum(-1)
     return reduced(losses, how, "DivBackward1")
+
+
+@checked
+def linear_cross_entropy(
+    input: Tensor,
+    linear_weight: Tensor,
+    target: Tensor,
+    *,
+    linear_bias: Tensor | None = None,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    ignore_index: int | None = None,
+    label_smoothing: float = 0.0,
+    options: object = None,
+) -> Tensor:
+    """`cross_entropy` of a linear layer's output. `linear_weight` is (classes, ..., features).
+
+    `options` chooses how PyTorch splits the same work to save memory; wengert does it whole.
+    """
+    outputs = linear_weight._shape[:-1]
+    matrix = linear_weight.reshape(math.prod(outputs), linear_weight.size(-1))
+    logits = linear(input, matrix, None if linear_bias is None else linear_bias.flatten())
+    return cross_entropy(
+        logits.unflatten(-1, outputs),
+        target,
+        weight,
+        ignore_index=-100 if ignore_index is None else ignore_index,
+        reduction=reduction,
+        label_smoothing=label_smoothing,
+    )

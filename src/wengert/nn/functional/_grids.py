@@ -22,7 +22,7 @@ _MODES, _PADDINGS = ("bilinear", "nearest", "bicubic"), ("zeros", "border", "ref
 class _Tap(NamedTuple):
     """Along one dimension, a neighbour of every point."""
 
-    index: Tensor
+    place: Tensor
     inside: Tensor
     weight: Tensor
 
@@ -94,9 +94,9 @@ def grid_sample(
     ]
     terms = []
     for taps in itertools.product(*along):
-        index = taps[0].index
+        index = taps[0].place
         for tap, size in zip(taps[1:], sizes[1:], strict=True):
-            index = index * size + tap.index
+            index = index * size + tap.place
         inside = functools.reduce(operator.and_, [tap.inside for tap in taps])
         values = pixels.gather(2, index.expand(-1, input._shape[1], -1))
         terms.append(math.prod([tap.weight for tap in taps], start=where(inside, values, 0)))

@@ -152,7 +152,7 @@ def soft_margin_loss(
 ) -> Tensor:
     """`log(1 + exp(-target * input))`, for targets of 1 and -1."""
     how = chosen_reduction(size_average, reduce, reduction)
-    return reduced(-logsigmoid(input * target), how, "SoftMarginLossBackward0")
+    return reduced(-logsigmoid(input * target).to(input.dtype), how, "SoftMarginLossBackward0")
 
 
 @checked

@@ -52,10 +52,10 @@ def _by_own_statistics(
     (running_mean, running_var), others = running, (0, *range(2, x.ndim))
     with no_grad():
         if running_mean is not None and x.numel():
-            running_mean.lerp_(x.detach().mean(others), momentum)
+            running_mean.lerp_(x.detach().mean(others).to(running_mean.dtype), momentum)
         if running_var is not None and x.numel():
             variance = centred.detach().square().mean(others) * (count / (count - 1))
-            running_var.lerp_(variance.to(x.dtype), momentum)
+            running_var.lerp_(variance.to(running_var.dtype), momentum)
     return apply(unit_rms, (centred,), (dims, float(eps))).to(x.dtype)
 
 
@@ -72,8 +72,9 @@ def _channel_norm(
     """With `dims` of None, the running statistics are used."""
     if require_floating(x, name).ndim < 2 and not x.numel():
         return x.clone()
-    _check_fit(name, x, (x.size(1),), *running, weight, bias)
-    mean, variance = running
+    statistics = running if name == "batch_norm" else [s if s is None else s.to(x) for s in running]
+    _check_fit(name, x, (x.size(1),), *statistics, weight, bias)
+    mean, variance = statistics
     if dims is not None:
         x = _by_own_statistics(x, dims, running, momentum, eps)
     elif mean is None or variance is None:

@@ -54,7 +54,7 @@ def _neighbours(
     size: int, count: int, step: float, cubic: bool, corners: bool
 ) -> tuple[Array, Array]:
     numbers = np.arange(count)
-    points = numbers * step if corners else (numbers + 0.5) * step - 0.5
+    points: Array = numbers * step if corners else (numbers + 0.5) * step - 0.5
     if not cubic:
         points = numbers if size == count else points.clip(0, size - 1)
     below = np.floor(points)

@@ -1,50 +1,25 @@
 """`Module` and the layers built on it. `wengert.nn` exports them all."""
 
-from wengert.nn.modules.activation import (
-    ELU,
-    GELU,
-    LeakyReLU,
-    LogSigmoid,
-    LogSoftmax,
-    ReLU,
-    Sigmoid,
-    SiLU,
-    Softmax,
-    Softplus,
-    Tanh,
-)
-from wengert.nn.modules.batchnorm import BatchNorm1d
-from wengert.nn.modules.container import ModuleDict, ModuleList, ParameterList, Sequential
-from wengert.nn.modules.flatten import Flatten, Unflatten
-from wengert.nn.modules.linear import Identity, Linear
-from wengert.nn.modules.loss import BCEWithLogitsLoss, CrossEntropyLoss, L1Loss, MSELoss, NLLLoss
-from wengert.nn.modules.module import Module
-
-__all__ = [
-    "ELU",
-    "GELU",
-    "BCEWithLogitsLoss",
-    "BatchNorm1d",
-    "CrossEntropyLoss",
-    "Flatten",
-    "Identity",
-    "L1Loss",
-    "LeakyReLU",
-    "Linear",
-    "LogSigmoid",
-    "LogSoftmax",
-    "MSELoss",
-    "Module",
-    "ModuleDict",
-    "ModuleList",
-    "NLLLoss",
-    "ParameterList",
-    "ReLU",
-    "Sequential",
-    "SiLU",
-    "Sigmoid",
-    "Softmax",
-    "Softplus",
-    "Tanh",
-    "Unflatten",
-]
+from wengert.nn.modules.activation import *
+from wengert.nn.modules.attention import *
+from wengert.nn.modules.batchnorm import *
+from wengert.nn.modules.cells import *
+from wengert.nn.modules.container import *
+from wengert.nn.modules.conv import *
+from wengert.nn.modules.distance import *
+from wengert.nn.modules.dropout import *
+from wengert.nn.modules.flatten import *
+from wengert.nn.modules.lazy import *
+from wengert.nn.modules.linear import *
+from wengert.nn.modules.loss import *
+from wengert.nn.modules.margin_loss import *
+from wengert.nn.modules.module import *
+from wengert.nn.modules.normalization import *
+from wengert.nn.modules.padding import *
+from wengert.nn.modules.parameters import *
+from wengert.nn.modules.pooling import *
+from wengert.nn.modules.rearranging import *
+from wengert.nn.modules.rnn import *
+from wengert.nn.modules.sparse import *
+from wengert.nn.modules.transformer import *
+from wengert.nn.modules.upsampling import *

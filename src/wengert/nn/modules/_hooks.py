@@ -1,4 +1,4 @@
-"""The call of a module that has forward hooks."""
+"""The call of a module that has hooks."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from wengert._core.hooks import RemovableHandle
+from wengert._core.modes import is_grad_enabled
+from wengert.nn.modules._taps import BackwardTaps
 
 if TYPE_CHECKING:
     from wengert.nn.modules.module import Module
@@ -28,17 +30,30 @@ def add(hooks: dict[int, Entry], entry: Entry, prepend: bool) -> RemovableHandle
     return handle
 
 
+def listed(module: Module, table: str) -> list[Callable[..., Any]]:
+    return [hook for hook, _, _ in getattr(module, table, {}).values()]
+
+
+def _taps(module: Module) -> BackwardTaps | None:
+    if not (module._hears_backward and is_grad_enabled()):
+        return None
+    before, after = listed(module, "_backward_pre_hooks"), listed(module, "_backward_hooks")
+    return BackwardTaps(module, before, after) if before or after else None
+
+
 def call(module: Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Run the pre-hooks, `forward` and the hooks. A hook may remove itself meanwhile."""
     output, waiting = None, None
     try:
         for entry in list(module._forward_pre_hooks.values()):
             args, kwargs = _before(entry, module, args, kwargs)
+        if taps := _taps(module):
+            args = taps.on_inputs(args)
         output = module.forward(*args, **kwargs)
         waiting = list(module._forward_hooks.values())
         while waiting:
             output = _after(waiting.pop(0), module, args, kwargs, output)
-        return output
+        return taps.on_output(output) if taps else output
     except Exception:
         for entry in list(module._forward_hooks.values()) if waiting is None else waiting:
             _, _, always_call = entry

@@ -1,4 +1,4 @@
-"""Loading a state dict: check every entry first, and write only if all of them pass."""
+"""Loading a state dict: a refused one leaves the module as it was."""
 
 from __future__ import annotations
 
@@ -8,12 +8,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wengert._core.modes import no_grad
 from wengert._core.tensor import Tensor
-from wengert.nn.parameter import Parameter
+from wengert.nn.modules import _hooks
+from wengert.nn.parameter import Parameter, UninitializedParameter
 
 if TYPE_CHECKING:
     from wengert.nn.modules.module import Module
 
 EXTRA_STATE = "_extra_state"
+_JOURNAL = "_journal"
+
+Action = Callable[[], object]
 
 
 class IncompatibleKeys(NamedTuple):
@@ -31,60 +35,131 @@ class IncompatibleKeys(NamedTuple):
         )
 
 
+class _Journal:
+    """Writes wait until all entries have passed, unless a user's code may look in between."""
+
+    def __init__(self, assign: bool, at_once: bool) -> None:
+        self.assign, self._at_once = assign, at_once
+        self.waiting: list[Action] = []
+        self.undo: list[Action] = []
+
+    def write(self, action: Action, reversal: Callable[[], Action] | None = None) -> None:
+        if not self._at_once or reversal is None:
+            self.waiting.append(action)
+        else:
+            self.undo.insert(0, reversal())
+            action()
+
+    def set(self, module: Module, name: str, old: Tensor, new: Tensor) -> None:
+        if self.assign:
+            restore = partial(setattr, module, name, old)
+            self.write(partial(setattr, module, name, _adopted(old, new)), lambda: restore)
+        elif isinstance(old, UninitializedParameter):
+            self.write(partial(_materialize, old, new))
+        else:
+            self.write(partial(old.copy_, new), lambda: partial(old.copy_, old.clone()))
+
+
+def _materialize(parameter: Tensor, value: Tensor) -> None:
+    if isinstance(parameter, UninitializedParameter):
+        parameter.materialize(value.shape)
+    parameter.copy_(value)
+
+
+def _is_customized(module: Module) -> bool:
+    hooks = "_load_state_dict_pre_hooks", "_load_state_dict_post_hooks"
+    is_own = module._load_from_state_dict.__module__.startswith("wengert.")
+    return not is_own or any(_hooks.listed(module, table) for table in hooks)
+
+
 def load(root: Module, state: Mapping[str, Any], strict: bool, assign: bool) -> IncompatibleKeys:
     """Carry out `root.load_state_dict`."""
     if not isinstance(state, Mapping):
         raise TypeError(f"Expected state_dict to be dict-like, got {type(state)}.")
-    wanted: dict[str, bool] = {}  # key -> whether it is required
+    journal = _Journal(assign, any(map(_is_customized, root.modules())))
+    keys, versions = IncompatibleKeys([], []), getattr(state, "_metadata", {})
     faults: list[str] = []
-    writes: list[Callable[[], object]] = []
-    for path, module in root.named_modules(remove_duplicate=False):
-        if hasattr(module, "_load_from_state_dict"):
-            raise NotImplementedError(
-                f"{type(module).__name__} defines _load_from_state_dict, which wengert does not "
-                "call. Edit the state dict before loading it."
-            )
-        prefix = path and path + "."
-        for name, tensor in module._own_state().items():
-            key = prefix + name
-            wanted[key] = name not in module._optional_state
-            if key not in state:
-                continue
-            value = state[key]
-            if isinstance(value, Tensor) and (tensor.shape, value.shape) == ((), (1,)):
-                value = value[0]  # old checkpoints hold scalars as vectors
-            if fault := _fault(key, tensor, value):
-                faults.append(fault)
-            elif assign:
-                writes.append(partial(setattr, module, name, _adopted(tensor, value)))
-            else:
-                writes.append(partial(tensor.copy_, value))
-        if hasattr(module, "set_extra_state"):
-            wanted[prefix + EXTRA_STATE] = True
-            if prefix + EXTRA_STATE in state:
-                writes.append(partial(module.set_extra_state, state[prefix + EXTRA_STATE]))
 
-    missing = [key for key, required in wanted.items() if required and key not in state]
-    unexpected = [key for key in state if key not in wanted]
-    if strict:
-        faults[:0] = [
-            f"{label} key(s) in state_dict: " + ", ".join(f'"{key}"' for key in keys) + ". "
-            for label, keys in (("Missing", missing), ("Unexpected", unexpected))
-            if keys
-        ]
-    if faults:
-        heading = f"Error(s) in loading state_dict for {type(root).__name__}:"
-        raise RuntimeError("\n\t".join([heading, *faults]))
+    def visit(module: Module, entries: dict[str, Any], prefix: str) -> None:
+        metadata = {**versions.get(prefix[:-1], {}), _JOURNAL: journal}
+        arguments = entries, prefix, metadata, True, *keys, faults
+        for hook in _hooks.listed(module, "_load_state_dict_pre_hooks"):
+            hook(module, *arguments)
+        module._load_from_state_dict(*arguments)
+        for name, child in module._modules.items():
+            if child is not None:
+                inner = f"{prefix}{name}."
+                visit(child, {k: v for k, v in entries.items() if str(k).startswith(inner)}, inner)
+        for hook in _hooks.listed(module, "_load_state_dict_post_hooks"):
+            hook(module, keys)
+
     with no_grad():
-        for write in writes:
-            write()
-    return IncompatibleKeys(missing, unexpected)
+        try:
+            visit(root, dict(state), "")
+            _refuse_faults(root, keys if strict else IncompatibleKeys([], []), faults)
+        except BaseException:
+            for action in journal.undo:
+                action()
+            raise
+        for action in journal.waiting:
+            action()
+    return keys
+
+
+def _refuse_faults(root: Module, keys: IncompatibleKeys, faults: list[str]) -> None:
+    lines = [
+        f"{label} key(s) in state_dict: " + ", ".join(f'"{key}"' for key in listed) + ". "
+        for label, listed in zip(("Missing", "Unexpected"), keys, strict=True)
+        if listed
+    ]
+    if lines or faults:
+        heading = f"Error(s) in loading state_dict for {type(root).__name__}:"
+        raise RuntimeError("\n\t".join([heading, *lines, *faults]))
+
+
+def load_own(
+    module: Module,
+    state: dict[str, Any],
+    prefix: str,
+    metadata: dict[str, Any],
+    missing: list[str],
+    unexpected: list[str],
+    faults: list[str],
+) -> None:
+    journal, own = metadata.get(_JOURNAL) or _Journal(False, True), module._own_state()
+    for name, tensor in own.items():
+        key = prefix + name
+        if key not in state:
+            missing += [] if name in module._optional_state else [key]
+            continue
+        value = state[key]
+        if isinstance(value, Tensor) and (tensor.shape, value.shape) == ((), (1,)):
+            value = value[0]  # old checkpoints hold scalars as vectors
+        if fault := _fault(key, tensor, value):
+            faults.append(fault)
+        elif not isinstance(value, UninitializedParameter):
+            journal.set(module, name, tensor, value)
+    known = {prefix + name for name in own}
+    if hasattr(module, "set_extra_state"):
+        known.add(key := prefix + EXTRA_STATE)
+        if key in state:
+            journal.write(partial(module.set_extra_state, state[key]))
+        else:
+            missing.append(key)
+    inner = tuple(
+        f"{prefix}{name}." for name, child in module._modules.items() if child is not None
+    )
+    unexpected += [
+        key
+        for key in state
+        if key not in known and str(key).startswith(prefix) and not str(key).startswith(inner)
+    ]
 
 
 def _fault(key: str, tensor: Tensor, value: object) -> str | None:
     if not isinstance(value, Tensor):
         return f'While copying the parameter named "{key}", expected a Tensor but got {type(value)}'
-    if value.shape != tensor.shape:
+    if value.shape != tensor.shape and not isinstance(tensor, UninitializedParameter):
         return (
             f"size mismatch for {key}: copying a param with shape {value.shape} from checkpoint, "
             f"the shape in current model is {tensor.shape}."

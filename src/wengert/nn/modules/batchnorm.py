@@ -1,4 +1,4 @@
-"""Batch normalization."""
+"""Batch and instance normalization, which may keep running statistics."""
 
 from typing import Any
 
@@ -9,16 +9,18 @@ from wengert.nn import functional as F, init
 from wengert.nn.modules.module import Module
 from wengert.nn.parameter import Parameter
 
-__all__ = ["BatchNorm1d"]
+__all__ = [
+    "BatchNorm1d",
+    "BatchNorm2d",
+    "BatchNorm3d",
+    "InstanceNorm1d",
+    "InstanceNorm2d",
+    "InstanceNorm3d",
+]
 
 
-class BatchNorm1d(Module):
-    """Standardize each channel of an (N, C) or (N, C, L) input, then scale and shift it.
-
-    In training it uses the batch's mean and variance, and moves its running estimates towards
-    them by `momentum` (None weighs all batches equally). In evaluation it uses the estimates.
-    """
-
+class _NormBase(Module):
+    _ranks: tuple[int, ...]  # of the inputs that it takes
     weight: Parameter | None
     bias: Parameter | None
     running_mean: Tensor | None
@@ -67,17 +69,30 @@ class BatchNorm1d(Module):
         self.reset_running_stats()
         _fill((self.weight, 1), (self.bias, 0))
 
+    def _check_input_dim(self, input: Tensor) -> None:
+        if input.ndim not in self._ranks:
+            wanted = " or ".join(f"{rank}D" for rank in self._ranks)
+            raise ValueError(f"expected {wanted} input (got {input.ndim}D input)")
+
+    def extra_repr(self) -> str:
+        return (
+            f"{self.num_features}, eps={self.eps}, momentum={self.momentum}, "
+            f"affine={self.affine}, bias={self.bias is not None}, "
+            f"track_running_stats={self.track_running_stats}"
+        )
+
+
+class _BatchNorm(_NormBase):
     def forward(self, input: Tensor) -> Tensor:
-        if input.ndim not in (2, 3):
-            raise ValueError(f"expected 2D or 3D input (got {input.ndim}D input)")
+        self._check_input_dim(input)
         mean, variance, count = self.running_mean, self.running_var, self.num_batches_tracked
         if self.training and not self.track_running_stats:
             mean = variance = None
         if not (self.training and self.track_running_stats):
             count = None
-        momentum = self.momentum
+        momentum: float | Tensor | None = self.momentum
         if momentum is None:
-            momentum = 0.0 if count is None else 1 / (float(count) + 1)
+            momentum = 0.0 if count is None else 1 / (count + 1).to(input.dtype)
         from_batch = self.training or (mean is None and variance is None)
         output = F.batch_norm(
             input, mean, variance, self.weight, self.bias, from_batch, momentum, self.eps
@@ -86,12 +101,78 @@ class BatchNorm1d(Module):
             count.add_(1)  # last, so that a refused batch is not counted
         return output
 
-    def extra_repr(self) -> str:
-        return (
-            f"{self.num_features}, eps={self.eps}, momentum={self.momentum}, "
-            f"affine={self.affine}, bias={self.bias is not None}, "
-            f"track_running_stats={self.track_running_stats}"
+
+class BatchNorm1d(_BatchNorm):
+    """Standardize each channel of an (N, C) or (N, C, L) input, then scale and shift it.
+
+    In training it uses the batch's mean and variance, and moves its running estimates towards
+    them by `momentum` (None weighs all batches equally). In evaluation it uses the estimates.
+    """
+
+    _ranks = 2, 3
+
+
+class BatchNorm2d(_BatchNorm):
+    """As `BatchNorm1d`, for an (N, C, H, W) input."""
+
+    _ranks = (4,)
+
+
+class BatchNorm3d(_BatchNorm):
+    """As `BatchNorm1d`, for an (N, C, D, H, W) input."""
+
+    _ranks = (5,)
+
+
+class _InstanceNorm(_NormBase):
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = False,
+        track_running_stats: bool = False,
+        device: Any = None,
+        dtype: Any = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__(
+            num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias
         )
+
+    def forward(self, input: Tensor) -> Tensor:
+        self._check_input_dim(input)
+        batched = input.ndim == self._ranks[-1]
+        output = F.instance_norm(
+            input if batched else input[None],
+            self.running_mean,
+            self.running_var,
+            self.weight,
+            self.bias,
+            self.training or not self.track_running_stats,
+            self.momentum or 0.0,
+            self.eps,
+        )
+        return output if batched else output[0]
+
+
+class InstanceNorm1d(_InstanceNorm):
+    """Standardize each channel of each sequence by itself."""
+
+    _ranks = 2, 3
+
+
+class InstanceNorm2d(_InstanceNorm):
+    """Standardize each channel of each image by itself."""
+
+    _ranks = 3, 4
+
+
+class InstanceNorm3d(_InstanceNorm):
+    """Standardize each channel of each volume by itself."""
+
+    _ranks = 4, 5
 
 
 def _fill(*pairs: tuple[Tensor | None, int]) -> None:

@@ -10,9 +10,8 @@ from typing import Any, Self, SupportsIndex, cast, overload
 
 from wengert._core.tensor import Tensor
 from wengert.nn.modules.module import Module
-from wengert.nn.parameter import Parameter
 
-__all__ = ["ModuleDict", "ModuleList", "ParameterList", "Sequential"]
+__all__ = ["ModuleDict", "ModuleList", "Sequential"]
 
 
 def _position(index: SupportsIndex, length: int) -> int:
@@ -220,59 +219,3 @@ class ModuleDict(Module):
         for name in added:
             self._check_name("module", name, "_modules")
         self._modules.update(added)
-
-
-class ParameterList(Module):
-    """A list whose tensors are registered as parameters. A plain tensor is wrapped in one."""
-
-    def __init__(self, values: Iterable[Any] | None = None) -> None:
-        super().__init__()
-        self._size = 0
-        if values is not None:
-            self.extend(values)
-
-    def __len__(self) -> int:
-        return self._size
-
-    def __iter__(self) -> Iterator[Any]:
-        return (self[position] for position in range(self._size))
-
-    def __getitem__(self, idx: SupportsIndex | slice) -> Any:
-        if isinstance(idx, slice):
-            return type(self)(list(self)[idx])
-        name = str(_position(idx, self._size))
-        return self._parameters[name] if name in self._parameters else getattr(self, name)
-
-    def __setitem__(self, idx: SupportsIndex, param: Any) -> None:
-        self._store(_position(idx, self._size), param)
-
-    def _store(self, position: int, value: Any) -> None:
-        is_plain = isinstance(value, Tensor) and not isinstance(value, Parameter)
-        setattr(self, str(position), Parameter(value) if is_plain else value)
-
-    def __iadd__(self, values: Iterable[Any]) -> Self:
-        return self.extend(values)
-
-    def append(self, value: Any) -> Self:
-        """Add `value` at the end."""
-        self._store(self._size, value)
-        self._size += 1
-        return self
-
-    def extend(self, values: Iterable[Any]) -> Self:
-        """Add each of `values` at the end."""
-        for value in _listed(values, "ParameterList.extend"):
-            self.append(value)
-        return self
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        raise RuntimeError("ParameterList should not be called. Index it or iterate over it.")
-
-    def extra_repr(self) -> str:
-        return "\n".join(f"  ({position}): {_describe(item)}" for position, item in enumerate(self))
-
-
-def _describe(item: object) -> str:
-    if not isinstance(item, Tensor):
-        return f"Object of type: {type(item).__name__}"
-    return f"Parameter containing: [{item.dtype} of size {'x'.join(map(str, item.shape))}]"

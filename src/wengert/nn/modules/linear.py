@@ -1,4 +1,4 @@
-"""The affine layer, and the layer that does nothing."""
+"""The affine and bilinear layers, and the layer that does nothing."""
 
 import math
 from typing import Any
@@ -9,7 +9,16 @@ from wengert.nn import functional as F, init
 from wengert.nn.modules.module import Module
 from wengert.nn.parameter import Parameter
 
-__all__ = ["Identity", "Linear"]
+__all__ = ["Bilinear", "Identity", "Linear"]
+
+
+def draw_by_fan_in(weight: Tensor, bias: Tensor | None) -> None:
+    """Uniformly from ±1/sqrt(the number of inputs that feed one output)."""
+    init.kaiming_uniform_(weight, a=math.sqrt(5))  # that bound, rounded as it is in PyTorch
+    if bias is not None:
+        inputs = math.prod(weight.shape[1:])
+        limit = 1 / math.sqrt(inputs) if inputs else 0.0
+        init.uniform_(bias, -limit, limit)
 
 
 class Identity(Module):
@@ -47,12 +56,7 @@ class Linear(Module):
 
     def reset_parameters(self) -> None:
         """Draw the weight and the bias uniformly from ±1/sqrt(in_features)."""
-        # This slope gives that bound, rounded as it is in PyTorch.
-        init.kaiming_uniform_(self.weight, a=math.sqrt(5))
-        if self.bias is not None:
-            inputs = self.weight.shape[1]
-            limit = 1 / math.sqrt(inputs) if inputs else 0.0
-            init.uniform_(self.bias, -limit, limit)
+        draw_by_fan_in(self.weight, self.bias)
 
     def forward(self, input: Tensor) -> Tensor:
         return F.linear(input, self.weight, self.bias)
@@ -60,3 +64,47 @@ class Linear(Module):
     def extra_repr(self) -> str:
         sizes = f"in_features={self.in_features}, out_features={self.out_features}"
         return f"{sizes}, bias={self.bias is not None}"
+
+
+class NonDynamicallyQuantizableLinear(Linear):
+    """A `Linear`, under the name that PyTorch prints for attention's output projection."""
+
+
+class Bilinear(Module):
+    """Compute `input1 @ weight[o] @ input2 + bias[o]` for each output o."""
+
+    bias: Parameter | None
+
+    def __init__(
+        self,
+        in1_features: int,
+        in2_features: int,
+        out_features: int,
+        bias: bool = True,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        super().__init__()
+        self.in1_features = in1_features
+        self.in2_features = in2_features
+        self.out_features = out_features
+        self.weight = Parameter(
+            empty(out_features, in1_features, in2_features, device=device, dtype=dtype)
+        )
+        self.register_parameter(
+            "bias", Parameter(self.weight.new_empty(out_features)) if bias else None
+        )
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draw the weight and the bias uniformly from ±1/sqrt(in1_features)."""
+        limit = 1 / math.sqrt(self.in1_features)
+        for parameter in self.parameters(recurse=False):
+            init.uniform_(parameter, -limit, limit)
+
+    def forward(self, input1: Tensor, input2: Tensor) -> Tensor:
+        return F.bilinear(input1, input2, self.weight, self.bias)
+
+    def extra_repr(self) -> str:
+        sizes = f"in1_features={self.in1_features}, in2_features={self.in2_features}"
+        return f"{sizes}, out_features={self.out_features}, bias={self.bias is not None}"

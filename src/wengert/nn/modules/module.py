@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self, TypeVar
 
 from wengert._core import dtypes
-from wengert._core.hooks import RemovableHandle
 from wengert._core.modes import no_grad
 from wengert._core.tensor import Tensor
 from wengert._ops import empty
 from wengert.autograd._reverse import clear_grad
 from wengert.nn.modules import _hooks, _loading
-from wengert.nn.parameter import Parameter
+from wengert.nn.modules._hookable import Hookable
+from wengert.nn.parameter import Buffer, Parameter, UninitializedParameter
 
 __all__ = ["Module"]
 
@@ -21,7 +21,7 @@ _Member = TypeVar("_Member")
 _REGISTRIES = ("_parameters", "_buffers", "_modules")
 
 
-class Module:
+class Module(Hookable):
     """A layer or a model. Subclass it, call `super().__init__()`, and define `forward`.
 
     A `Parameter` or a `Module` that is assigned to an attribute is registered: `parameters()`,
@@ -33,8 +33,6 @@ class Module:
     _buffers: dict[str, Tensor | None]
     _modules: dict[str, Module | None]
     _non_persistent_buffers_set: set[str]
-    _forward_pre_hooks: dict[int, _hooks.Entry]
-    _forward_hooks: dict[int, _hooks.Entry]
     # Names that a checkpoint may lack even in a strict load.
     _optional_state: tuple[str, ...] = ()
 
@@ -58,33 +56,9 @@ class Module:
         )
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if self._forward_pre_hooks or self._forward_hooks:
+        if self._forward_pre_hooks or self._forward_hooks or self._hears_backward:
             return _hooks.call(self, args, kwargs)
         return self.forward(*args, **kwargs)
-
-    def register_forward_pre_hook(
-        self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
-    ) -> RemovableHandle:
-        """Call `hook(module, args)` before `forward`. A result other than None replaces `args`.
-
-        If `with_kwargs`, it is `hook(module, args, kwargs)` and may return `(args, kwargs)`.
-        """
-        return _hooks.add(self._forward_pre_hooks, (hook, with_kwargs, False), prepend)
-
-    def register_forward_hook(
-        self,
-        hook: Callable[..., Any],
-        *,
-        prepend: bool = False,
-        with_kwargs: bool = False,
-        always_call: bool = False,
-    ) -> RemovableHandle:
-        """Call `hook(module, args, output)` after `forward`. It may return another output.
-
-        If `with_kwargs`, it is `hook(module, args, kwargs, output)`. If `always_call`, it runs
-        even when the call raises.
-        """
-        return _hooks.add(self._forward_hooks, (hook, with_kwargs, always_call), prepend)
 
     # Registration
 
@@ -162,6 +136,9 @@ class Module:
                 raise _wrong_kind(value, f"child module '{name}'", "nn.Module")
             self._forget(name, attributes, self._buffers)
             self._modules[name] = value
+        elif isinstance(value, Buffer):
+            self._forget(name, attributes)
+            self.register_buffer(name, value, value.persistent)
         elif name in attributes.get("_buffers", ()):
             self.register_buffer(name, value, name not in self._non_persistent_buffers_set)
         else:
@@ -252,6 +229,16 @@ class Module:
             raise AttributeError(f"`{name}` is not an nn.Module")
         return found
 
+    def set_submodule(self, target: str, module: Module, strict: bool = False) -> None:
+        """Put `module` at a dotted path. With `strict`, it must replace one."""
+        if not target or not isinstance(module, Module):
+            raise ValueError("set_submodule() needs a path that is not empty, and an nn.Module")
+        path, _, name = target.rpartition(".")
+        owner = self.get_submodule(path)
+        if strict or hasattr(owner, name):
+            owner.get_submodule(name)
+        setattr(owner, name, module)
+
     def get_parameter(self, target: str) -> Parameter:
         """Return the parameter at a dotted path such as "encoder.0.weight"."""
         _, name, found = self._look_up(target)
@@ -313,18 +300,19 @@ class Module:
         """Cast floating parameters and buffers in place. Takes the arguments of `Tensor.to`."""
         if "copy" in kwargs:
             raise RuntimeError("Module.to() does not accept copy argument. Use copy.deepcopy().")
+        kwargs.pop("memory_format", None)  # a matter of speed on other devices
         # Tensor.to checks the arguments. They name a dtype if unlike tensors come out alike.
         one, other = (
             empty(0, dtype=dtype).to(*args, **kwargs) for dtype in (dtypes.float32, dtypes.float64)
         )
         if one.dtype != other.dtype:
             return self
-        if not one.is_floating_point():
+        if not one.dtype._differentiable:
             raise TypeError(
-                "nn.Module.to only accepts floating point dtypes, "
+                "nn.Module.to only accepts floating point or complex dtypes, "
                 f"but got desired dtype={one.dtype}"
             )
-        return self._apply(lambda t: t.to(one.dtype) if t.is_floating_point() else t)
+        return self._apply(lambda t: t.to(one.dtype) if t.dtype._differentiable else t)
 
     def type(self, dst_type: Any) -> Self:
         """Cast all parameters and buffers in place, integer ones too."""
@@ -349,6 +337,14 @@ class Module:
     def cpu(self) -> Self:
         """Return this module: every tensor is on the CPU already."""
         return self
+
+    def cuda(self, device: object = None) -> Self:
+        """Refused: wengert runs on the CPU only."""
+        return self.to("cuda")
+
+    def to_empty(self, *, device: object, recurse: bool = True) -> Self:
+        """Return this module, whose tensors have memory already."""
+        return self.to(device)
 
     def _apply(self, fn: Callable[[Tensor], Tensor]) -> Self:
         for child in self.children():
@@ -377,14 +373,39 @@ class Module:
         The values share memory with the module. They are detached unless `keep_vars`.
         """
         state = OrderedDict() if destination is None else destination
-        for name, tensor in self._own_state().items():
-            state[prefix + name] = tensor if keep_vars else tensor.detach()
-        if hasattr(self, "get_extra_state"):
-            state[prefix + _loading.EXTRA_STATE] = self.get_extra_state()
+        for hook in _hooks.listed(self, "_state_dict_pre_hooks"):
+            hook(self, prefix, keep_vars)
+        self._save_to_state_dict(state, prefix, keep_vars)
         for name, child in self._modules.items():
             if child is not None:
                 child.state_dict(destination=state, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
+        for hook in _hooks.listed(self, "_state_dict_hooks"):
+            hook(self, state, prefix, {})
         return state
+
+    def _save_to_state_dict(
+        self, destination: dict[str, Any], prefix: str, keep_vars: bool
+    ) -> None:
+        for name, tensor in self._own_state().items():
+            keep = keep_vars or isinstance(tensor, UninitializedParameter)
+            destination[prefix + name] = tensor if keep else tensor.detach()
+        if hasattr(self, "get_extra_state"):
+            destination[prefix + _loading.EXTRA_STATE] = self.get_extra_state()
+
+    def _load_from_state_dict(
+        self,
+        state_dict: dict[str, Any],
+        prefix: str,
+        local_metadata: dict[str, Any],
+        strict: bool,
+        missing_keys: list[str],
+        unexpected_keys: list[str],
+        error_msgs: list[str],
+    ) -> None:
+        """Load this module's own entries. As in PyTorch, a subclass may extend it."""
+        _loading.load_own(
+            self, state_dict, prefix, local_metadata, missing_keys, unexpected_keys, error_msgs
+        )
 
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False

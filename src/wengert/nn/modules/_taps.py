@@ -1,0 +1,90 @@
+"""Backward hooks: nodes on a module's inputs and outputs that pass gradients to the user's code."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from wengert._core.tensor import Tensor
+from wengert.autograd.function import Function
+
+Gradients = tuple[Tensor | None, ...]
+
+
+class BackwardHookFunction(Function):
+    @staticmethod
+    def forward(listener: Callable[[Gradients], Gradients], *tensors: Tensor) -> Any:
+        return tensors
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        ctx.listener = inputs[0]
+        ctx.set_materialize_grads(False)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor | None) -> Any:
+        return None, *ctx.listener(gradients)
+
+
+def _tracked(values: Sequence[Any]) -> list[int]:
+    return [
+        n for n, value in enumerate(values) if isinstance(value, Tensor) and value.requires_grad
+    ]
+
+
+def _tapped(values: Sequence[Any], listener: Callable[[Gradients], Gradients]) -> tuple[Any, ...]:
+    """`listener` sees an entry for each value, which is None if that has no gradient."""
+    places, count = _tracked(values), len(values)
+
+    def spread(gradients: Gradients) -> Gradients:
+        given = dict(zip(places, gradients, strict=True))
+        heard = listener(tuple(map(given.get, range(count))))
+        return tuple([heard[place] for place in places])
+
+    passed = BackwardHookFunction.apply(spread, *[values[p] for p in places]) if places else ()
+    replaced = dict(zip(places, passed, strict=True))
+    return tuple([replaced.get(place, value) for place, value in enumerate(values)])
+
+
+def _replaced(gradients: Gradients, result: Any) -> Gradients:
+    if result is not None and len(result) != len(gradients):
+        raise RuntimeError(
+            "Backward hook returned an invalid number of gradients: got "
+            f"{len(result)}, but expected {len(gradients)}"
+        )
+    return gradients if result is None else tuple(result)
+
+
+class BackwardTaps:
+    """The hooks of one call."""
+
+    def __init__(
+        self, module: object, before: list[Callable[..., Any]], after: list[Callable[..., Any]]
+    ) -> None:
+        self._module, self._before, self._after = module, before, after
+        self._grad_output: Gradients | None = None
+        self._untracked_inputs: Gradients | None = None
+
+    def on_inputs(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
+        if not _tracked(args):
+            self._untracked_inputs = (None,) * len(args)
+        return _tapped(args, self._hear_inputs)
+
+    def on_output(self, output: Any) -> Any:
+        if not isinstance(output, tuple):
+            return _tapped([output], self._hear_outputs)[0]
+        return getattr(type(output), "_make", tuple)(_tapped(output, self._hear_outputs))
+
+    def _hear_outputs(self, gradients: Gradients) -> Gradients:
+        for hook in self._before:
+            gradients = _replaced(gradients, hook(self._module, gradients))
+        self._grad_output = gradients
+        if self._untracked_inputs is not None:  # no sweep will come to the inputs
+            self._hear_inputs(self._untracked_inputs)
+        return gradients
+
+    def _hear_inputs(self, gradients: Gradients) -> Gradients:
+        grad_output, self._grad_output = self._grad_output, None
+        for hook in self._after if grad_output is not None else ():
+            gradients = _replaced(gradients, hook(self._module, gradients, grad_output))
+        return gradients
