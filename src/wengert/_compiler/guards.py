@@ -254,11 +254,22 @@ class Guards:
         source.step(f"[{', '.join(variables)}] = {reader}.values({variable})", path)
         for name, key, item in zip(variables, keys, items, strict=True):
             item_path = f"{path}[{key!r}]" if kinds.is_atom(key) else f"{path}[...]"
-            if type(key) is str and key in self._live_keys and isinstance(item, (int, float)):
-                source.miss_if(f"not isinstance({name}, (int, float))", item_path)
-                self._live_guards.append(functools.partial(self._guard_atom, name, item, item_path))
+            if type(key) is str and key in self._live_keys and kinds.can_be_live(key, item):
+                self._guard_live(name, key, item, item_path)
             else:
                 self.later(name, item, item_path)
+
+    def _guard_live(self, variable: str, key: str, value: Any, path: str) -> None:
+        if isinstance(value, tuple):
+            parts = [self.source.variable() for _ in value]
+            self.source.step(f"[{', '.join(parts)}] = {variable}", path)
+            condition = " or ".join(f"type({part}) is not float" for part in parts)
+        else:
+            condition = f"not isinstance({variable}, (int, float))"
+            condition += "" if key == "lr" else f" or not {variable}"
+        self.source.miss_if(condition, path)
+        exact = self._guard_atoms if isinstance(value, tuple) else self._guard_atom
+        self._live_guards.append(functools.partial(exact, variable, value, path))
 
     def _visit_array(self, variable: str, array: Array, path: str) -> None:
         if array.nbytes > MAX_ARRAY_BYTES or array.dtype.hasobject:

@@ -71,6 +71,13 @@ def is_atom(value: object) -> bool:
     return type(value) in _ATOMS or isinstance(value, (np.number, np.bool_, np.dtype))
 
 
+def can_be_live(key: str, value: object) -> bool:
+    """Whether an optimizer's option can be an input. A momentum of 0 switches a part off."""
+    if isinstance(value, tuple):
+        return all(type(each) is float for each in value)
+    return isinstance(value, (int, float)) and (key == "lr" or value != 0)
+
+
 def same_atom(a: Any, b: Any) -> bool:
     """Stricter than ==, for which 1, 1.0 and True are one, and so are 0.0 and -0.0."""
     if type(a) is not type(b):

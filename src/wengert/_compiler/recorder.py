@@ -24,7 +24,7 @@ from wengert._core.op import Op
 from wengert._core.sites import Site
 from wengert._core.sizes import Array
 from wengert._core.state import NO_GRAD, process, thread, tick, watching
-from wengert._core.tensor import Tensor, Version, from_python, wrap
+from wengert._core.tensor import Tensor, Version, wrap
 
 
 @dataclass
@@ -214,14 +214,14 @@ class Recorder:
         first, second = (self.safely(self.trace.place_of, each) for each in (a, b))
         return self.refusal is not None or first.block is second.block
 
-    def live_number(self, table: dict[str, Any], key: str) -> Tensor:
-        array, variable = np.array(table[key], np.float64), self.guards.variable_of(table)
-        if variable is None:
-            return from_python(array)
-        constant = self.source.constant
+    def live_option(self, table: dict[str, Any], key: str) -> Any:
+        variable = self.guards.variable_of(table)
+        if variable is None or not kinds.can_be_live(key, table[key]):
+            return table[key]
+        array, constant = np.array(table[key], np.float64), self.source.constant
         expression = f"{constant(np.array)}({variable}[{constant(key)}], {constant(array.dtype)})"
         self.trace.add_input(array, self.source.assign(expression))
-        return wrap(array)
+        return wrap(array).unbind() if array.ndim else wrap(array)
 
 
 def _modes() -> tuple[object, ...]:

@@ -47,7 +47,7 @@ class Recorder(Protocol):
         """A reverse sweep is about to run these nodes, newest first."""
 
     def depends_on(self, owner: object, name: str, live_keys: frozenset[str] | None) -> None:
-        """Library code reads `owner.name`, and floats under `live_keys` by `live_number` alone."""
+        """Library code reads `owner.name`, and floats under `live_keys` by `live_option` alone."""
 
     def calls_methods(self, cls: type, names: tuple[str, ...]) -> None:
         """Library code may call these attributes of the user's class."""
@@ -58,8 +58,8 @@ class Recorder(Protocol):
     def always_alias(self, a: Tensor, b: Tensor) -> bool:
         """Whether two tensors that share memory now will do so in every replay."""
 
-    def live_number(self, table: dict[str, Any], key: str) -> Tensor:
-        """`table[key]` as a 0-d float64 tensor, to be read afresh on each replay."""
+    def live_option(self, table: dict[str, Any], key: str) -> Any:
+        """`table[key]`, where it can be with 0-d float64 tensors that each replay reads afresh."""
 
     def refuse(self, reason: str, cure: str) -> None:
         """Something happened that a replay would not repeat."""

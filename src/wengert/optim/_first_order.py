@@ -9,16 +9,33 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from wengert._core import dtypes
 from wengert._core.modes import enable_grad, no_grad
 from wengert._core.op import Value
 from wengert._core.recording import active_recorder
 from wengert._core.state import process, quiet
 from wengert._core.tensor import Tensor
 from wengert._core.writes import note_write
-from wengert.optim.optimizer import Optimizer
+from wengert._ops import full, view_as_real, zeros_like
+from wengert.optim.optimizer import LIVE_OPTIONS, SINGLE_NUMBERS, Optimizer, Parameters
 
-# Gives a tensor as the kind of value that the update runs on, to be changed in place.
-Open = Callable[[Tensor], Value]
+Options = dict[str, Any]
+# Gives an entry of the parameter's state, to be changed in place. A new one holds `start`.
+State = Callable[..., Value]
+
+_LABELS = {"lr": "learning rate", "eps": "epsilon value"}
+
+
+def _checked(options: Options) -> Options:
+    for name, value in options.items():
+        if name == "betas":
+            if len(value) != 2 or not all(0 <= beta < 1 for beta in value):
+                raise ValueError(f"Invalid beta parameters: {value}; give two, from 0 to below 1")
+        elif value is not None and name != "dampening" and not value >= 0:
+            raise ValueError(f"Invalid {_LABELS.get(name, f'{name} value')}: {value}")
+    if options["differentiable"]:
+        raise NotImplementedError("differentiable=True: steps cannot be differentiated through")
+    return options
 
 
 def _open_array(tensor: Tensor) -> Value:
@@ -26,23 +43,34 @@ def _open_array(tensor: Tensor) -> Value:
     return tensor._memory()
 
 
-def require_at_least_zero(**options: Any) -> None:
-    for name, value in options.items():
-        if not value >= 0:
-            label = "learning rate" if name == "lr" else f"{name} value"
-            raise ValueError(f"Invalid {label}: {value}")
+def as_float(number: Value) -> Value:
+    """A number of the state, in float64 and in a form that leaves the gradient's dtype alone."""
+    return number.double() if isinstance(number, Tensor) else float(number)
 
 
-def refuse_differentiable(differentiable: bool) -> None:
-    if differentiable:
-        raise NotImplementedError("differentiable=True: steps cannot be differentiated through")
+def advance(steps: Value) -> Value:
+    steps += 1
+    return as_float(steps)
+
+
+def approach(mean: Value, sample: Value, decay: Value) -> None:
+    """Move a running mean."""
+    mean += (1 - decay) * (sample - mean)
+
+
+def approach_square(mean_square: Value, sample: Value, decay: Value) -> None:
+    mean_square *= decay
+    mean_square += (1 - decay) * sample * sample
 
 
 class FirstOrder(Optimizer):
-    def _update(
-        self, parameter: Tensor, gradient: Value, lr: Value, group: dict[str, Any], opened: Open
-    ) -> None:
-        """Change `opened(parameter)` and the parameter's state. `gradient` must stay as it is."""
+    """`foreach`, `fused` and `capturable` choose among PyTorch's implementations of one step."""
+
+    def __init__(self, params: Parameters, options: Options) -> None:
+        super().__init__(params, _checked(options))
+
+    def _direction(self, gradient: Value, state: State, options: Options) -> Value:
+        """Advance the state, and give the step for a learning rate of 1. `gradient` stays."""
         raise NotImplementedError
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
@@ -60,18 +88,59 @@ class FirstOrder(Optimizer):
 
     def _step_on_arrays(self) -> None:
         for group in self.param_groups:
-            lr = float(group["lr"])
+            options = group | {"lr": float(group["lr"])}
             for parameter in group["params"]:
                 if parameter._grad is not None:
-                    self._update(parameter, parameter._grad._data, lr, group, _open_array)
+                    self._update(parameter, parameter._grad, options, _open_array, Tensor._memory)
 
     def _step_on_tensors(self) -> None:
         self._declare("param_groups", "state")
         recorder = active_recorder()
         for group in self.param_groups:
-            lr = group["lr"]
-            if recorder is not None and not isinstance(lr, Tensor):
-                lr = recorder.live_number(group, "lr")
+            options = dict(group)
+            if recorder is not None:
+                options |= {n: recorder.live_option(group, n) for n in group if n in LIVE_OPTIONS}
             for parameter in group["params"]:
                 if (gradient := parameter.grad) is not None:
-                    self._update(parameter, gradient, lr, group, lambda tensor: tensor)
+                    self._update(parameter, gradient, options, lambda it: it, lambda it: it)
+
+    def _update(
+        self,
+        parameter: Tensor,
+        given: Tensor,
+        options: Options,
+        write: Callable[[Tensor], Value],
+        read: Callable[[Tensor], Value],
+    ) -> None:
+        is_complex = parameter.dtype.is_complex  # then its parts count as two real numbers
+
+        def state(name: str, start: float = 0) -> Value:
+            entries = self.state[parameter]
+            entry = entries.get(name)
+            if entry is None:
+                entry = entries[name] = _fresh_state(parameter, name, start)
+            return write(view_as_real(entry) if is_complex and entry.is_complex() else entry)
+
+        value = write(view_as_real(parameter.detach()) if is_complex else parameter)
+        gradient = read(view_as_real(given.detach()) if is_complex else given)
+        gradient = -gradient if options["maximize"] else gradient
+        if decay := options["weight_decay"]:
+            if options.get("decoupled_weight_decay"):
+                value *= 1 - options["lr"] * decay
+            else:
+                gradient = gradient + decay * value
+        if options.get("dampening") and not _has_velocity(self.state.get(parameter, {})):
+            options = options | {"dampening": 0}  # the first gradient enters in full
+        value -= options["lr"] * self._direction(gradient, state, options)
+
+
+def _has_velocity(entries: dict[str, Any]) -> bool:
+    return entries.get("momentum_buffer") is not None
+
+
+def _fresh_state(parameter: Tensor, name: str, start: float) -> Tensor:
+    if name in SINGLE_NUMBERS:
+        return full(
+            (), start, dtype=dtypes.promote_types(dtypes.get_default_dtype(), dtypes.float32)
+        )
+    return zeros_like(parameter) + (complex(start, start) if parameter.is_complex() else start)

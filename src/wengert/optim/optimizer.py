@@ -7,16 +7,22 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from wengert._core.hooks import RemovableHandle
 from wengert._core.recording import active_recorder
 from wengert._core.tensor import Tensor
 from wengert.autograd._reverse import clear_grad
 
 __all__ = ["Optimizer"]
 
-Parameters = Iterable[Tensor] | Iterable[dict[str, Any]]
+Parameters = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
+
+# As a default, it makes each group give that option itself.
+required: Any = ...
 
 # A compiled step reads these options afresh on each call, so a schedule costs no new recording.
-_LIVE_OPTIONS = frozenset({"lr"})
+LIVE_OPTIONS = frozenset({"lr", "momentum", "betas"})
+# State that is one number, whatever the parameter is.
+SINGLE_NUMBERS = ("step", "mu_product")
 
 
 class Optimizer:
@@ -44,7 +50,7 @@ class Optimizer:
         """Tell a compiled step which attributes the calling method is about to use."""
         if (recorder := active_recorder()) is not None:
             for name in names:
-                recorder.depends_on(self, name, _LIVE_OPTIONS if name == "param_groups" else None)
+                recorder.depends_on(self, name, LIVE_OPTIONS if name == "param_groups" else None)
 
     def _refuse_replay(self, method_name: str) -> None:
         if (recorder := active_recorder()) is not None and recorder.is_outside(self):
@@ -59,6 +65,8 @@ class Optimizer:
         if isinstance(given, (set, frozenset)):
             raise TypeError("optimizer parameters need to be in an ordered collection, not a set")
         members = [given] if isinstance(given, Tensor) else list(given)
+        if members and all(isinstance(member, tuple) for member in members):
+            param_group["param_names"], members = map(list, zip(*members, strict=True))
         known = set(self._parameters())
         for member in members:
             if not isinstance(member, Tensor):
@@ -72,7 +80,10 @@ class Optimizer:
                 raise ValueError("some parameters appear in more than one parameter group")
         param_group["params"] = members
         for name, value in self.defaults.items():
-            param_group.setdefault(name, value)
+            if param_group.setdefault(name, value) is required:
+                raise ValueError(
+                    f"parameter group didn't specify a value of required option {name}"
+                )
         self.param_groups.append(param_group)
 
     def _parameters(self) -> list[Tensor]:
@@ -87,6 +98,36 @@ class Optimizer:
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update the parameters once. `closure` recomputes the loss, which is then returned."""
         raise NotImplementedError(f"{type(self).__name__} does not implement step()")
+
+    def register_step_pre_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Call `hook(optimizer, args, kwargs)` before each step. It may return a new pair."""
+        return self._add_step_hook(0, hook)
+
+    def register_step_post_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Call `hook(optimizer, args, kwargs)` after each step."""
+        return self._add_step_hook(1, hook)
+
+    def _add_step_hook(self, moment: int, hook: Callable[..., Any]) -> RemovableHandle:
+        # Only an optimizer that has hooks pays for them, and a subclass's `step` needs no wrapper.
+        vars(self)["step"] = self._step_between_hooks
+        table = vars(self).setdefault("_step_hooks", ({}, {}))[moment]
+        handle = RemovableHandle(table)
+        table[handle.id] = hook
+        return handle
+
+    def _step_between_hooks(self, *args: Any, **kwargs: Any) -> Any:
+        self._declare("_step_hooks")
+        (before, after), args = vars(self)["_step_hooks"], (self, *args)
+        for hook in list(before.values()):
+            args, kwargs = hook(self, args, kwargs) or (args, kwargs)
+        loss = type(self).step(*args, **kwargs)
+        for hook in list(after.values()):
+            hook(self, args, kwargs)
+        return loss
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Subclasses written for PyTorch extend this."""
+        vars(self).update(state)
 
     def state_dict(self) -> dict[str, Any]:
         """The state and options, with each parameter replaced by its number. Nothing is copied."""
@@ -134,10 +175,13 @@ class Optimizer:
 
 
 def _suit(entry: dict[str, Any], parameter: Tensor) -> dict[str, Any]:
-    """A parameter's loaded state, in its dtype. The step count keeps its own."""
+    """A parameter's loaded state, in its dtype. The step count and its kin keep their own."""
     return {
         name: value.to(parameter.dtype)
-        if isinstance(value, Tensor) and value.is_floating_point() and name != "step"
+        if isinstance(value, Tensor)
+        and value.is_floating_point()
+        and parameter.is_floating_point()
+        and name not in SINGLE_NUMBERS
         else value
         for name, value in entry.items()
     }

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from wengert._core.op import Value
 from wengert._core.tensor import Tensor
-from wengert._ops.creation import zeros_like
 from wengert.optim._first_order import (
     FirstOrder,
-    Open,
-    refuse_differentiable,
-    require_at_least_zero,
+    Options,
+    State,
 )
 from wengert.optim.optimizer import Parameters
 
@@ -19,10 +15,7 @@ __all__ = ["SGD"]
 
 
 class SGD(FirstOrder):
-    """Steps against the gradient, or against a decaying sum of gradients if `momentum` is set.
-
-    `foreach` and `fused` choose among PyTorch's implementations of the same step; wengert has one.
-    """
+    """Steps against the gradient, or against a decaying sum of gradients if `momentum` is set."""
 
     def __init__(
         self,
@@ -38,29 +31,28 @@ class SGD(FirstOrder):
         differentiable: bool = False,
         fused: bool | None = None,
     ) -> None:
-        require_at_least_zero(lr=lr, momentum=momentum, weight_decay=weight_decay)
-        refuse_differentiable(differentiable)
-        if nesterov and (momentum == 0 or dampening != 0):
+        if nesterov and (momentum <= 0 or dampening != 0):
             raise ValueError("Nesterov momentum requires a momentum and zero dampening")
-        options = {"lr": lr, "momentum": momentum, "dampening": dampening}
-        options |= {"weight_decay": weight_decay, "nesterov": nesterov, "maximize": maximize}
-        super().__init__(params, options)
+        super().__init__(
+            params,
+            {
+                "lr": lr,
+                "momentum": momentum,
+                "dampening": dampening,
+                "weight_decay": weight_decay,
+                "nesterov": nesterov,
+                "maximize": maximize,
+                "foreach": foreach,
+                "differentiable": differentiable,
+                "fused": fused,
+            },
+        )
 
-    def _update(
-        self, parameter: Tensor, gradient: Value, lr: Value, group: dict[str, Any], opened: Open
-    ) -> None:
-        value, momentum = opened(parameter), group["momentum"]
-        direction = -gradient if group["maximize"] else gradient
-        if group["weight_decay"]:
-            direction = direction + group["weight_decay"] * value
-        if momentum:
-            state = self.state[parameter]
-            is_first = state.get("momentum_buffer") is None
-            if is_first:
-                state["momentum_buffer"] = zeros_like(parameter)
-            velocity = opened(state["momentum_buffer"])
-            velocity *= momentum
-            damped = group["dampening"] and not is_first
-            velocity += (1 - group["dampening"]) * direction if damped else direction
-            direction = direction + momentum * velocity if group["nesterov"] else velocity
-        value -= lr * direction
+    def _direction(self, gradient: Value, state: State, options: Options) -> Value:
+        momentum, dampening = options["momentum"], options["dampening"]
+        if not isinstance(momentum, Tensor) and not momentum:
+            return gradient
+        velocity = state("momentum_buffer")
+        velocity *= momentum
+        velocity += (1 - dampening) * gradient if dampening else gradient
+        return gradient + momentum * velocity if options["nesterov"] else velocity

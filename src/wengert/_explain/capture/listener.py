@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from wengert._core.generator import Generator
 from wengert._core.node import Node
 from wengert._core.op import Op
 from wengert._core.sizes import Array
-from wengert._core.tensor import Tensor, wrap
+from wengert._core.tensor import Tensor
 
 
 class Listener:
@@ -62,5 +60,5 @@ class Listener:
     def always_alias(self, a: Tensor, b: Tensor) -> bool:
         return True
 
-    def live_number(self, table: dict[str, Any], key: str) -> Tensor:
-        return wrap(np.array(table[key], np.float64))
+    def live_option(self, table: dict[str, Any], key: str) -> Any:
+        return table[key]
