@@ -81,6 +81,8 @@ if _typing.TYPE_CHECKING:
         backends as backends,
         cpu as cpu,
         cuda as cuda,
+        distributed as distributed,
+        distributions as distributions,
         fft as fft,
         fit as fit,
         func as func,
@@ -90,6 +92,8 @@ if _typing.TYPE_CHECKING:
         optim as optim,
         random as random,
         return_types as return_types,
+        safetensors as safetensors,
+        serialization as serialization,
         signal as signal,
         special as special,
         testing as testing,
@@ -100,6 +104,7 @@ if _typing.TYPE_CHECKING:
     from wengert._explain import explain as explain, record as record
     from wengert.amp import GradScaler as GradScaler, autocast as autocast
     from wengert.func import vmap as vmap
+    from wengert.serialization import load as load, save as save
 
 __version__ = "0.1.0"
 
@@ -115,6 +120,8 @@ _LAZY_MODULES = (
     "backends",
     "cpu",
     "cuda",
+    "distributed",
+    "distributions",
     "fft",
     "fit",
     "func",
@@ -124,6 +131,8 @@ _LAZY_MODULES = (
     "optim",
     "random",
     "return_types",
+    "safetensors",
+    "serialization",
     "signal",
     "special",
     "testing",
@@ -135,7 +144,9 @@ _LAZY_NAMES = {
     "GradScaler": "amp",
     "autocast": "amp",
     "explain": "_explain",
+    "load": "serialization",
     "record": "_explain",
+    "save": "serialization",
     "vmap": "func",
 }
 

@@ -16,8 +16,11 @@ from wengert._compiler.guards import Guards
 from wengert._compiler.refusal import Unsafe
 from wengert._core.sites import LIBRARY_ROOT, Site
 
-# Layers read their own attributes. The rest of the library reads only its arguments.
-_STATEFUL_LIBRARY = os.path.join(LIBRARY_ROOT, "nn", "modules") + os.sep
+# These objects read their own attributes. The rest of the library reads only its arguments.
+_STATEFUL_LIBRARY = tuple(
+    os.path.join(LIBRARY_ROOT, *folder.split("/"), "")
+    for folder in ("nn/modules", "nn/parallel", "distributions", "optim/lr_scheduler", "utils/data")
+)
 
 _VARIABLE_OPS = frozenset(
     {f"{verb}_{scope}" for verb in ("LOAD", "STORE", "DELETE") for scope in ("GLOBAL", "NAME")}

@@ -6,7 +6,7 @@ import contextvars
 import itertools
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -35,6 +35,7 @@ class ThreadState(threading.local):
     saving_hooks: SavingHooks | None = None
     inferring = False  # under `inference_mode`
     in_function = False  # in the `forward` of an `autograd.Function`
+    after_backward: dict[Callable[[], None], None] | None = None  # while a `backward` runs
 
 
 class ProcessState:

@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
-import os
-import secrets
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -166,17 +162,3 @@ _SECTIONS: dict[str, Any] = {
     "path_counts": _path_counts,
     "jacobian": _jacobian,
 }
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """Whatever happens, the file has either its old content or all of the new."""
-    real = Path(os.path.realpath(path))
-    draft = real.with_name(f".{secrets.token_hex(8)}.tmp")
-    try:
-        draft.write_bytes(content)
-        draft.replace(real)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from wengert._core.files import replacing
 from wengert._core.tensor import Tensor
 from wengert._explain import export, printing, tables
 from wengert._explain.anomalies import first_anomaly
@@ -199,7 +200,8 @@ class Graph(printing.Printable):
             raise TypeError(f"a .json file holds everything, and takes no {', '.join(options)}")
         else:
             content = (json.dumps(self.to_dict(), allow_nan=False, indent=2) + "\n").encode()
-        export.write_whole(file, content)
+        with replacing(file) as stream:
+            stream.write(content)
 
     def _repr_html_(self) -> str:
         return _pictures().notebook_html(self)  # type: ignore[no-any-return]

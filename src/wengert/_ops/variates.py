@@ -16,6 +16,7 @@ from wengert._ops import drawing
 from wengert._ops.creation import DType, finished
 from wengert._ops.promotion import converted, number, refuse_complex, require_floating
 from wengert._ops.registry import checked, function_and_method, shown_as
+from wengert._ops.searching import searchsorted
 from wengert._prims import arithmetic, copies, variates
 from wengert._prims.indexing import require
 
@@ -129,7 +130,7 @@ def multinomial(
         totals = weights.cumsum(-1, dtype=dtypes.float64)
         shape = (*weights._shape[:-1], count)
         places = drawing.draw(generator, shape, drawing.uniform(dtypes.float64))
-        return ((totals / totals[..., -1:])[..., None, :] <= places[..., None]).sum(-1)
+        return searchsorted(totals / totals[..., -1:], places, right=True)
     # Each index arrives after an exponential time at its own rate, and the first ones win.
     times = drawing.exponential(dtypes.promote_types(weights.dtype, dtypes.float32))
     speeds = weights / drawing.draw(generator, weights._shape, times)

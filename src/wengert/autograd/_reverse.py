@@ -141,7 +141,14 @@ def backward(
     sweep = Sweep(roots, set(_edges(wanted, _INPUT_UNTRACKED)) if wanted else None)
     for each in wanted:
         each.retain_grad()
-    _deliver(sweep.run(seeds, retain_graph, create_graph, on_tensors), create_graph)
+    outer = thread.after_backward
+    waiting = thread.after_backward = {} if outer is None else outer
+    try:
+        _deliver(sweep.run(seeds, retain_graph, create_graph, on_tensors), create_graph)
+    finally:
+        thread.after_backward = outer
+    for hook in waiting if outer is None else ():
+        hook()
 
 
 def _deliver(found: dict[Any, Tensor], create_graph: bool) -> None:
@@ -169,11 +176,25 @@ class AfterAccumulation:
         return None
 
 
+class AfterBackward:
+    """An entry among leaves' hooks. It runs once, when the outermost `backward` has ended."""
+
+    _guarded_parts = ("hook",)
+
+    def __init__(self, hook: Callable[[], None]) -> None:
+        self.hook = hook
+
+    def __call__(self, gradient: Tensor) -> None:
+        return None
+
+
 def _run_hooks_after_accumulation(leaf: Tensor) -> None:
     entries: list[Any] = list((leaf._hooks or {}).values())
     for entry in entries:
         if isinstance(entry, AfterAccumulation) and entry.hook(leaf) is not None:
             raise RuntimeError("Tensor post accumulate grad hooks should return None.")
+        if isinstance(entry, AfterBackward) and thread.after_backward is not None:
+            thread.after_backward[entry.hook] = None
 
 
 def _accumulate(receiver: Tensor, gradient: Tensor, create_graph: bool) -> None:

@@ -99,8 +99,7 @@ class _Run:
 
     def _descent(self, gradient: Tensor) -> Tensor:
         """Minus the gradient, times the estimate of the inverse Hessian."""
-        direction: Tensor = -gradient
-        state, shares = self._state, []
+        direction, state, shares = -gradient, self._state, []
         history = list(zip(state["old_dirs"], state["old_stps"], state["ro"], strict=True))
         for change, step, inverse_curvature in reversed(history):
             shares.append(step.dot(direction) * inverse_curvature)
@@ -110,7 +109,7 @@ class _Run:
             direction = (
                 direction + (shares.pop() - change.dot(direction) * inverse_curvature) * step
             )
-        return direction
+        return direction  # type: ignore[no-any-return]
 
     def _search(self, start: Trial, direction: Tensor, length: float) -> Trial:
         origin = [parameter.clone() for parameter in self._parameters]

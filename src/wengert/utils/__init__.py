@@ -1,5 +1,5 @@
 """Tools around training."""
 
-from wengert.utils import checkpoint, dlpack
+from wengert.utils import checkpoint, data, dlpack
 
-__all__ = ["checkpoint", "dlpack"]
+__all__ = ["checkpoint", "data", "dlpack"]

@@ -1,0 +1,7 @@
+"""Several processes that work together, on MPI. Start them with `mpiexec -n 2 python train.py`.
+
+Every rank must make the same collective calls in the same order. That is checked on each call.
+"""
+
+from wengert.distributed._collectives import *
+from wengert.distributed._group import *

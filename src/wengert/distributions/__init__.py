@@ -1,0 +1,19 @@
+"""Probability distributions, with reparameterized samples, transforms and divergences."""
+
+from wengert.distributions import (
+    constraints as constraints,
+    kl as kl,
+    transforms as transforms,
+    utils as utils,
+)
+from wengert.distributions._bounded import *
+from wengert.distributions._choices import *
+from wengert.distributions._composite import *
+from wengert.distributions._counts import *
+from wengert.distributions._multivariate import *
+from wengert.distributions._positive import *
+from wengert.distributions._unbounded import *
+from wengert.distributions.constraint_registry import *
+from wengert.distributions.distribution import *
+from wengert.distributions.kl import *
+from wengert.distributions.transforms import *

@@ -1,0 +1,266 @@
+"""Distributions of choices among classes, and their continuous relaxations."""
+
+from __future__ import annotations
+
+import math
+
+from wengert._core import dtypes
+from wengert._core.sizes import broadcast
+from wengert._core.tensor import Tensor
+from wengert._ops import (
+    arange,
+    as_tensor,
+    eye,
+    full_like,
+    multinomial,
+    ones_like,
+    rand,
+    where,
+)
+from wengert.distributions import constraints
+from wengert.distributions._counts import Binomial, Trials, one_of
+from wengert.distributions.distribution import Distribution, SampleShape
+from wengert.distributions.utils import (
+    Parameter,
+    _derived,
+    clamp_probs,
+    logits_to_probs,
+    probs_to_logits,
+)
+from wengert.nn.functional import logsigmoid, one_hot
+
+__all__ = [
+    "Categorical",
+    "Multinomial",
+    "OneHotCategorical",
+    "OneHotCategoricalStraightThrough",
+    "RelaxedBernoulli",
+    "RelaxedOneHotCategorical",
+]
+
+
+class _Classes(Distribution):
+    """`probs` or `logits` has an entry for each class in its last dimension, and is normalized."""
+
+    arg_constraints = {"probs": constraints.simplex, "logits": constraints.real_vector}
+    _has_vector_events = True
+
+    def __init__(
+        self,
+        probs: Tensor | None = None,
+        logits: Tensor | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        ((name, given),) = one_of(probs, logits).items()
+        if not given.ndim:
+            raise ValueError(f"`{name}` parameter must be at least one-dimensional.")
+        is_log = name == "logits"
+        vars(self)[name] = (
+            given - given.logsumexp(-1, True) if is_log else given / given.sum(-1, True)
+        )
+        self._classes = given.size(-1)
+        super().__init__(given.shape[:-1], [self._classes] * self._has_vector_events, validate_args)
+
+    @_derived
+    def probs(self) -> Tensor:
+        return logits_to_probs(vars(self)["logits"])
+
+    @_derived
+    def logits(self) -> Tensor:
+        return probs_to_logits(vars(self)["probs"])
+
+    def _choose(self, sample_shape: SampleShape) -> Tensor:
+        rows = self.probs.detach().reshape(-1, self._classes)
+        chosen = multinomial(rows, math.prod(sample_shape), replacement=True)
+        return chosen.T.reshape((*sample_shape, *self._batch_shape))
+
+    def _log_chance(self, chosen: Tensor) -> Tensor:
+        batch = broadcast(chosen._shape, self._batch_shape)
+        logits = self.logits.expand((*batch, self._classes))
+        return logits.gather(-1, chosen.long().expand(batch)[..., None])[..., 0]
+
+    def _entropy(self) -> Tensor:
+        logits = self.logits
+        return -(self.probs * logits.clamp_min(dtypes.finfo(logits.dtype).min)).sum(-1)
+
+
+class Categorical(_Classes):
+    """The index of one class."""
+
+    has_enumerate_support = True
+    _has_vector_events = False
+
+    @property
+    def support(self) -> constraints.Constraint:
+        return constraints.integer_interval(0, self._classes - 1)
+
+    @property
+    def mean(self) -> Tensor:
+        return full_like(self.probs[..., 0], math.nan)
+
+    @property
+    def mode(self) -> Tensor:
+        return self.probs.argmax(-1)
+
+    @property
+    def variance(self) -> Tensor:
+        return self.mean
+
+    def sample(self, sample_shape: SampleShape = ()) -> Tensor:
+        return self._choose(sample_shape)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        return self._log_chance(self._checked(value))
+
+    def entropy(self) -> Tensor:
+        return self._entropy()
+
+    def _outcomes(self) -> Tensor:
+        return arange(self._classes)
+
+
+class OneHotCategorical(_Classes):
+    """One class, as a vector with a 1 at its index."""
+
+    support = constraints.one_hot
+    has_enumerate_support = True
+
+    @property
+    def mean(self) -> Tensor:
+        return self.probs
+
+    @property
+    def mode(self) -> Tensor:
+        return one_hot(self.probs.argmax(-1), self._classes).to(self.probs)
+
+    @property
+    def variance(self) -> Tensor:
+        return self.probs * (1 - self.probs)
+
+    def sample(self, sample_shape: SampleShape = ()) -> Tensor:
+        return one_hot(self._choose(sample_shape), self._classes).to(self.probs)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        return self._log_chance(self._checked(value).argmax(-1))
+
+    def entropy(self) -> Tensor:
+        return self._entropy()
+
+    def _outcomes(self) -> Tensor:
+        return eye(self._classes, dtype=self.probs.dtype)
+
+
+class OneHotCategoricalStraightThrough(OneHotCategorical):
+    """A `OneHotCategorical` whose samples pass their gradient on to the probabilities."""
+
+    has_rsample = True
+
+    def rsample(self, sample_shape: SampleShape = ()) -> Tensor:
+        probs = self.probs
+        return self.sample(sample_shape) + (probs - probs.detach())
+
+
+class Multinomial(_Classes):
+    """How often each class comes up in `total_count` draws."""
+
+    def __init__(
+        self,
+        total_count: int = 1,
+        probs: Tensor | None = None,
+        logits: Tensor | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        if not isinstance(total_count, int):
+            raise NotImplementedError("inhomogeneous total_count is not supported")
+        self.total_count = total_count
+        super().__init__(probs, logits, validate_args)
+
+    @property
+    def support(self) -> constraints.Constraint:
+        return constraints.multinomial(self.total_count)
+
+    @property
+    def mean(self) -> Tensor:
+        return self.total_count * self.probs
+
+    @property
+    def variance(self) -> Tensor:
+        return self.mean * (1 - self.probs)
+
+    def sample(self, sample_shape: SampleShape = ()) -> Tensor:
+        chosen = self._choose([self.total_count, *sample_shape]).movedim(0, -1)
+        counts = chosen.new_zeros(self._extended_shape(sample_shape))
+        return counts.scatter_add(-1, chosen, ones_like(chosen)).to(self.probs)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        counts, logits = self._checked(value), self.logits
+        each = counts * where(counts == 0, 0, logits) - (counts + 1).lgamma()
+        return (counts.sum(-1) + 1).lgamma() + each.sum(-1)
+
+    def entropy(self) -> Tensor:
+        marginal = Binomial(self.total_count, self.probs, validate_args=False)
+        counts = marginal.enumerate_support(expand=False)
+        repeats = (marginal.log_prob(counts).exp() * (counts + 1).lgamma()).sum((0, -1))
+        return self.total_count * self._entropy() - math.lgamma(self.total_count + 1) + repeats
+
+
+class RelaxedBernoulli(Trials):
+    """A number between 0 and 1, which becomes a `Bernoulli` as `temperature` falls to 0."""
+
+    support = constraints.unit_interval
+    has_rsample = True
+
+    def __init__(
+        self,
+        temperature: Parameter,
+        probs: Parameter | None = None,
+        logits: Parameter | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        super().__init__(probs, logits, validate_args)
+        self.temperature = as_tensor(temperature, dtype=self.probs.dtype)
+
+    def rsample(self, sample_shape: SampleShape = ()) -> Tensor:
+        logits = self.logits
+        noise = probs_to_logits(
+            rand(self._extended_shape(sample_shape), dtype=logits.dtype), is_binary=True
+        )
+        return clamp_probs(((logits + noise) / self.temperature).sigmoid())
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        gap = self.logits - self.temperature * probs_to_logits(self._checked(value), is_binary=True)
+        x = clamp_probs(value)
+        return self.temperature.log() + logsigmoid(gap) + logsigmoid(-gap) - (x * (1 - x)).log()
+
+
+class RelaxedOneHotCategorical(_Classes):
+    """Shares that become a `OneHotCategorical` as `temperature` falls to 0."""
+
+    support = constraints.simplex
+    has_rsample = True
+
+    def __init__(
+        self,
+        temperature: Parameter,
+        probs: Tensor | None = None,
+        logits: Tensor | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        super().__init__(probs, logits, validate_args)
+        self.temperature = as_tensor(temperature, dtype=self.probs.dtype)
+
+    def rsample(self, sample_shape: SampleShape = ()) -> Tensor:
+        logits = self.logits
+        noise = -(
+            -clamp_probs(rand(self._extended_shape(sample_shape), dtype=logits.dtype)).log()
+        ).log()
+        return ((logits + noise) / self.temperature).softmax(-1)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        logarithms, count = self._checked(value).log(), self._classes
+        scores = (self.logits - self.temperature * logarithms).log_softmax(-1)
+        return (
+            (scores - logarithms).sum(-1)
+            + math.lgamma(count)
+            + (count - 1) * self.temperature.log()
+        )

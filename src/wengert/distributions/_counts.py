@@ -1,0 +1,258 @@
+"""Distributions of whole numbers."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from wengert._core import dtypes
+from wengert._core.tensor import Tensor
+from wengert._ops import (
+    arange,
+    bernoulli,
+    binomial,
+    poisson,
+    where,
+    xlogy,
+    zeros_like,
+)
+from wengert._ops.variates import _standard_gamma
+from wengert.distributions import constraints
+from wengert.distributions.distribution import Distribution, SampleShape
+from wengert.distributions.utils import (
+    Parameter,
+    _derived,
+    broadcast_all,
+    logits_to_probs,
+    probs_to_logits,
+)
+from wengert.nn.functional import binary_cross_entropy_with_logits, logsigmoid
+
+__all__ = ["Bernoulli", "Binomial", "Geometric", "NegativeBinomial", "Poisson"]
+
+
+def one_of(probs: Any, logits: Any) -> dict[str, Any]:
+    if (probs is None) == (logits is None):
+        raise ValueError("Either `probs` or `logits` must be specified, but not both.")
+    return {"probs": probs} if logits is None else {"logits": logits}
+
+
+class Trials(Distribution):
+    """Made of trials that each succeed with the chance `probs`, or the log-odds `logits`."""
+
+    arg_constraints = {"probs": constraints.unit_interval, "logits": constraints.real}
+
+    def __init__(
+        self,
+        probs: Parameter | None = None,
+        logits: Parameter | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        self._take(validate_args, **one_of(probs, logits))
+
+    @_derived
+    def probs(self) -> Tensor:
+        return logits_to_probs(vars(self)["logits"], is_binary=True)
+
+    @_derived
+    def logits(self) -> Tensor:
+        return probs_to_logits(vars(self)["probs"], is_binary=True)
+
+    def _log_chance(self, successes: Parameter, failures: Parameter) -> Tensor:
+        logits = self.logits
+        return successes * logsigmoid(logits) + failures * logsigmoid(-logits)
+
+
+class Bernoulli(Trials):
+    """1 with the chance `probs`, and else 0."""
+
+    support = constraints.boolean
+    has_enumerate_support = True
+
+    @property
+    def mean(self) -> Tensor:
+        return self.probs
+
+    @property
+    def mode(self) -> Tensor:
+        return where(self.probs == 0.5, math.nan, (self.probs > 0.5).to(self.probs))
+
+    @property
+    def variance(self) -> Tensor:
+        return self.probs * (1 - self.probs)
+
+    def sample(self, sample_shape: SampleShape = ()) -> Tensor:
+        return bernoulli(self.probs.detach().expand(self._extended_shape(sample_shape)))
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        logits, outcomes = broadcast_all(self.logits, self._checked(value))
+        return -binary_cross_entropy_with_logits(logits, outcomes, reduction="none")
+
+    def entropy(self) -> Tensor:
+        return binary_cross_entropy_with_logits(self.logits, self.probs, reduction="none")
+
+    def _outcomes(self) -> Tensor:
+        return arange(2, dtype=self.probs.dtype)
+
+
+class Geometric(Trials):
+    """The number of failures before the first success."""
+
+    support = constraints.nonnegative_integer
+
+    @property
+    def mean(self) -> Tensor:
+        return 1 / self.probs - 1
+
+    @property
+    def mode(self) -> Tensor:
+        return zeros_like(self.probs)
+
+    @property
+    def variance(self) -> Tensor:
+        return self.mean / self.probs
+
+    def sample(self, sample_shape: SampleShape = ()) -> Tensor:
+        probs = self.probs.detach()
+        u = probs.new_empty(self._extended_shape(sample_shape)).uniform_(
+            dtypes.finfo(probs.dtype).tiny, 1
+        )
+        return (u.log() / (-probs).log1p()).floor()
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        certain = (self.probs == 1) & (self._checked(value) == 0)
+        return value * (-where(certain, 0, self.probs)).log1p() + self.probs.log()
+
+    def entropy(self) -> Tensor:
+        return -self._log_chance(1, self.mean)
+
+
+class Binomial(Trials):
+    """The number of successes in `total_count` trials."""
+
+    arg_constraints = {
+        "total_count": constraints.nonnegative_integer,
+        "probs": constraints.unit_interval,
+        "logits": constraints.real,
+    }
+    has_enumerate_support = True
+    total_count: Tensor
+
+    def __init__(
+        self,
+        total_count: Parameter = 1,
+        probs: Parameter | None = None,
+        logits: Parameter | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        self._take(validate_args, **one_of(probs, logits), total_count=total_count)
+        self.total_count = self.total_count.to(self.probs)
+
+    @property
+    def support(self) -> constraints.Constraint:
+        return constraints.integer_interval(0, self.total_count)
+
+    @property
+    def mean(self) -> Tensor:
+        return self.total_count * self.probs
+
+    @property
+    def mode(self) -> Tensor:
+        return ((self.total_count + 1) * self.probs).floor().minimum(self.total_count)
+
+    @property
+    def variance(self) -> Tensor:
+        return self.mean * (1 - self.probs)
+
+    def sample(self, sample_shape: SampleShape = ()) -> Tensor:
+        shape = self._extended_shape(sample_shape)
+        return binomial(self.total_count.expand(shape), self.probs.expand(shape)).detach()
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        n, k = self.total_count, self._checked(value)
+        ways = (n + 1).lgamma() - (k + 1).lgamma() - (n - k + 1).lgamma()
+        return ways + self._log_chance(k, n - k)
+
+    def entropy(self) -> Tensor:
+        logarithms = self.log_prob(self.enumerate_support(expand=False))
+        return -(logarithms.exp() * logarithms).sum(0)
+
+    def _outcomes(self) -> Tensor:
+        if self.total_count.min() != self.total_count.max():
+            raise NotImplementedError("Inhomogeneous total count is not supported here")
+        return arange(int(self.total_count.max()) + 1, dtype=self.probs.dtype)
+
+
+class NegativeBinomial(Trials):
+    """The number of successes before `total_count` failures."""
+
+    arg_constraints = {
+        "total_count": constraints.nonnegative,
+        "probs": constraints.half_open_interval(0.0, 1.0),
+        "logits": constraints.real,
+    }
+    support = constraints.nonnegative_integer
+    total_count: Tensor
+
+    def __init__(
+        self,
+        total_count: Parameter,
+        probs: Parameter | None = None,
+        logits: Parameter | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        self._take(validate_args, **one_of(probs, logits), total_count=total_count)
+        self.total_count = self.total_count.to(self.probs)
+
+    @property
+    def mean(self) -> Tensor:
+        return self.total_count * self.logits.exp()
+
+    @property
+    def mode(self) -> Tensor:
+        return ((self.total_count - 1) * self.logits.exp()).floor().clamp_min(0)
+
+    @property
+    def variance(self) -> Tensor:
+        return self.mean / (-self.logits).sigmoid()
+
+    def sample(self, sample_shape: SampleShape = ()) -> Tensor:
+        rates = (
+            _standard_gamma(self.total_count.expand(self._extended_shape(sample_shape)))
+            * self.logits.exp()
+        )
+        return poisson(rates).detach()
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        r, k = self.total_count, self._checked(value)
+        ways = where(r + k == 0, 0, (r + k).lgamma() - (k + 1).lgamma() - r.lgamma())
+        return ways + self._log_chance(k, r)
+
+
+class Poisson(Distribution):
+    """The number of events that come independently, `rate` of them on average."""
+
+    arg_constraints = {"rate": constraints.nonnegative}
+    support = constraints.nonnegative_integer
+    rate: Tensor
+
+    def __init__(self, rate: Parameter, validate_args: bool | None = None) -> None:
+        self._take(validate_args, rate=rate)
+
+    @property
+    def mean(self) -> Tensor:
+        return self.rate
+
+    @property
+    def mode(self) -> Tensor:
+        return self.rate.floor()
+
+    @property
+    def variance(self) -> Tensor:
+        return self.rate
+
+    def sample(self, sample_shape: SampleShape = ()) -> Tensor:
+        return poisson(self.rate.detach().expand(self._extended_shape(sample_shape)))
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        return xlogy(self._checked(value), self.rate) - self.rate - (value + 1).lgamma()
