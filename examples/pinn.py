@@ -35,7 +35,9 @@ def main() -> None:
     for _ in range(steps):
         loss = adam.step(closure)
     print(f"after Adam: residual {loss:.2e}")
-    lbfgs = torch.optim.LBFGS(net.parameters(), max_iter=steps // 10, line_search_fn="strong_wolfe")
+    lbfgs = torch.optim.LBFGS(
+        net.parameters(), max_iter=steps // 10, tolerance_change=0, line_search_fn="strong_wolfe"
+    )
     lbfgs.step(closure)
     print(f"after L-BFGS: residual {closure():.2e}")
 

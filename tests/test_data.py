@@ -1,0 +1,115 @@
+"""Datasets, samplers and the DataLoader."""
+
+import collections
+import multiprocessing
+
+import numpy as np
+import pytest
+from loader_datasets import Noisy, Stream
+
+import wengert
+from wengert.utils.data import DataLoader
+
+# Python warns of forking beside threads, and BLAS always has some.
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning", "ignore:::torch")
+
+Point = collections.namedtuple("Point", "x label")
+RECORDS = [
+    {"image": np.full(2, i, "f4"), "at": Point(i / 2, str(i)), "rest": (i, i > 2, np.int8(i))}
+    for i in range(5)
+]
+
+
+def plain(value):
+    if hasattr(value, "tolist"):
+        return str(value.dtype).rpartition(".")[2], value.tolist()
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    return (type(value), *map(plain, value)) if isinstance(value, (list, tuple)) else value
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "DataLoader(table, 4, shuffle=True)",
+        "DataLoader(table, 4, True, drop_last=True, generator=own)",
+        "DataLoader(table, 3, True, num_workers=2)",
+        "DataLoader(table, 3, True, num_workers=2, persistent_workers=True)",
+        "DataLoader(table, None, True)",
+        "DataLoader(random_split(table, [0.35, 0.65])[1], 4, True)",
+        "DataLoader(random_split(table, [3, 7], own)[0] + table, 5)",
+        "DataLoader(StackDataset(a=table, b=range(10)), 6)",
+        "DataLoader(table, 9, sampler=RandomSampler(table, True, 40))",
+        "DataLoader(table, 9, sampler=RandomSampler(table, num_samples=25))",
+        "DataLoader(table, 2, sampler=SubsetRandomSampler([1, 4, 7]))",
+        "DataLoader(table, 4, sampler=WeightedRandomSampler([1, 0, 5, 2], 9))",
+        "DataLoader(table, batch_sampler=[[0, 3], [2]], collate_fn=len)",
+        "DataLoader(table, 2, sampler=DistributedSampler(table, 3, 2, seed=5))",
+        "DataLoader(table, 2, sampler=DistributedSampler(table, 4, 1, False, drop_last=True))",
+        "DataLoader(records, 2)",
+        "DataLoader(records, None)",
+    ],
+)
+def test_epochs_match_pytorch(torch, text):
+    def epochs(t):
+        t.manual_seed(3)
+        table = t.utils.data.TensorDataset(t.arange(20.0).view(10, 2), t.arange(10))
+        names = {"table": table, "records": RECORDS, "own": t.Generator().manual_seed(1)}
+        loader = eval(text, {**vars(t.utils.data), **names})
+        return len(loader), plain([list(loader), list(loader), t.rand(1)])
+
+    assert epochs(wengert) == epochs(torch)
+
+
+@pytest.mark.parametrize("context", multiprocessing.get_all_start_methods()[:2])
+def test_workers_are_processes_with_repeatable_seeds_of_their_own(context):
+    def epoch():
+        wengert.manual_seed(0)
+        loader = DataLoader(Noisy(), 3, num_workers=2, multiprocessing_context=context)
+        return [wengert.cat(column).tolist() for column in zip(*loader, strict=True)]
+
+    indices, noise, processes = epoch()
+    assert (indices, len(set(noise)), len(set(processes))) == (list(range(12)), 12, 2)
+    assert epoch()[1] == noise
+    assert not multiprocessing.active_children()
+
+
+def test_streams_are_batched_within_each_worker():
+    assert [b.tolist() for b in DataLoader(Stream(), 3, drop_last=True)] == [[0, 1, 2], [3, 4, 5]]
+    loader = DataLoader(Stream(), 2, num_workers=2, persistent_workers=True)
+    next(iter(loader))  # what this loop asked for must not show up in the next
+    assert [batch.tolist() for batch in loader] == [[0, 1], [10, 11], [12, 13], [14]]
+    del loader
+    assert not multiprocessing.active_children()
+
+
+@pytest.mark.parametrize(
+    ("fault", "error", "phrase"),
+    [
+        ("raise", KeyError, "worker process 0.*no such sample"),
+        ("die", RuntimeError, "exited unexpectedly, with code 3"),
+        ("stall", RuntimeError, "timed out"),
+    ],
+)
+def test_a_failing_worker_is_reported(fault, error, phrase):
+    loader = DataLoader(Noisy(fault), 2, num_workers=2, timeout=5 if fault == "stall" else 0)
+    with pytest.raises(error, match=phrase):
+        list(loader)
+
+
+@pytest.mark.parametrize(
+    ("text", "error"),
+    [
+        ("DataLoader([1], 0)", ValueError),
+        ("DataLoader([], shuffle=True)", ValueError),
+        ("DataLoader([1], shuffle=True, sampler=[0])", ValueError),
+        ("DataLoader([1], persistent_workers=True)", ValueError),
+        ("random_split([1, 2, 3], [1, 1])", ValueError),
+        ("default_collate([None])", TypeError),
+        ("default_collate([[1], [1, 2]])", RuntimeError),
+        ("TensorDataset(T.ones(2), T.ones(3))", AssertionError),
+    ],
+)
+def test_refusals(t, text, error):
+    with pytest.raises(error):
+        eval(text, {**vars(t.utils.data), "T": t})
