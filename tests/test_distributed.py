@@ -111,7 +111,9 @@ def test_a_failing_rank_ends_the_job(fault, phrase):
 
 
 def test_a_rank_that_fails_before_joining_ends_the_job():
-    done = job("", "assert os.environ.get('PMI_RANK', '1') == '0', 'no data here'\n" + JOIN)
+    done = job(
+        "dist.barrier()", "assert os.environ.get('PMI_RANK', '1') == '0', 'no data here'\n" + JOIN
+    )
     assert done.returncode != 0
     assert "no data here" in done.stderr
 
@@ -120,5 +122,5 @@ def test_calls_need_a_group():
     assert not wengert.distributed.is_initialized()
     with pytest.raises(ValueError, match="init_process_group"):
         wengert.distributed.barrier()
-    with pytest.raises(AssertionError, match="CPU only"):
+    with pytest.raises(RuntimeError, match="CPU only"):
         wengert.distributed.init_process_group("nccl")

@@ -104,6 +104,25 @@ if _typing.TYPE_CHECKING:
     from wengert._explain import explain as explain, record as record
     from wengert.amp import GradScaler as GradScaler, autocast as autocast
     from wengert.func import vmap as vmap
+    from wengert.nn.functional import (
+        celu as celu,
+        conv1d as conv1d,
+        conv2d as conv2d,
+        conv3d as conv3d,
+        conv_transpose1d as conv_transpose1d,
+        conv_transpose2d as conv_transpose2d,
+        conv_transpose3d as conv_transpose3d,
+        cosine_similarity as cosine_similarity,
+        layer_norm as layer_norm,
+        max_pool1d as max_pool1d,
+        max_pool2d as max_pool2d,
+        max_pool3d as max_pool3d,
+        pairwise_distance as pairwise_distance,
+        pixel_shuffle as pixel_shuffle,
+        prelu as prelu,
+        relu_ as relu_,
+        selu as selu,
+    )
     from wengert.serialization import load as load, save as save
 
 __version__ = "0.1.0"
@@ -149,6 +168,12 @@ _LAZY_NAMES = {
     "save": "serialization",
     "vmap": "func",
 }
+_LAYER_FUNCTIONS = """
+    celu conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d
+    cosine_similarity layer_norm max_pool1d max_pool2d max_pool3d pairwise_distance
+    pixel_shuffle prelu relu_ selu
+"""
+_LAZY_NAMES |= dict.fromkeys(_LAYER_FUNCTIONS.split(), "nn.functional")
 
 if not _typing.TYPE_CHECKING:  # or type checkers would accept any name
 

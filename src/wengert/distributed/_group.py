@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import atexit
+import contextlib
 import functools
 import os
+import sys
 from datetime import timedelta
 from types import SimpleNamespace
 
@@ -24,6 +27,19 @@ __all__ = [
 group = SimpleNamespace(WORLD=None)
 _world = functools.cache(World)  # MPI starts once in a process
 _DEFAULT_TIMEOUT = timedelta(minutes=30)
+
+
+def _join_to_leave(pid: int) -> None:
+    if os.getpid() == pid and "mpi4py.MPI" not in sys.modules:
+        with contextlib.suppress(ImportError):
+            _world().leave()
+
+
+# Starting MPI waits for every rank, so one that ends before it has joined must still show up.
+# The variable tells a rank's own subprocesses that they are no ranks.
+if "PMI_RANK" in os.environ and "_WENGERT_RANK_PID" not in os.environ:
+    os.environ["_WENGERT_RANK_PID"] = str(os.getpid())
+    atexit.register(_join_to_leave, os.getpid())
 
 
 def joined(given: object = None) -> World:

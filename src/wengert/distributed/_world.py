@@ -40,7 +40,7 @@ class World:
             if "OMP_NUM_THREADS" not in os.environ:
                 set_num_threads(max(1, get_num_threads() // neighbours.Get_size()))
             sys.excepthook = self._aborting(sys.excepthook)
-            atexit.register(self._leave)
+            atexit.register(self.leave)
 
     def _aborting(self, report: Callable[..., Any]) -> Callable[..., NoReturn]:
         def hook(*error: Any) -> NoReturn:
@@ -59,10 +59,11 @@ class World:
         finally:
             self.comm.Abort(1)
 
-    def _leave(self) -> None:
+    def leave(self) -> None:
         """Shutting MPI down would wait for ever for a rank that is waiting for this one."""
         if os.getpid() != self._pid or self.mpi.Is_finalized():
             return
+        atexit.unregister(self.leave)
         if not self._is_in_step:
             self._abort(f"rank {self.rank} ended after a collective call had failed")
         self.timeout = float("inf")  # another rank may have much left to do by itself

@@ -26,7 +26,7 @@ __all__ = ["Beta", "Dirichlet", "Uniform"]
 def dirichlet_entropy(concentration: Tensor) -> Tensor:
     total = concentration.sum(-1)
     parts = concentration.lgamma() - (concentration - 1) * concentration.digamma()
-    return parts.sum(-1) - total.lgamma() + (total - concentration.size(-1)) * total.digamma()
+    return parts.sum(-1) - total.lgamma() + (total - concentration.shape[-1]) * total.digamma()
 
 
 def _dirichlet_mode(concentration: Tensor) -> Tensor:
@@ -86,7 +86,7 @@ class Uniform(Distribution):
 
 
 class Beta(Distribution):
-    """The density in proportion to `x ** (concentration1 - 1) * (1 - x) ** (concentration0 - 1)`."""
+    """The density `x ** (concentration1 - 1) * (1 - x) ** (concentration0 - 1)`, normalized."""
 
     arg_constraints = {
         "concentration1": constraints.positive,

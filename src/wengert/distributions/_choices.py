@@ -58,7 +58,7 @@ class _Classes(Distribution):
         vars(self)[name] = (
             given - given.logsumexp(-1, True) if is_log else given / given.sum(-1, True)
         )
-        self._classes = given.size(-1)
+        self._classes = given.shape[-1]
         super().__init__(given.shape[:-1], [self._classes] * self._has_vector_events, validate_args)
 
     @_derived

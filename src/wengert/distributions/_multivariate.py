@@ -92,7 +92,7 @@ class MultivariateNormal(_Gaussian):
         given = [(name, matrix) for name, matrix in forms if matrix is not None]
         if len(given) != 1:
             raise ValueError(
-                "Exactly one of covariance_matrix or precision_matrix or scale_tril may be specified."
+                "Exactly one of covariance_matrix, precision_matrix and scale_tril must be given."
             )
         ((name, matrix),) = given
         if not loc.ndim or matrix.shape[-2:] != loc.shape[-1:] * 2:

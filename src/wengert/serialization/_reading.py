@@ -90,11 +90,19 @@ def _read_old(stream: IO[bytes], size: int) -> Any:
     def make(key: str, dtype: Any, count: Any) -> Storage:
         return Storage(dtype, count, size - sum(each.nbytes for each in storages.values()))
 
-    *_, loaded, keys = [_shared(storages, make).load(stream) for _ in range(5)]
+    def pickles() -> list[Any]:
+        stream.seek(start)
+        return [_shared(storages, make).load(stream) for _ in range(5)]
+
+    start = stream.tell()
+    keys = pickles()[4]
     if sorted(keys) != sorted(storages):
         raise Unreadable("its list of storages does not match its tensors")
     for key in keys:
         if int.from_bytes(stream.read(8), "little") != storages[key].count:
             raise Unreadable("it is truncated, or a storage has the wrong size")
         storages[key].fill(stream, "little")
+    # Only now can a tensor that is not just a view, such as a conjugate, get its values.
+    end, loaded = stream.tell(), pickles()[3]
+    stream.seek(end)
     return loaded

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from wengert import distributed
 from wengert._core.modes import is_grad_enabled, no_grad
 from wengert._core.tensor import Tensor
 from wengert._ops import cat, zeros_like
@@ -14,6 +14,11 @@ from wengert.autograd._reverse import AfterBackward
 from wengert.nn.modules.module import Module
 
 __all__ = ["DistributedDataParallel"]
+
+
+def _distributed() -> Any:
+    """Importing it ties a rank to its job, which merely importing `nn` must not."""
+    return importlib.import_module("wengert.distributed")
 
 
 def _by_dtype(tensors: Iterable[Tensor]) -> Iterable[list[Tensor]]:
@@ -31,7 +36,7 @@ def _parts(flat: Tensor, models: list[Tensor]) -> list[Tensor]:
 def _take_from_first_rank(tensors: Iterable[Tensor]) -> None:
     for group in _by_dtype(tensors):
         flat = cat([each.detach().reshape(-1) for each in group])
-        distributed.broadcast(flat, 0)
+        _distributed().broadcast(flat, 0)
         for target, values in zip(group, _parts(flat, group), strict=True):
             target.data.copy_(values)  # a graph that holds a constant buffer stays valid
 
@@ -59,13 +64,15 @@ class DistributedDataParallel(Module):
         static_graph: bool = False,
     ) -> None:
         super().__init__()
-        shapes: list[Any] = [None] * distributed.get_world_size(process_group)
+        shapes: list[Any] = [None] * _distributed().get_world_size(process_group)
         if not any(parameter.requires_grad for parameter in module.parameters()):
             raise RuntimeError(
                 "DistributedDataParallel is not needed when a module doesn't have any parameter "
                 "that requires a gradient."
             )
-        distributed.all_gather_object(shapes, [tuple(each.shape) for each in module.parameters()])
+        _distributed().all_gather_object(
+            shapes, [tuple(each.shape) for each in module.parameters()]
+        )
         if any(each != shapes[0] for each in shapes):
             raise RuntimeError("DDP expects same model across all ranks, but their shapes differ")
         self.module = module
@@ -111,7 +118,7 @@ class DistributedDataParallel(Module):
                 gradients = [zeros_like(p) if p.grad is None else p.grad for p in group]
                 used = group[0].new_tensor([p.grad is not None for p in group])
                 flat = cat([*[each.reshape(-1) for each in gradients], used])
-                distributed.all_reduce(flat, distributed.ReduceOp.AVG)
+                _distributed().all_reduce(flat, _distributed().ReduceOp.AVG)
                 *means, used = _parts(flat, [*group, used])
                 for parameter, own, mean, share in zip(
                     group, gradients, means, used.tolist(), strict=True

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sized
 
-from wengert import distributed
 from wengert._core.generator import Generator
 from wengert._ops import randperm
 from wengert.utils.data.sampler import Sampler, batch_count
@@ -28,6 +27,9 @@ class DistributedSampler(Sampler[int]):
         seed: int = 0,
         drop_last: bool = False,
     ) -> None:
+        if num_replicas is None or rank is None:
+            from wengert import distributed  # only now, for importing it ties a rank to its job
+
         self.num_replicas = distributed.get_world_size() if num_replicas is None else num_replicas
         self.rank = distributed.get_rank() if rank is None else rank
         if not 0 <= self.rank < self.num_replicas:
