@@ -259,8 +259,5 @@ class RelaxedOneHotCategorical(_Classes):
     def log_prob(self, value: Tensor) -> Tensor:
         logarithms, count = self._checked(value).log(), self._classes
         scores = (self.logits - self.temperature * logarithms).log_softmax(-1)
-        return (
-            (scores - logarithms).sum(-1)
-            + math.lgamma(count)
-            + (count - 1) * self.temperature.log()
-        )
+        constant: Tensor = self.temperature.log() * (count - 1) + math.lgamma(count)
+        return (scores - logarithms).sum(-1) + constant
