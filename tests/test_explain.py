@@ -169,7 +169,8 @@ def test_json_is_what_to_dict_gives(tmp_path):
     assert stored["jacobian"] == {"e": {"a": 4, "b": 9}}
 
 
-def test_fifty_nested_modules_are_tabled():
+def test_fifty_nested_modules_are_tabled(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "120")
     g = wengert.explain(Nested(50), wengert.randn(2, 8))
     assert g["inner." * 49 + "fc.weight"].module == "inner." * 49 + "fc"
     assert "inner⁴⁹.fc.weight" in str(g)

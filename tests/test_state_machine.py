@@ -14,11 +14,13 @@ VIEWS = [
     "x.view(-1)", "x.reshape(-1)", "x.diagonal()", "x.squeeze()", "x.narrow(-1, 1, 1)",
     "x.unflatten(0, (1, -1))", "x.contiguous()", "x.unfold(-1, 2, 2)",
 ]  # fmt: skip
-VALUES = ["x + 1", "x.sin()", "x.exp()", "x * y.sum()", "x.clone()", "x.flip(0)"]
+# Values grow slowly, or the sine of a huge number would turn rounding into a difference.
+VALUES = ["x + 1", "x.sin()", "x.sigmoid()", "x * y.mean().tanh()", "x.clone()", "x.flip(0)"]
 WRITES = [
-    "x.add_(y.sum())", "x.mul_(y.mean())", "x.zero_()", "x.sin_()", "x.tanh_()", "x.neg_()",
-    "x.copy_(y.sum().cos())", "x.fill_(0.5)", "x[0] = y.sum()", "x[..., 1:] *= 2", "x += x.flip(0)",
-    "x[x > 0.6] = 0.25", "x[[0]] += 1", "x.clamp_(max=0.8)", "x.masked_fill_(x < 0.5, 1.0)",
+    "x.add_(y.mean())", "x.mul_(y.mean().tanh())", "x.zero_()", "x.sin_()", "x.tanh_()", "x.neg_()",
+    "x.copy_(y.sum().tanh())", "x.fill_(0.5)", "x[0] = y.mean()", "x[..., 1:] *= 2",
+    "x += x.flip(0)", "x[x > 0.6] = 0.25", "x[[0]] += 1", "x.clamp_(max=0.8)",
+    "x.masked_fill_(x < 0.5, 1.0)",
 ]  # fmt: skip
 
 
