@@ -9,7 +9,6 @@ from wengert._core.dispatch import apply
 from wengert._core.memory import owner_of
 from wengert._core.sizes import address, element_strides
 from wengert._core.tensor import Tensor
-from wengert._core.writes import base_of
 from wengert._ops.promotion import Operand, broadcasting, floating
 from wengert._ops.registry import attach, checked, function_and_method, shown_as, with_in_place
 from wengert._prims import analytic, arithmetic, complexes, copies, parts
@@ -93,16 +92,6 @@ def view_as_complex(input: Tensor) -> Tensor:
     if memory.size and (address(memory) - address(owner_of(memory))) // memory.itemsize % 2:
         raise RuntimeError(f"Tensor must have a storage_offset divisible by 2. {cure}")
     return apply(parts.as_complex, (input,))
-
-
-def base_in_dtype_of(view: Tensor) -> Tensor:
-    """The view's base; or, if just one of the two is complex, all of it in the view's dtype."""
-    base = base_of(view)
-    if base.dtype is view.dtype:
-        return base
-    if base.dtype.is_complex:
-        return view_as_real(base)
-    return view_as_complex(base.view(-1)[: base._numel // 2 * 2].view(-1, 2))
 
 
 @checked

@@ -14,6 +14,7 @@ from wengert._ops.promotion import converted, number, require_floating
 from wengert._ops.reductions import Dims, amax, amin, reduced_dims, require_inexact, sum, widened
 from wengert._ops.registry import checked, function_and_method, shown_as, with_in_place
 from wengert._prims import complexes, distances
+from wengert._prims.families import kept_shape
 
 __all__ = ["cdist", "dist", "norm", "pdist", "renorm"]
 
@@ -79,8 +80,7 @@ def _nuclear_norm(x: Tensor, dim: Dims, keepdim: bool) -> Tensor:
     if len(dims) != 2:
         raise RuntimeError(f"norm(): for p='nuc', dim must be a 2-tuple, but got {list(dims)}")
     total = sum(svdvals(x.movedim(dims, (-2, -1))), -1)
-    kept = [1 if axis in dims else size for axis, size in enumerate(x._shape)]
-    return total.reshape(kept) if keepdim else total
+    return total.reshape(kept_shape(x._shape, dims)) if keepdim else total
 
 
 @function_and_method

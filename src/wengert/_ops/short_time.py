@@ -9,8 +9,8 @@ import numpy as np
 from wengert._core.tensor import Tensor, from_python
 from wengert._ops import fourier
 from wengert._ops.complexes import view_as_real
+from wengert._ops.rearranging import constant_pad_nd
 from wengert._ops.registry import function_and_method
-from wengert._prims import copies
 from wengert._prims.indexing import require
 
 __all__ = ["istft", "stft"]
@@ -21,8 +21,7 @@ _SMALLEST_OVERLAP = 1e-11
 
 def _padded(x: Tensor, before: int, after: int) -> Tensor:
     """With zeros at both ends of the last dim."""
-    left, right = (x.new_zeros(*x._shape[:-1], count) for count in (before, after))
-    return copies.joined([left, x, right], x.ndim - 1) if before or after else x
+    return constant_pad_nd(x, (before, after)) if before or after else x
 
 
 def _extended(x: Tensor, count: int, mode: str) -> Tensor:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import operator
 from collections.abc import Callable, Sequence
 
@@ -18,7 +17,7 @@ from wengert._ops.promotion import converted, number, refuse_complex, require_fl
 from wengert._ops.registry import checked, function_and_method, shown_as
 from wengert._ops.searching import searchsorted
 from wengert._prims import arithmetic, copies, variates
-from wengert._prims.indexing import require
+from wengert._prims.indexing import demand
 
 __all__ = [
     "_sample_dirichlet",
@@ -29,10 +28,6 @@ __all__ = [
     "normal",
     "poisson",
 ]
-
-
-def _demand(valid: Tensor, message: str) -> None:
-    require(valid, functools.partial(RuntimeError, message))
 
 
 def _with_zero_slope(drawn: Tensor, params: Sequence[object], node_name: str) -> Tensor:
@@ -54,7 +49,7 @@ def coin_tosses(
             raise RuntimeError(f"bernoulli_ expects p to be in [0, 1], but got p={p}")
         return draw(drawing.by_inversion(lambda u: u < chance, model.dtype))
     chances = require_floating(p, "bernoulli").detach().expand_as(model)
-    _demand((chances >= 0) & (chances <= 1), "Expected p_in >= 0 && p_in <= 1 for each probability")
+    demand((chances >= 0) & (chances <= 1), "Expected p_in >= 0 && p_in <= 1 for each probability")
     uniform = draw(drawing.uniform(dtypes.promote_types(p.dtype, dtypes.float32)))
     return (uniform < chances).to(model.dtype).contiguous()
 
@@ -94,7 +89,7 @@ def normal(
     shape = broadcast(*[each._shape for each in tensors])
     chosen = dtypes.as_dtype(dtype, tensors[0].dtype)
     if isinstance(std, Tensor):
-        _demand(std >= 0, "normal expects all elements of std >= 0.0")
+        demand(std >= 0, "normal expects all elements of std >= 0.0")
         noise = drawing.draw(generator, shape, drawing.normal(chosen)) * std.detach()
     else:
         noise = drawing.draw(generator, shape, drawing.normal(chosen, 0.0, float(std)))
@@ -120,11 +115,11 @@ def multinomial(
         raise RuntimeError(
             "cannot sample n_sample > prob_dist.size(-1) samples without replacement"
         )
-    _demand(
+    demand(
         weights.isfinite() & (weights >= 0),
         "probability tensor contains either `inf`, `nan` or element < 0",
     )
-    _demand((weights > 0).any(-1), "invalid multinomial distribution (sum of probabilities <= 0)")
+    demand((weights > 0).any(-1), "invalid multinomial distribution (sum of probabilities <= 0)")
 
     if replacement and count > 1:
         totals = weights.cumsum(-1, dtype=dtypes.float64)

@@ -5,6 +5,7 @@ The indices are int64 arrays of one shape, and address the leading dims.
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -181,6 +182,10 @@ def _require(valid: Array, error: Callable[[], Exception]) -> Array:
 require = Op(
     "require", _require, params=("error",), batch=with_params(lambda size, e: (e,)), x=None
 )
+
+
+def demand(valid: Tensor, message: str, kind: type[Exception] = RuntimeError) -> None:
+    require(valid, functools.partial(kind, message))
 
 
 def _within(index: Array, low: int, size: int, error: type[Exception], where: str) -> Array:

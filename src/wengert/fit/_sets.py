@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from wengert._core.sizes import Array, Shape
+from wengert._prims.families import kept_shape
 
 Members = frozenset[int]
 NOTHING: Members = frozenset()
@@ -63,8 +64,8 @@ def either(a: Array, b: Array) -> Array:
 
 def reduced(sets: Array, dims: Iterable[int]) -> Array:
     """The unions along `dims`, which stay with size 1."""
-    dims = [dim for dim in dims if dim < sets.ndim]
-    kept = tuple(1 if dim in dims else size for dim, size in enumerate(sets.shape))
+    dims = tuple(dim for dim in dims if dim < sets.ndim)
+    kept = kept_shape(sets.shape, dims)
     moved = np.moveaxis(sets, dims, range(sets.ndim - len(dims), sets.ndim))
     rows = moved.reshape(math.prod(kept), math.prod(sets.shape[dim] for dim in dims))
     return from_items(map(union, rows.tolist()), kept)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wengert._explain.model import Edge, Node
+from wengert._explain.model import Edge, Node, factor
 from wengert._explain.numbers import counted, show
 from wengert._explain.pictures.lettering import shortened
 from wengert._explain.pictures.sweeps import Sweep, brief, shape_text, value_row
@@ -103,13 +103,8 @@ def _term(sweep: Sweep, term: Any) -> Data:
     data = {"edge": edge.index, "symbols": product(local, far.symbol, "·")}
     if edge.source.shape or edge.target.shape:
         return data | {"numbers": brief(term.value)}
-    numbers = product(_factor(edge.derivative), _factor(far.value), TIMES)
+    numbers = product(factor(edge.derivative), factor(far.value), TIMES)
     return data | {"numbers": numbers, "carried": f"{numbers} = {show(term.value)}"}
-
-
-def _factor(value: Any) -> str:
-    text = show(value)
-    return f"({text})" if text.startswith("-") else text
 
 
 def _result(node: Node, value: Any) -> str:
@@ -160,7 +155,7 @@ def paths(graph: Graph, source: Node, target: Node, with_products: bool) -> Data
     ]
     largest = "" if found.complete else f"; the {len(listed)} largest"
     if with_products:
-        terms = " + ".join(_factor(path.product) for path in found)
+        terms = " + ".join(factor(path.product) for path in found)
         added = f"{terms} = " if found.complete and found.count > 1 else ""
         total = f"∂{target.name}/∂{source.name} = {added}{show(found.total)}"
     else:
@@ -182,4 +177,4 @@ def _route(nodes: list[Node]) -> str:
 def _factors(edges: list[Edge]) -> str:
     if not 1 < len(edges) < MAX_PATH_NODES:
         return ""
-    return f" {TIMES} ".join(_factor(edge.derivative) for edge in edges) + " = "
+    return f" {TIMES} ".join(factor(edge.derivative) for edge in edges) + " = "

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-
 from wengert._core import dtypes
 from wengert._core.dispatch import apply
 from wengert._core.modes import no_grad
@@ -80,8 +78,9 @@ def _bag_numbers(input: Tensor, offsets: Tensor | None, include_last: bool) -> t
     if input.ndim != 1 or offsets is None or offsets.ndim != 1:
         raise ValueError("input has to be 2D without offsets, or 1D with a 1D tensor of offsets")
     in_order = (offsets[:1] == 0).all() & (offsets[1:] >= offsets[:-1]).all()
-    error = functools.partial(RuntimeError, "offsets must rise from 0 to at most len(input)")
-    apply(indexing.require, (in_order & (offsets <= len(input)).all(),), (error,))
+    indexing.demand(
+        in_order & (offsets <= len(input)).all(), "offsets must rise from 0 to at most len(input)"
+    )
     count = len(offsets) - include_last
     bags = searchsorted(offsets.long(), arange(len(input)), right=True) - 1
     return where(bags < 0, count, bags), count

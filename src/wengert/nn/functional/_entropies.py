@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 
 from wengert._core import dtypes
@@ -12,7 +11,7 @@ from wengert._ops import xlogy
 from wengert._ops.promotion import require_floating
 from wengert._ops.registry import checked, shown_as
 from wengert._prims import activations
-from wengert._prims.indexing import require
+from wengert._prims.indexing import demand
 from wengert.nn.functional._activations import logsigmoid
 from wengert.nn.functional._layers import linear
 from wengert.nn.functional._reduction import chosen_reduction, reduced
@@ -44,8 +43,7 @@ def binary_cross_entropy(
             f"Found dtype {target.dtype._legacy_name} but expected {input.dtype._legacy_name}"
         )
     for name, given in (("input", input), ("target", target)):
-        error = functools.partial(RuntimeError, f"all elements of {name} should be between 0 and 1")
-        apply(require, ((given >= 0) & (given <= 1),), (error,))
+        demand((given >= 0) & (given <= 1), f"all elements of {name} should be between 0 and 1")
     losses = apply(activations.binary_cross_entropy, (input, target))
     losses = losses if weight is None else losses * weight.to(input.dtype)
     return reduced(losses, how, "BinaryCrossEntropyBackward0")

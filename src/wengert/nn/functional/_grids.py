@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from wengert._core.sites import depth_of_user
 from wengert._core.tensor import Tensor
 from wengert._ops import linspace, meshgrid, ones_like, stack, where
 from wengert._ops.promotion import require_floating
@@ -29,7 +30,9 @@ class _Tap(NamedTuple):
 
 def _corners(align_corners: bool | None) -> bool:
     if align_corners is None:
-        warnings.warn("align_corners is not given, and is taken as False.", stacklevel=4)
+        warnings.warn(
+            "align_corners is not given, and is taken as False.", stacklevel=depth_of_user()
+        )
     return bool(align_corners)
 
 

@@ -50,5 +50,5 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
         raise RuntimeError(f"one_hot is only applicable to int64 indices, not {tensor.dtype}")
     count = int(tensor.max()) + 1 if num_classes == -1 else num_classes
     message = f"Class values must be non-negative and smaller than num_classes, which is {count}."
-    apply(indexing.require, ((tensor >= 0) & (tensor < count),), (lambda: RuntimeError(message),))
+    indexing.demand((tensor >= 0) & (tensor < count), message)
     return (tensor[..., None] == arange(count)).long()

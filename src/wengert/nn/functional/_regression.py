@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import warnings
 
-from wengert._core.dispatch import apply
+from wengert._core.sites import depth_of_user
 from wengert._core.sizes import broadcast
 from wengert._core.tensor import Tensor
 from wengert._ops import where
 from wengert._ops.registry import checked
-from wengert._prims.indexing import require
+from wengert._prims.indexing import demand
 from wengert.nn.functional._reduction import chosen_reduction, reduced
 
 
@@ -21,7 +20,7 @@ def _errors(input: Tensor, target: Tensor) -> Tensor:
         warnings.warn(
             f"Using a target size ({list(target._shape)}) that is different to the input size "
             f"({list(input._shape)}). They broadcast, which is seldom meant; give both one shape.",
-            stacklevel=4,
+            stacklevel=depth_of_user(),
         )
     return input - target
 
@@ -150,8 +149,7 @@ def gaussian_nll_loss(
         variance = variance[..., None]
     if variance.ndim != input.ndim or broadcast(variance._shape, input._shape) != input._shape:
         raise ValueError(f"var is of incorrect size: {variance._shape} for input {input._shape}")
-    error = functools.partial(ValueError, "var has negative entry/entries")
-    apply(require, (~(variance < 0),), (error,))
+    demand(~(variance < 0), "var has negative entry/entries", ValueError)
     # The floor changes the value only: a variance below it still gets a gradient.
     variance = variance + (eps - variance.detach()).clamp_min(0)
     losses = (variance.log() + (input - target) ** 2 / variance) / 2

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from wengert._core.sites import depth_of_user
 from wengert._core.sizes import Array
 from wengert._core.tensor import Tensor, from_python
 from wengert._ops.joining import cat
@@ -162,7 +163,7 @@ def interpolate(
 
 
 def _deprecated(name: str) -> None:
-    warnings.warn(f"`{name}` is deprecated. Use `interpolate` instead.", stacklevel=3)
+    warnings.warn(f"`{name}` is deprecated. Use `interpolate` instead.", stacklevel=depth_of_user())
 
 
 def upsample(

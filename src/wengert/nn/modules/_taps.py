@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from wengert._core.node import Gradients
 from wengert._core.tensor import Tensor
 from wengert.autograd.function import Function
-
-Gradients = tuple[Tensor | None, ...]
 
 
 class BackwardHookFunction(Function):

@@ -45,18 +45,20 @@ def _settings(inplace: bool, *others: str) -> str:
     return ", ".join([*others, "inplace=True"] if inplace else others)
 
 
-class ReLU(Module):
-    """max(x, 0), elementwise."""
-
+class _MayBeInPlace(Module):
     def __init__(self, inplace: bool = False) -> None:
         super().__init__()
         self.inplace = inplace
 
-    def forward(self, input: Tensor) -> Tensor:
-        return F.relu(input, self.inplace)
-
     def extra_repr(self) -> str:
         return _settings(self.inplace)
+
+
+class ReLU(_MayBeInPlace):
+    """max(x, 0), elementwise."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.relu(input, self.inplace)
 
 
 class LeakyReLU(Module):
@@ -103,18 +105,11 @@ class GELU(Module):
         return f"approximate={self.approximate!r}"
 
 
-class SiLU(Module):
+class SiLU(_MayBeInPlace):
     """x * sigmoid(x), also called swish."""
-
-    def __init__(self, inplace: bool = False) -> None:
-        super().__init__()
-        self.inplace = inplace
 
     def forward(self, input: Tensor) -> Tensor:
         return F.silu(input, self.inplace)
-
-    def extra_repr(self) -> str:
-        return _settings(self.inplace)
 
 
 class Sigmoid(Module):
@@ -181,46 +176,25 @@ class LogSoftmax(Module):
         return f"dim={self.dim}"
 
 
-class ReLU6(Module):
+class ReLU6(_MayBeInPlace):
     """x, clamped between 0 and 6."""
-
-    def __init__(self, inplace: bool = False) -> None:
-        super().__init__()
-        self.inplace = inplace
 
     def forward(self, input: Tensor) -> Tensor:
         return F.relu6(input, self.inplace)
 
-    def extra_repr(self) -> str:
-        return _settings(self.inplace)
 
-
-class SELU(Module):
+class SELU(_MayBeInPlace):
     """ELU, scaled so that a standard normal input keeps its mean and variance."""
-
-    def __init__(self, inplace: bool = False) -> None:
-        super().__init__()
-        self.inplace = inplace
 
     def forward(self, input: Tensor) -> Tensor:
         return F.selu(input, self.inplace)
 
-    def extra_repr(self) -> str:
-        return _settings(self.inplace)
 
-
-class Mish(Module):
+class Mish(_MayBeInPlace):
     """x * tanh(softplus(x))."""
-
-    def __init__(self, inplace: bool = False) -> None:
-        super().__init__()
-        self.inplace = inplace
 
     def forward(self, input: Tensor) -> Tensor:
         return F.mish(input, self.inplace)
-
-    def extra_repr(self) -> str:
-        return _settings(self.inplace)
 
 
 class Hardsigmoid(Module):

@@ -2,6 +2,7 @@
 
 import warnings
 
+from wengert._core.sites import depth_of_user
 from wengert._core.tensor import Tensor
 from wengert.nn import functional as F
 from wengert.nn.functional._alignment import Lengths
@@ -33,7 +34,7 @@ class _Loss(Module):
             reduction = legacy
             warnings.warn(
                 f"size_average and reduce are deprecated: use reduction='{reduction}' instead.",
-                stacklevel=2 if type(self).__init__ is _Loss.__init__ else 3,
+                stacklevel=depth_of_user(),
             )
         self.reduction = reduction
 
