@@ -70,7 +70,8 @@ SAME_AS_PYTHON = {
         import atexit, sys
         print(sys.argv, __name__, __file__, sys.path[0], __doc__, __spec__, __package__)
         print(sys.modules["__main__"].__dict__ is globals(), __builtins__.__name__)
-        atexit.register(lambda: print(sys.modules["__main__"].__file__))
+        mark = "__file__" if sys.version_info < (3, 14) else "__doc__"  # 3.14 drops it on exit
+        atexit.register(lambda: print(getattr(sys.modules["__main__"], mark)))
         sys.exit(7)
         """,
     "message": "raise SystemExit('no data')",
