@@ -150,6 +150,9 @@ class Recorder:
             self._note_history(args)
         self.safely(self.trace.computed, op, args, params, out)
 
+    def will_write(self, tensor: Tensor) -> None:
+        pass
+
     def wrote(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> None:
         if thread.grad_depth != NO_GRAD:
             self._note_history(args)

@@ -10,6 +10,7 @@ from typing import Any
 from wengert._core.chores import Piece
 from wengert._core.dispatch import apply
 from wengert._core.node import Node
+from wengert._core.sites import Site
 from wengert._core.sizes import Shape
 from wengert._core.tensor import Tensor
 
@@ -110,6 +111,10 @@ class Op:
 
     def output_count(self, node: Node) -> int:
         return 1
+
+    def release(self, node: Node, origin: tuple[Site, int]) -> None:
+        """For an irregular op: the sweep that began at `origin` has run `node`, and frees it."""
+        node.saved, node.freed_by = None, origin
 
     def saved_role(self, position: int) -> str:
         """What a message calls the saved input at `position`."""

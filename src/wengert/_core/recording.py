@@ -19,6 +19,9 @@ class Recorder(Protocol):
     def computed(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...], out: Tensor) -> None:
         """`op` gave `out`, which may be a view."""
 
+    def will_write(self, tensor: Tensor) -> None:
+        """`tensor` is about to be changed in place."""
+
     def wrote(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> None:
         """`op` changed `args[0]` in place."""
 

@@ -122,7 +122,7 @@ class Sweep:
             if op.irregular:
                 self._pull_irregular(node, v, witness)
                 if saved and not retain_graph:
-                    node.saved, node.freed_by = None, origin
+                    op.release(node, origin)
                 continue
             if saved:
                 if on_tensors:

@@ -109,6 +109,9 @@ def _write_memory(op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> Non
         raise RuntimeError(
             "this tensor shares memory with a read-only NumPy array. Write to a clone() of it."
         )
+    recorder = thread.recorder if process.watchers else None
+    if recorder is not None:
+        recorder.will_write(target)
     others = [arg._data if isinstance(arg, Tensor) else arg for arg in args[1:]]
     try:
         quiet().run(op.write, memory, *others, *params)

@@ -18,6 +18,9 @@ class Listener:
     def computed(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...], out: Tensor) -> None:
         pass
 
+    def will_write(self, tensor: Tensor) -> None:
+        pass
+
     def wrote(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> None:
         pass
 
