@@ -14,6 +14,13 @@ def torch():
     return pytest.importorskip("torch")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def own_disk_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WENGERT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def default_modes():
     yield

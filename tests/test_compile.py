@@ -605,7 +605,7 @@ def seeding(compile):
     return [f() for _ in range(4)]
 
 
-@eager("item()")
+@native
 def reading_a_value(compile):
     f = compile(lambda x: x / x.abs().max().item())
     return [f(data(i, 3)) for i in range(4)]
@@ -618,18 +618,9 @@ def leaving_for_numpy(compile):
 
 
 @eager("a shape depends on")
-def a_mask_as_index(compile):
-    f = compile(lambda x: x[x > 0])
-    return [f(data(i, 3)) for i in range(6)]
-
-
-@eager("still needs a backward pass")
-def backward_outside(compile):
-    net = network()
-    f = compile(net)
-    for i in range(4):
-        f(data(i, 2, 3)).sum().backward()
-    return [each.grad for each in f.parameters()]
+def a_mask_that_keeps_selecting_other_counts(compile):
+    f = compile(lambda x, k: x[wengert.arange(30) < k])
+    return [f(data(i, 30), wengert.tensor(i)) for i in range(12)]
 
 
 @eager("history began outside")
@@ -650,10 +641,10 @@ def overlapping_arguments(compile):
     return [f(a, b) for a, b in held((x[:3], x[1:]), (x[:3], y[1:]), (y, y.detach()))], x, y
 
 
-@eager("`rate` changed")
-def a_number_that_keeps_changing(compile):
-    f = compile(lambda x, rate: x * rate)
-    return [f(data(0, 2), 0.1 * i) for i in range(compiled_function.MAX_RECORDINGS + 4)]
+@eager("recorded 32 times, and now `name` changed")
+def an_argument_that_keeps_changing(compile):
+    f = compile(lambda x, name: x * len(name))
+    return [f(data(0, 2), "a" * i) for i in range(compiled_function.MAX_RECORDINGS + 4)]
 
 
 @eager("inside a transform")

@@ -8,7 +8,7 @@ import typing as _typing
 from math import e as e, inf as inf, nan as nan, pi as pi
 
 from wengert import autograd as autograd
-from wengert._compiler.function import compile as compile
+from wengert._compiler.entry import compile as compile
 from wengert._compiler.refusal import CompileWarning as CompileWarning
 from wengert._core.devices import (
     device as device,

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 import inspect
+import os
 import types
 import warnings
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar
 
 from wengert._compiler.refusal import CompileWarning, Refusal
+from wengert._compiler.report import Report
 from wengert._compiler.source import Miss, Replay
 from wengert._core.sites import depth_of_user, user_site
 from wengert._core.state import process, thread
@@ -20,44 +23,41 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 R = TypeVar("R")
 
-MAX_RECORDINGS = 16
+# So many recordings are kept, and may be made at once. Replays earn more, which replace old ones.
+MAX_RECORDINGS = 32
+REPLAYS_PER_RECORDING = 100
+MAX_KEPT_BYTES = 1 << 30
 # Each refusal is remembered with the state that led to it. After this many, nothing is recorded.
 MAX_REFUSALS = 4
+# With so many recordings that hold for one value only and never saw it again, no more are made.
+MAX_UNUSED_FIXED = 8
+# A run that ends at a branch is lost time. Once calls run eagerly, such recordings are dropped.
+MAX_WASTED_RUNS = 32
+# How many values of an argument make it a run-time input. An int more often picks what to do.
+_VALUES_TO_CHANGE = {"float": 2, "float64": 2, "int": 4}
 
-_FIRST_CALL = Miss("it has not been called before")
-_REFUSED = Miss("a call like this one could not be replayed")
-
-
-class Report(NamedTuple):
-    """How the calls of a compiled function went. Each counts once, among the first three."""
-
-    replays: int
-    recordings: int
-    eager_calls: int
-    numpy_calls: int  # in each replay of the recording used last
-    reasons: tuple[str, ...]  # for the eager calls
-
-    def __str__(self) -> str:
-        counts = (
-            f"replays: {self.replays}, recordings: {self.recordings}, "
-            f"eager calls: {self.eager_calls}, NumPy calls per replay: {self.numpy_calls}"
-        )
-        return "\n".join([counts, *[f"eager because, {reason}" for reason in self.reasons]])
+_FIRST_CALL = Miss("it had not been called before")
+_SET_UP = Miss("the call before set up an optimizer's state")
 
 
 class CompiledFunction(Generic[P, R]):
-    """What `compile` returns. Attributes that it lacks are the wrapped function's or module's."""
+    """What `compile` returns. Attributes that it lacks are the wrapped function's."""
 
     _guarded_parts = ("_function",)  # inside another compiled step, it is just that function
 
     def __init__(self, function: Callable[P, R], fullgraph: bool, disable: bool) -> None:
         functools.update_wrapper(self, function, updated=())
-        self._function, self._fullgraph, self._disabled = function, fullgraph, disable
+        self._function, self._fullgraph, self._disable = function, fullgraph, disable
+        self._title: str = getattr(function, "__name__", type(function).__name__)
+        setting = _setting()
+        self._is_off, self._checks = disable or setting == "off", setting == "check"
         self._latest: Replay = lambda args, kwargs: _FIRST_CALL
         self._kept: list[Recording] = []  # the last used first
         self._verdicts: list[tuple[Replay, Refusal]] = []
         self._reasons: dict[str, str] = {}
-        self._replays = self._recordings = self._eager_calls = 0
+        self._causes: collections.deque[str] = collections.deque(maxlen=2 * MAX_RECORDINGS)
+        self._numbers: dict[int | str, set[str]] = collections.defaultdict(set)
+        self._replays = self._recordings = self._eager_calls = self._credited = 0
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         if process.watchers and (
@@ -80,14 +80,16 @@ class CompiledFunction(Generic[P, R]):
         return getattr(self._function, name)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        options = {"fullgraph": self._fullgraph, "disable": self._disabled}
+        from wengert._compiler.entry import compile
+
+        options = {"fullgraph": self._fullgraph, "disable": self._disable}
         return functools.partial(compile, **options), (self._function,)
 
     def report(self) -> Report:
-        """Counts of replays, recordings and eager calls so far, and the reasons for the last."""
-        numpy_calls = self._kept[0].numpy_calls() if self._kept else 0
-        counts = self._replays, self._recordings, self._eager_calls
-        return Report(*counts, numpy_calls, tuple(self._reasons.values()))
+        """How the calls so far went and why, and what a replay spends its time on."""
+        numpy_calls, kernels, times = self._kept[0].work() if self._kept else (0, 0, ())
+        counts = self._replays, self._recordings, self._eager_calls, numpy_calls
+        return Report(*counts, tuple(self._reasons.values()), tuple(self._causes), kernels, times)
 
     def _call_in_transform(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if thread.recorder is not None:
@@ -99,79 +101,122 @@ class CompiledFunction(Generic[P, R]):
 
     def _call_after(self, miss: Miss, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """The recording that was used last does not fit."""
-        if self._disabled:
+        if self._is_off:
             return self._eagerly(args, kwargs, None)
         from wengert._compiler import replay
+        from wengert._compiler.attempt import REFUSED
 
-        first_miss = miss
-        for recording in [None, *self._kept]:
-            if recording is not None and recording.replay is not self._latest:
-                result = recording.replay(args, kwargs)
-                if type(result) is not Miss:
-                    self._use(recording)
-                    self._replays += 1
-                    return result
-                miss = result
-            if miss is replay.OP_FAILED:
+        cause, latest = miss, self._latest
+        self._credit_replays()
+        for recording in self._kept:
+            found = miss if recording.replay is latest else recording.replay(args, kwargs)
+            if type(found) is not Miss:
+                self._use(recording)
+                self._replays += 1
+                return found
+            if found is replay.OP_FAILED:
                 return self._eagerly(args, kwargs, None)  # to raise what eager raises
-            if miss is replay.OVERLAP:
-                return self._eagerly(args, kwargs, _here(miss.cause, "Pass a clone()"))
-            if miss is replay.NO_BACKEND:
-                reason = f"{miss.cause} ({(recording or self._kept[0]).failure})"
+            if found is replay.OVERLAP:
+                return self._eagerly(args, kwargs, _here(found.cause, "Pass a clone()"))
+            if found is replay.NO_BACKEND:
+                reason = f"{found.cause} ({recording.failure})"
                 return self._eagerly(args, kwargs, _here(reason, "Install llvmlite, or update it"))
+            if found is replay.OTHER_BRANCH:
+                recording.wasted_runs += 1
+                cause = found
         for verdict, refusal in self._verdicts:
-            if verdict(args, kwargs) is _REFUSED:
-                return self._eagerly(args, kwargs, refusal)
+            if verdict(args, kwargs) is REFUSED:
+                return self._give_up(args, kwargs, refusal)
         if len(self._verdicts) >= MAX_REFUSALS:
-            return self._eagerly(args, kwargs, self._verdicts[-1][1])
-        if self._recordings >= MAX_RECORDINGS:
-            reason = f"it has been recorded {MAX_RECORDINGS} times, and now {first_miss.cause}"
-            cure = "Pass numbers that keep changing as tensors, and keep to a few shapes"
-            return self._eagerly(args, kwargs, _here(reason, cure), topic="limit")
-        return self._record(args, kwargs)
+            return self._give_up(args, kwargs, self._verdicts[-1][1])
+        if self._recordings >= MAX_RECORDINGS + self._replays // REPLAYS_PER_RECORDING:
+            reason = f"it has been recorded {self._recordings} times, and now {cause.cause}"
+            cure = "Pass what keeps changing as a tensor, and keep to a few shapes and branches"
+            return self._give_up(args, kwargs, _here(reason, cure), topic="limit")
+        return self._record(cause, args, kwargs)
+
+    def _credit_replays(self) -> None:
+        """The quick way through `__call__` only counts the first recording's replays."""
+        if self._replays != self._credited and self._kept:
+            self._kept[0].was_replayed, self._kept[0].wasted_runs = True, 0
+        self._credited = self._replays
 
     def _use(self, recording: Recording) -> None:
-        self._kept = [recording, *[other for other in self._kept if other is not recording]]
-        self._latest = recording.replay
+        kept, size = [recording], recording.size
+        for other in self._kept:
+            if other is not recording and size + other.size <= MAX_KEPT_BYTES:
+                kept.append(other)
+                size += other.size
+        self._kept, self._latest = kept[:MAX_RECORDINGS], recording.replay
 
-    def _record(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        from wengert._compiler import replay
-        from wengert._compiler.recorder import Recorder
+    def _record(self, cause: Miss, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        from wengert._compiler.attempt import attempt
+        from wengert._compiler.recorder import Request
 
-        with Recorder(self._function) as recorder:
-            try:
-                result = recorder.run(args, kwargs)
-            except BaseException:
-                self._eager_calls += 1
-                raise
-            recording = recorder.safely(replay.finish, recorder, result)
-            if (refusal := recorder.refusal) is not None:
-                self._verdicts.append((replay.eager_verdict(recorder, _REFUSED), refusal))
-                self._eager_calls += 1
-                self._complain(refusal)
-                return result
+        unused = sum(each.is_fixed and not each.was_replayed for each in self._kept)
+        changing, may_fix = self._changing_numbers(args, kwargs), unused < MAX_UNUSED_FIXED
+        request = Request(
+            self._function, self._title, self._fullgraph, self._checks, changing, may_fix
+        )
+        try:
+            result, recording, refusal, verdict = attempt(request, args, kwargs)
+        except BaseException:
+            self._eager_calls += 1
+            raise
+        if refusal is not None and verdict is not None:
+            self._verdicts.append((verdict, refusal))
+            self._eager_calls += 1
+            self._complain(refusal)
+            return result
         self._recordings += 1
+        self._causes.append(cause.cause)
         if recording is not None:
             self._use(recording)
+        elif not self._kept:
+            self._latest = lambda args, kwargs: _SET_UP
         return result
+
+    def _changing_numbers(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> frozenset[int | str]:
+        """The positions and keywords of numbers that have differed from recording to recording."""
+        from wengert._compiler.numbers import can_stand_in
+
+        changing = []
+        given: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
+        for place, value in given:
+            if can_stand_in(value):
+                seen, enough = self._numbers[place], _VALUES_TO_CHANGE[type(value).__name__]
+                if len(seen) < enough:
+                    seen.add(repr(value))
+                changing += [place] * (len(seen) >= enough)
+        return frozenset(changing)
+
+    def _give_up(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], why: Refusal, topic: str = ""
+    ) -> Any:
+        kept = [each for each in self._kept if each.wasted_runs < MAX_WASTED_RUNS]
+        if len(kept) < len(self._kept):
+            self._kept = kept
+            self._latest = kept[0].replay if kept else lambda args, kwargs: _FIRST_CALL
+        return self._eagerly(args, kwargs, why, topic)
 
     def _eagerly(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], why: Refusal | None, topic: str = ""
     ) -> Any:
-        if why is not None and not self._disabled:
+        if why is not None and not self._is_off:
             self._complain(why, topic)
         self._eager_calls += 1
         return self._function(*args, **kwargs)
 
     def _complain(self, refusal: Refusal, topic: str = "") -> None:
-        name = getattr(self._function, "__name__", type(self._function).__name__)
         if self._fullgraph:
-            raise RuntimeError(f"{name} cannot be compiled with fullgraph=True: {refusal}")
+            raise RuntimeError(f"{self._title} cannot be compiled with fullgraph=True: {refusal}")
         topic = topic or refusal.reason
         if topic not in self._reasons:
             self._reasons[topic] = text = str(refusal)
             warnings.warn(
-                f"compiled function {name} runs eagerly: {text}",
+                f"compiled function {self._title} runs eagerly: {text}",
                 CompileWarning,
                 stacklevel=depth_of_user(),
             )
@@ -181,27 +226,9 @@ def _here(reason: str, cure: str) -> Refusal:
     return Refusal(reason, cure, user_site())
 
 
-@overload
-def compile(
-    model: Callable[P, R], *, fullgraph: bool = False, disable: bool = False
-) -> CompiledFunction[P, R]: ...
-@overload
-def compile(
-    model: None = None, *, fullgraph: bool = False, disable: bool = False
-) -> Callable[[Callable[P, R]], CompiledFunction[P, R]]: ...
-def compile(model: Any = None, *, fullgraph: bool = False, disable: bool = False) -> Any:
-    """Run a function as native code: a whole step, with its `backward()` and optimizer update.
-
-    The first call runs eagerly and is recorded. Later calls replay the recording while all that it
-    depends on is unchanged, and record again if not. A call that cannot be replayed faithfully
-    runs eagerly with one `CompileWarning`, or with `fullgraph` raises RuntimeError. With `disable`,
-    every call is eager. `report()` on the result tells how the calls went.
-    """
-    if model is None:
-        return functools.partial(compile, fullgraph=fullgraph, disable=disable)
-    if not callable(model):
-        raise TypeError(f"compile() takes a function or a module, not {type(model).__name__}")
-    return CompiledFunction(model, fullgraph, disable)
-
-
-compile.__module__ = "wengert"  # pickles name the public place
+def _setting() -> str:
+    given = os.environ.get("WENGERT_COMPILE", "")
+    setting = given.strip().lower() or "on"
+    if setting not in ("on", "off", "check"):
+        raise ValueError(f"WENGERT_COMPILE must be on, off or check, not {given!r}")
+    return setting

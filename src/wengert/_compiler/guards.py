@@ -11,7 +11,7 @@ from __future__ import annotations
 import functools
 import types
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,15 +73,28 @@ class Guards:
         self.later(expression, value, path)
         self.drain()
 
-    def reach_arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any], names: Any) -> None:
+    def reach_arguments(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], names: Any, live: Set[int | str]
+    ) -> dict[int | str, tuple[str, str]]:
+        """Guards only the type of the positions and keywords in `live`, and names those."""
+        source = self.source
         paths = [*names[: len(args)], *[f"args[{i}]" for i in range(len(names), len(args))]]
-        self._unpack("args", args, paths, "the number of arguments")
+        variables = self._unpack("args", (), paths, "the number of arguments")
         if not kwargs:
-            self.source.miss_if("kwargs", "the keyword arguments")
+            source.miss_if("kwargs", "the keyword arguments")
         else:
-            self.source.miss_if(f"[*kwargs] != {self.source.constant([*kwargs])}", "the keywords")
-            self._unpack("kwargs.values()", kwargs.values(), [*kwargs], "the keywords")
+            source.miss_if(f"[*kwargs] != {source.constant([*kwargs])}", "the keywords")
+            variables += self._unpack("kwargs.values()", (), [*kwargs], "the keywords")
+        found = {}
+        given: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
+        for (place, value), variable, path in zip(given, variables, [*paths, *kwargs], strict=True):
+            if place in live:
+                source.miss_if(f"type({variable}) is not {source.constant(type(value))}", path)
+                found[place] = variable, path
+            else:
+                self.later(variable, value, path)
         self.drain()
+        return found
 
     def reach_global(self, frame: types.FrameType, name: str) -> None:
         table = frame.f_globals
@@ -146,7 +159,7 @@ class Guards:
     def _visit(self, expression: str, value: Any, path: str) -> None:
         source = self.source
         if kinds.is_atom(value):
-            self._guard_atom(expression, value, path)
+            self.guard_atom(expression, value, path)
             return
         if self._declaring:
             self.declared.add(id(value))
@@ -187,7 +200,7 @@ class Guards:
         else:
             raise opaque(value, path)
 
-    def _guard_atom(self, expression: str, value: object, path: str) -> None:
+    def guard_atom(self, expression: str, value: object, path: str) -> None:
         source, recorded = self.source, self.source.constant(value)
         if value is None or type(value) is bool:
             source.miss_if(f"{expression} is not {recorded}", path)
@@ -268,7 +281,7 @@ class Guards:
             condition = f"not isinstance({variable}, (int, float))"
             condition += "" if key == "lr" else f" or not {variable}"
         self.source.miss_if(condition, path)
-        exact = self._guard_atoms if isinstance(value, tuple) else self._guard_atom
+        exact = self._guard_atoms if isinstance(value, tuple) else self.guard_atom
         self._live_guards.append(functools.partial(exact, variable, value, path))
 
     def _visit_array(self, variable: str, array: Array, path: str) -> None:

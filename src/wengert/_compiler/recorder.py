@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import gc
 import inspect
+import itertools
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from wengert._compiler import kinds
+from wengert._compiler import ir, kinds
 from wengert._compiler.guards import Guards
+from wengert._compiler.numbers import DTYPES, Numbers, StandIn
 from wengert._compiler.refusal import Refusal, Unsafe
+from wengert._compiler.rewind import Rewind
 from wengert._compiler.source import Source
-from wengert._compiler.trace import Block, Trace
+from wengert._compiler.trace import Block, Trace, view
 from wengert._compiler.tracer import Tracer
 from wengert._core import dtypes
 from wengert._core.generator import Generator, default_generator
@@ -25,6 +28,9 @@ from wengert._core.sites import Site
 from wengert._core.sizes import Array
 from wengert._core.state import NO_GRAD, process, thread, tick, watching
 from wengert._core.tensor import Tensor, Version, wrap
+from wengert._core.trees import tree_map
+
+MAX_NUMBERS_READ = 256
 
 
 @dataclass
@@ -43,17 +49,35 @@ class Outside:
     grad_replaced: bool = False
 
 
+class Request(NamedTuple):
+    """What to record, and how."""
+
+    function: Callable[..., Any]
+    title: str
+    fullgraph: bool
+    checks: bool  # whether replays are compared with eager calls
+    changing: frozenset[int | str]  # the positions and keywords of numbers that keep changing
+    may_fix: bool  # whether the recording may hold for one value of some tensor or number only
+
+
 class Recorder:
     """One recording. After `run`, either `refusal` is set or the rest describes the step."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
+    def __init__(self, request: Request, stand_ins: bool = False) -> None:
+        self.request = request
         self.source = Source()
         self.trace = Trace()
         self.guards = Guards(self.source, self._reached, _site)
         self.tracer = Tracer(self.guards, self.safely)
         self.outside: dict[int, Outside] = {}
-        self.generators: dict[int, Generator] = {}
+        self.rewind = Rewind()
+        self.numbers = Numbers(self.trace, self._fix_number)
+        self.trace.has_stand_ins = stand_ins
+        self.has_read_numbers = False  # that stand-ins could have been given for
+        self.fixation: Refusal | None = None  # why it holds for certain values only
+        self._arguments: dict[int, tuple[StandIn, str]] = {}
+        self._drawn: dict[bytes, tuple[Block, bytes]] = {}  # by the generator's state before
+        self._next_draw = b""
         self.draws: list[tuple[str, Callable[[], Array]]] = []
         self.refusal: Refusal | None = None
         self.started = tick()
@@ -63,6 +87,7 @@ class Recorder:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.numbers.close()
         # The parts refer to each other, and hold the user's objects and every array of the step.
         for part in (self.guards.attributes, self.guards, self):
             vars(part).clear()
@@ -71,7 +96,7 @@ class Recorder:
 
     def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         modes = _modes()
-        self.safely(self._guard_entry, args, kwargs)
+        args, kwargs = self.safely(self._guard_entry, args, kwargs) or (args, kwargs)
         outer_trace, was_collecting = sys.gettrace(), gc.isenabled()
         on_call = self.tracer.on_call
         gc.disable()  # it could run anybody's code in the middle of the step
@@ -81,7 +106,7 @@ class Recorder:
                     thread.recorder = self
                     sys.settrace(on_call)
                 try:
-                    result = self.function(*args, **kwargs)
+                    result = self.request.function(*args, **kwargs)
                 finally:
                     followed = sys.gettrace() is on_call
                     sys.settrace(outer_trace)
@@ -95,16 +120,63 @@ class Recorder:
             self.refuse("it leaves the grad mode or the default dtype changed", "Set that outside")
         return result
 
-    def _guard_entry(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def _guard_entry(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """Returns the arguments to run the step on."""
+        self._guard_modes()
+        function = self.request.function
+        code = getattr(inspect.unwrap(function), "__code__", None)
+        names = () if code is None else code.co_varnames[: code.co_argcount]
+        live = self.request.changing if self.trace.has_stand_ins else frozenset()
+        found = self.guards.reach_arguments(args, kwargs, names[inspect.ismethod(function) :], live)
+        self.guards.reach(self.source.constant(function), function, self.request.title)
+
+        def passed(place: int | str, value: Any) -> Any:
+            return self._live_argument(value, *found[place]) if place in found else value
+
+        return (
+            tuple([passed(*pair) for pair in enumerate(args)]),
+            {key: passed(key, value) for key, value in kwargs.items()},
+        )
+
+    def _guard_modes(self) -> None:
         source, constant = self.source, self.source.constant
-        source.miss_if(f"{constant(thread)}.grad_depth != {thread.grad_depth}", "grad mode")
+        state = constant(thread)
+        source.miss_if(f"{state}.grad_depth != {thread.grad_depth}", "grad mode")
         default = constant(dtypes.get_default_dtype())
         source.miss_if(f"{constant(dtypes)}._default is not {default}", "the default dtype")
-        code = getattr(inspect.unwrap(self.function), "__code__", None)
-        names = () if code is None else code.co_varnames[: code.co_argcount]
-        self.guards.reach_arguments(args, kwargs, names[inspect.ismethod(self.function) :])
-        name = getattr(self.function, "__name__", type(self.function).__name__)
-        self.guards.reach(constant(self.function), self.function, name)
+        if thread.grad_depth == NO_GRAD:
+            source.miss_if(f"{state}.inferring is not {thread.inferring}", "inference mode")
+        elif thread.saving_hooks is None:
+            source.miss_if(f"{state}.saving_hooks", "the saved tensor hooks")
+        else:
+            source.miss_if(f"not {state}.saving_hooks", "the saved tensor hooks")
+            reason = "it is called under checkpoint() or saved tensor hooks"
+            raise Unsafe(reason, "Compile the outer function instead")
+
+    def _live_argument(self, value: Any, variable: str, path: str) -> StandIn:
+        array, constant = np.array(value, DTYPES[type(value)]), self.source.constant
+        expression = f"{constant(np.array)}({variable}, {constant(array.dtype)})"
+        block = self.trace.add_input(array, self.source.fetch(expression, path))
+        number = self.numbers.new(value, self.trace.contents(block), f"`{path}`")
+        self._arguments[id(number)] = number, variable
+        return number
+
+    def _fix_number(self, number: StandIn) -> None:
+        origin, value = number._origin, number._value
+        if id(number) in self._arguments:
+            self.guards.guard_atom(self._arguments[id(number)][1], value, origin.strip("`"))
+        else:
+            self.trace.require_same(number._term, np.array(value))
+        self._note_fixation(
+            f"it needs {origin} as a plain number, for Python or as an option of an op",
+            "Compute that with a tensor, or outside the compiled function",
+        )
+
+    def _note_fixation(self, reason: str, cure: str) -> None:
+        if self.fixation is None:
+            self.fixation = Refusal(f"{reason}, and that keeps changing", cure, _site())
 
     def safely(self, action: Callable[..., Any], *args: Any) -> Any:
         """Nothing that the recorder finds may disturb the step, which runs on eagerly."""
@@ -121,6 +193,8 @@ class Recorder:
             if thread.recorder is self:
                 thread.recorder = None
                 sys.settrace(None)
+            self.numbers.close()
+            self.trace.forget()
 
     def _reached(self, tensor: Tensor, variable: str, path: str) -> None:
         if tensor._level is not None:
@@ -130,6 +204,7 @@ class Recorder:
         if self.trace.knows(tensor._memory()):  # each input is told by an array of its own
             tensor._data = tensor._data.view()
         block = self.trace.add_input(tensor._data, self.source.variable())
+        self.rewind.note_tensor(tensor)
         version, node, tracked = tensor._versioned(), tensor._node, tensor._requires_grad
         self.outside[id(tensor)] = Outside(
             tensor, variable, path, block, node, tracked, version, version.count
@@ -148,10 +223,18 @@ class Recorder:
     def computed(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...], out: Tensor) -> None:
         if op.differentiable and thread.grad_depth != NO_GRAD:
             self._note_history(args)
+        if op.name == "nonzero":
+            self._note_fixation(
+                "a shape depends on a tensor's values (a bool mask as index, or nonzero)",
+                "Select with `where`, which keeps the shape",
+            )
         self.safely(self.trace.computed, op, args, params, out)
 
     def will_write(self, tensor: Tensor) -> None:
-        pass
+        place = self.safely(self.trace.place_of, tensor)
+        # Memory that the step does not know could be anybody's.
+        if place is None or place.block.source is not None or place.block.original is not None:
+            self.rewind.note_values(tensor._memory() if place is None else place.block.array)
 
     def wrote(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> None:
         if thread.grad_depth != NO_GRAD:
@@ -170,13 +253,43 @@ class Recorder:
     def created(self, tensor: Tensor, borrowed: bool) -> None:
         self.safely(self.trace.add_constant, tensor._memory(), borrowed)
 
-    def drew(self, tensor: Tensor, generator: Generator, draw: Callable[[], Array]) -> None:
+    def will_draw(self, generator: Generator) -> None:
+        self._next_draw = self.rewind.note_generator(generator)
         if generator is not default_generator and not self.is_outside(generator):
             self.refuse("it makes a random generator", "Make the generator outside")
+
+    def drew(self, tensor: Tensor, generator: Generator, draw: Callable[[], Array]) -> None:
+        array = tensor._memory()
+        key = self._next_draw + repr((id(generator), array.shape, array.dtype)).encode()
+        block, values = self._drawn.get(key, (None, b""))
+        if block is not None and values == array.tobytes():  # `checkpoint` runs a part again
+            self.trace.add_twin(array, block)
             return
-        self.generators[id(generator)] = generator
         self.draws.append((self.source.variable(), draw))
-        self.trace.add_input(tensor._memory(), self.draws[-1][0])
+        self._drawn[key] = self.trace.add_input(array, self.draws[-1][0]), array.tobytes()
+
+    def reads(self, tensor: Tensor, values: Any, how: str, follow: bool) -> Any:
+        found = self.safely(self._read_numbers, tensor, values, how, follow)
+        return values if found is None else found
+
+    def _read_numbers(self, tensor: Tensor, values: Any, how: str, follow: bool) -> Any:
+        array, reason = tensor._memory(), f"it reads a tensor's values with {how}"
+        cure = "Keep the value a tensor, and read it outside the compiled function"
+        if array.size > MAX_NUMBERS_READ:
+            raise Unsafe(f"{reason}, and there are more than {MAX_NUMBERS_READ}", cure)
+        whole = self.trace.read(tensor)
+        follow = follow and array.dtype in ir.NATIVE_DTYPES and array.dtype.kind != "b"
+        self.has_read_numbers |= follow
+        if follow and self.trace.has_stand_ins:
+            places, origin = itertools.count(), f"the result of {how}"
+            return tree_map(
+                lambda each: self.numbers.new(each, view(whole, (), (), next(places)), origin),
+                values,
+            )
+        self.trace.require_same(whole, array)
+        if array.size > 1 or array.dtype.kind != "b":
+            self._note_fixation(reason, "Use item()" if how == "float()" else cure)
+        return values
 
     def branched(self, condition: Tensor, outcome: bool) -> None:
         self.safely(self.trace.require, condition, outcome)

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wengert._compiler import ir, kinds
+from wengert._compiler import checking, ir, kinds
+from wengert._compiler.histories import write_histories
+from wengert._compiler.numbers import StandIn
 from wengert._compiler.recorder import Outside, Recorder
 from wengert._compiler.refusal import Unsafe
+from wengert._compiler.report import KernelTime
 from wengert._compiler.source import Miss, Replay
 from wengert._compiler.trace import Block, retyping
-from wengert._core.node import Node, new_node, set_history
-from wengert._core.op import Op
-from wengert._core.sites import Site
-from wengert._core.sizes import Array, Shape, Size, element_strides, strided_view
+from wengert._core.sizes import Array, Size, element_strides, strided_view
 from wengert._core.state import process, tick
 from wengert._core.tensor import Tensor, wrap
 from wengert._core.views import make_view
@@ -44,88 +43,90 @@ class Recording:
     """A replay function. Its native code is built by the first call that passes the guards."""
 
     def __init__(self, recorder: Recorder, result: Any) -> None:
-        _Writer(recorder).write(result)
-        self._graph, self._draws = recorder.trace.graph, len(recorder.draws)
+        Writer(recorder).write(result)
+        self._graph: ir.Graph | None = recorder.trace.graph
+        self._draws = len(recorder.draws)
         self._executable: Executable | None = None
         self.failure: str | None = None  # why there is no native code
+        self.size = recorder.trace.size  # the bytes that it holds, roughly
+        self.is_fixed = recorder.fixation is not None  # to certain values of tensors or numbers
+        self.was_replayed, self.wasted_runs = False, 0
         self._namespace = recorder.source.namespace
         self._namespace["run"] = self._build_and_run
         self.replay: Replay = recorder.source.function()
+        if (request := recorder.request).checks:
+            paths = [each.path for each in recorder.outside.values()]
+            self.replay = checking.checked(self.replay, request.function, request.title, paths)
 
     def _built(self) -> Executable | None:
-        if self._executable is None and self.failure is None:
+        if (graph := self._graph) is not None:
             try:
                 from wengert._compiler.backend import build
 
-                self._executable = build(self._graph)
+                self._executable = build(graph)
             except Exception as error:  # whatever it is, the call can still run eagerly
                 self.failure = f"{type(error).__name__}: {error}"
             else:
-                self._namespace["run"] = self._executable.run
+                self._namespace["run"], self.size = self._executable.run, self._executable.size
+            self._graph = None
         return self._executable
 
     def _build_and_run(self, arrays: tuple[Array, ...]) -> int:
         executable = self._built()
         return _UNBUILT if executable is None else executable.run(arrays)
 
-    def numpy_calls(self) -> int:
+    def work(self) -> tuple[int, int, tuple[KernelTime, ...]]:
+        """The NumPy calls and kernels of one replay, and their times."""
         executable = self._built()
-        return 0 if executable is None else executable.numpy_calls + self._draws
+        if executable is None:
+            return 0, 0, ()
+        times = tuple(KernelTime(*each) for each in executable.times())
+        return executable.numpy_calls + self._draws, executable.kernels, times
 
 
-def finish(recorder: Recorder, result: Any) -> Recording | None:
-    """None if the call set up the library's state, as an optimizer's first step does."""
-    changed = [watch for watch in recorder.guards.watches if not watch.unchanged()]
-    for watch in changed:
-        if watch.owner not in recorder.guards.declared:
-            raise Unsafe(
-                f"it changes `{watch.path}`, which lives outside it",
-                "Return the value and store it outside, or keep it in a tensor changed in place",
-                recorder.tracer.stores.get(watch.path.rpartition(".")[2], watch.site),
-            )
-    return None if changed else Recording(recorder, result)
-
-
-def _freed_history(tensor: Tensor, op: Op, shape: Shape, site: Site) -> None:
-    """What a loss has after `backward()`: a `grad_fn` that refuses a second sweep."""
-    node = new_node(op, (), None, (), shape)
-    node.site, node.freed_by = site, (site, node.time)
-    set_history(tensor, node)
-
-
-def _can_be_swept(root: Node, started: int) -> bool:
-    waiting, seen = [root], {root}
-    for node in waiting:
-        if node.saved is None:
-            continue
-        for edge in node.edges:
-            if isinstance(edge, Tensor) or (edge is not None and edge.time < started):
-                return True
-            if edge is not None and edge not in seen:
-                seen.add(edge)
-                waiting.append(edge)
-    return False
-
-
-class _Writer:
+class Writer:
     def __init__(self, recorder: Recorder) -> None:
         self.recorder, self.trace, self.source = recorder, recorder.trace, recorder.source
         self.constant = self.source.constant
         self.after: list[str] = []  # statements that follow a successful run
-        self.outputs: dict[Block, str] = {}
+        self.links: list[str] = []  # of views to their bases, once those have their histories
+        self.outputs: dict[str, ir.Value] = {}
         self.made: dict[int, str] = {}
+        self.with_history: list[tuple[Tensor, str]] = []
         self.versions = {id(each.version): each.variable for each in recorder.outside.values()}
+        self._arrays: dict[Block, str] = {}
+        self._holders = {each.block: each.variable for each in recorder.outside.values()}
 
     def write(self, result: Any) -> None:
         outside = list(self.recorder.outside.values())
         returned = self._value(result)
         # All expressions come first, for they may refer to a tensor as it was before its effects.
         effects = [line for each in outside for line in self._effects(each)]
+        histories = write_histories(self, self.with_history)
         self._check_arrays()
         self._guard_tensors(outside)
+        if self.recorder.request.checks:
+            returned += ", " + self._note_state(outside)
         self._run()
         self._count_writes(outside)
-        self.source.body += [*self.after, *effects, f"return {returned}"]
+        self.source.body += [*self.after, *histories, *self.links, *effects, f"return {returned}"]
+
+    def name_of(self, value: object) -> str | None:
+        """Its variable, if it was there before the call or is among the results."""
+        return self.recorder.guards.variable_of(value) or self.made.get(id(value))
+
+    def holder_of(self, block: Block) -> tuple[str, str] | None:
+        """If the user can reach this memory: the variables of its array and of a tensor on it."""
+        if block not in self._holders:
+            return None
+        self.trace.contents(block)
+        return block.source or self._arrays[block], self._holders[block]
+
+    def output(self, value: ir.Value) -> str:
+        """The variable of a fresh array, which the native code fills with `value`."""
+        name = self.source.variable()
+        self.outputs[name] = value
+        return name
 
     def _let(self, expression: str) -> str:
         name = self.source.variable()
@@ -136,15 +137,18 @@ class _Writer:
 
     def _value(self, value: Any) -> str:
         """An expression that rebuilds `value`, with the aliases among its parts."""
+        if isinstance(value, StandIn):
+            return f"{self.constant(type(value._value))}({self.output(value._term)})"
         if kinds.is_atom(value):
             return self.constant(value)
-        known = self.recorder.guards.variable_of(value) or self.made.get(id(value))
-        if known is not None:
+        if (known := self.name_of(value)) is not None:
             return known
         if isinstance(value, Tensor):
             return self._tensor(value)
         kind = type(value)
         if kind in (dict, OrderedDict):
+            if any(isinstance(key, StandIn) for key in value):
+                raise Unsafe("it returns a dict whose keys change")
             pairs = [f"{self._value(key)}: {self._value(item)}" for key, item in value.items()]
             expression = "{" + ", ".join(pairs) + "}"
         elif kind in (list, tuple, Size) or (isinstance(value, tuple) and hasattr(kind, "_make")):
@@ -168,9 +172,9 @@ class _Writer:
         if block.source is not None:
             name, whole = block.source, array is block.array
         else:
-            if block not in self.outputs:
-                self.outputs[block] = self.source.variable()
-            name = self.outputs[block]
+            if block not in self._arrays:
+                self._arrays[block] = self.output(memory)
+            name = self._arrays[block]
             whole = array.shape == memory.shape and array.flags.c_contiguous and not offset
         if array.dtype != memory.dtype:
             if not block.array.flags.c_contiguous and block.source is not None:
@@ -192,6 +196,7 @@ class _Writer:
         kind = "" if type(tensor) is Tensor else f", {self.constant(type(tensor))}"
         name = self._let(f"{self.constant(wrap)}({self._array(tensor)}{kind})")
         self.made[id(tensor)] = name
+        self._holders.setdefault(self.trace.place_of(tensor).block, name)
         if (base := tensor._base) is not None:
             self._link_view(name, tensor, base)
         elif tensor._writes is not None:
@@ -199,16 +204,10 @@ class _Writer:
             if sharer != name:
                 self.after.append(f"{name}._writes = {sharer}._versioned()")
 
+        if tensor.is_inference() and self.versions.get(id(tensor._writes)) == name:
+            self.after.append(f"{name}._versioned().inference = True")
         if node is not None:
-            if _can_be_swept(node, self.recorder.started):
-                raise Unsafe(
-                    "it returns a tensor that still needs a backward pass",
-                    "Call backward() inside the compiled function, return a detach() of the "
-                    "tensor, or call the function under no_grad()",
-                    node.site,
-                )
-            details = ", ".join(map(self.constant, (node.op, node.shape, node.site)))
-            self.after.append(f"{self.constant(_freed_history)}({name}, {details})")
+            self.with_history.append((tensor, name))
         elif tensor._requires_grad:
             self.after.append(f"{name}._requires_grad = True")
         if tensor._grad is not None:
@@ -220,10 +219,12 @@ class _Writer:
         for outside in self.recorder.outside.values():
             if outside.block is block and outside.tensor._base is base:
                 source = outside.tensor  # itself a view, of a base that the step never saw
-        self.after.append(f"{self.constant(make_view)}({name}, {self._value(source)})")
+        base_name = self._value(source)
+        self.after.append(f"{name}._writes = {base_name}._versioned()")
+        self.links.append(f"{self.constant(make_view)}({name}, {base_name})")
         restriction = view._view and view._view.restriction
         if restriction is not (source._view and source._view.restriction):
-            self.after.append(f"{name}._view.restriction = {self.constant(restriction)}")
+            self.links.append(f"{name}._view.restriction = {self.constant(restriction)}")
 
     # Effects
 
@@ -290,20 +291,26 @@ class _Writer:
                     f"({name}.shape, {name}.strides, {name}.dtype) != {layout}", each.path
                 )
 
+    def _note_state(self, outside: list[Outside]) -> str:
+        tensors = ", ".join(each.variable for each in outside)
+        written = ", ".join(each.block.source or "" for each in outside if each.block.written)
+        generators = self.constant(list(self.recorder.rewind.generators))
+        note = self.constant(checking.before_replay)
+        return self.source.assign(f"{note}([{tensors}], [{written}], {generators})")
+
     def _run(self) -> None:
         source, constant, graph = self.source, self.constant, self.trace.graph
         rewind = []
-        for generator in self.recorder.generators.values():
+        for generator in self.recorder.rewind.generators:
             state = source.assign(f"{constant(generator)}._snapshot()")
             rewind.append(f"{constant(generator)}._restore({state})")
         source.body += [f"{name} = {constant(draw)}()" for name, draw in self.recorder.draws]
-        for block, name in self.outputs.items():
-            value = self.trace.contents(block)
+        for name, value in self.outputs.items():
             graph.outputs.append(value)
             source.body.append(
                 f"{name} = {constant(np.empty)}({value.shape}, {constant(value.dtype)})"
             )
-        names = [*[block.source for block in self.trace.inputs], *self.outputs.values()]
+        names = [*[block.source for block in self.trace.inputs], *self.outputs]
         run = f"status = run(({''.join(f'{name}, ' for name in names)}))"
         if rewind:
             undo = [f"        {line}" for line in rewind]
@@ -318,9 +325,3 @@ class _Writer:
         else:
             source.body.append(run)
         source.body.append(f"if status: return {constant(_MISSES)}[status]")
-
-
-def eager_verdict(recorder: Recorder, verdict: Miss) -> Callable[..., Any]:
-    """A function that returns `verdict` for calls that would be refused as this one was."""
-    recorder.source.body = [f"return {recorder.source.constant(verdict)}"]
-    return recorder.source.function()

@@ -18,6 +18,7 @@ from wengert._compiler.ir import Value
 from wengert._compiler.refusal import Unsafe
 from wengert._core.memory import typed_view
 from wengert._core.op import Op
+from wengert._core.recording import LiveNumber
 from wengert._core.sizes import (
     Array,
     Shape,
@@ -30,8 +31,11 @@ from wengert._core.sizes import (
 from wengert._core.state import quiet
 from wengert._core.tensor import Tensor, wrap
 
-MAX_OPS = 200_000
+MAX_OPS = 1_000_000
+# A recording holds on to every array that the step makes, where an eager call would free most.
+MAX_BYTES = 4 << 30
 
+_BYTES_PER_OP = 400
 _BOOL = np.dtype(np.bool_)
 _SAME_VALUE = frozenset({"clone", "contiguous"})
 
@@ -100,14 +104,32 @@ def _written_copy(memory: Array, source: Array, retyped: Callable[[Array], Array
     return written
 
 
+def _same_bytes(a: Array, b: Array) -> bool:
+    return a.tobytes() == b.tobytes()
+
+
+def _without_stand_ins(values: Sequence[Any]) -> list[Any]:
+    return [each.fixed() if isinstance(each, LiveNumber) else each for each in values]
+
+
 class Trace:
     def __init__(self) -> None:
         self.graph = ir.Graph()
         self.inputs: list[Block] = []
         self._places: dict[int, Place] = {}
-        self._ops = 0
+        self._ops = self._bytes = self._constant_bytes = 0
+        self.has_stand_ins = False
 
     # Memory
+
+    @property
+    def size(self) -> int:
+        """The bytes that the graph holds, roughly."""
+        return self._constant_bytes + self._ops * _BYTES_PER_OP
+
+    def forget(self) -> None:
+        """Let go of the step's arrays, for the rest of it runs unrecorded."""
+        self._places, self.graph = {}, ir.Graph()
 
     def knows(self, array: Array) -> bool:
         return id(array) in self._places
@@ -129,18 +151,29 @@ class Trace:
     def add_input(self, array: Array, source: str) -> Block:
         return self._add_block(array, None, source)
 
+    def add_twin(self, array: Array, block: Block) -> None:
+        """`array` holds what `block`, an input, held on entry."""
+        self.contents(block)
+        entry = Value("input", (), (block.position,), _memory_shape(array), array.dtype)
+        self._add_block(array, entry)
+
     def add_constant(self, array: Array, borrowed: bool) -> None:
         raw = array.tobytes()
         if array.size > 1 and raw == raw[: array.itemsize] * array.size:
             value = filled(array.flat[0], array.shape, array.dtype)
         else:
             value = constant(np.array(array, order="C"))
+            self._constant_bytes += array.nbytes
         if borrowed and may_overlap(array.shape, element_strides(array)):
             raise Unsafe("it makes a tensor of a broadcast NumPy array", "Use tensor(array)")
-        self._bind(array, value).original = raw if borrowed else None
+        self.bind(array, value).original = raw if borrowed else None
 
-    def _bind(self, array: Array, value: Value) -> Block:
+    def bind(self, array: Array, value: Value) -> Block:
         """Note that the new `array`, in whatever layout, holds `value`."""
+        self._bytes += array.nbytes
+        if self._bytes > MAX_BYTES:
+            reason = f"its operations make more than {MAX_BYTES >> 30} GiB of tensors"
+            raise Unsafe(reason, "Compile the body of its loop instead, or use smaller batches")
         memory = value
         if not array.flags.c_contiguous:
             strides = element_strides(array)
@@ -172,7 +205,7 @@ class Trace:
         if array is block.array and block.whole is not None:
             return block.whole
         if array.dtype != memory.dtype:
-            return self._call(retyping(block, array), [memory], array.shape, array.dtype)
+            return self.call(retyping(block, array), [memory], array.shape, array.dtype)
         if array.shape == memory.shape and array.flags.c_contiguous and not offset:
             return memory
         return view(memory, array.shape, element_strides(array), offset)
@@ -189,7 +222,7 @@ class Trace:
         source = expanded(source, array.shape)
         if array.dtype != memory.dtype:
             values = [memory, source, retyping(block, array)]
-            block.value = self._call(_written_copy, values, memory.shape, memory.dtype)
+            block.value = self.call(_written_copy, values, memory.shape, memory.dtype)
         elif array.flags.c_contiguous and array.size == math.prod(memory.shape):
             block.value = reshaped(source, memory.shape)
         else:
@@ -214,7 +247,7 @@ class Trace:
             offset = (address(array) - address(block.array)) // array.itemsize if array.size else 0
             self._places[id(array)] = Place(block, offset, array)
         else:
-            self._bind(array, self._translate(op, args, params, array.shape, array.dtype))
+            self.bind(array, self._translate(op, args, params, array.shape, array.dtype))
 
     def wrote(self, op: Op, args: Sequence[Any], params: Sequence[Any]) -> None:
         self._count()
@@ -225,26 +258,45 @@ class Trace:
             self._assign(args[0], self._translate(op, args, params, target.shape, target.dtype))
 
     def require(self, condition: Tensor, outcome: bool) -> None:
-        value = self.read(condition)
+        self.require_value(self.read(condition), outcome)
+
+    def require_same(self, value: Value, array: Array) -> None:
+        """A check that `value` holds `array`. It tells 0.0 from -0.0, and takes NaN for NaN."""
+        recorded = constant(np.array(array, order="C").reshape(value.shape))
+        if value.dtype not in ir.NATIVE_DTYPES:
+            return self.require_value(self.call(_same_bytes, [value, recorded], (), _BOOL), True)
+
+        def pointwise(op: str, *inputs: Value) -> Value:
+            return Value(op, inputs, (), value.shape, value.dtype if op == "div" else _BOOL)
+
+        same = pointwise("eq", value, recorded)
+        if value.dtype.kind == "f":
+            one = filled(1, value.shape, value.dtype)
+            inverses = pointwise("div", one, value), pointwise("div", one, recorded)
+            both_nan = [pointwise("ne", each, each) for each in (value, recorded)]
+            same = pointwise("bitwise_and", same, pointwise("eq", *inverses))
+            same = pointwise("bitwise_or", same, pointwise("bitwise_and", *both_nan))
+        self.graph.checks.append(same)
+
+    def require_value(self, value: Value, outcome: bool) -> None:
         zero = filled(0, value.shape, value.dtype)
         if ir.is_native("ne", value.dtype):
             holds = Value("ne" if outcome else "eq", (value, zero), (), value.shape, _BOOL)
         else:
             test = np.not_equal if outcome else np.equal
-            holds = self._call(test, [value, zero], value.shape, _BOOL)
+            holds = self.call(test, [value, zero], value.shape, _BOOL)
         self.graph.checks.append(holds)
 
     def _translate(
         self, op: Op, args: Sequence[Any], params: Sequence[Any], shape: Shape, dtype: np.dtype[Any]
     ) -> Value:
         name = op.name
+        if self.has_stand_ins:
+            args, params = _without_stand_ins(args), _without_stand_ins(params)
         if name == "full":
             return filled(params[1], shape, dtype)
         if name == "nonzero":
-            raise Unsafe(
-                "a shape depends on a tensor's values (a bool mask as index, or nonzero)",
-                "Select with `where`, which keeps the shape",
-            )
+            self._require_count(self.read(args[0]), shape[-1])
         if name == "require":
             self.require(args[0], True)
             return self.read(args[0])
@@ -261,10 +313,25 @@ class Trace:
         if op.lower is not None and dtypes <= ir.NATIVE_DTYPES:
             plain = [wrap(arg._memory()) if isinstance(arg, Tensor) else arg for arg in args]
             return self.read(op.lower(*plain, *params))
-        return self._call(op.kernel, [*operands, *params], shape, dtype)
+        return self.call(op.kernel, [*operands, *params], shape, dtype, name)
 
-    def _call(
-        self, kernel: Callable[..., Any], values: list[Any], shape: Shape, dtype: np.dtype[Any]
+    def _require_count(self, x: Value, count: int) -> None:
+        """A check that so many elements are not zero, for a shape depends on that."""
+        total = np.dtype(np.int64)
+        if x.dtype in ir.NATIVE_DTYPES and x.shape:
+            ones = Value("cast", (Value("cast", (x,), (), x.shape, _BOOL),), (), x.shape, total)
+            found = Value("sum", (ones,), (tuple(range(len(x.shape))),), (), total)
+        else:
+            found = self.call(np.count_nonzero, [x], (), total)
+        self.require_same(found, np.array(count, total))
+
+    def call(
+        self,
+        kernel: Callable[..., Any],
+        values: list[Any],
+        shape: Shape,
+        dtype: np.dtype[Any],
+        name: str = "",
     ) -> Value:
         inputs = tuple(value for value in values if isinstance(value, Value))
         gaps = [position for position, value in enumerate(values) if isinstance(value, Value)]
@@ -276,6 +343,7 @@ class Trace:
                 given[position] = array
             return np.asarray(quiet().run(kernel, *given))
 
+        function.__name__ = name or kernel.__name__.strip("_<>")  # for the report
         call = Value("call", inputs, (function,), shape, dtype)
         self.graph.fallible.append(call)
         return call

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any
 
-from wengert._compiler import kinds
+from wengert._compiler import bytecode, kinds
 from wengert._compiler.guards import Guards
 from wengert._compiler.refusal import Unsafe
 from wengert._core.sites import LIBRARY_ROOT, Site
@@ -22,13 +22,6 @@ _STATEFUL_LIBRARY = tuple(
     for folder in ("nn/modules", "nn/parallel", "distributions", "optim/lr_scheduler", "utils/data")
 )
 
-_VARIABLE_OPS = frozenset(
-    {f"{verb}_{scope}" for verb in ("LOAD", "STORE", "DELETE") for scope in ("GLOBAL", "NAME")}
-    | {"LOAD_FROM_DICT_OR_GLOBALS"}
-)
-_ATTRIBUTE_OPS = frozenset(
-    {"LOAD_ATTR", "STORE_ATTR", "DELETE_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM"}
-)
 _BACK_DOORS = frozenset({"__globals__", "__closure__", "__builtins__", "__subclasses__", "tofile"})
 
 TraceFunction = Callable[[FrameType, str, Any], Any]
@@ -39,6 +32,7 @@ class Tracer:
 
     def __init__(self, guards: Guards, safely: Callable[..., Any]) -> None:
         self.stores: dict[str, Site] = {}
+        self.asks_types = False  # then it could tell a stand-in from a number
         self._guards, self._safely = guards, safely
         self._tracers: dict[int, TraceFunction | None] = {}
         self._nested: set[int] = set()
@@ -95,11 +89,12 @@ class Tracer:
         attributes, cells = [], []
         for position, instruction in enumerate(instructions):
             operation, name = instruction.opname, instruction.argval
-            if instruction.opcode in dis.hasconst:
+            is_plain = operation in bytecode.PLAIN_OPS
+            if is_plain and instruction.opcode in dis.hasconst:
                 continue
             if operation.startswith(("STORE_", "DELETE_")) and isinstance(name, str):
                 self.stores.setdefault(name, (code, instruction.offset))
-            if instruction.opcode not in dis.hasname:
+            if is_plain and instruction.opcode not in dis.hasname:
                 names = name if isinstance(name, tuple) else (name,)
                 cells += [each for each in names if each in code.co_freevars]
                 if operation == "MATCH_CLASS":
@@ -109,14 +104,16 @@ class Tracer:
                 raise Unsafe(f"it uses `{name}`")
             if name in kinds.REFLECTIVE_NAMES:
                 guards.attributes.reach_everything()
-            if operation in _VARIABLE_OPS:
+            if operation in bytecode.VARIABLE_OPS:
+                self.asks_types |= name == "type"
                 guards.reach_global(frame, name)
-            elif operation in _ATTRIBUTE_OPS:
+            elif operation in bytecode.ATTRIBUTE_OPS:
                 attributes.append(name)
             elif operation == "IMPORT_NAME":
                 self._reach_import(frame, name, level=instructions[position - 2].argval)
             else:
-                raise Unsafe(f"it has the bytecode {operation}, which wengert does not know")
+                reason = f"it has the bytecode {operation}, which wengert does not know"
+                raise Unsafe(reason, "Update wengert, or use an older Python")
         guards.reach_cells(code, cells)
         guards.attributes.reach(attributes)
 

@@ -2,17 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Protocol
 
 from wengert._core.state import process, thread
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from wengert._core.generator import Generator
     from wengert._core.node import Node
     from wengert._core.op import Op
     from wengert._core.sizes import Array
     from wengert._core.tensor import Tensor
+
+
+class LiveNumber:
+    """Stands for a Python number that each replay has its own of. It passes for one in
+    `isinstance`, and code that knows nothing of it gets the right value from it."""
+
+    __slots__ = ()
+
+    def as_operand(self, dtype: np.dtype[Any]) -> Any:
+        """A 0-d tensor of `dtype` where that can be, and otherwise `fixed()`."""
+        raise NotImplementedError
+
+    def fixed(self) -> Any:
+        """The plain number. The recording then holds only for calls that have the same."""
+        raise NotImplementedError
 
 
 class Recorder(Protocol):
@@ -31,6 +49,9 @@ class Recorder(Protocol):
     def created(self, tensor: Tensor, borrowed: bool) -> None:
         """`tensor` was made from Python data; a borrowed one shares a NumPy array's memory."""
 
+    def will_draw(self, generator: Generator) -> None:
+        """Numbers are about to be taken from `generator`."""
+
     def drew(self, tensor: Tensor, generator: Generator, draw: Callable[[], Array]) -> None:
         """`tensor` holds random numbers, and `draw` makes the next ones."""
 
@@ -45,6 +66,9 @@ class Recorder(Protocol):
 
     def branched(self, condition: Tensor, outcome: bool) -> None:
         """Python went on by the truth of `condition`, which has one element."""
+
+    def reads(self, tensor: Tensor, values: Any, how: str, follow: bool) -> Any:
+        """Python gets `values`, the tensor's `tolist()`. With `follow`, stand-ins will do too."""
 
     def sweeps(self, nodes: list[Node]) -> None:
         """A reverse sweep is about to run these nodes, newest first."""
@@ -70,6 +94,15 @@ class Recorder(Protocol):
 
 def active_recorder() -> Recorder | None:
     return thread.recorder if process.watchers else None
+
+
+@contextmanager
+def unrecorded() -> Iterator[None]:
+    outer, thread.recorder = thread.recorder, None
+    try:
+        yield
+    finally:
+        thread.recorder = outer
 
 
 def kernel_failed() -> None:

@@ -16,7 +16,8 @@ from wengert.nn import Module
 
 def argument_names(function: Callable[..., Any], count: int) -> tuple[list[str], set[str]]:
     """Names for `count` positional arguments, and the parameters that are declared to be ints."""
-    function = getattr(function, "_function", function)  # of a compiled one
+    for inner in ("_function", "_orig_mod"):  # of a compiled one
+        function = getattr(function, inner, function)
     try:
         signature = inspect.signature(
             function.forward if isinstance(function, Module) else function

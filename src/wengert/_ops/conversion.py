@@ -228,13 +228,16 @@ def _converter(dtype: dtypes.dtype) -> Callable[..., Tensor]:
 
 def bare_values(tensor: Tensor, how: str) -> Any:
     """The bare values, for Python to look at. Nothing can follow what it does with them."""
-    if process.watchers:
-        cannot_replay(
-            f"it reads a tensor's values with {how}",
-            "Keep the value a tensor, and read it outside the compiled function",
-        )
-        if thread.witness is not None:
-            thread.witness.escaped(tensor, how)
+    cannot_replay(
+        f"it reads a tensor's values with {how}",
+        "Keep the value a tensor, and read it outside the compiled function",
+    )
+    return _looked_at(tensor, how)
+
+
+def _looked_at(tensor: Tensor, how: str) -> Any:
+    if process.watchers and thread.witness is not None:
+        thread.witness.escaped(tensor, how)
     if tensor._level is None:
         return tensor._data
     if batch_levels(current(tensor, strict=False)):
@@ -245,10 +248,16 @@ def bare_values(tensor: Tensor, how: str) -> Any:
     return tensor._memory()
 
 
-def _only_element(tensor: Tensor, how: str, error: type[Exception], message: str) -> Any:
-    values = bare_values(tensor, how)
+def _only_element(
+    tensor: Tensor, how: str, error: type[Exception], message: str, follow: bool = False
+) -> Any:
+    values = tensor._data
+    if process.watchers or tensor._level is not None:
+        values = _looked_at(tensor, how)
     if values.size != 1:
         raise error(f"{message}; this one has shape {list(values.shape)}")
+    if process.watchers and thread.recorder is not None:
+        return thread.recorder.reads(tensor, values.item(), how, follow)
     return values.item()
 
 
@@ -258,12 +267,13 @@ _NOT_A_SCALAR = "only one element tensors can be converted to Python scalars"
 @method
 def item(self: Tensor) -> Any:
     """The only element, as a Python number."""
-    return _only_element(self, "item()", RuntimeError, _NOT_A_SCALAR)
+    return _only_element(self, "item()", RuntimeError, _NOT_A_SCALAR, follow=True)
 
 
 @method
 def __float__(self: Tensor) -> float:
-    return float(number(_only_element(self, "float()", ValueError, _NOT_A_SCALAR)))
+    value = _only_element(self, "float()", ValueError, _NOT_A_SCALAR)
+    return value if type(value) is float else float(number(value))
 
 
 @method
@@ -299,7 +309,8 @@ def __bool__(self: Tensor) -> builtins.bool:
 @method
 def tolist(self: Tensor) -> Any:
     """The values, as nested Python lists."""
-    return bare_values(self, "tolist()").tolist()
+    values, recorder = _looked_at(self, "tolist()").tolist(), active_recorder()
+    return values if recorder is None else recorder.reads(self, values, "tolist()", follow=True)
 
 
 @method
@@ -326,7 +337,7 @@ def __repr__(self: Tensor) -> str:
 def __format__(self: Tensor, format_spec: str) -> str:
     if self.ndim:
         return object.__format__(self, format_spec)
-    return format(bare_values(self, "format()").item(), format_spec)
+    return format(_only_element(self, "format()", ValueError, _NOT_A_SCALAR), format_spec)
 
 
 attach("data", property(_get_data, _set_data))

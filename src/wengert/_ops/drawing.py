@@ -32,6 +32,8 @@ def draw(generator: Generator | None, shape: Shape, sampler: Sampler) -> Tensor:
         )
     batches = [level for level in batches if level.randomness == "different"]
     whole = (*[level.size for level in batches], *shape)
+    if (recorder := active_recorder()) is not None:
+        recorder.will_draw(source)
     drawn = wrap(sampler(source, whole))
     if (recorder := active_recorder()) is not None:
         recorder.drew(drawn, source, lambda: sampler(source, whole))

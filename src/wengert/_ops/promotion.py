@@ -10,7 +10,9 @@ import numpy as np
 from wengert._core import dtypes
 from wengert._core.dispatch import apply, binary_entry, unary_entry
 from wengert._core.op import Op
+from wengert._core.recording import LiveNumber
 from wengert._core.sizes import broadcast
+from wengert._core.state import process
 from wengert._core.tensor import Tensor, from_python
 from wengert._prims.copies import cast
 
@@ -22,6 +24,8 @@ Operand = Tensor | bool | int | float | complex
 def as_operand(value: object) -> Operand | None:
     """A Tensor or a Python number, or None for anything that is neither and cannot be."""
     if isinstance(value, Tensor) or type(value) in (float, int, bool, complex):
+        return value  # type: ignore[return-value]
+    if isinstance(value, LiveNumber):
         return value  # type: ignore[return-value]
     if isinstance(value, (np.inexact, np.integer, np.bool_)):
         return value.item()
@@ -78,6 +82,12 @@ def converted(value: Operand, dtype: dtypes.dtype) -> Any:
     """A tensor of `dtype`, or a Python number that NumPy will take as one."""
     if isinstance(value, Tensor):
         return value if value.dtype is dtype else cast(value, dtype._numpy)
+    if isinstance(value, LiveNumber):
+        if dtype.is_floating_point:
+            return value * 1.0
+        if dtype is dtypes.int64 and isinstance(value, int):
+            return value
+        value = value.fixed()
     if dtype.is_complex:
         return complex(value)
     if isinstance(value, complex):
@@ -91,6 +101,8 @@ def converted(value: Operand, dtype: dtypes.dtype) -> Any:
 
 def as_tensor_of(value: Operand, dtype: dtypes.dtype) -> Tensor:
     value = converted(value, dtype)
+    if isinstance(value, LiveNumber):
+        value = value.as_operand(dtype._numpy)
     if isinstance(value, Tensor):
         return value
     with np.errstate(over="ignore"):
@@ -157,6 +169,9 @@ def broadcasting(op: Op, args: Sequence[Any]) -> Tensor:
     """Apply an elementwise op. Shapes are looked at only once NumPy has refused them."""
     if not getattr(op, "takes_complex", True):
         refuse_complex(op.name, *args)
+    if process.watchers and any(isinstance(arg, LiveNumber) for arg in args):
+        dtype = next(arg.dtype for arg in reversed(args) if isinstance(arg, Tensor))._numpy
+        args = [arg.as_operand(dtype) if isinstance(arg, LiveNumber) else arg for arg in args]
     try:
         return apply(op, tuple(args))
     except ValueError as error:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import contextlib
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from wengert import autograd
 from wengert._core.generator import default_generator
 from wengert._core.modes import enable_grad, is_grad_enabled
+from wengert._core.recording import active_recorder, unrecorded
 from wengert._core.sites import depth_of_user
-from wengert._core.state import thread
+from wengert._core.state import process, thread
 from wengert._core.tensor import Tensor, alias
 from wengert._core.trees import leaves
 from wengert.autograd.graph import saved_tensors_hooks
@@ -26,22 +28,36 @@ class CheckpointError(RuntimeError):
 
 
 class _Draws:
-    """The default generator's state, so that a second run draws what the first did."""
+    """The default generator's state, so that a second run draws what the first did.
+
+    A recording is not told. It knows a repeated draw by the state that it starts from.
+    """
 
     def __init__(self, wanted: bool) -> None:
-        self._state = default_generator._snapshot() if wanted else None
+        with unrecorded():
+            self._state = default_generator._snapshot() if wanted else None
 
     @contextlib.contextmanager
     def again(self) -> Iterator[None]:
         if self._state is None:
             yield
             return
-        later = default_generator._snapshot()
-        default_generator._restore(self._state)
+        with unrecorded():
+            later = default_generator._snapshot()
+            default_generator._restore(self._state)
         try:
             yield
         finally:
-            default_generator._restore(later)
+            with unrecorded():
+                default_generator._restore(later)
+
+
+@dataclass(slots=True)
+class _Ticket:
+    """What a node holds for a tensor. For a recording, it has the tensor as well."""
+
+    number: int
+    same: Tensor | None
 
 
 class _CheckedHooks(saved_tensors_hooks):
@@ -58,15 +74,18 @@ class _Region:
         self._versions = [(x, x._version) for x in inputs if isinstance(x, Tensor)]
         self._specs: list[tuple[Any, ...]] = []
         self._recomputed: dict[int, Tensor] = {}
+        self.tickets: list[_Ticket] = []
 
-    def pack(self, tensor: Tensor) -> int:
+    def pack(self, tensor: Tensor) -> _Ticket:
         self._specs.append((tensor._shape, tensor.dtype))
-        return len(self._specs) - 1
+        same = None if active_recorder() is None else alias(tensor)
+        self.tickets.append(_Ticket(len(self.tickets), same))
+        return self.tickets[-1]
 
-    def unpack(self, number: int) -> Tensor:
-        if number not in self._recomputed:
+    def unpack(self, ticket: _Ticket) -> Tensor:
+        if ticket.number not in self._recomputed:
             self._recompute()
-        return self._recomputed.pop(number)
+        return self._recomputed.pop(ticket.number)
 
     def _recompute(self) -> None:
         if any(tensor._version != version for tensor, version in self._versions):
@@ -153,8 +172,13 @@ def checkpoint(
         return _Reentrant.apply(function, draws, *args)
     first, second = context_fn() if context_fn else (contextlib.nullcontext(),) * 2
     region = _Region(lambda: function(*args, **kwargs), leaves((args, kwargs)), draws, second)
+    last_write = process.last_write
     with _CheckedHooks(region.pack, region.unpack), first:
-        return function(*args, **kwargs)
+        result = function(*args, **kwargs)
+    if process.last_write != last_write or context_fn or not preserve_rng_state:
+        for ticket in region.tickets:  # the second run may differ from the first, or have effects
+            ticket.same = None
+    return result
 
 
 def checkpoint_sequential(

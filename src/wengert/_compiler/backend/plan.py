@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wengert._compiler import ir
 from wengert._compiler.backend.emit.kernel import Launch
-from wengert._compiler.backend.emit.matmul import choose_kernels, launch_matmul
+from wengert._compiler.backend.emit.matmul import Tiled, choose_kernels, launch_matmul
 from wengert._compiler.backend.emit.nest_plan import launch_nest
 from wengert._compiler.backend.emit.scalars import launch_scalars
 from wengert._compiler.backend.emit.transpose import launch_transpose
@@ -16,6 +16,7 @@ from wengert._compiler.backend.graph.algebra import Algebra
 from wengert._compiler.backend.graph.fusion import Group, fuse
 from wengert._compiler.backend.graph.layouts import choose_layouts, mark_transpositions
 from wengert._compiler.backend.graph.memory import Memory
+from wengert._compiler.backend.graph.nodes import Node
 from wengert._compiler.backend.graph.ordering import put_in_order
 from wengert._compiler.backend.graph.simplify import simplify
 from wengert._compiler.backend.run.numpy_steps import NumpyStep, numpy_step
@@ -32,6 +33,7 @@ class Plan:
     written: frozenset[int]
     groups: list[Group]
     steps: list[Launch | NumpyStep]
+    descriptions: list[str]  # of the steps, for users
     constants: bytes
     arena_bytes: int
     scalar_bytes: int
@@ -45,7 +47,12 @@ def make_plan(graph: ir.Graph, target: Target) -> Plan:
     groups = fuse(ordered)
     inputs = len(graph.inputs)
     memory = Memory(ordered, groups, inputs)
-    steps = list(_steps(groups, memory, target))
+    steps: list[Launch | NumpyStep] = []
+    descriptions = []
+    tiled = choose_kernels([n for group in groups for n in group.nodes if n.op == "matmul"], target)
+    for group in groups:
+        steps += (added := _steps(group, tiled, memory, target))
+        descriptions += ["start of a reduction"] * (len(added) - 1) + [_describe(group)]
     outputs = [ir.Layout(x.shape, patterns.row_major(x.shape), x.dtype) for x in graph.outputs]
     return Plan(
         target,
@@ -54,23 +61,38 @@ def make_plan(graph: ir.Graph, target: Target) -> Plan:
         frozenset({*graph.writes, *range(inputs, inputs + len(outputs))}),
         groups,
         steps,
+        descriptions,
         bytes(memory.constants),
         memory.arena.size,
         memory.scalar_bytes,
     )
 
 
-def _steps(groups: list[Group], memory: Memory, target: Target) -> Iterator[Launch | NumpyStep]:
-    tiled = choose_kernels([n for group in groups for n in group.nodes if n.op == "matmul"], target)
-    for group in groups:
-        node = next(iter(group.nodes))
-        if group.kind == "scalars":
-            yield launch_scalars(group, memory)
-        elif group.kind == "nest":
-            yield from launch_nest(group, memory, target.vector_bytes)
-        elif node.op == "matmul":
-            yield launch_matmul(node, tiled[node], memory)
-        elif node.op == "transpose":
-            yield launch_transpose(node, memory, target.vector_bytes)
-        else:
-            yield numpy_step(node, memory)
+def _steps(
+    group: Group, tiled: dict[Node, Tiled], memory: Memory, target: Target
+) -> Sequence[Launch | NumpyStep]:
+    node = next(iter(group.nodes))
+    if group.kind == "scalars":
+        return [launch_scalars(group, memory)]
+    if group.kind == "nest":
+        return launch_nest(group, memory, target.vector_bytes)
+    if node.op == "matmul":
+        return [launch_matmul(node, tiled[node], memory)]
+    if node.op == "transpose":
+        return [launch_transpose(node, memory, target.vector_bytes)]
+    return [numpy_step(node, memory)]
+
+
+def _describe(group: Group) -> str:
+    node = next(iter(group.nodes))
+    if group.kind == "scalars":
+        return "operations on single numbers"
+    if group.kind == "nest":
+        return f"loop of {group.count}: {', '.join({each.op: None for each in group.nodes})}"
+    if node.op == "call":
+        return f"NumPy: {getattr(node.detail.function, '__name__', 'call')}"
+    if node.op == "transpose":
+        return f"transpose of {node.size}"
+    batch, m, k, n = node.detail
+    product = f"matmul {m}x{k} @ {k}x{n}" + f", batch of {batch}" * (batch > 1)
+    return f"NumPy: {product}" if node.op == "blas" else product

@@ -30,6 +30,12 @@ class Listener:
     def created(self, tensor: Tensor, borrowed: bool) -> None:
         pass
 
+    def will_draw(self, generator: Generator) -> None:
+        pass
+
+    def reads(self, tensor: Tensor, values: Any, how: str, follow: bool) -> Any:
+        return values
+
     def drew(self, tensor: Tensor, generator: Generator, draw: Callable[[], Array]) -> None:
         pass
 

@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self, TypeVar
 
+from wengert._compiler.entry import compile
 from wengert._core import dtypes
 from wengert._core.modes import no_grad
 from wengert._core.tensor import Tensor
@@ -35,6 +36,7 @@ class Module(Hookable):
     _non_persistent_buffers_set: set[str]
     # Names that a checkpoint may lack even in a strict load.
     _optional_state: tuple[str, ...] = ()
+    _compiled_call: Any = None
 
     def __init__(self) -> None:
         vars(self).update(
@@ -56,9 +58,24 @@ class Module(Hookable):
         )
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self._compiled_call is not None:
+            return self._compiled_call(self, *args, **kwargs)
         if self._forward_pre_hooks or self._forward_hooks or self._hears_backward:
             return _hooks.call(self, args, kwargs)
         return self.forward(*args, **kwargs)
+
+    def compile(self, **options: Any) -> None:
+        """Compile this module's calls in place, with the keywords of `wengert.compile`."""
+        self._compiled_call = compile(_call_with_hooks, **options)
+        self._compiled_call._title = type(self).__name__
+
+    def _as_compiled(self, fullgraph: bool, disable: bool) -> Module:
+        from wengert.nn.modules._compiled import OptimizedModule
+
+        return OptimizedModule(self, fullgraph, disable)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_compiled_call"}
 
     # Registration
 
@@ -439,6 +456,10 @@ class Module(Hookable):
             entries = [settings, *children] if settings else children
             settings = "\n".join(["", *entries]).replace("\n", "\n  ") + "\n"
         return f"{type(self).__name__}({settings})"
+
+
+def _call_with_hooks(model: Module, /, *args: Any, **kwargs: Any) -> Any:
+    return _hooks.call(model, args, kwargs)
 
 
 def _join(path: str, name: str) -> str:

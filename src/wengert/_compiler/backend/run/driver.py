@@ -1,26 +1,32 @@
 """Runs a table of kernel calls, as a built-in Python function.
 
 The calls are data, so a step of ten thousand of them has no more code to compile than a step of
-ten. A table starts with a header: the address of `PyLong_FromLongLong`, and the number of calls.
-Each call is a kernel's address, the number of its words, and the words.
+ten. A table is a `Header`, and then for each call a `Call` and the kernel's words. The runs whose
+number is a power of two are timed, which is too few to slow the step.
 """
 
 from __future__ import annotations
 
 import ctypes
+import sys
 from collections.abc import Callable
+from enum import IntEnum
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wengert._compiler.backend.emit.code import WORD_BYTES, Code, Source, Variable
+from wengert._compiler.backend.emit.code import WORD_BYTES, Code, Source, Term, Variable
 from wengert._compiler.backend.run import jit, objects
 from wengert._compiler.backend.run.guard import Guard
 from wengert._compiler.backend.target import host
 
-HEADER_WORDS = CALL_WORDS = 2
+Header = IntEnum("Header", "TO_PYTHON CLOCK NOW RUNS CALLS", start=0)
+Call = IntEnum("Call", "KERNEL LEAST_NANOSECONDS WORD_COUNT", start=0)
+NEVER_TIMED = 2**62
+# The newer function writes the time through a pointer, and the older one returns it.
+_CLOCK_WRITES = sys.version_info >= (3, 13)
 _METH_O = 8
 
 Run = Callable[[tuple[NDArray[Any], ...]], int]
@@ -35,14 +41,33 @@ class Driver(NamedTuple):
         code = Code()
         array = code.load(code.advance(code.argument("words"), objects.TUPLE_ITEMS), "ptr")
         table = code.load(code.advance(array, objects.Array.data.offset), "ptr")
-        to_python = code.load(table, "ptr")
-        call = Variable(code.advance(table, HEADER_WORDS, WORD_BYTES))
-        with code.loop(code.load(code.advance(table, WORD_BYTES), "i64"), [call]):
-            words = code.advance(call.value, CALL_WORDS, WORD_BYTES)
-            status = code.call(code.load(call.value, "ptr"), "i64", words, code.argument("arrays"))
+
+        def field(start: Term, position: int) -> Term:
+            return code.advance(start, position, WORD_BYTES)
+
+        def now() -> Term:
+            clock, slot = code.load(field(table, Header.CLOCK), "ptr"), field(table, Header.NOW)
+            if not _CLOCK_WRITES:
+                return code.call(clock, "i64")
+            code.call(clock, "i32", slot)
+            return code.load(slot, "i64")
+
+        to_python = code.load(field(table, Header.TO_PYTHON), "ptr")
+        runs = code.load(field(table, Header.RUNS), "i64")
+        code.store(field(table, Header.RUNS), runs + 1)
+        is_timed = (runs & (runs + 1)) < 1
+        call, start = Variable(field(table, len(Header))), Variable(code.integer(0))
+        with code.loop(code.load(field(table, Header.CALLS), "i64"), [call]):
+            with code.only_if(is_timed, [start]):
+                start.value = now()
+            words, kernel = field(call.value, len(Call)), code.load(call.value, "ptr")
+            status = code.call(kernel, "i64", words, code.argument("arrays"))
             with code.only_if(status > 0):
                 code.return_unless(status < 0, code.call(to_python, "i64", status))
-            word_count = code.load(code.advance(call.value, WORD_BYTES), "i64")
+            with code.only_if(is_timed):
+                least = field(call.value, Call.LEAST_NANOSECONDS)
+                code.store(least, (now() - start.value).at_most(code.load(least, "i64")))
+            word_count = code.load(field(call.value, Call.WORD_COUNT), "i64")
             call.value = code.advance(words, word_count, WORD_BYTES)
         return code.finish(code.call(to_python, "i64", code.integer(0)))
 
@@ -79,7 +104,21 @@ def guard_address() -> int:
 
 
 def header(calls: int) -> list[int]:
-    return [objects.c_function("PyLong_FromLongLong"), calls]
+    clock = "PyTime_PerfCounterRaw" if _CLOCK_WRITES else "_PyTime_GetPerfCounter"
+    return [objects.c_function("PyLong_FromLongLong"), objects.c_function(clock), 0, 0, calls]
+
+
+def call(kernel_address: int, word_count: int) -> list[int]:
+    return [kernel_address, NEVER_TIMED, word_count]
+
+
+def times(table: NDArray[np.int64]) -> list[int]:
+    """The least nanoseconds that each call has taken."""
+    found, start = [], len(Header)
+    for _ in range(table[Header.CALLS]):
+        found.append(int(table[start + Call.LEAST_NANOSECONDS]))
+        start += len(Call) + table[start + Call.WORD_COUNT]
+    return found
 
 
 def as_function(table: NDArray[np.int64], kept_alive: object) -> Run:

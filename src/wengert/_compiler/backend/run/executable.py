@@ -15,7 +15,7 @@ from wengert._compiler.backend.graph.memory import ARENA, CACHE_LINE, CONSTANTS,
 from wengert._compiler.backend.plan import Plan
 from wengert._compiler.backend.run import driver, jit
 from wengert._compiler.backend.run.driver import Run
-from wengert._compiler.backend.run.numpy_steps import Arrays, NumpyStep
+from wengert._compiler.backend.run.numpy_steps import Arrays, BoundStep, NumpyStep
 from wengert._compiler.backend.run.table import Table
 
 
@@ -24,16 +24,31 @@ class Executable:
 
     `run(arrays)` takes the inputs followed by a fresh array for each output, and returns the value
     of an `ir.Status`. `kernels` and `numpy_calls` count the native and Python calls of one run.
+    `size` is the bytes that it holds.
     """
 
     def __init__(self, plan: Plan) -> None:
         self.numpy_calls = sum(isinstance(step, NumpyStep) for step in plan.steps)
         self.kernels = len(plan.steps) - self.numpy_calls
         linker = _Linker(plan)
-        first = linker.new_workspace()
+        first, self._parts = linker.new_workspace()
+        self.size = plan.arena_bytes + plan.scalar_bytes + len(plan.constants)
+        self._descriptions = ["checks of the tensors", *plan.descriptions]
         # While one native call holds the GIL, nobody else can be using its memory.
         has_gil = getattr(sys, "_is_gil_enabled", lambda: True)()
         self.run: Run = first[0] if len(first) == 1 and has_gil else _Pool(linker, first).run
+
+    def times(self) -> list[tuple[str, int, float]]:
+        """For each description of kernels, their number and seconds in a run, slowest first."""
+        each: list[int] = []
+        for part in self._parts:
+            each += [part.least_nanoseconds] if isinstance(part, BoundStep) else driver.times(part)
+        alike = defaultdict(list)
+        for description, nanoseconds in zip(self._descriptions, each, strict=True):
+            if nanoseconds != driver.NEVER_TIMED:
+                alike[description].append(nanoseconds)
+        found = [(text, len(times), sum(times) / 1e9) for text, times in alike.items()]
+        return sorted(found, key=lambda row: -row[2])
 
 
 class _Pool:
@@ -47,7 +62,7 @@ class _Pool:
         try:
             segments = self._idle.pop()
         except IndexError:
-            segments = self._linker.new_workspace()
+            segments = self._linker.new_workspace()[0]
         try:
             with np.errstate(all="ignore"):
                 for segment in segments:
@@ -70,8 +85,8 @@ class _Linker:
         self._constants[:] = np.frombuffer(plan.constants, np.uint8)
         self._constants.flags.writeable = False
 
-    def new_workspace(self) -> list[Run]:
-        """The segments of a run, over temporary memory and a table of their own."""
+    def new_workspace(self) -> tuple[list[Run], list[BoundStep | NDArray[np.int64]]]:
+        """The segments of a run, over memory of their own, and where each keeps its times."""
         plan = self._plan
         regions = {ARENA: _aligned(plan.arena_bytes), SCALARS: _aligned(plan.scalar_bytes)}
         regions[CONSTANTS] = self._constants
@@ -86,12 +101,10 @@ class _Linker:
                 segments.append(table.begin_segment())
             table.add_call(self._functions[step.kernel].address, step.words)
         entries = table.finish(plan.layouts, plan.input_count, plan.written)
-        return [
-            driver.as_function(entries[segment], (regions, self._functions))
-            if isinstance(segment, int)
-            else segment.bind(regions)
-            for segment in segments
-        ]
+        parts = [entries[s] if isinstance(s, int) else BoundStep(s, regions) for s in segments]
+        kept_alive = regions, self._functions
+        runs = [p if isinstance(p, BoundStep) else driver.as_function(p, kept_alive) for p in parts]
+        return runs, parts
 
 
 def _aligned(size: int) -> NDArray[Any]:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import accumulate
 from weakref import WeakValueDictionary
 
+import llvmlite
 from llvmlite import binding as llvm
 
 from wengert._compiler.backend.emit.code import SIGNATURE, Source
 from wengert._compiler.backend.emit.kernel import Kernel
+from wengert._compiler.backend.run import disk_cache
 from wengert._compiler.backend.target import Target
 
 # LLVM's quick code generator takes a fraction of the careful one's time, and makes slower code.
@@ -33,6 +36,10 @@ class Function:
 
 _lock = threading.RLock()
 _loaded: WeakValueDictionary[tuple[Target, Kernel], Function] = WeakValueDictionary()
+if hasattr(os, "register_at_fork"):  # a child must not inherit LLVM in mid-work
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
 
 
 def compile_kernels(work: Mapping[Kernel, float], target: Target) -> dict[Kernel, Function]:
@@ -78,12 +85,19 @@ def module_text(sources: Sequence[Source]) -> str:
 
 
 def object_code(sources: Sequence[Source], target: Target, careful: bool) -> bytes:
+    text = module_text(sources)
+    versions = llvmlite.__version__, llvm.llvm_version_info, llvm.get_process_triple()
+    key = disk_cache.key_of(*versions, target.cpu, target.features, careful, text)
+    code = disk_cache.load(key)
+    if code is None:
+        code = _generate(text, _shared_machine(target, careful))
+        disk_cache.store(key, code)
+    return code
+
+
+def _generate(text: str, machine: llvm.TargetMachine) -> bytes:
     """No IR pass runs: the emitters have already vectorized and hoisted."""
-    machine = _shared_machine(target, careful)
-    with (
-        llvm.create_context() as context,
-        llvm.parse_assembly(module_text(sources), context) as module,
-    ):
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()  # code generation would abort the process instead of raising
         return bytes(machine.emit_object(module))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from wengert._compiler import ir
 from wengert._compiler.backend.graph import patterns, products
 from wengert._compiler.backend.graph.memory import Address, Memory
 from wengert._compiler.backend.graph.nodes import Access, DType, Node
-from wengert._compiler.backend.run.driver import Run
+from wengert._compiler.backend.run.driver import NEVER_TIMED
 
 Arrays = tuple[NDArray[Any], ...]
 
@@ -47,24 +48,29 @@ class NumpyStep(NamedTuple):
     arguments: list[Window]
     result: Window
 
-    def bind(self, regions: Mapping[int, NDArray[Any]]) -> Run:
-        function, result = self.function, self.result.opener(regions)
-        arguments = [window.opener(regions) for window in self.arguments]
 
-        def multiply(arrays: Arrays) -> int:
-            np.matmul(arguments[0](arrays), arguments[1](arrays), out=result(arrays))
-            return 0
+class BoundStep:
+    """A step over the memory of one workspace."""
 
-        def call(arrays: Arrays) -> int:
-            assert function is not None
+    def __init__(self, step: NumpyStep, regions: Mapping[int, NDArray[Any]]) -> None:
+        self._function, self._result = step.function, step.result.opener(regions)
+        self._arguments = [window.opener(regions) for window in step.arguments]
+        self.least_nanoseconds = NEVER_TIMED
+
+    def __call__(self, arrays: Arrays) -> int:
+        start = time.perf_counter_ns()
+        arguments = [argument(arrays) for argument in self._arguments]
+        if self._function is None:
+            np.matmul(arguments[0], arguments[1], out=self._result(arrays))
+        else:
             try:
-                returned = function(*[argument(arrays) for argument in arguments])
+                returned = self._function(*arguments)
             except Exception:
                 return ir.Status.OP_FAILED.value
-            result(arrays)[...] = returned
-            return 0
-
-        return multiply if function is None else call
+            self._result(arrays)[...] = returned
+        if (taken := time.perf_counter_ns() - start) < self.least_nanoseconds:
+            self.least_nanoseconds = taken
+        return 0
 
 
 def numpy_step(node: Node, memory: Memory) -> NumpyStep:

@@ -27,13 +27,13 @@ class Table:
     def begin_segment(self) -> int:
         """Returns the segment's number."""
         self._headers.append(len(self._words))
-        self._words += [0] * driver.HEADER_WORDS
+        self._words += [0] * len(driver.Header)
         self._calls.append(0)
         return len(self._headers)
 
     def add_call(self, kernel_address: int, words: Sequence[int | Address]) -> None:
         self._calls[-1] += 1
-        self._words += [kernel_address, len(words)]
+        self._words += driver.call(kernel_address, len(words))
         for word in words:
             if not isinstance(word, Address):
                 self._words.append(word)
@@ -48,9 +48,10 @@ class Table:
     ) -> list[NDArray[np.int64]]:
         """For each segment, the table from its header on."""
         for start, calls in zip(self._headers, self._calls[1:], strict=True):
-            self._words[start : start + driver.HEADER_WORDS] = driver.header(calls)
+            self._words[start : start + len(driver.Header)] = driver.header(calls)
         expected = [guard.Expected(x, i in written, self._uses[i]) for i, x in enumerate(layouts)]
         words = guard.guard_words(expected, input_count)
-        front = [*driver.header(self._calls[0]), driver.guard_address(), len(words), *words]
+        front = driver.header(self._calls[0]) + driver.call(driver.guard_address(), len(words))
+        front += words
         table = np.array(front + self._words, np.int64)
         return [table, *(table[len(front) + start :] for start in self._headers)]
