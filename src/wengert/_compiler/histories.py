@@ -14,7 +14,7 @@ from wengert._compiler import kinds
 from wengert._compiler.ir import Value
 from wengert._compiler.later_backward import Slot, Step, Template
 from wengert._compiler.refusal import Unsafe
-from wengert._compiler.trace import Block, reshaped
+from wengert._compiler.trace import Block, reshaped, without_stand_ins
 from wengert._core.node import Edge, Node, new_node, set_history
 from wengert._core.op import Op
 from wengert._core.recording import LiveNumber
@@ -177,7 +177,7 @@ class _Histories:
         if isinstance(op, FunctionOp):
             context = {} if freed_by else self._context(op, node, slot)
         edges = tuple(map(numbers.get, node.edges))
-        params = tree_map(slot, node.params) if _holds_live_number(node.params) else node.params
+        params = without_stand_ins(node.params) if self.writer.trace.has_stand_ins else node.params
         op = _without_context(op)
         return Step(op, edges, saved, params, node.shape, node.site, freed_by, context)
 
@@ -195,10 +195,6 @@ class _Histories:
             raise _refusal(f"{op.name}, whose ctx holds a {type(value).__name__}", node)
 
         return tree_map(kept, vars(op._ctx))  # type: ignore[no-any-return]
-
-
-def _holds_live_number(params: tuple[Any, ...]) -> bool:
-    return any(isinstance(each, LiveNumber) for each in params)
 
 
 def _without_context(op: Op) -> Op:

@@ -17,11 +17,10 @@ import numpy as np
 
 from wengert._compiler import ir
 from wengert._compiler.ir import Value
-from wengert._compiler.trace import Trace, filled
+from wengert._compiler.trace import Trace, filled, without_stand_ins
 from wengert._core.recording import LiveNumber
 from wengert._core.sizes import Array
 from wengert._core.tensor import Tensor, wrap
-from wengert._core.trees import tree_map
 
 _BOOL, _FLOAT64, _INT64 = np.dtype(np.bool_), np.dtype(np.float64), np.dtype(np.int64)
 DTYPES: dict[type, np.dtype[Any]] = {float: _FLOAT64, np.float64: _FLOAT64, int: _INT64}
@@ -60,15 +59,15 @@ class Numbers:
         values = [each._value if isinstance(each, StandIn) else each for each in operands]
         live = [each for each in operands if isinstance(each, StandIn) and each._is_live]
         if not live or not all(map(can_stand_in, values)):
-            return function(*_fixed(operands))
+            return function(*without_stand_ins(operands))
         try:
             result = function(*values)
         except (ArithmeticError, ValueError):
-            _fixed(operands)  # the step may catch it
+            without_stand_ins(operands)  # the step may catch it
             raise
         name = function.__name__
         if name not in _COMPARISONS and not can_stand_in(result):
-            return function(*_fixed(operands))
+            return function(*without_stand_ins(operands))
         terms = list(map(_term_of, operands))
         is_native = (name in _NATIVE or name in _COMPARISONS) and self._guard_range(name, operands)
         if is_native and name in _COMPARISONS:
@@ -78,7 +77,7 @@ class Numbers:
             dtype = DTYPES[type(result)]
             term = Value(_NATIVE[name], tuple(converted(t, dtype) for t in terms), (), (), dtype)
         elif name in _COMPARISONS:
-            return function(*_fixed(operands))
+            return function(*without_stand_ins(operands))
         else:
             assert self.trace is not None
             kinds = [*map(type, values)]
@@ -119,14 +118,10 @@ def _term_of(number: Any) -> Value:
 def _call_on_numbers(
     function: Callable[..., Any], kinds: list[type], wanted: type, *arrays: Array
 ) -> Array:
-    result = function(*[kind(array) for kind, array in zip(kinds, arrays, strict=True)])
+    result = function(*[kind(array[()]) for kind, array in zip(kinds, arrays, strict=True)])
     if type(result) is not wanted:  # as when a negative number has a complex root
         raise TypeError
     return np.array(result, DTYPES[wanted])
-
-
-def _fixed(tree: Any) -> Any:
-    return tree_map(lambda leaf: leaf.fixed() if isinstance(leaf, StandIn) else leaf, tree)
 
 
 def unwrapped(tree: Any) -> Any:
@@ -163,6 +158,9 @@ class StandIn(LiveNumber):
         self._numbers.fix(self)
         return self._value
 
+    def as_param(self) -> Any:
+        return self.fixed() if type(self._value) is int else self._value  # an int may set a shape
+
     def as_operand(self, dtype: np.dtype[Any]) -> Any:
         trace, is_whole = self._numbers.trace, type(self._value) is int
         fits = dtype in ir.NATIVE_DTYPES and (dtype.kind == "f" or (is_whole and dtype == _INT64))
@@ -194,10 +192,13 @@ class StandIn(LiveNumber):
         return np.array(self.fixed(), dtype)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
-        return getattr(ufunc, method)(*_fixed(inputs), **_fixed(options))
+        on_numbers = all(isinstance(each, (int, float)) for each in inputs)
+        if on_numbers and method == "__call__" and not options:
+            return self._numbers.combine(ufunc, *inputs)
+        return getattr(ufunc, method)(*without_stand_ins(inputs), **without_stand_ins(options))
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        return function(*_fixed(args), **_fixed(options))
+        return function(*without_stand_ins(args), **without_stand_ins(options))
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         return type(self._value), (self.fixed(),)

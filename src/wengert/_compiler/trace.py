@@ -30,6 +30,7 @@ from wengert._core.sizes import (
 )
 from wengert._core.state import quiet
 from wengert._core.tensor import Tensor, wrap
+from wengert._core.trees import tree_map
 
 MAX_OPS = 1_000_000
 # A recording holds on to every array that the step makes, where an eager call would free most.
@@ -108,8 +109,8 @@ def _same_bytes(a: Array, b: Array) -> bool:
     return a.tobytes() == b.tobytes()
 
 
-def _without_stand_ins(values: Sequence[Any]) -> list[Any]:
-    return [each.fixed() if isinstance(each, LiveNumber) else each for each in values]
+def without_stand_ins(tree: Any) -> Any:
+    return tree_map(lambda leaf: leaf.fixed() if isinstance(leaf, LiveNumber) else leaf, tree)
 
 
 class Trace:
@@ -292,9 +293,12 @@ class Trace:
     ) -> Value:
         name = op.name
         if self.has_stand_ins:
-            args, params = _without_stand_ins(args), _without_stand_ins(params)
+            args = without_stand_ins(args)
         if name == "full":
-            return filled(params[1], shape, dtype)
+            number = params[1].as_operand(dtype) if isinstance(params[1], LiveNumber) else params[1]
+            if isinstance(number, Tensor):
+                return expanded(self.read(number), shape)
+            return filled(number, shape, dtype)
         if name == "nonzero":
             self._require_count(self.read(args[0]), shape[-1])
         if name == "require":
@@ -313,6 +317,8 @@ class Trace:
         if op.lower is not None and dtypes <= ir.NATIVE_DTYPES:
             plain = [wrap(arg._memory()) if isinstance(arg, Tensor) else arg for arg in args]
             return self.read(op.lower(*plain, *params))
+        if self.has_stand_ins:
+            params = without_stand_ins(params)
         return self.call(op.kernel, [*operands, *params], shape, dtype, name)
 
     def _require_count(self, x: Value, count: int) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from wengert._core.levels import Level, current, deepest_level
 from wengert._core.node import Edge, new_node, select_saved
-from wengert._core.recording import kernel_failed
+from wengert._core.recording import LiveNumber, kernel_failed
 from wengert._core.state import process, quiet, thread
 from wengert._core.tangents import push_forward, set_tangent, tangents_at
 from wengert._core.tensor import Tensor, wrap
@@ -33,6 +33,8 @@ def apply(op: Op, args: tuple[Any, ...], params: tuple[Any, ...] = ()) -> Tensor
                 return _apply_in_transform(op, args, params)
             tracked = tracked or arg._requires_grad
             arg = arg._data
+        elif isinstance(arg, LiveNumber):
+            return apply(op, _with_operands(args), params)
         arrays.append(arg)
 
     if op.is_view or op.detaches:
@@ -44,8 +46,9 @@ def apply(op: Op, args: tuple[Any, ...], params: tuple[Any, ...] = ()) -> Tensor
         elif op.shares_memory(memory, out._data):
             make_view(out, source)
     else:
+        arrays += [p.as_param() if isinstance(p, LiveNumber) else p for p in params]
         try:
-            out = wrap(quiet().run(op.kernel, *arrays, *params))
+            out = wrap(quiet().run(op.kernel, *arrays))
         except Exception:
             kernel_failed()
             raise
@@ -65,11 +68,18 @@ def apply(op: Op, args: tuple[Any, ...], params: tuple[Any, ...] = ()) -> Tensor
     return out
 
 
+def _with_operands(args: tuple[Any, ...]) -> tuple[Any, ...]:
+    dtype = next(arg.dtype for arg in reversed(args) if isinstance(arg, Tensor))._numpy
+    return tuple([arg.as_operand(dtype) if isinstance(arg, LiveNumber) else arg for arg in args])
+
+
 def _apply_in_transform(op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> Tensor:
     args = tuple([current(a, not op.detaches) if isinstance(a, Tensor) else a for a in args])
     level = deepest_level(args)
     if level is None:
         return apply(op, args, params)
+    if any(isinstance(arg, LiveNumber) for arg in args):
+        args = _with_operands(args)
     below = tuple([level.unwrap(arg) for arg in args])
     if not level.batch_axes:
         result = apply(op, below, params)

@@ -28,9 +28,18 @@ class LiveNumber:
         """A 0-d tensor of `dtype` where that can be, and otherwise `fixed()`."""
         raise NotImplementedError
 
+    def as_param(self) -> Any:
+        """What a kernel gets while the recorder is told of the op with this object."""
+        raise NotImplementedError
+
     def fixed(self) -> Any:
         """The plain number. The recording then holds only for calls that have the same."""
         raise NotImplementedError
+
+
+def as_float(number: Any) -> Any:
+    """`float(number)`, but a live number stays live."""
+    return number * 1.0 if isinstance(number, LiveNumber) else float(number)
 
 
 class Recorder(Protocol):

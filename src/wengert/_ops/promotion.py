@@ -12,7 +12,6 @@ from wengert._core.dispatch import apply, binary_entry, unary_entry
 from wengert._core.op import Op
 from wengert._core.recording import LiveNumber
 from wengert._core.sizes import broadcast
-from wengert._core.state import process
 from wengert._core.tensor import Tensor, from_python
 from wengert._prims.copies import cast
 
@@ -169,9 +168,6 @@ def broadcasting(op: Op, args: Sequence[Any]) -> Tensor:
     """Apply an elementwise op. Shapes are looked at only once NumPy has refused them."""
     if not getattr(op, "takes_complex", True):
         refuse_complex(op.name, *args)
-    if process.watchers and any(isinstance(arg, LiveNumber) for arg in args):
-        dtype = next(arg.dtype for arg in reversed(args) if isinstance(arg, Tensor))._numpy
-        args = [arg.as_operand(dtype) if isinstance(arg, LiveNumber) else arg for arg in args]
     try:
         return apply(op, tuple(args))
     except ValueError as error:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from wengert._core import dtypes
 from wengert._core.dispatch import apply
 from wengert._core.op import Op
+from wengert._core.recording import as_float
 from wengert._core.tensor import Tensor
 from wengert._ops import empty_like, where, zeros_like
 from wengert._ops.inplace import in_place_form
@@ -19,7 +20,7 @@ SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 
 def _activate(x: Tensor, op: Op, *params: float) -> Tensor:
-    return apply(op, (require_floating(x, op.name),), tuple(map(float, params)))
+    return apply(op, (require_floating(x, op.name),), tuple(map(as_float, params)))
 
 
 def _through(x: Tensor, name: str, formula: Callable[[Tensor], Tensor]) -> Tensor:
