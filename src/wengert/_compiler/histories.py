@@ -12,7 +12,7 @@ import numpy as np
 
 from wengert._compiler import kinds
 from wengert._compiler.ir import Value
-from wengert._compiler.later_backward import Slot, Step, Template
+from wengert._compiler.later_backward import Origin, Slot, Step, Template
 from wengert._compiler.refusal import Unsafe
 from wengert._compiler.trace import Block, reshaped, without_stand_ins
 from wengert._core.node import Edge, Node, new_node, set_history
@@ -21,7 +21,7 @@ from wengert._core.recording import LiveNumber
 from wengert._core.saving import Stored
 from wengert._core.sites import Site
 from wengert._core.sizes import Shape, element_strides, row_major_strides
-from wengert._core.sweep import shape_of
+from wengert._core.sweep import check_saved, shape_of
 from wengert._core.tensor import Tensor
 from wengert._core.trees import tree_map
 from wengert._core.views import Window
@@ -40,24 +40,22 @@ def write_histories(writer: Writer, results: list[tuple[Tensor, str]]) -> list[s
     return _Histories(writer).write(results) if results else []
 
 
-def _freed_history(tensor: Tensor, op: Op, shape: Shape, site: Site) -> None:
+def _freed_history(tensor: Tensor, op: Op, shape: Shape, site: Site, why: Origin | str) -> None:
     """What a loss has after `backward()`: a `grad_fn` that refuses a second sweep."""
     node = new_node(op, (), None, (), shape)
-    node.site, node.freed_by = site, (site, node.time)
+    node.site, node.freed_by = site, why if isinstance(why, str) else (why[0], node.time)
     set_history(tensor, node)
 
 
-def _is_spent(node: Node) -> bool:
-    """Whether a sweep through the node would raise."""
+def _why_spent(node: Node) -> Origin | str | None:
+    """If a sweep through the node would raise: the sweep that freed it, or the message."""
     if node.saved is None:
-        return True
-    last = len(node.saved) - 1
-    return any(
-        isinstance(value, Tensor)
-        and value._writes is not None
-        and value._writes.written_at > node.time + (position == last)
-        for position, value in enumerate(node.saved)
-    )
+        return node.freed_by
+    try:
+        check_saved(node, [node])
+    except RuntimeError as error:
+        return str(error)
+    return None
 
 
 def _refusal(what: str, node: Node) -> Unsafe:
@@ -83,11 +81,11 @@ class _Histories:
                 twins.append(f"{self.constant(set_history)}({name}, {self.visible[node]})")
                 continue
             self.visible[node] = f"{name}._node"
-            if self._can_be_swept(node):
+            if (why := self._why_unsweepable(node)) is None:
                 roots.append((node, name))
             else:
                 op = _without_context(node.op)
-                details = ", ".join(map(self.constant, (op, node.shape, node.site)))
+                details = ", ".join(map(self.constant, (op, node.shape, node.site, why)))
                 lines.append(f"{self.constant(_freed_history)}({name}, {details})")
 
         # Results share a node only if the same histories lie behind them. Otherwise a sweep from
@@ -101,16 +99,20 @@ class _Histories:
             lines.append(self._attach(group, functions))
         return lines + twins
 
-    def _can_be_swept(self, root: Node) -> bool:
-        waiting, seen = [root], {root}
+    def _why_unsweepable(self, root: Node) -> Origin | str | None:
+        """If all paths end at spent nodes, what the newest says, which a sweep meets first."""
+        waiting, seen, spent = [root], {root}, {}
         for node in waiting:
-            for edge in () if _is_spent(node) else node.edges:
+            if (why := _why_spent(node)) is not None:
+                spent[node.time] = why
+                continue
+            for edge in node.edges:
                 if isinstance(edge, Tensor) or (edge is not None and edge.time < self.started):
-                    return True
+                    return None
                 if edge is not None and edge not in seen:
                     seen.add(edge)
                     waiting.append(edge)
-        return False
+        return spent[max(spent)] if spent else None
 
     def _walk(self, roots: list[Node]) -> tuple[list[Node], list[Edge]]:
         """The nodes behind the roots, oldest first, and the visible edges at which they end."""
@@ -154,7 +156,7 @@ class _Histories:
         return f"{self.constant(template.attach)}({arguments})"
 
     def _step(self, node: Node, numbers: dict[Edge | None, int], sources: _Sources) -> Step:
-        op, context, freed_by, saved = node.op, None, None, None
+        op, context, freed_by, saved = node.op, None, _why_spent(node), None
 
         def slot(value: Any) -> Any:
             if isinstance(value, LiveNumber):
@@ -170,9 +172,7 @@ class _Histories:
 
         if node.observers or (op.pull_all is not None and "pull_all" in vars(op)):
             raise _refusal("a hook or retain_grad()", node)
-        if _is_spent(node):
-            freed_by = (node.site, node.time)
-        else:
+        if freed_by is None:
             saved = tuple(map(slot, node.saved or ()))
         if isinstance(op, FunctionOp):
             context = {} if freed_by else self._context(op, node, slot)

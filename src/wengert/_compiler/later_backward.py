@@ -50,7 +50,7 @@ class Step(NamedTuple):
     params: tuple[Any, ...]
     shape: Shape
     site: Site
-    freed_by: Origin | None
+    freed_by: Origin | str | None
     context: dict[str, Any] | None  # of an `autograd.Function`
 
 

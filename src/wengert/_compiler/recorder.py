@@ -78,6 +78,7 @@ class Recorder:
         self._arguments: dict[int, tuple[StandIn, str]] = {}
         self._drawn: dict[bytes, tuple[Block, bytes]] = {}  # by the generator's state before
         self._next_draw = b""
+        self._writes: list[tuple[int, int]] = []  # when, and when that memory was made
         self.draws: list[tuple[str, Callable[[], Array]]] = []
         self.refusal: Refusal | None = None
         self.started = tick()
@@ -232,6 +233,7 @@ class Recorder:
 
     def will_write(self, tensor: Tensor) -> None:
         place = self.safely(self.trace.place_of, tensor)
+        self._writes.append((tick(), 0 if place is None else place.block.born))
         # Memory that the step does not know could be anybody's.
         if place is None or place.block.source is not None or place.block.original is not None:
             self.rewind.note_values(tensor._memory() if place is None else place.block.array)
@@ -240,6 +242,10 @@ class Recorder:
         if thread.grad_depth != NO_GRAD:
             self._note_history(args)
         self.safely(self.trace.wrote, op, args, params)
+
+    def wrote_older_memory(self, since: int) -> bool:
+        recent = itertools.takewhile(lambda write: write[0] > since, reversed(self._writes))
+        return any(born < since for _, born in recent)
 
     def applied(self, name: str, args: tuple[Any, ...], outputs: list[Tensor]) -> None:
         if thread.grad_depth != NO_GRAD:

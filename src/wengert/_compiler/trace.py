@@ -28,7 +28,7 @@ from wengert._core.sizes import (
     may_overlap,
     row_major_strides,
 )
-from wengert._core.state import quiet
+from wengert._core.state import quiet, tick
 from wengert._core.tensor import Tensor, wrap
 from wengert._core.trees import tree_map
 
@@ -44,7 +44,7 @@ _SAME_VALUE = frozenset({"clone", "contiguous"})
 class Block:
     """Memory that the step was handed, or that one of its ops made."""
 
-    __slots__ = ("array", "original", "position", "source", "value", "whole", "written")
+    __slots__ = ("array", "born", "original", "position", "source", "value", "whole", "written")
 
     def __init__(self, array: Array, value: Value | None, source: str | None = None) -> None:
         self.array = array  # holding it keeps its id and address from being used again
@@ -54,6 +54,7 @@ class Block:
         self.position: int | None = None
         self.original: bytes | None = None  # of memory that Python can change unseen
         self.written = False
+        self.born = 0 if source else tick()
 
 
 class Place(NamedTuple):

@@ -38,6 +38,8 @@ def _cure_for_overwriting(value: Tensor, writer: Site | None) -> str:
 
 def freed(node: Node, nodes: Sequence[Node]) -> RuntimeError:
     """`nodes` are those of the sweep that found `node` freed, the newest first."""
+    if isinstance(node.freed_by, str):
+        return RuntimeError(node.freed_by)
     first_site, first_time = node.freed_by
     lines = [
         "Trying to backward through the graph a second time, but the first backward pass freed "

@@ -50,7 +50,8 @@ class Node:
     time: int
     site: Site
     observers: Observers | None
-    freed_by: tuple[Site, int]  # where and when the sweep began that freed `saved`, once one has
+    # Once `saved` is gone: where and when the sweep began that freed it, or else what to say.
+    freed_by: tuple[Site, int] | str
 
     def shown(self) -> Node:
         if self.op.is_port:

@@ -39,7 +39,7 @@ class LiveNumber:
 
 def as_float(number: Any) -> Any:
     """`float(number)`, but a live number stays live."""
-    return number * 1.0 if isinstance(number, LiveNumber) else float(number)
+    return number * 1.0 if issubclass(type(number), LiveNumber) else float(number)
 
 
 class Recorder(Protocol):
@@ -51,6 +51,9 @@ class Recorder(Protocol):
 
     def wrote(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> None:
         """`op` changed `args[0]` in place."""
+
+    def wrote_older_memory(self, since: int) -> bool:
+        """Whether, after this time, memory from before it was written to."""
 
     def applied(self, name: str, args: tuple[Any, ...], outputs: list[Tensor]) -> None:
         """An `autograd.Function` gave `outputs`, on the memory that its `forward` computed."""

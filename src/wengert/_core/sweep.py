@@ -41,7 +41,7 @@ class Sweep:
         last_write = process.last_write
         for node in self.nodes:
             if node.saved is None or (node.time < last_write and node.saved):
-                _check_saved(node, self.nodes)
+                check_saved(node, self.nodes)
         # Gradients summed so far, and the edges whose buffer nothing else refers to.
         self.pending: dict[Any, Any] = {}
         self.owned: set[Any] = set()
@@ -118,7 +118,7 @@ class Sweep:
             saved, op = node.saved, node.op
             values: Sequence[Any] = node.params
             if saved is None or (saved and process.last_write != started):
-                _check_saved(node, self.nodes)  # a hook or another thread has been at work
+                check_saved(node, self.nodes)  # a hook or another thread has been at work
             if op.irregular:
                 self._pull_irregular(node, v, witness)
                 if saved and not retain_graph:
@@ -296,7 +296,7 @@ def _reachable(roots: Iterable[Edge]) -> tuple[list[Node], set[Any]]:
     return nodes, seen
 
 
-def _check_saved(node: Node, nodes: Sequence[Node]) -> None:
+def check_saved(node: Node, nodes: Sequence[Node]) -> None:
     if node.saved is None:
         raise complaints.freed(node, nodes)
     last = len(node.saved) - 1

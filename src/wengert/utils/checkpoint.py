@@ -13,7 +13,7 @@ from wengert._core.generator import default_generator
 from wengert._core.modes import enable_grad, is_grad_enabled
 from wengert._core.recording import active_recorder, unrecorded
 from wengert._core.sites import depth_of_user
-from wengert._core.state import process, thread
+from wengert._core.state import thread, tick
 from wengert._core.tensor import Tensor, alias
 from wengert._core.trees import leaves
 from wengert.autograd.graph import saved_tensors_hooks
@@ -58,6 +58,7 @@ class _Ticket:
 
     number: int
     same: Tensor | None
+    version: int
 
 
 class _CheckedHooks(saved_tensors_hooks):
@@ -79,7 +80,7 @@ class _Region:
     def pack(self, tensor: Tensor) -> _Ticket:
         self._specs.append((tensor._shape, tensor.dtype))
         same = None if active_recorder() is None else alias(tensor)
-        self.tickets.append(_Ticket(len(self.tickets), same))
+        self.tickets.append(_Ticket(len(self.tickets), same, tensor._version))
         return self.tickets[-1]
 
     def unpack(self, ticket: _Ticket) -> Tensor:
@@ -172,12 +173,15 @@ def checkpoint(
         return _Reentrant.apply(function, draws, *args)
     first, second = context_fn() if context_fn else (contextlib.nullcontext(),) * 2
     region = _Region(lambda: function(*args, **kwargs), leaves((args, kwargs)), draws, second)
-    last_write = process.last_write
+    started = tick()
     with _CheckedHooks(region.pack, region.unpack), first:
         result = function(*args, **kwargs)
-    if process.last_write != last_write or context_fn or not preserve_rng_state:
-        for ticket in region.tickets:  # the second run may differ from the first, or have effects
-            ticket.same = None
+    if (recorder := active_recorder()) is not None:
+        # The second run may differ from the first, or have effects.
+        differs = context_fn or not preserve_rng_state or recorder.wrote_older_memory(started)
+        for ticket in region.tickets:
+            if differs or (ticket.same is not None and ticket.same._version != ticket.version):
+                ticket.same = None
     return result
 
 

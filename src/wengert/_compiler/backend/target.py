@@ -7,6 +7,11 @@ from typing import NamedTuple
 
 from llvmlite import binding as llvm
 
+from wengert._core.locks import fork_safe_lock
+
+# Held for every use of LLVM, whose own lock a fork could leave taken for good.
+llvm_lock = fork_safe_lock()
+
 
 class Target(NamedTuple):
     cpu: str
@@ -21,6 +26,11 @@ GENERIC = Target("", "", 16, 16)
 
 @cache
 def host() -> Target:
+    with llvm_lock:
+        return _ask_for_host()
+
+
+def _ask_for_host() -> Target:
     try:
         features = llvm.get_host_cpu_features()
     except RuntimeError:

@@ -18,6 +18,9 @@ class Listener:
     def computed(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...], out: Tensor) -> None:
         pass
 
+    def wrote_older_memory(self, since: int) -> bool:
+        return True
+
     def will_write(self, tensor: Tensor) -> None:
         pass
 

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import os
-import threading
+import weakref
 from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import accumulate
-from weakref import WeakValueDictionary
 
 import llvmlite
 from llvmlite import binding as llvm
@@ -15,7 +13,7 @@ from llvmlite import binding as llvm
 from wengert._compiler.backend.emit.code import SIGNATURE, Source
 from wengert._compiler.backend.emit.kernel import Kernel
 from wengert._compiler.backend.run import disk_cache
-from wengert._compiler.backend.target import Target
+from wengert._compiler.backend.target import Target, llvm_lock
 
 # LLVM's quick code generator takes a fraction of the careful one's time, and makes slower code.
 # It gets the kernels that together do no more than this share of a step's work.
@@ -25,27 +23,39 @@ FEW_REPEATS = 8
 MANY_LINES = 2000
 
 
+class _Library:
+    """Loaded object code."""
+
+    def __init__(self, code: bytes, target: Target) -> None:
+        machine = _machine(target, careful=False)
+        self.engine = engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+        weakref.finalize(self, _unload, engine).atexit = False
+        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        engine.finalize_object()
+
+
+def _unload(engine: llvm.ExecutionEngine) -> None:
+    with llvm_lock:
+        engine.close()
+
+
 class Function:
     """Native code, which stays loaded while this object lives."""
 
-    def __init__(self, engine: llvm.ExecutionEngine, name: str, careful: bool) -> None:
-        self._engine = engine
+    def __init__(self, library: _Library, name: str, careful: bool) -> None:
+        self._library = library
         self.careful = careful
-        self.address: int = engine.get_function_address(name)
+        self.address: int = library.engine.get_function_address(name)
 
 
-_lock = threading.RLock()
-_loaded: WeakValueDictionary[tuple[Target, Kernel], Function] = WeakValueDictionary()
-if hasattr(os, "register_at_fork"):  # a child must not inherit LLVM in mid-work
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
+_loaded: weakref.WeakValueDictionary[tuple[Target, Kernel], Function]
+_loaded = weakref.WeakValueDictionary()
 
 
 def compile_kernels(work: Mapping[Kernel, float], target: Target) -> dict[Kernel, Function]:
     """`work` says how much each kernel does in a step."""
     negligible = _negligible(work)
-    with _lock:
+    with llvm_lock:
         functions = {}
         for kernel in work:
             function = _loaded.get((target, kernel))
@@ -60,9 +70,11 @@ def compile_kernels(work: Mapping[Kernel, float], target: Target) -> dict[Kernel
         for careful in (True, False):
             batch = [kernel for kernel in sources if (kernel not in quick) == careful]
             if batch:
-                engine = _load(object_code([sources[k] for k in batch], target, careful), target)
+                library = _Library(
+                    object_code([sources[k] for k in batch], target, careful), target
+                )
                 for position, kernel in enumerate(batch):
-                    function = Function(engine, f"kernel{position}", careful)
+                    function = Function(library, f"kernel{position}", careful)
                     functions[kernel] = _loaded[target, kernel] = function
         return functions
 
@@ -101,13 +113,6 @@ def _generate(text: str, machine: llvm.TargetMachine) -> bytes:
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()  # code generation would abort the process instead of raising
         return bytes(machine.emit_object(module))
-
-
-def _load(code: bytes, target: Target) -> llvm.ExecutionEngine:
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(target, careful=False))
-    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-    engine.finalize_object()
-    return engine
 
 
 def _machine(target: Target, careful: bool) -> llvm.TargetMachine:

@@ -1,8 +1,4 @@
-"""A compiled function does what the eager one does, whatever changes between calls.
-
-A scenario is a function of a decorator that returns all that it observed. It runs once eagerly and
-once compiled. Each setting is held for some calls, so that a change meets a replay.
-"""
+"""A compiled function does what the eager one does, whatever changes between calls."""
 
 import collections
 import contextlib
@@ -12,7 +8,6 @@ import enum
 import functools
 import gc
 import io
-import math
 import operator
 import pickle
 import random
@@ -26,11 +21,11 @@ import weakref
 
 import numpy as np
 import pytest
+from compiler.scenarios import data, held, network, run_compiled, training_step
 
 import wengert
 from wengert import nn
 from wengert._compiler import function as compiled_function
-from wengert._core.trees import tree_map
 
 SCALE = 1.0
 NATIVE, EAGER = [], []
@@ -45,41 +40,6 @@ def native(scenario):
 def eager(reason):
     """It must fall back, and give this reason."""
     return lambda scenario: EAGER.append((scenario, reason))
-
-
-def held(*settings):
-    return [setting for setting in settings for _ in range(3)] + [settings[0]]
-
-
-def data(i, *shape):
-    return wengert.tensor(np.sin(np.arange(1.0, math.prod(shape) + 1) * 0.7 + i).reshape(shape))
-
-
-def network(*middle):
-    wengert.manual_seed(0)
-    return nn.Sequential(nn.Linear(3, 2), *middle, nn.Tanh(), nn.Linear(2, 1)).double()
-
-
-def training_step(net, optimizer):
-    def step(x):
-        optimizer.zero_grad()
-        loss = (net(x) - x[:, :1]).pow(2).mean()
-        loss.backward()
-        optimizer.step()
-        return loss
-
-    return step
-
-
-def frozen(tree):
-    def describe(leaf):
-        if not isinstance(leaf, wengert.Tensor):
-            return leaf
-        values = np.round(leaf.detach().numpy().astype(float), 6) + 0
-        facts = leaf.dtype, leaf.requires_grad, leaf.grad_fn and leaf.grad_fn.name(), type(leaf)
-        return str((values.tolist(), facts))
-
-    return tree_map(describe, tree)
 
 
 # Python state
@@ -651,19 +611,6 @@ def an_argument_that_keeps_changing(compile):
 def under_a_transform(compile):
     f = compile(lambda x: x.sin().sum())
     return [[f(data(i, 2)), wengert.func.grad(f)(data(i, 2))] for i in range(4)]
-
-
-def run_compiled(scenario, **options):
-    made = []
-
-    def compile(function):
-        made.append(wengert.compile(function, **options))
-        return made[-1]
-
-    wanted = frozen(scenario(lambda function: function))
-    wengert.set_default_dtype(wengert.float32)
-    assert frozen(scenario(compile)) == wanted
-    return made[-1].report()
 
 
 @pytest.mark.parametrize("scenario", NATIVE)

@@ -1,0 +1,30 @@
+import operator
+
+import pytest
+from compiler import fuzzer
+
+from wengert._compiler import guards
+from wengert._compiler.backend.graph import simplify
+
+
+@pytest.mark.parametrize("first", range(0, 200, 20))
+def test_random_steps_match_eager(first):
+    texts, reports = zip(*map(fuzzer.check, range(first, first + 20)), strict=True)
+    assert not any(texts), "\n\n".join(filter(None, texts))
+    assert sum(map(operator.attrgetter("replays"), reports)) > 40
+
+
+def test_the_fuzzer_finds_a_wrong_op(monkeypatch):
+    translate = simplify._Translator.translate
+
+    def wrongly(self, value):
+        value.op = {"sub": "add"}.get(value.op, value.op)
+        return translate(self, value)
+
+    monkeypatch.setattr(simplify._Translator, "translate", wrongly)
+    assert any(fuzzer.check(seed)[0] for seed in range(100))
+
+
+def test_the_fuzzer_finds_a_missing_guard(monkeypatch):
+    monkeypatch.setattr(guards.Guards, "guard_atom", lambda *_: None)
+    assert any(fuzzer.check(seed)[0] for seed in range(100))
