@@ -236,7 +236,62 @@ def modes(compile):
     return seen
 
 
+@native
+def results_in_a_dataclass(compile):
+    @dataclasses.dataclass(frozen=True)
+    class Result:
+        values: object
+        extra: object
+
+    Extra = types.SimpleNamespace
+    f = compile(lambda x: Result(x * 2, Extra(total=x.argmax().item())))
+    return [[each.values, vars(each.extra)] for each in [f(data(i, 3)) for i in range(4)]]
+
+
 # Modules and optimizers
+
+
+@native
+def a_layers_class_is_patched(compile):
+    layer, seen = nn.ReLU(), []
+    f = compile(lambda x: layer(x))
+    with pytest.MonkeyPatch.context() as patch:
+        seen += [f(data(i, 5)) for i in range(3)]
+        patch.setattr(nn.ReLU, "forward", nn.Tanh.forward)
+        return seen, f(data(0, 5))
+
+
+@native
+def distributions_begin_to_validate(compile):
+    f = compile(lambda x: wengert.distributions.Normal(0.0, x).variance)
+    wengert.distributions.Distribution.set_default_validate_args(False)
+    seen = [f(-wengert.ones(1)) for _ in range(3)]
+    wengert.distributions.Distribution.set_default_validate_args(True)
+    seen += [f(wengert.ones(1)) for _ in range(3)]
+    assert not hasattr(f, "report") or f.report().recordings == 2
+    return seen
+
+
+@native
+def a_schedule_clipping_and_accumulation(compile):
+    net, seen = network(), []
+    optimizer = wengert.optim.SGD(net.parameters(), lr=0.1, momentum=0.9)
+    schedule = wengert.optim.lr_scheduler.OneCycleLR(optimizer, 0.5, total_steps=30)
+
+    @compile
+    def step(x, update):
+        net(x).pow(2).mean().backward()
+        if update:
+            nn.utils.clip_grad_norm_(net.parameters(), 0.1)
+            optimizer.step()
+            optimizer.zero_grad()
+
+    for i in range(60):
+        seen.append(step(data(i, 4, 3), i % 3 == 2))
+        if i % 3 == 2:
+            schedule.step()
+    assert not hasattr(step, "report") or step.report().recordings == 4
+    return list(net.parameters())
 
 
 @native

@@ -13,6 +13,8 @@ from wengert._core.tensor import Tensor
 if TYPE_CHECKING:
     from wengert._compiler.guards import Guards
 
+_PATCHABLE = ("wengert.nn", "wengert.optim", "wengert.distributions")
+
 
 class Scope:
     """Something that has attributes: an instance, a class, a module, a function or a tensor."""
@@ -30,6 +32,7 @@ class Attributes:
         self._user_names: set[str] = set()
         self._library_names: set[str] = set()  # what layers read; never looked up on modules
         self._reflective = False
+        self._library_classes: set[type] = set()
 
     def reach(self, names: Iterable[str], by_library: bool = False) -> None:
         known = self._library_names if by_library else self._user_names
@@ -57,7 +60,16 @@ class Attributes:
             self.source.miss_if(f"len({self.source.constant(table)}) != {size}", path)
         self.add_scope(owner, table, self.source.constant(table), path)
 
+    def guard_library_class(self, cls: type) -> None:
+        """Layers and the like have settings in their classes, and users patch their methods."""
+        for base in cls.__mro__:
+            if base.__module__.startswith(_PATCHABLE) and base not in self._library_classes:
+                self._library_classes.add(base)
+                table, members = map(self.source.constant, (vars(base), [*vars(base).values()]))
+                self.source.miss_if(f"[*{table}.values()] != {members}", base.__name__)
+
     def _add_class(self, cls: type) -> None:
+        self.guard_library_class(cls)
         if not kinds.is_fixed(cls) and self._guards.variable_of(cls) is None:
             self._guards.remember(cls, self.source.constant(cls))
             self.add_namespace(cls, cls.__name__)

@@ -175,6 +175,8 @@ class Guards:
             source.miss_if(f"{expression} is not {source.constant(value)}", path)
             if not kinds.is_fixed(value):
                 self.attributes.add_namespace(value, path)
+            elif isinstance(value, type):
+                self.attributes.guard_library_class(value)
             return
 
         variable = source.fetch(expression, path)

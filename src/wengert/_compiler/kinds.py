@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import collections
+import dataclasses
 import enum
 import functools
 import os
@@ -71,6 +72,15 @@ def is_atom(value: object) -> bool:
     return type(value) in _ATOMS or isinstance(value, (np.number, np.bool_, np.dtype))
 
 
+def is_record(value: object) -> bool:
+    """Whether it is only its `__dict__`, so that a replay can make another like it."""
+    kind = type(value)
+    is_plain = all(base is object or dataclasses.is_dataclass(base) for base in kind.__mro__)
+    if kind is object or hasattr(kind, "__slots__") or hasattr(kind, "__del__"):
+        return False
+    return is_plain or kind is types.SimpleNamespace
+
+
 def can_be_live(key: str, value: object) -> bool:
     """Whether an optimizer's option can be an input. A momentum of 0 switches a part off."""
     if isinstance(value, tuple):
@@ -108,7 +118,10 @@ def is_fixed(value: object) -> bool:
         return True
     if type(value) is _ArrayFunction:
         return _module_of(value).startswith("numpy") and not value.__name__.startswith("save")
-    if isinstance(value, (np.ufunc, enum.Enum, Op, Generator, *_DESCRIPTORS)):
+    if isinstance(value, enum.Enum):
+        parts = value._value_ if type(value._value_) is tuple else (value._value_,)
+        return all(map(is_atom, parts))
+    if isinstance(value, (np.ufunc, Op, Generator, *_DESCRIPTORS)):
         # A ufunc from `frompyfunc` hides a Python function.
         return not isinstance(value, np.ufunc) or any("O" not in each for each in value.types)
     if isinstance(value, type):

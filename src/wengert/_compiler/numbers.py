@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert._compiler import ir
+from wengert._compiler import ir, kinds
 from wengert._compiler.ir import Value
 from wengert._compiler.trace import Trace, filled, without_stand_ins
 from wengert._core.recording import LiveNumber
@@ -80,8 +80,8 @@ class Numbers:
             return function(*without_stand_ins(operands))
         else:
             assert self.trace is not None
-            kinds = [*map(type, values)]
-            in_python = functools.partial(_call_on_numbers, function, kinds, type(result))
+            types = [*map(type, values)]
+            in_python = functools.partial(_call_on_numbers, function, types, type(result))
             term = self.trace.call(in_python, terms, (), DTYPES[type(result)], name)
         return self.new(result, term, live[0]._origin)
 
@@ -116,9 +116,9 @@ def _term_of(number: Any) -> Value:
 
 
 def _call_on_numbers(
-    function: Callable[..., Any], kinds: list[type], wanted: type, *arrays: Array
+    function: Callable[..., Any], types: list[type], wanted: type, *arrays: Array
 ) -> Array:
-    result = function(*[kind(array[()]) for kind, array in zip(kinds, arrays, strict=True)])
+    result = function(*[kind(array[()]) for kind, array in zip(types, arrays, strict=True)])
     if type(result) is not wanted:  # as when a negative number has a complex root
         raise TypeError
     return np.array(result, DTYPES[wanted])
@@ -132,6 +132,8 @@ def unwrapped(tree: Any) -> Any:
         for key in range(len(tree)) if isinstance(tree, list) else list(tree):
             if (item := unwrapped(tree[key])) is not tree[key]:
                 tree[key] = item
+    elif kinds.is_record(tree):
+        unwrapped(vars(tree))
     elif isinstance(tree, tuple):
         items = list(map(unwrapped, tree))
         if any(map(operator.is_not, items, tree)):

@@ -146,6 +146,11 @@ class Writer:
         if isinstance(value, Tensor):
             return self._tensor(value)
         kind = type(value)
+        if kinds.is_record(value):
+            name = self._let(f"{self.constant(kind.__new__)}({self.constant(kind)})")
+            self.made[id(value)] = name
+            self.after.append(f"{name}.__dict__.update({self._value(vars(value))})")
+            return name
         if kind in (dict, OrderedDict):
             if any(isinstance(key, StandIn) for key in value):
                 raise Unsafe("it returns a dict whose keys change")
@@ -157,7 +162,7 @@ class Writer:
         else:
             raise Unsafe(
                 f"it returns a {kind.__name__}",
-                "Return tensors and numbers, in tuples, lists or dicts",
+                "Return tensors and numbers, in tuples, lists, dicts or dataclasses",
             )
         if kind not in (dict, list, tuple):
             expression = f"{self.constant(getattr(kind, '_make', kind))}({expression})"
