@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import threading
+from inspect import CO_GENERATOR
 
 import pytest
 from compiler.scenarios import data, network, run_compiled, training_step
@@ -188,11 +189,9 @@ def test_an_interrupt_at_any_call_leaves_it_usable(monkeypatch):
     x, wanted = wengert.ones(3), 18
 
     def interrupt(frame, event, arg):
-        if (
-            event == "call"
-            and frame.f_code.co_filename.startswith(LIBRARY_ROOT)
-            and next(calls) == moment
-        ):
+        code = frame.f_code  # a generator may be resumed only to be closed, where errors are lost
+        counts = code.co_filename.startswith(LIBRARY_ROOT) and not code.co_flags & CO_GENERATOR
+        if event == "call" and counts and next(calls) == moment:
             raise KeyboardInterrupt
 
     for moment in itertools.count(0, 37):  # noqa: B007
