@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wengert._core.sizes import Shape
@@ -13,15 +13,23 @@ if TYPE_CHECKING:
     from wengert._core.op import Op
 
 
-class Piece(NamedTuple):
+def pass_on(v: Any, values: Sequence[Any], position: int, shape: Shape) -> Any:
+    """The pull that changes nothing. A sweep knows it, and saves the call."""
+    return v
+
+
+class Piece:
     """A gradient that is zero but for `value`, which `add(buffer, value)` puts in its place.
 
     Indexing rules return these, so that a loop over n elements is swept in O(n) and not O(n²).
     `add` may change the buffer, and returns the sum.
     """
 
-    value: Any
-    add: Callable[[Any, Any], Any]
+    __slots__ = ("add", "value")
+
+    def __init__(self, value: Any, add: Callable[[Any, Any], Any]) -> None:
+        self.value = value
+        self.add = add
 
 
 class WindowChores(NamedTuple):

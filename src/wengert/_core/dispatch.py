@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from sys import _getframe
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy import ndarray
 
 from wengert._core.levels import Level, current, deepest_level
-from wengert._core.node import Edge, new_node, select_saved
+from wengert._core.node import Edge, Node, new_node, select_saved
 from wengert._core.recording import LiveNumber, kernel_failed
-from wengert._core.state import process, quiet, thread
+from wengert._core.saving import screened
+from wengert._core.sites import site_from, user_files
+from wengert._core.state import process, quiet, thread, tick
 from wengert._core.tangents import push_forward, set_tangent, tangents_at
-from wengert._core.tensor import Tensor, wrap
+from wengert._core.tensor import Tensor, alias, wrap
 from wengert._core.views import make_view
 
 if TYPE_CHECKING:
@@ -20,10 +24,102 @@ if TYPE_CHECKING:
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 _LAST_BIT = 1 << 8
+_NO_OUTPUT = None, None
+_allocate = object.__new__
 
 
 def apply(op: Op, args: tuple[Any, ...], params: tuple[Any, ...] = ()) -> Tensor:
-    """The general path. `args` are tensors, or Python numbers where the op takes them."""
+    """`args` are tensors, or Python numbers where the op takes them."""
+    if len(args) == 1:
+        return apply_to(op, args[0], params)
+    if process.watchers:
+        return _apply_in_general(op, args, params)
+    arrays: list[Any] = []
+    edges: list[Edge | None] = []
+    needed, bit = 0, 1
+    for arg in args:
+        edge = None
+        if isinstance(arg, Tensor):
+            if arg._view is not None:
+                arg._view.sync(arg)
+            if arg._level is not None:
+                return _apply_in_general(op, args, params)
+            if arg._requires_grad:
+                edge = arg._node or arg
+                needed |= bit
+            arg = arg._data
+        arrays.append(arg)
+        edges.append(edge)
+        if bit < _LAST_BIT:
+            bit += bit
+    arrays += params
+    return _result(op, quiet().run(op.kernel, *arrays), args, params, tuple(edges), needed, 3)
+
+
+def apply_to(op: Op, x: Tensor, params: tuple[Any, ...]) -> Tensor:
+    """`apply` for an op of one input, which views and reductions are."""
+    if process.watchers or not isinstance(x, Tensor) or x._level is not None or op.detaches:
+        return _apply_in_general(op, (x,), params)
+    if x._view is not None:
+        x._view.sync(x)
+        if x._level is not None:
+            return _apply_in_general(op, (x,), params)
+    source = x._data
+    if not op.is_view:
+        data = quiet().run(op.kernel, source, *params)
+        return _result(op, data, (x,), params, (x._node or x,), x._requires_grad, 3)
+    if type(source) is not ndarray:
+        source = x._memory()
+    data = op.kernel(source, *params)
+    out = _result(op, data, (x,), params, (x._node or x,), x._requires_grad, 3)
+    if op.always_view or op.shares_memory(source, data):
+        make_view(out, x)
+    return out
+
+
+def _result(
+    op: Op,
+    data: Any,
+    args: tuple[Any, ...],
+    params: tuple[Any, ...],
+    edges: tuple[Edge | None, ...],
+    needed: int,
+    depth: int,
+) -> Tensor:
+    """The end of each fast path: a tensor on `data`, with a node if it needs one.
+
+    This is `wrap`, `select_saved` and `new_node` in one, as their calls cost more than their work.
+    The user's line is `depth` or more frames up.
+    """
+    out = _allocate(Tensor)
+    out._data = data
+    out._view = out._writes = out._level = out._tangent = out._grad = None
+    if not needed or not op.differentiable or thread.grad_depth:
+        out._node = None
+        out._requires_grad = False
+        return out
+    node = Node()
+    select, reads_output = op.saving[needed & op.saving_mask]
+    if select is None:
+        node.saved = ()
+    else:
+        saved = select(args + ((alias(out), None) if reads_output else _NO_OUTPUT))
+        node.saved = screened(saved) if process.screens_saved else saved
+    node.op = op
+    node.edges = edges
+    node.params = params
+    node.shape = data.shape
+    node.time = tick()
+    node.observers = None
+    caller = _getframe(depth)
+    code = caller.f_code
+    node.site = (code, caller.f_lasti) if code.co_filename in user_files else site_from(caller)
+    out._node = node
+    out._requires_grad = True
+    return out
+
+
+def _apply_in_general(op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> Tensor:
     arrays, tracked = [], False
     for arg in args:
         if isinstance(arg, Tensor):
@@ -138,47 +234,44 @@ def _carry_tangent(op: Op, args: tuple[Any, ...], params: tuple[Any, ...], out: 
 
 def unary_entry(op: Op, general: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
     """`general`, with a shortcut to the kernel for a plain float32 or float64 tensor."""
-    kernel, differentiable = op.kernel, op.differentiable
+    kernel = op.kernel
 
     def entry(a: Tensor) -> Tensor:
-        if a._view is not None:
+        if a._view is not None and a._view.synced_at != a._writes.written_at:  # type: ignore[union-attr]
             a._view.sync(a)
         x = a._data
         dtype = x.dtype  # of a wrapper, this is no NumPy dtype
         if process.watchers or not (dtype is _FLOAT32 or dtype is _FLOAT64):
             return general(a)
-        result = quiet().run(kernel, x)
-        out = wrap(result)
-        if a._requires_grad and differentiable and not thread.grad_depth:
-            saved = select_saved(op, 1, (a,), out)
-            out._node = new_node(op, (a._node or a,), saved, (), result.shape)
-            out._requires_grad = True
-        return out
+        return _result(op, quiet().run(kernel, x), (a,), (), (a._node or a,), a._requires_grad, 2)
 
     return entry
 
 
 def binary_entry(op: Op, general: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     """As `unary_entry`, for two tensors of one dtype, or a tensor and a Python number."""
-    kernel, differentiable, saves = op.kernel, op.differentiable, op.saves
+    kernel = op.kernel
 
     def entry(a: Any, b: Any) -> Any:
         if process.watchers:
             return general(a, b)
-        x, y = a, b
         dtype = edge_a = edge_b = None
         needed = 0
-        if isinstance(a, Tensor):
-            if a._view is not None:
+        if type(a) is float or type(a) is int:
+            x = a
+        elif isinstance(a, Tensor):
+            if a._view is not None and a._view.synced_at != a._writes.written_at:  # type: ignore[union-attr]
                 a._view.sync(a)
             x = a._data
             dtype = x.dtype
             if a._requires_grad:
                 edge_a, needed = a._node or a, 1
-        elif type(a) is not float and type(a) is not int:
+        else:
             return general(a, b)
-        if isinstance(b, Tensor):
-            if b._view is not None:
+        if type(b) is float or type(b) is int:
+            y = b
+        elif isinstance(b, Tensor):
+            if b._view is not None and b._view.synced_at != b._writes.written_at:  # type: ignore[union-attr]
                 b._view.sync(b)
             y = b._data
             if dtype is None:
@@ -188,21 +281,15 @@ def binary_entry(op: Op, general: Callable[[Any, Any], Any]) -> Callable[[Any, A
             if b._requires_grad:
                 edge_b = b._node or b
                 needed += 2
-        elif type(b) is not float and type(b) is not int:
+        else:
             return general(a, b)
-        if not (dtype is _FLOAT32 or dtype is _FLOAT64):
-            return general(a, b)
-        try:
-            result = quiet().run(kernel, x, y)
-        except ValueError:
-            result = None
-        if result is None:
-            return general(a, b)  # which says what is wrong with the shapes
-        out = wrap(result)
-        if needed and differentiable and not thread.grad_depth:
-            saved = select_saved(op, needed, (a, b), out) if saves else ()
-            out._node = new_node(op, (edge_a, edge_b), saved, (), result.shape)
-            out._requires_grad = True
-        return out
+        if dtype is _FLOAT32 or dtype is _FLOAT64:
+            try:
+                data = quiet().run(kernel, x, y)
+            except ValueError:
+                pass  # the general path says what is wrong with the shapes
+            else:
+                return _result(op, data, (a, b), (), (edge_a, edge_b), needed, 2)
+        return general(a, b)
 
     return entry

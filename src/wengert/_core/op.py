@@ -7,7 +7,9 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from wengert._core.chores import Piece
+import numpy as np
+
+from wengert._core.chores import Piece, pass_on
 from wengert._core.dispatch import apply
 from wengert._core.node import Node
 from wengert._core.sites import Site
@@ -20,6 +22,14 @@ Rule = Callable[..., Value]
 # (vector, saved inputs + output + params, position of the input, shape of the input)
 Pull = Callable[[Value, Sequence[Any], int, Shape], Value]
 Select = Callable[[tuple[Any, ...]], tuple[Any, ...]]
+
+# `isinstance` is slow to say no.
+_BARE = frozenset({np.ndarray, np.float32, np.float64, float, int, bool, tuple})
+
+
+def unchanged(v: Value) -> Value:
+    """The rule of an input whose partial derivative is 1."""
+    return v
 
 
 class Op:
@@ -71,6 +81,7 @@ class Op:
         self.push = push or self.family_push
         self.differentiable = any(rules.values())
         self.irregular = self.consumes_vector or self.pull_all is not None
+        self.always_view = type(self).shares_memory is Op.shares_memory
         self._variants: dict[str, Op] = {}
 
         fixed = [rules[name] for name in self.input_names]
@@ -89,7 +100,7 @@ class Op:
     def __call__(self, *values: Any) -> Value:
         """Inputs and then params, on either kind of value. Dtypes must already agree."""
         for value in values:
-            if isinstance(value, Tensor):
+            if type(value) not in _BARE and isinstance(value, Tensor):
                 count = len(values) - len(self.param_names)
                 return apply(self, values[:count], values[count:])
         return self.kernel(*values)
@@ -145,20 +156,27 @@ class Op:
 
     def _bind(self, rule: Rule) -> Pull:
         """Make `rule` find its arguments by position. The usual cases get the least overhead."""
+        if rule is unchanged:
+            return pass_on
         names = _names_read(rule)
         if "input_shape" in names or "position" in names:
             last = {"position": -2, "input_shape": -1}
             places = [last.get(name) or self._place(name, trailing=2) for name in names]
             pick = operator.itemgetter(*places)
-            if len(places) == 1:
-                return lambda v, values, *extra: rule(v, pick(extra))
-            return lambda v, values, *extra: rule(v, *pick((*values, *extra)))
+            if names == ("input_shape",):
+                return lambda v, values, position, shape: rule(v, shape)
+            if names == ("position",):
+                return lambda v, values, position, shape: rule(v, position)
+            return lambda v, values, position, shape: rule(v, *pick((*values, position, shape)))
         found = [self._place(name, trailing=0) for name in names]
         if not found:
             return lambda v, values, position, shape: rule(v)
-        select = operator.itemgetter(*found)
+        first, final = found[0], found[-1]
         if len(found) == 1:
-            return lambda v, values, position, shape: rule(v, select(values))
+            return lambda v, values, position, shape: rule(v, values[first])
+        if len(found) == 2:
+            return lambda v, values, position, shape: rule(v, values[first], values[final])
+        select = operator.itemgetter(*found)
         return lambda v, values, position, shape: rule(v, *select(values))
 
     def _place(self, name: str, trailing: int) -> Any:

@@ -6,7 +6,7 @@ import linecache
 import os
 import re
 import sys
-from types import CodeType
+from types import CodeType, FrameType
 
 LIBRARY_ROOT = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
@@ -14,12 +14,24 @@ LIBRARY_ROOT = os.path.dirname(os.path.dirname(__file__)) + os.sep
 Site = tuple[CodeType, int]
 
 
+# The names of files that are known to be the user's, or ours. A look-up beats `startswith`.
+user_files: set[str] = set()
+_library_files: set[str] = set()
+
+
 def user_site(skip: int = 1) -> Site:
     """The innermost call that is not in this package, `skip` or more frames above the caller."""
-    frame = sys._getframe(skip)
-    code = frame.f_code
-    while code.co_filename.startswith(LIBRARY_ROOT) and (outer := frame.f_back) is not None:
-        frame, code = outer, outer.f_code
+    return site_from(sys._getframe(skip))
+
+
+def site_from(frame: FrameType) -> Site:
+    while (name := (code := frame.f_code).co_filename) not in user_files:
+        if name not in _library_files:
+            (_library_files if name.startswith(LIBRARY_ROOT) else user_files).add(name)
+        elif (outer := frame.f_back) is not None:
+            frame = outer
+        else:
+            break
     return code, frame.f_lasti
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from wengert._core import complaints
-from wengert._core.chores import Piece, chores
+from wengert._core.chores import Piece, chores, pass_on
 from wengert._core.node import Edge, Node, new_node
 from wengert._core.recording import active_recorder
 from wengert._core.saving import Stored
@@ -21,6 +21,7 @@ from wengert._core.tensor import Tensor, alias, wrap
 from wengert._core.witness import Witness
 
 _by_time = operator.attrgetter("time")
+_ARRAY = np.ndarray
 
 
 class Sweep:
@@ -35,13 +36,13 @@ class Sweep:
     def __init__(self, roots: Sequence[Edge], wanted: Collection[Edge] | None) -> None:
         self.roots = roots
         self.wanted = wanted
-        self.nodes, self.needed = _reachable(roots)
-        if wanted is not None:
+        self.nodes, self.needed, ends, suspects = _reachable(roots)
+        # Mostly, every path ends at a wanted leaf.
+        if wanted is not None and not ends.issubset(wanted):
             self._keep_paths_to(wanted)
-        last_write = process.last_write
-        for node in self.nodes:
-            if node.saved is None or (node.time < last_write and node.saved):
-                check_saved(node, self.nodes)
+            suspects = self.nodes if suspects else suspects
+        for node in sorted(suspects, key=_by_time, reverse=True) if suspects else ():
+            check_saved(node, self.nodes)
         # Gradients summed so far, and the edges whose buffer nothing else refers to.
         self.pending: dict[Any, Any] = {}
         self.owned: set[Any] = set()
@@ -116,7 +117,6 @@ class Sweep:
                 owned.discard(node)
 
             saved, op = node.saved, node.op
-            values: Sequence[Any] = node.params
             if saved is None or (saved and process.last_write != started):
                 check_saved(node, self.nodes)  # a hook or another thread has been at work
             if op.irregular:
@@ -124,24 +124,27 @@ class Sweep:
                 if saved and not retain_graph:
                     op.release(node, origin)
                 continue
+            values: Any = node.params
             if saved:
                 if on_tensors:
                     values = rule_values(node, True)
                 else:
                     bare = []  # a comprehension would cost a call
                     for x in saved:
-                        bare.append(x._data if isinstance(x, Tensor) else x)
-                    bare += values
+                        bare.append(x._data if x is not None and isinstance(x, Tensor) else x)
+                    if values:
+                        bare += values
                     values = bare
 
             position, pulls = -1, op.pulls
             for edge in node.edges:
                 position += 1
-                if edge not in needed:
+                if edge is None or edge not in needed:
                     continue
-                is_leaf = isinstance(edge, Tensor)
+                is_leaf = type(edge) is not Node and isinstance(edge, Tensor)
                 shape = edge._data.shape if is_leaf else edge.shape  # type: ignore[union-attr]
-                part = pulls[position](v, values, position, shape)
+                pull = pulls[position]
+                part = v if pull is pass_on else pull(v, values, position, shape)
                 if witness is not None:
                     witness.pulled(node, position, v, part)
                 if type(part) is Piece:
@@ -149,14 +152,22 @@ class Sweep:
                     continue
                 if part.shape != shape:
                     part = chores.sum_to_shape(part, shape)
-                if edge in pending:
+                # An array that a rule has just made is the sweep's to add to.
+                if edge not in pending:
+                    pending[edge] = part
+                    if is_leaf and part is not v and type(part) is _ARRAY and part.base is None:
+                        owned.add(edge)
+                elif type(part) is not _ARRAY and not on_tensors and edge not in owned:
+                    pending[edge] = pending[edge] + part
+                elif edge in owned or on_tensors or part is v or part.base is not None:
                     self._add(edge, part)
-                    continue
-                pending[edge] = part
-                if is_leaf and part is not v and type(part) is np.ndarray and part.base is None:
+                else:
+                    part += pending[edge]
+                    pending[edge] = part
                     owned.add(edge)
             if saved and not retain_graph:
-                node.saved, node.freed_by = None, origin
+                node.saved = None
+                node.freed_by = origin
 
         for edge, v in pending.items():  # leaves, and wanted nodes with nothing needed behind them
             if isinstance(edge, Tensor):
@@ -178,7 +189,8 @@ class Sweep:
             self.owned.add(edge)
 
     def _add_piece(self, edge: Any, piece: Piece, shape: Shape) -> None:
-        if isinstance(edge, Node) and edge.observers is None and edge not in (self.wanted or ()):
+        relays = isinstance(edge, Node) and edge.op.is_view and edge.observers is None
+        if relays and edge not in (self.wanted or ()):
             relayed = edge.op.relay(piece, *edge.params)
             if relayed is not None:
                 self._add_piece(edge.edges[0], relayed, shape_of(edge.edges[0]))
@@ -231,7 +243,7 @@ class Sweep:
 
 def conjugated(value: Any) -> Any:
     dtype = value.dtype
-    is_complex = dtype.is_complex if isinstance(value, Tensor) else dtype.kind == "c"
+    is_complex = dtype.kind == "c" if isinstance(dtype, np.dtype) else dtype.is_complex
     return chores.conj(value) if is_complex else value
 
 
@@ -280,20 +292,38 @@ def shape_of(edge: Any) -> Shape:
     return edge._shape if isinstance(edge, Tensor) else edge.shape
 
 
-def _reachable(roots: Iterable[Edge]) -> tuple[list[Node], set[Any]]:
-    """The nodes behind `roots`, each before those it was made from, and all edges on the way."""
-    seen: set[Any] = set(roots)
-    nodes = [root for root in seen if isinstance(root, Node)]
-    seen.add(None)
+def _reachable(roots: Iterable[Edge]) -> tuple[list[Node], set[Any], set[Any], list[Node]]:
+    """The nodes behind `roots`, each before those it was made from; all edges on the way; the
+    leaves, with None if a path ends short of one; and the nodes whose saved values need a check."""
+    seen: set[Any] = set()
+    nodes: list[Node] = []
+    ends: set[Any] = set()
+    suspects, last_write = [], process.last_write
+    for root in roots:
+        if root not in seen:
+            seen.add(root)
+            if isinstance(root, Node):
+                nodes.append(root)
+            else:
+                ends.add(root)
     for node in nodes:  # grows as it goes
+        if node.saved is None or (node.time < last_write and node.saved):
+            suspects.append(node)
+        is_end = True
         for edge in node.edges:
+            if edge is None:
+                continue
+            is_end = False
             if edge not in seen:
                 seen.add(edge)
-                if not isinstance(edge, Tensor):
-                    nodes.append(edge)  # type: ignore[arg-type]
-    seen.remove(None)
+                if type(edge) is Node or not isinstance(edge, Tensor):
+                    nodes.append(edge)
+                else:
+                    ends.add(edge)
+        if is_end:
+            ends.add(None)
     nodes.sort(key=_by_time, reverse=True)
-    return nodes, seen
+    return nodes, seen, ends, suspects
 
 
 def check_saved(node: Node, nodes: Sequence[Node]) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy import ndarray
 
 from wengert._core import devices, dtypes
 from wengert._core.methods import TensorMethods
@@ -24,14 +25,12 @@ if TYPE_CHECKING:
 class Version:
     """The writes to one piece of memory, shared by the tensors that alias it."""
 
-    __slots__ = ("count", "earlier", "inference", "site", "written_at")
-
-    def __init__(self) -> None:
-        self.count = self.written_at = 0
-        self.inference = False
-        self.site: Site | None = None  # of the last write
-        # The last few other lines that wrote, each with the last time that it did.
-        self.earlier: tuple[tuple[int, Site], ...] = ()
+    # Most memory is never written to, and defaults in the class cost nothing to set up.
+    count = written_at = 0
+    inference = False
+    site: Site | None = None  # of the last write
+    # The last few other lines that wrote, each with the last time that it did.
+    earlier: tuple[tuple[int, Site], ...] = ()
 
     def first_writer_after(self, time: int) -> Site | None:
         return next((site for when, site in self.earlier if when > time), self.site)
@@ -89,9 +88,9 @@ class Tensor(TensorMethods):
         data = self._data
         if self._level is not None:
             return data._memory()  # type: ignore[no-any-return]
-        if type(data) is not np.ndarray:
-            self._data = np.asarray(data)
-        return self._data  # type: ignore[no-any-return]
+        if type(data) is not ndarray:
+            data = self._data = np.asarray(data)
+        return data  # type: ignore[no-any-return]
 
     def _versioned(self) -> Version:
         writes = self._writes
@@ -119,7 +118,7 @@ class Tensor(TensorMethods):
     @property
     def ndim(self) -> int:
         """The number of dimensions."""
-        return len(self._shape)
+        return self._data.ndim if self._level is None else len(self._shape)
 
     @property
     def _numel(self) -> int:
@@ -252,9 +251,12 @@ def wrap(data: Any, kind: type[Tensor] = Tensor) -> Tensor:
 
 def alias(tensor: Tensor) -> Tensor:
     """The same memory and version at the same level, without history."""
-    other = wrap(tensor._memory() if tensor._level is None else tensor._data)
-    other._level = tensor._level
-    other._writes = tensor._versioned()
+    data, level = tensor._data, tensor._level
+    other = wrap(data if type(data) is ndarray or level is not None else tensor._memory())
+    other._level = level
+    if tensor._writes is None:
+        tensor._writes = Version()
+    other._writes = tensor._writes
     return other
 
 

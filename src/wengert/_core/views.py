@@ -66,7 +66,7 @@ class View:
         self.base_node: Node | None = base._node
         # Why the view may not take part in recorded writes, if so.
         self.restriction = restriction
-        self.synced_at = base._versioned().written_at
+        self.synced_at = (base._writes or base._versioned()).written_at
 
     def root(self, tensor: Tensor) -> Tensor | None:
         """The base, unless it has since been given other memory."""
@@ -114,10 +114,10 @@ class View:
 
 def make_view(view: Tensor, source: Tensor) -> None:
     """Link `view`, which shares `source`'s memory at the same level, to their base."""
-    parent = source._view
-    restriction = None if parent is None else parent.restriction
+    parent, base, restriction = source._view, None, None
+    if parent is not None:
+        base, restriction = parent.root(source), parent.restriction
     if thread.grad_depth == NO_GRAD:
         restriction = MADE_UNDER_NO_GRAD
-    base = source if parent is None else parent.root(source)
-    view._writes = source._versioned()
+    view._writes = source._writes or source._versioned()
     view._view = View(source if base is None else base, restriction)

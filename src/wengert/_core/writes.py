@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from wengert._core.chores import chores
@@ -22,14 +23,20 @@ _LINES_KEPT = 6
 
 
 def note_write(tensor: Tensor) -> None:
-    version = tensor._versioned()
-    site, last_site = user_site(2), version.site
-    if site != last_site:
-        if last_site is not None:
-            version.earlier = (*version.earlier[-_LINES_KEPT:], (version.written_at, last_site))
-        version.site = site
-    version.count += 1
-    version.written_at = process.last_write = tick()
+    note_writes((tensor,))
+
+
+def note_writes(tensors: Iterable[Tensor]) -> None:
+    site, now = user_site(2), tick()
+    for tensor in tensors:
+        version = tensor._writes or tensor._versioned()
+        last_site = version.site
+        if site != last_site:
+            if last_site is not None:
+                version.earlier = (*version.earlier[-_LINES_KEPT:], (version.written_at, last_site))
+            version.site = site
+        version.count += 1
+        version.written_at = process.last_write = now
 
 
 def stand_for_output(target: Tensor, node: Node) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from wengert._core import dtypes
-from wengert._core.dispatch import apply, unary_entry
+from wengert._core.dispatch import apply, apply_to, unary_entry
 from wengert._core.op import Op
 from wengert._core.tensor import Tensor
 from wengert._ops.promotion import (
@@ -177,7 +177,7 @@ def fmod(input: Tensor, other: Operand) -> Tensor:
 def _pow(base: Any, exponent: Any) -> Any:
     kind = type(exponent)
     if (kind is int or kind is float) and isinstance(base, Tensor) and base.dtype._differentiable:
-        return apply(analytic.power, (base,), (exponent,))
+        return apply_to(analytic.power, base, (exponent,))
     base, exponent = as_operand(base), as_operand(exponent)
     if base is None or exponent is None:
         return NotImplemented

@@ -43,9 +43,29 @@ def _some(tensors: Sequence[Tensor], name: str) -> Sequence[Tensor]:
     return tensors
 
 
+def _bounds_if_alike(tensors: Sequence[Tensor], dim: int) -> tuple[int, ...] | None:
+    """Where each tensor starts along `dim`, if they can be joined just as they are."""
+    bounds, model = [0], None
+    for tensor in tensors:
+        if not isinstance(tensor, Tensor):
+            return None
+        sizes = list(tensor._shape)
+        if not -len(sizes) <= dim < len(sizes):
+            return None
+        bounds.append(bounds[-1] + sizes.pop(dim))
+        if model is None:
+            model = sizes, tensor._data.dtype
+        elif sizes != model[0] or tensor._data.dtype is not model[1]:
+            return None
+    return tuple(bounds) if model else None
+
+
 @checked
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors along a dimension that they have."""
+    plain = type(tensors) in (list, tuple) and type(dim) is int
+    if plain and (bounds := _bounds_if_alike(tensors, dim)):
+        return apply(copies.concatenate, tuple(tensors), (dim % tensors[0].ndim, bounds))
     if not _tensor_list(tensors, "cat"):
         raise ValueError("cat(): expected a non-empty list of Tensors")
     dtype = _common_dtype(tensors)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wengert._core import dtypes
-from wengert._core.dispatch import apply
+from wengert._core.dispatch import apply, apply_to
 from wengert._core.op import Op
 from wengert._core.sizes import Shape, broadcast
 from wengert._core.tensor import Tensor
@@ -73,7 +73,7 @@ def simple_view(x: Tensor, key: tuple[Any, ...]) -> Tensor | None:
         else:
             return None
         items.append(item)
-    return apply(op, (x,), ((*items, ...),))
+    return apply_to(op, x, ((*items, ...),))
 
 
 def _plain_item(item: Any) -> Any:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from wengert._core import dtypes
-from wengert._core.dispatch import apply
+from wengert._core.dispatch import apply, apply_to
 from wengert._core.op import Op
 from wengert._core.sizes import Shape, wrap_dim, wrap_dims
 from wengert._core.tensor import Tensor
@@ -54,12 +54,14 @@ def reduced_dims(x: Tensor, dim: Dims) -> Shape:
     ndim = len(x._shape)
     if dim is None:
         return tuple(range(ndim))
+    if type(dim) is int and -ndim <= dim < ndim:
+        return (dim % ndim,)
     dims = wrap_dims(dim, ndim)
     return tuple(sorted(dims) if dims and ndim else range(ndim))
 
 
 def _reduce(op: Op, x: Tensor, dim: Dims, keepdim: bool) -> Tensor:
-    return apply(op, (x,), (reduced_dims(x, dim), bool(keepdim)))
+    return apply_to(op, x, (reduced_dims(x, dim), bool(keepdim)))
 
 
 def accumulable(x: Tensor, dtype: dtypes.dtype | None) -> Tensor:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import operator
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from wengert._core import dtypes
-from wengert._core.dispatch import apply
+from wengert._core.dispatch import apply_to
 from wengert._core.levels import batch_levels
 from wengert._core.sizes import as_ints, wrap_dim
 from wengert._core.tensor import Tensor
@@ -31,7 +32,7 @@ __all__ = [
 
 def _views(tensor: Tensor, dim: int, places: Iterable[Any], node_name: str) -> tuple[Tensor, ...]:
     op, before = views.subscript.shown_as(node_name), (slice(None),) * dim
-    return tuple([apply(op, (tensor,), ((*before, place, ...),)) for place in places])
+    return tuple([apply_to(op, tensor, ((*before, place, ...),)) for place in places])
 
 
 def _pieces(tensor: Tensor, dim: int, places: Sequence[Any], node_name: str) -> tuple[Tensor, ...]:
@@ -61,6 +62,11 @@ def _slices(sizes: Sequence[int]) -> list[slice]:
     return [slice(*pair) for pair in itertools.pairwise(itertools.accumulate(sizes, initial=0))]
 
 
+@functools.lru_cache(64)
+def _even_slices(length: int, size: int) -> Sequence[slice]:
+    return _slices([size] * (-(-length // size) if length else 1))
+
+
 @checked
 def split(
     tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0
@@ -80,8 +86,7 @@ def split(
     size = operator.index(split_size_or_sections)
     if size < 0 or (length and not size):
         raise RuntimeError(f"split expects a positive size, but got {size}")
-    count = -(-length // size) if length else 1
-    return _pieces(tensor, dim, _slices([size] * count), "SplitBackward0")
+    return _pieces(tensor, dim, _even_slices(length, size), "SplitBackward0")
 
 
 def _split_method(
@@ -103,10 +108,14 @@ def split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = 0) ->
 @function_and_method
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     """At most `chunks` views along `dim`, of one size but for the last."""
-    if chunks <= 0 or not input._shape:
+    shape = input._shape
+    if chunks <= 0 or not shape:
         raise RuntimeError("chunk expects at least a 1-dimensional tensor, and chunks > 0")
-    length = input._shape[wrap_dim(dim, input.ndim)]
-    return split(input, -(-length // chunks) if length else [0] * chunks, dim)
+    dim = wrap_dim(dim, len(shape))
+    if not shape[dim]:
+        return split(input, [0] * chunks, dim)
+    size = operator.index(-(-shape[dim] // chunks))
+    return _pieces(input, dim, _even_slices(shape[dim], size), "SplitBackward0")
 
 
 def sizes_in(tensor: Tensor) -> Any:

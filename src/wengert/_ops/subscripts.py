@@ -14,7 +14,7 @@ from types import CodeType
 from typing import Any
 
 from wengert._core import dtypes
-from wengert._core.dispatch import apply
+from wengert._core.dispatch import apply_to
 from wengert._core.levels import batch_levels
 from wengert._core.recording import active_recorder
 from wengert._core.sizes import may_overlap
@@ -130,11 +130,11 @@ for _name in _AUGMENTED.split():
 
 @method
 def __getitem__(self: Tensor, key: Any) -> Tensor:
-    shape, kind = self._shape, type(key)
+    shape, kind = self._data.shape if self._level is None else self._shape, type(key)
     if kind is int and shape and -shape[0] <= key < shape[0]:
-        return apply(SELECT, (self,), ((key, ...),))
+        return apply_to(SELECT, self, ((key, ...),))
     if kind is slice and shape:
-        return apply(views.subscript, (self,), ((plain_slice(key), ...),))
+        return apply_to(views.subscript, self, ((plain_slice(key), ...),))
     if kind is tuple and (view := simple_view(self, key)) is not None:
         return view
     if kind is Tensor and shape and key._shape and key.dtype is dtypes.int64:

@@ -5,7 +5,10 @@ or on bare NumPy values, which is how one rule serves every mode.
 """
 
 from wengert._core.chores import WindowChores, chores
+from wengert._core.heap import expect_large_arrays
 from wengert._prims import complexes, copies, parts, reductions, views, windows
+
+expect_large_arrays()
 
 chores.copy = copies.contiguous
 chores.conj = complexes.conj

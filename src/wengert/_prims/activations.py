@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 
 from wengert._core.op import Op, Rule, Value
-from wengert._core.sizes import Array, Shape
+from wengert._core.sizes import Shape
 from wengert._prims.analytic import exp, expm1, log, log1p, sigmoid
 from wengert._prims.arithmetic import absolute, keep, maximum, minimum, where
-from wengert._prims.copies import count_up
-from wengert._prims.families import Elementwise, Linear, all_batched, shifted, with_params
-from wengert._prims.indexing import require
-from wengert._prims.reductions import amax, sum_over
+from wengert._prims.families import Elementwise, shifted, with_params
+from wengert._prims.reductions import amax, sum_of_products, sum_over
 
-
-def _relu(x: Value) -> Value:
-    return maximum(x, 0)
-
-
-relu = Elementwise("relu", _relu, lower=_relu, x=lambda v, out: keep(v, out != 0))
+relu = Elementwise(
+    "relu",
+    lambda x: np.maximum(x, 0),
+    lower=lambda x: maximum(x, 0),
+    x=lambda v, out: keep(v, out != 0),
+)
 
 
 def _leaky(x: Value, slope: float) -> Value:
@@ -105,7 +100,7 @@ def _log_softmax(x: Value, dims: Shape) -> Value:
 
 
 def _softmax_rule(v: Value, out: Value, dims: Shape) -> Value:
-    return out * (v - sum_over(v * out, dims, True))
+    return out * (v - sum_of_products(v, out, dims))
 
 
 def _row_major(formula: Rule) -> Rule:
@@ -136,49 +131,4 @@ log_softmax = Op(
     batch=_batch_dims,
     lower=_log_softmax,
     x=lambda v, out, dims: v - exp(out) * sum_over(v, dims, True),
-)
-
-
-def _pick(x: Array, target: Array, ignored: int) -> Array:
-    classes, labels = x.shape[-1], target.ravel()
-    counted = labels != ignored
-    if not counted.all():
-        labels = np.where(counted, labels, 0)
-    outside = labels.view(np.uint64) >= classes  # negative labels wrap around to huge ones
-    if outside.any():
-        raise IndexError(
-            f"Target {labels[outside][0]} is out of bounds. With {classes} classes, "
-            f"labels run from 0 to {classes - 1}."
-        )
-    picked = x.reshape(labels.size, classes)[np.arange(labels.size), labels]
-    return keep(picked, counted).reshape(target.shape)  # type: ignore[no-any-return]
-
-
-def _chosen(target: Value, classes: int, ignored: int) -> Value:
-    column = target[..., None]
-    chosen = column == count_up(target, classes)
-    return chosen & (column != ignored) if 0 <= ignored < classes else chosen
-
-
-def _lower_pick(x: Value, target: Value, ignored: int) -> Value:
-    classes = x.shape[-1]
-    require(((target >= 0) & (target < classes)) | (target == ignored), IndexError)
-    return sum_over(keep(x, _chosen(target, classes, ignored)), (x.ndim - 1,), False)
-
-
-def _batch_pick(call: Rule, batched: Sequence[bool], *values: Any) -> Value:
-    return call(*all_batched(values[:2], batched), values[2])
-
-
-# Along the last dim, the element that `target` names, or 0 where that is `ignored`.
-pick = Linear(
-    "pick",
-    _pick,
-    params=("ignored",),
-    batch=_batch_pick,
-    lower=_lower_pick,
-    x=lambda v, target, ignored, input_shape: keep(
-        v[..., None], _chosen(target, input_shape[-1], ignored)
-    ),
-    target=None,
 )

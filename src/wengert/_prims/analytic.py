@@ -94,11 +94,12 @@ def _erf(x: Array) -> Array:
 erf = Elementwise("erf", _erf, x=lambda v, x: v * (2 / math.sqrt(math.pi)) * exp(-(x * x)))
 
 
-def _logistic(x: Value) -> Value:
-    return 1 / (1 + exp(-x))
-
-
-sigmoid = Holomorphic("sigmoid", _logistic, lower=_logistic, x=lambda v, out: v * (1 - out) * out)
+sigmoid = Holomorphic(
+    "sigmoid",
+    lambda x: 1.0 / (1.0 + np.exp(-x)),
+    lower=lambda x: 1 / (1 + exp(-x)),
+    x=lambda v, out: v * (1.0 - out) * out,
+)
 
 logaddexp = Elementwise(
     "logaddexp",

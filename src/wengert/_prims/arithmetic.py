@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert._core.op import Op, Value
+from wengert._core.op import Op, Value, unchanged
 from wengert._core.sizes import Array
 from wengert._prims.copies import zeros
 from wengert._prims.families import Elementwise, Holomorphic
@@ -19,8 +19,8 @@ def flat(v: Value) -> Value:
 
 
 # Python's operators take NumPy's short way on scalars, which its functions do not.
-add = Holomorphic("add", operator.add, a=lambda v: v, b=lambda v: v)
-sub = Holomorphic("sub", operator.sub, a=lambda v: v, b=lambda v: -v)
+add = Holomorphic("add", operator.add, a=unchanged, b=unchanged)
+sub = Holomorphic("sub", operator.sub, a=unchanged, b=lambda v: -v)
 mul = Holomorphic("mul", operator.mul, a=lambda v, b: v * b, b=lambda v, a: v * a)
 # Dividing twice keeps b * b from overflowing.
 div = Holomorphic("div", operator.truediv, a=lambda v, b: v / b, b=lambda v, a, b: -v * (a / b / b))
@@ -136,8 +136,8 @@ trunc_divide = Elementwise(
     b=flat,
 )
 remainder = Elementwise(
-    "remainder", _dividing(np.remainder), a=lambda v: v, b=lambda v, a, b: -v * floor_divide(a, b)
+    "remainder", _dividing(np.remainder), a=unchanged, b=lambda v, a, b: -v * floor_divide(a, b)
 )
 fmod = Elementwise(
-    "fmod", _dividing(np.fmod), a=lambda v: v, b=lambda v, a, b: -v * trunc_divide(a, b)
+    "fmod", _dividing(np.fmod), a=unchanged, b=lambda v, a, b: -v * trunc_divide(a, b)
 )

@@ -36,6 +36,8 @@ full = Op(
 
 
 def zeros(like: Value, shape: Shape, dtype: np.dtype[Any] | None = None) -> Value:
+    if type(like) is np.ndarray:
+        return np.zeros(shape, like.dtype if dtype is None else dtype)
     return full(like, tuple(shape), 0, numpy_dtype(like) if dtype is None else dtype)
 
 
@@ -158,7 +160,7 @@ concatenate = Linear(
 
 def along(dim: int, start: int | None, stop: int | None) -> tuple[slice, ...]:
     """The index that slices `dim` alone."""
-    return (*[slice(None)] * dim, slice(start, stop))
+    return (slice(None),) * dim + (slice(start, stop),)
 
 
 def joined(parts: Sequence[Value], dim: int) -> Value:

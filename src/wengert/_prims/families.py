@@ -123,6 +123,7 @@ def shifted(dims: Shape) -> Shape:
     return tuple(dim + 1 for dim in dims)
 
 
+@functools.lru_cache(1024)
 def kept_shape(shape: Shape, dims: Shape) -> Shape:
     return tuple([1 if dim in dims else size for dim, size in enumerate(shape)])
 

@@ -6,7 +6,8 @@ from wengert._core.op import Op, Value
 from wengert._core.sizes import Shape
 from wengert._prims.analytic import rsqrt
 from wengert._prims.families import Linear, shifted, with_params
-from wengert._prims.reductions import mean
+from wengert._prims.folding import count_of
+from wengert._prims.reductions import mean, sum_of_products
 
 _batch_dims = with_params(lambda size, dims, *others: (shifted(dims), *others))
 
@@ -25,8 +26,12 @@ centre: Op = Linear(
 )
 
 
+def _mean_product(a: Value, b: Value, dims: Shape) -> Value:
+    return sum_of_products(a, b, dims) / count_of(a.shape, dims)
+
+
 def _inverse_rms(x: Value, dims: Shape, eps: float) -> Value:
-    return rsqrt(mean(x * x, dims, True) + eps)
+    return rsqrt(_mean_product(x, x, dims) + eps)
 
 
 def _unit_rms(x: Value, dims: Shape, eps: float) -> Value:
@@ -34,7 +39,7 @@ def _unit_rms(x: Value, dims: Shape, eps: float) -> Value:
 
 
 def _unit_rms_rule(v: Value, x: Value, out: Value, dims: Shape, eps: float) -> Value:
-    return (v - out * mean(v * out, dims, True)) * _inverse_rms(x, dims, eps)
+    return (v - out * _mean_product(v, out, dims)) * _inverse_rms(x, dims, eps)
 
 
 unit_rms = Op(

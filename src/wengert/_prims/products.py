@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert._core.op import Op, Rule, Value
+from wengert._core.op import Op, Rule, Value, unchanged
 from wengert._core.sizes import Array
 from wengert._prims.families import Bilinear, aligned, total
 from wengert._prims.reductions import sum_over
@@ -18,10 +18,25 @@ def _batch_matmul(call: Rule, batched: Sequence[bool], a: Value, b: Value) -> Va
     return call(*aligned((a, b), batched, core=2))
 
 
+# Up to this many results, `dot` is the quicker call. Beyond, it is slowed by clearing them first.
+_FEW_RESULTS = 1 << 14
+
+
+def _matmul(a: Array, b: Array) -> Any:
+    if a.ndim == 2 == b.ndim:
+        if len(b) > 1:
+            if len(a) * b.shape[1] <= _FEW_RESULTS:
+                return a.dot(b)
+        # `matmul` calls no BLAS for an outer product; `dot` takes a lone 0 times inf for 0.
+        elif a.size > 1 and b.size > 1:
+            return a.dot(b)
+    return np.matmul(a, b, order="C")
+
+
 # Both inputs have two dims or more, and the leading ones broadcast.
 matmul: Op = Bilinear(
     "matmul",
-    lambda a, b: np.matmul(a, b, order="C"),
+    _matmul,
     node_name="MmBackward0",
     batch=_batch_matmul,
     a=lambda v, b: matmul(v, swap_last(b)),
@@ -47,7 +62,7 @@ dot = Bilinear(
 
 
 def _linear(x: Array, weight: Array, bias: Array) -> Array:
-    result: Array = np.matmul(x, weight.T, order="C")
+    result: Array = _matmul(x, weight.T)
     result += bias
     return result
 
@@ -69,5 +84,5 @@ linear = Op(
     lower=lambda x, weight, bias: matmul(x, swap_last(weight)) + bias,
     x=lambda v, weight: matmul(v, weight),
     weight=lambda v, x: matmul(swap_last(v), x),
-    bias=lambda v: v,
+    bias=unchanged,
 )

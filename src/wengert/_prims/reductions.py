@@ -2,74 +2,59 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
 import numpy as np
 
-from wengert._core.op import Op, Rule, Value
-from wengert._core.sizes import Array, Shape
+from wengert._core.op import Op, Rule, Value, unchanged
+from wengert._core.sizes import Shape
 from wengert._prims.analytic import exp, log
 from wengert._prims.arithmetic import absolute, keep
 from wengert._prims.copies import cast, cast_like, full, joined, numpy_dtype, real
 from wengert._prims.families import Reduction
+from wengert._prims.folding import add_up, add_up_products, count_of, extreme, in_order
 from wengert._prims.views import inverse_order, permute, reshape
-
-# NumPy sums pairwise only along memory. Across it, float32 loses digits beyond this many terms.
-_LONG_SUM = 512
-_add_up: Any = np.add.reduce
-
-
-def _count(shape: Shape, dims: Shape) -> int:
-    count = 1
-    for dim in dims:
-        count *= shape[dim]
-    return count
-
-
-def _in_order(result: Any) -> Any:
-    return result if result.ndim < 2 else np.asarray(result, order="C")
-
-
-def _loses_digits(x: Array, dims: Shape) -> bool:
-    if x.dtype.char not in "fF":
-        return x.dtype.char == "e"
-    along_memory = x.flags.c_contiguous and dims == tuple(range(x.ndim - len(dims), x.ndim))
-    return not along_memory and _count(x.shape, dims) > _LONG_SUM
-
-
-def _sum(x: Value, dims: Shape, keepdim: bool, divisor: int | None = None) -> Any:
-    widen = (x.size > _LONG_SUM or x.itemsize == 2) and _loses_digits(x, dims)
-    dtype = np.promote_types(x.dtype, np.float64) if widen else x.dtype
-    result = _add_up(x, dims, dtype, None, keepdim)
-    if divisor is not None:
-        result = result / divisor
-    if widen:
-        result = result.astype(x.dtype)
-    return _in_order(result)
 
 
 def _reducing(function: Any) -> Rule:
-    return lambda x, dims, keepdim: _in_order(function.reduce(x, dims, x.dtype, None, keepdim))
+    return lambda x, dims, keepdim: in_order(function.reduce(x, dims, x.dtype, None, keepdim))
 
 
-sum_over: Op = Reduction("sum", _sum, x=lambda v: v)
+sum_over: Op = Reduction("sum", add_up, x=unchanged)
 
 mean: Op = Reduction(
     "mean",
-    lambda x, dims, keepdim: _sum(x, dims, keepdim, _count(x.shape, dims)),
-    lower=lambda x, dims, keepdim: sum_over(x, dims, keepdim) / _count(x.shape, dims),
-    x=lambda v, input_shape, dims: v / _count(input_shape, dims),
+    lambda x, dims, keepdim: add_up(x, dims, keepdim, count_of(x.shape, dims)),
+    lower=lambda x, dims, keepdim: sum_over(x, dims, keepdim) / count_of(x.shape, dims),
+    x=lambda v, input_shape, dims: v / count_of(input_shape, dims),
 )
+
+
+def sum_of_products(a: Value, b: Value, dims: Shape) -> Value:
+    """The sum of `a * b`, with its dims kept."""
+    if type(a) is np.ndarray and type(b) is np.ndarray:
+        return add_up_products(a, b, dims)
+    return sum_over(a * b, dims, True)
+
+
+@functools.lru_cache(1024)
+def _broadcast_dims(larger: Shape, shape: Shape) -> tuple[Shape, bool]:
+    """The dims along which `shape` was broadcast, and whether it has any of them itself."""
+    added = len(larger) - len(shape)
+    stretched = [added + dim for dim, size in enumerate(shape) if size != larger[added + dim]]
+    return (*range(added), *stretched), bool(stretched)
 
 
 def sum_to_shape(x: Value, shape: Shape) -> Value:
     """Undo broadcasting."""
-    added = x.ndim - len(shape)
-    if x.shape[added:] == shape:
-        return sum_over(x, tuple(range(added)), False) if added else x
-    stretched = [added + dim for dim, size in enumerate(shape) if size != x.shape[added + dim]]
-    return reshape(sum_over(x, (*range(added), *stretched), True), tuple(shape))
+    dims, stretched = _broadcast_dims(x.shape, shape)
+    if stretched:
+        return reshape(sum_over(x, dims, True), tuple(shape))
+    if not dims:
+        return x
+    return add_up(x, dims, False) if type(x) is np.ndarray else sum_over(x, dims, False)
 
 
 def _shared(v: Value, winners: Value, dims: Shape) -> Value:
@@ -79,7 +64,7 @@ def _shared(v: Value, winners: Value, dims: Shape) -> Value:
 
 def _extreme(name: str, function: np.ufunc) -> tuple[Op, Op]:
     """Ties share the gradient. NaN makes it NaN in `amax`, but takes it in `max`, as in PyTorch."""
-    kernel = _reducing(function)
+    kernel = functools.partial(extreme, function)
     return (
         Reduction(name, kernel, x=lambda v, x, out, dims: _shared(v, x == out, dims)),
         Reduction(name, kernel, x=lambda v, x, out, dims: _shared(v, (x == out) | (x != x), dims)),
@@ -109,7 +94,7 @@ all_true = Reduction(
 
 
 def _position_of(function: Rule) -> Rule:
-    return lambda x, dims, keepdim: _in_order(
+    return lambda x, dims, keepdim: in_order(
         function(x, dims[0], keepdims=keepdim).astype(np.int64, copy=False)
     )
 
@@ -137,7 +122,7 @@ def _others_along_last(x: Value) -> Value:
 def _product_of_others(x: Value, dims: Shape) -> Value:
     order = (*[dim for dim in range(x.ndim) if dim not in dims], *dims)
     moved = permute(x, order)
-    rows = reshape(moved, (*moved.shape[: x.ndim - len(dims)], _count(x.shape, dims)))
+    rows = reshape(moved, (*moved.shape[: x.ndim - len(dims)], count_of(x.shape, dims)))
     return permute(reshape(_others_along_last(rows), tuple(moved.shape)), inverse_order(order))
 
 

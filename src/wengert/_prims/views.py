@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from wengert._core.chores import Piece
-from wengert._core.op import Op, Rule, Value
+from wengert._core.op import Op, Rule, Value, unchanged
 from wengert._core.sizes import Array, Shape, address, element_strides, strided_view
 from wengert._prims.families import ViewOp, shifted, with_params
 
@@ -38,6 +40,12 @@ reshape: Op = _Reshape(
     x=lambda v, input_shape: reshape(v, tuple(input_shape)),
 )
 
+
+@functools.lru_cache(256)
+def inverse_order(order: Shape) -> Shape:
+    return tuple(sorted(range(len(order)), key=order.__getitem__))
+
+
 permute: Op = ViewOp(
     "permute",
     lambda x, order: x.transpose(order),
@@ -45,10 +53,6 @@ permute: Op = ViewOp(
     batch=with_params(lambda size, order: ((0, *shifted(order)),)),
     x=lambda v, order: permute(v, inverse_order(order)),
 )
-
-
-def inverse_order(order: Shape) -> Shape:
-    return tuple(sorted(range(len(order)), key=order.__getitem__))
 
 
 def swap_last(x: Value) -> Value:
@@ -61,10 +65,16 @@ def swap_last(x: Value) -> Value:
 def _expand(x: Array, shape: Shape) -> Array:
     if not x.ndim:
         return np.ndarray(shape, x.dtype, np.asarray(x), 0, (0,) * len(shape))
-    added = len(shape) - x.ndim
-    kept = zip(x.shape, shape[added:], element_strides(x), strict=True)
-    strides = (0,) * added + tuple([stride if old == new else 0 for old, new, stride in kept])
-    return strided_view(x, shape, strides)
+    if x.flags.c_contiguous and 0 not in shape:
+        return np.ndarray(shape, x.dtype, x, 0, _stretched(x.shape, x.strides, shape))
+    return strided_view(x, shape, _stretched(x.shape, element_strides(x), shape))
+
+
+@functools.lru_cache(256)
+def _stretched(old_shape: Shape, strides: Shape, shape: Shape) -> Shape:
+    added = len(shape) - len(old_shape)
+    kept = zip(old_shape, shape[added:], strides, strict=True)
+    return (0,) * added + tuple([stride if old == new else 0 for old, new, stride in kept])
 
 
 def _batch_expand(call: Rule, batched: Sequence[bool], x: Value, shape: Shape) -> Value:
@@ -72,12 +82,12 @@ def _batch_expand(call: Rule, batched: Sequence[bool], x: Value, shape: Shape) -
     return call(reshape(x, (size, *[1] * (len(shape) - len(sample)), *sample)), (size, *shape))
 
 
-expand = ViewOp("expand", _expand, params=("shape",), batch=_batch_expand, x=lambda v: v)
+expand = ViewOp("expand", _expand, params=("shape",), batch=_batch_expand, x=unchanged)
 
 
 def _place(v: Value, key: Key) -> Piece:
     def add(buffer: Value, value: Value) -> Value:
-        part = subscript(buffer, key)
+        part = buffer[key] if type(buffer) is np.ndarray else subscript(buffer, key)
         part += value
         return buffer
 
@@ -86,7 +96,7 @@ def _place(v: Value, key: Key) -> Piece:
 
 subscript: Op = ViewOp(
     "subscript",
-    lambda x, key: x[key],
+    operator.getitem,
     params=("key",),
     node_name="SliceBackward0",
     batch=with_params(lambda size, key: ((slice(None), *key),)),

@@ -24,6 +24,7 @@ from wengert._prims import copies
 Tensors = Tensor | Sequence[Tensor]
 Seeds = Tensor | Sequence[Tensor | None] | None
 
+_ONES = {np.float32: np.float32(1), np.float64: np.float64(1)}
 _accumulating = threading.RLock()
 
 
@@ -34,8 +35,13 @@ def refuse_unknown(function_name: str, options: dict[str, Any]) -> None:
 
 
 def _as_list(given: Any, name: str) -> list[Tensor]:
+    if type(given) is Tensor and given._view is None and given._level is None:
+        return [given]
     tensors = []
-    for each in (given,) if isinstance(given, Tensor) or not hasattr(given, "__iter__") else given:
+    is_one = type(given) is not tuple and (
+        isinstance(given, Tensor) or not hasattr(given, "__iter__")
+    )
+    for each in (given,) if is_one else given:
         if not isinstance(each, Tensor):
             raise TypeError(f"all {name} have to be Tensors, but got {type(each).__name__}")
         tensors.append(each if each._view is None and each._level is None else current(each))
@@ -65,6 +71,9 @@ def _edges(tensors: list[Tensor], refusal: str) -> list[Edge]:
 
 
 def _implicit_seed(output: Tensor, on_tensors: bool) -> Value:
+    data = output._data
+    if not on_tensors and type(data) in _ONES:
+        return _ONES[type(data)]
     shape = output._shape
     if shape and output._numel != 1:
         raise RuntimeError(
@@ -102,6 +111,8 @@ def _given_seed(output: Tensor, seed: object, position: int, on_tensors: bool) -
 
 def _seeds(outputs: list[Tensor], given: Seeds, on_tensors: bool) -> list[Value]:
     if given is None:
+        if len(outputs) == 1:
+            return [_implicit_seed(outputs[0], on_tensors)]
         return [_implicit_seed(output, on_tensors) for output in outputs]
     seeds = given if isinstance(given, (tuple, list)) else [given]
     if len(seeds) != len(outputs):
@@ -199,6 +210,9 @@ def _run_hooks_after_accumulation(leaf: Tensor) -> None:
 
 def _accumulate(receiver: Tensor, gradient: Tensor, create_graph: bool) -> None:
     so_far = receiver.grad if process.watchers and receiver._node is None else receiver._grad
+    if so_far is None and not (process.watchers or create_graph) and _fits(gradient, receiver):
+        receiver._grad = gradient
+        return
     gradient = converted(gradient, receiver.dtype)
     if so_far is None:
         receiver.grad = _laid_out_like(receiver, gradient, must_copy=create_graph)
@@ -206,6 +220,18 @@ def _accumulate(receiver: Tensor, gradient: Tensor, create_graph: bool) -> None:
         receiver.grad = so_far + gradient
     else:
         so_far.add_(gradient)
+
+
+def _fits(gradient: Tensor, receiver: Tensor) -> bool:
+    """A quick test for a gradient that needs no conversion."""
+    given, model = gradient._data, receiver._data
+    return (
+        given.dtype is model.dtype
+        and gradient._level is None
+        and given.shape == model.shape
+        and given.flags.c_contiguous
+        and model.flags.c_contiguous
+    )
 
 
 def clear_grad(tensor: Tensor, set_to_none: bool) -> None:
@@ -261,12 +287,13 @@ def grad(
     on_tensors = bool(create_graph or process.watchers)
     roots, seeds = _edges(ys, _OUTPUT_UNTRACKED), _seeds(ys, grad_outputs, on_tensors)
     targets = _edges(xs, _INPUT_UNTRACKED)
-    sweep = Sweep(roots, set(targets))
+    wanted = set(targets)
+    sweep = Sweep(roots, wanted)
     must_reach = not (allow_unused or materialize_grads)
-    if must_reach and not sweep.needed.issuperset(targets):
+    if must_reach and not sweep.needed >= wanted:
         raise _unused(targets, sweep.needed)
     found = sweep.run(seeds, retain_graph, create_graph, on_tensors)
-    if must_reach and not all(map(found.__contains__, targets)):  # a Function gave None
+    if must_reach and not found.keys() >= wanted:  # a Function gave None
         raise _unused(targets, found)
     if sweep.retained:
         _deliver({node: found[node].clone() for node in sweep.retained}, create_graph)

@@ -6,8 +6,11 @@ Tensors while a step is being recorded.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from wengert._core import dtypes
 from wengert._core.modes import enable_grad, no_grad
@@ -15,7 +18,7 @@ from wengert._core.op import Value
 from wengert._core.recording import active_recorder
 from wengert._core.state import process, quiet
 from wengert._core.tensor import Tensor
-from wengert._core.writes import note_write
+from wengert._core.writes import note_writes
 from wengert._ops import full, view_as_real, zeros_like
 from wengert.optim.optimizer import LIVE_OPTIONS, SINGLE_NUMBERS, Optimizer, Parameters
 
@@ -24,6 +27,8 @@ Options = dict[str, Any]
 State = Callable[..., Value]
 
 _LABELS = {"lr": "learning rate", "eps": "epsilon value"}
+# A larger parameter is updated a block at a time, which stays in the cache through all the passes.
+_BLOCK_BYTES = 1 << 18
 
 
 def _checked(options: Options) -> Options:
@@ -38,17 +43,15 @@ def _checked(options: Options) -> Options:
     return options
 
 
-def _open_array(tensor: Tensor) -> Value:
-    note_write(tensor)
-    return tensor._memory()
-
-
 def as_float(number: Value) -> Value:
     """A number of the state, in float64 and in a form that leaves the gradient's dtype alone."""
     return number.double() if isinstance(number, Tensor) else float(number)
 
 
 def advance(steps: Value) -> Value:
+    if type(steps) is np.ndarray and not steps.ndim:  # far quicker than a ufunc
+        steps[()] = count = float(steps) + 1
+        return count
     steps += 1
     return as_float(steps)
 
@@ -87,11 +90,15 @@ class FirstOrder(Optimizer):
         return loss
 
     def _step_on_arrays(self) -> None:
-        for group in self.param_groups:
-            options = group | {"lr": float(group["lr"])}
-            for parameter in group["params"]:
-                if parameter._grad is not None:
-                    self._update(parameter, parameter._grad, options, _open_array, Tensor._memory)
+        written: list[Tensor] = []
+        try:
+            for group in self.param_groups:
+                options = group | {"lr": float(group["lr"])}
+                for parameter in group["params"]:
+                    if parameter._grad is not None:
+                        self._update(parameter, parameter._grad, options, written)
+        finally:
+            note_writes(written)
 
     def _step_on_tensors(self) -> None:
         self._declare("param_groups", "state")
@@ -102,36 +109,65 @@ class FirstOrder(Optimizer):
                 options |= {n: recorder.live_option(group, n) for n in group if n in LIVE_OPTIONS}
             for parameter in group["params"]:
                 if (gradient := parameter.grad) is not None:
-                    self._update(parameter, gradient, options, lambda it: it, lambda it: it)
+                    self._update(parameter, gradient, options, None)
 
     def _update(
-        self,
-        parameter: Tensor,
-        given: Tensor,
-        options: Options,
-        write: Callable[[Tensor], Value],
-        read: Callable[[Tensor], Value],
+        self, parameter: Tensor, given: Tensor, options: Options, written: list[Tensor] | None
     ) -> None:
+        """On bare arrays if there is a list of the tensors `written`, and else on Tensors."""
         is_complex = parameter.dtype.is_complex  # then its parts count as two real numbers
+        entries = self.state.get(parameter, {})
 
         def state(name: str, start: float = 0) -> Value:
-            entries = self.state[parameter]
             entry = entries.get(name)
             if entry is None:
                 entry = entries[name] = _fresh_state(parameter, name, start)
-            return write(view_as_real(entry) if is_complex and entry.is_complex() else entry)
+                self.state[parameter] = entries
+            if is_complex and entry.is_complex():
+                entry = view_as_real(entry)
+            if written is None:
+                return entry
+            written.append(entry)
+            return entry._memory()
 
-        value = write(view_as_real(parameter.detach()) if is_complex else parameter)
-        gradient = read(view_as_real(given.detach()) if is_complex else given)
+        if options.get("dampening") and not _has_velocity(entries):
+            options = options | {"dampening": 0}  # the first gradient enters in full
+        value = view_as_real(parameter.detach()) if is_complex else parameter
+        gradient = view_as_real(given.detach()) if is_complex else given
+        if written is None:
+            self._move(value, gradient, state, options)
+            return
+        written.append(value)
+        memory = value._memory()
+        move = self._move if memory.nbytes < 2 * _BLOCK_BYTES else self._move_in_blocks
+        move(memory, gradient._memory(), state, options)
+
+    def _move(self, value: Value, gradient: Value, state: State, options: Options) -> None:
         gradient = -gradient if options["maximize"] else gradient
         if decay := options["weight_decay"]:
             if options.get("decoupled_weight_decay"):
                 value *= 1 - options["lr"] * decay
             else:
                 gradient = gradient + decay * value
-        if options.get("dampening") and not _has_velocity(self.state.get(parameter, {})):
-            options = options | {"dampening": 0}  # the first gradient enters in full
         value -= options["lr"] * self._direction(gradient, state, options)
+
+    def _move_in_blocks(
+        self, value: Value, gradient: Value, state: State, options: Options
+    ) -> None:
+        whole_state = functools.cache(state)  # so that each entry counts as written once
+
+        def block_state(name: str, start: float = 0) -> Value:
+            entry = whole_state(name, start)
+            if name not in SINGLE_NUMBERS:
+                return entry[block]
+            return entry if block.stop >= len(value) else entry.copy()  # the last block advances it
+
+        rows = max(1, len(value) * _BLOCK_BYTES // value.nbytes)
+        if value.strides[0] < max(value.strides):  # rows that interleave would gain nothing
+            rows = len(value)
+        for first in range(0, len(value), rows):
+            block = slice(first, first + rows)
+            self._move(value[block], gradient[block], block_state, options)
 
 
 def _has_velocity(entries: dict[str, Any]) -> bool:

@@ -15,6 +15,7 @@ from wengert._ops.inplace import in_place_form
 from wengert._ops.promotion import require_floating
 from wengert._ops.registry import checked, shown_as
 from wengert._prims import activations
+from wengert._prims.normal import normal_cdf
 
 SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
@@ -198,11 +199,10 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     """`input` times the normal distribution function of it, exactly or by the "tanh" formula."""
     x = require_floating(input, "gelu")
     if approximate == "none":
-        step = (x * math.sqrt(0.5)).erf()
-    elif approximate == "tanh":
-        step = (math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)).tanh()
-    else:
+        return shown_as(x * apply(normal_cdf, (x,)), "GeluBackward0")
+    if approximate != "tanh":
         raise RuntimeError(f"approximate argument must be either none or tanh, not {approximate!r}")
+    step = (math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)).tanh()
     return shown_as(0.5 * x * (1 + step), "GeluBackward0")
 
 

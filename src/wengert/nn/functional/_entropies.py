@@ -10,7 +10,7 @@ from wengert._core.tensor import Tensor
 from wengert._ops import xlogy
 from wengert._ops.promotion import require_floating
 from wengert._ops.registry import checked, shown_as
-from wengert._prims import activations
+from wengert._prims import activations, labels
 from wengert._prims.indexing import demand
 from wengert.nn.functional._activations import logsigmoid
 from wengert.nn.functional._layers import linear
@@ -136,8 +136,10 @@ def _label_loss(
     if weight is not None and weight.dtype is not log_p.dtype:
         raise RuntimeError(f"expected a weight of {log_p.dtype}, but found {weight.dtype}")
     target = target.long()
+    if reduction == "mean" and weight is None and not smoothing:
+        return apply(labels.mean_loss, (log_p, target), (ignored,))
     weighted = log_p if weight is None else log_p * weight
-    likelihoods = apply(activations.pick, (weighted, target), (ignored,))
+    likelihoods = apply(labels.pick, (weighted, target), (ignored,))
     if smoothing:
         uniform = weighted.mean(-1).masked_fill(target == ignored, 0)
         likelihoods = (1 - smoothing) * likelihoods + smoothing * uniform
@@ -148,7 +150,7 @@ def _label_loss(
     if weight is None:
         total = (target != ignored).sum(dtype=log_p.dtype)
     else:
-        total = apply(activations.pick, (weight.expand_as(log_p), target), (ignored,)).sum()
+        total = apply(labels.pick, (weight.expand_as(log_p), target), (ignored,)).sum()
     return likelihoods.sum() / -total
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 
 from wengert._core import dtypes
-from wengert._core.dispatch import apply
+from wengert._core.dispatch import apply, apply_to
 from wengert._core.tensor import Tensor
 from wengert._ops.creation import arange
 from wengert._ops.registry import checked, shown_as
-from wengert._prims import indexing, products
+from wengert._prims import indexing, products, views
 
 
 @checked
@@ -18,15 +18,16 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     shape, sizes = input._shape, weight._shape
     if bias is None:
         return input.matmul(weight.t())
-    if bias.dtype is not weight.dtype:
-        raise RuntimeError(f"weight and bias must have one dtype, not {weight.dtype}, {bias.dtype}")
-    if shape[-1:] != sizes[1:] or bias._shape != sizes[:1] or input.dtype is not weight.dtype:
+    dtype = weight.dtype
+    if bias.dtype is not dtype:
+        raise RuntimeError(f"weight and bias must have one dtype, not {dtype}, {bias.dtype}")
+    if shape[-1:] != sizes[1:] or bias._shape != sizes[:1] or input.dtype is not dtype:
         return input.matmul(weight.t()) + bias  # an unusual shape, or an error to report
     if len(shape) == 2:
         return apply(products.linear, (input, weight, bias))
-    rows = input.reshape(math.prod(shape[:-1]), shape[-1])
+    rows = apply_to(views.reshape, input, ((math.prod(shape[:-1]), shape[-1]),))
     result = apply(products.linear, (rows, weight, bias))
-    return shown_as(result.reshape(*shape[:-1], sizes[0]), "ViewBackward0")
+    return shown_as(apply_to(views.reshape, result, ((*shape[:-1], sizes[0]),)), "ViewBackward0")
 
 
 @checked
