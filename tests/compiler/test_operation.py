@@ -181,7 +181,8 @@ def test_threads_train_their_own_models_through_one_function():
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # in finalizers
 def test_an_interrupt_at_any_call_leaves_it_usable(monkeypatch):
-    monkeypatch.setattr(process, "watchers", 0)  # one that is left over only slows eager ops
+    for count in ("watchers", "detours"):  # one that is left over only slows eager ops
+        monkeypatch.setattr(process, count, 0)
 
     def step(x):
         return (x.cumsum(0) * x.sum().item()).sum()

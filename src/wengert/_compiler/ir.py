@@ -30,6 +30,7 @@ neither changes nor keeps an argument, and fails the run by raising. Calls are n
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -74,10 +75,13 @@ def is_native(op: str, dtype: np.dtype[Any]) -> bool:
     return op in ANY_DTYPE or op in REDUCTIONS
 
 
+_next_serial = itertools.count().__next__
+
+
 class Value:
     """One array in the graph, and how it is computed. Compared by identity."""
 
-    __slots__ = ("dtype", "inputs", "op", "params", "shape")
+    __slots__ = ("dtype", "inputs", "op", "params", "serial", "shape")
 
     def __init__(
         self,
@@ -92,6 +96,7 @@ class Value:
         self.params = params
         self.shape = shape
         self.dtype = dtype
+        self.serial = _next_serial()  # values in this order come after their inputs
 
 
 class Layout(NamedTuple):

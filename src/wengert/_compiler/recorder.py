@@ -31,6 +31,8 @@ from wengert._core.tensor import Tensor, Version, wrap
 from wengert._core.trees import tree_map
 
 MAX_NUMBERS_READ = 256
+# From 3.12 on, each change of the trace function rewrites the bytecode of all that then runs.
+_CAN_PAUSE_OFTEN = sys.version_info < (3, 12)
 
 
 @dataclass
@@ -82,7 +84,8 @@ class Recorder:
         self.draws: list[tuple[str, Callable[[], Array]]] = []
         self.refusal: Refusal | None = None
         self.started = tick()
-        self._extends_history = False
+        self._has_histories = self._extends_history = False
+        self._on_call: object = None
 
     def __enter__(self) -> Self:
         return self
@@ -99,10 +102,10 @@ class Recorder:
         modes = _modes()
         args, kwargs = self.safely(self._guard_entry, args, kwargs) or (args, kwargs)
         outer_trace, was_collecting = sys.gettrace(), gc.isenabled()
-        on_call = self.tracer.on_call
+        on_call = self._on_call = self.tracer.on_call
         gc.disable()  # it could run anybody's code in the middle of the step
         try:
-            with watching():
+            with watching(detour=self.trace.has_stand_ins):
                 if self.refusal is None:
                     thread.recorder = self
                     sys.settrace(on_call)
@@ -207,6 +210,7 @@ class Recorder:
         block = self.trace.add_input(tensor._data, self.source.variable())
         self.rewind.note_tensor(tensor)
         version, node, tracked = tensor._versioned(), tensor._node, tensor._requires_grad
+        self._has_histories |= node is not None
         self.outside[id(tensor)] = Outside(
             tensor, variable, path, block, node, tracked, version, version.count
         )
@@ -222,14 +226,29 @@ class Recorder:
     # What the engine reports
 
     def computed(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...], out: Tensor) -> None:
-        if op.differentiable and thread.grad_depth != NO_GRAD:
+        if self._has_histories and op.differentiable and thread.grad_depth != NO_GRAD:
             self._note_history(args)
+        if self.trace.computed_simply(op.name, args, out):
+            return
         if op.name == "nonzero":
             self._note_fixation(
                 "a shape depends on a tensor's values (a bool mask as index, or nonzero)",
                 "Select with `where`, which keeps the shape",
             )
-        self.safely(self.trace.computed, op, args, params, out)
+        if _CAN_PAUSE_OFTEN:
+            self.unfollowed(self.safely, self.trace.computed, op, args, params, out)
+        else:
+            self.safely(self.trace.computed, op, args, params, out)
+
+    def unfollowed(self, action: Callable[..., Any], *args: Any) -> Any:
+        if sys.gettrace() is not self._on_call:
+            return action(*args)
+        sys.settrace(None)
+        try:
+            return action(*args)
+        finally:
+            if self.refusal is None:
+                sys.settrace(self._on_call)  # type: ignore[arg-type]
 
     def will_write(self, tensor: Tensor) -> None:
         place = self.safely(self.trace.place_of, tensor)

@@ -38,6 +38,8 @@ MAX_BYTES = 4 << 30
 
 _BYTES_PER_OP = 400
 _BOOL = np.dtype(np.bool_)
+_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+_ON_FLOATS = ir.ELEMENTWISE - ir.INTEGERS_ONLY
 _SAME_VALUE = frozenset({"clone", "contiguous"})
 
 
@@ -119,6 +121,11 @@ class Trace:
         self.graph = ir.Graph()
         self.inputs: list[Block] = []
         self._places: dict[int, Place] = {}
+        # Shortcuts by the id of an array: what reading it gives until the next write, and the
+        # results of pointwise ops that have needed no block yet.
+        self._reads: dict[int, Value] = {}
+        self._fresh: dict[int, tuple[Array, Value, int]] = {}
+        self._literals: dict[tuple[Any, ...], Value] = {}
         self._ops = self._bytes = self._constant_bytes = 0
         self.has_stand_ins = False
 
@@ -131,13 +138,18 @@ class Trace:
 
     def forget(self) -> None:
         """Let go of the step's arrays, for the rest of it runs unrecorded."""
-        self._places, self.graph = {}, ir.Graph()
+        self._places, self._reads, self._fresh, self.graph = {}, {}, {}, ir.Graph()
 
     def knows(self, array: Array) -> bool:
-        return id(array) in self._places
+        return id(array) in self._places or id(array) in self._fresh
 
     def place_of(self, tensor: Tensor) -> Place:
-        place = self._places.get(id(tensor._memory()))
+        key = id(tensor._memory())
+        if key in self._fresh:
+            array, value, born = self._fresh.pop(key)
+            block = self._add_block(array, value)
+            block.whole, block.born = value, born
+        place = self._places.get(key)
         if place is None:
             raise Unsafe(
                 "it uses a tensor that it did not get from an argument, a variable or an attribute",
@@ -168,7 +180,10 @@ class Trace:
             self._constant_bytes += array.nbytes
         if borrowed and may_overlap(array.shape, element_strides(array)):
             raise Unsafe("it makes a tensor of a broadcast NumPy array", "Use tensor(array)")
-        self.bind(array, value).original = raw if borrowed else None
+        block = self.bind(array, value)
+        if borrowed:
+            block.original = raw
+            del self._reads[id(array)]
 
     def bind(self, array: Array, value: Value) -> Block:
         """Note that the new `array`, in whatever layout, holds `value`."""
@@ -188,7 +203,7 @@ class Trace:
                 gaps = filled(0, _memory_shape(array), array.dtype)
                 memory = Value("update", (gaps, value), (strides, 0), gaps.shape, gaps.dtype)
         block = self._add_block(array, memory)
-        block.whole = value
+        block.whole = self._reads[id(array)] = value
         return block
 
     def contents(self, block: Block) -> Value:
@@ -202,7 +217,15 @@ class Trace:
         return block.value
 
     def read(self, tensor: Tensor) -> Value:
-        block, offset, array = self.place_of(tensor)
+        value = self._reads.get(id(tensor._data))
+        if value is None:
+            place = self.place_of(tensor)
+            value = self._read(*place)
+            if place.block.original is None:
+                self._reads[id(place.array)] = value
+        return value
+
+    def _read(self, block: Block, offset: int, array: Array) -> Value:
         memory = self.contents(block)
         if array is block.array and block.whole is not None:
             return block.whole
@@ -221,6 +244,7 @@ class Trace:
             raise Unsafe("it writes to a view whose elements overlap", "Write to a clone()")
         if not array.size:
             return
+        self._reads.clear()
         source = expanded(source, array.shape)
         if array.dtype != memory.dtype:
             values = [memory, source, retyping(block, array)]
@@ -240,6 +264,31 @@ class Trace:
             raise Unsafe(
                 f"it runs more than {MAX_OPS:,} operations", "Compile the body of its loop instead"
             )
+
+    def computed_simply(self, name: str, args: Sequence[Any], out: Tensor) -> bool:
+        """`computed` for the usual pointwise op on floats. False where it does nothing."""
+        array = out._data
+        if name not in _ON_FLOATS or array.dtype not in _FLOATS:
+            return False
+        if type(array) is not np.ndarray:
+            array = out._memory()
+        if not array.flags.c_contiguous or self._ops >= MAX_OPS or self._bytes > MAX_BYTES:
+            return False
+        shape, dtype, inputs = array.shape, array.dtype, []
+        for arg in args:
+            if type(arg) is float or type(arg) is int:
+                key = arg or repr(arg), shape, dtype  # 0.0 equals -0.0
+                value = self._literals.get(key)
+                if value is None:
+                    value = self._literals[key] = filled(arg, shape, dtype)
+            elif not isinstance(arg, Tensor) or (value := self._reads.get(id(arg._data))) is None:
+                return False
+            inputs.append(value if value.shape == shape else expanded(value, shape))
+        value = self._reads[id(array)] = Value(name, tuple(inputs), (), shape, dtype)
+        self._fresh[id(array)] = array, value, tick()
+        self._ops += 1
+        self._bytes += array.nbytes
+        return True
 
     def computed(self, op: Op, args: Sequence[Any], params: Sequence[Any], out: Tensor) -> None:
         self._count()

@@ -32,7 +32,7 @@ def apply(op: Op, args: tuple[Any, ...], params: tuple[Any, ...] = ()) -> Tensor
     """`args` are tensors, or Python numbers where the op takes them."""
     if len(args) == 1:
         return apply_to(op, args[0], params)
-    if process.watchers:
+    if process.detours:
         return _apply_in_general(op, args, params)
     arrays: list[Any] = []
     edges: list[Edge | None] = []
@@ -53,12 +53,17 @@ def apply(op: Op, args: tuple[Any, ...], params: tuple[Any, ...] = ()) -> Tensor
         if bit < _LAST_BIT:
             bit += bit
     arrays += params
-    return _result(op, quiet().run(op.kernel, *arrays), args, params, tuple(edges), needed, 3)
+    try:
+        data = quiet().run(op.kernel, *arrays)
+    except Exception:
+        kernel_failed()
+        raise
+    return _result(op, data, args, params, tuple(edges), needed, 3)
 
 
 def apply_to(op: Op, x: Tensor, params: tuple[Any, ...]) -> Tensor:
     """`apply` for an op of one input, which views and reductions are."""
-    if process.watchers or not isinstance(x, Tensor) or x._level is not None or op.detaches:
+    if process.detours or not isinstance(x, Tensor) or x._level is not None or op.detaches:
         return _apply_in_general(op, (x,), params)
     if x._view is not None:
         x._view.sync(x)
@@ -66,7 +71,11 @@ def apply_to(op: Op, x: Tensor, params: tuple[Any, ...]) -> Tensor:
             return _apply_in_general(op, (x,), params)
     source = x._data
     if not op.is_view:
-        data = quiet().run(op.kernel, source, *params)
+        try:
+            data = quiet().run(op.kernel, source, *params)
+        except Exception:
+            kernel_failed()
+            raise
         return _result(op, data, (x,), params, (x._node or x,), x._requires_grad, 3)
     if type(source) is not ndarray:
         source = x._memory()
@@ -74,6 +83,8 @@ def apply_to(op: Op, x: Tensor, params: tuple[Any, ...]) -> Tensor:
     out = _result(op, data, (x,), params, (x._node or x,), x._requires_grad, 3)
     if op.always_view or op.shares_memory(source, data):
         make_view(out, x)
+    if process.watchers and thread.recorder is not None:
+        thread.recorder.computed(op, (x,), params, out)
     return out
 
 
@@ -93,10 +104,11 @@ def _result(
     """
     out = _allocate(Tensor)
     out._data = data
-    out._view = out._writes = out._level = out._tangent = out._grad = None
+    out._view = out._writes = out._level = out._tangent = out._grad = out._node = None
+    out._requires_grad = False
+    if process.watchers and thread.recorder is not None and not op.is_view:
+        thread.recorder.computed(op, args, params, out)
     if not needed or not op.differentiable or thread.grad_depth:
-        out._node = None
-        out._requires_grad = False
         return out
     node = Node()
     select, reads_output = op.saving[needed & op.saving_mask]
@@ -241,7 +253,7 @@ def unary_entry(op: Op, general: Callable[[Tensor], Tensor]) -> Callable[[Tensor
             a._view.sync(a)
         x = a._data
         dtype = x.dtype  # of a wrapper, this is no NumPy dtype
-        if process.watchers or not (dtype is _FLOAT32 or dtype is _FLOAT64):
+        if process.detours or not (dtype is _FLOAT32 or dtype is _FLOAT64):
             return general(a)
         return _result(op, quiet().run(kernel, x), (a,), (), (a._node or a,), a._requires_grad, 2)
 
@@ -253,7 +265,7 @@ def binary_entry(op: Op, general: Callable[[Any, Any], Any]) -> Callable[[Any, A
     kernel = op.kernel
 
     def entry(a: Any, b: Any) -> Any:
-        if process.watchers:
+        if process.detours:
             return general(a, b)
         dtype = edge_a = edge_b = None
         needed = 0

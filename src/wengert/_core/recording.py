@@ -46,6 +46,9 @@ class Recorder(Protocol):
     def computed(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...], out: Tensor) -> None:
         """`op` gave `out`, which may be a view."""
 
+    def unfollowed(self, action: Callable[..., Any], *args: Any) -> Any:
+        """Call `action`, which runs no code of the user's. Ops are still reported."""
+
     def will_write(self, tensor: Tensor) -> None:
         """`tensor` is about to be changed in place."""
 

@@ -39,11 +39,13 @@ class ThreadState(threading.local):
 
 
 class ProcessState:
-    __slots__ = ("dual_level", "last_write", "screens_saved", "watchers")
+    __slots__ = ("detours", "dual_level", "last_write", "screens_saved", "watchers")
 
     def __init__(self) -> None:
-        # Transforms, recorders and the like at work in any thread. At 0, fast paths are open.
+        # Transforms, recorders and the like at work in any thread. At 0, all fast paths are open.
         self.watchers = 0
+        # Those of them that need the general path of an op. A plain recorder does not.
+        self.detours = 0
         self.last_write = 0
         # Set for good by the first saved tensor hook or inference mode.
         self.screens_saved = False
@@ -63,16 +65,17 @@ _quiet_context.run(np.seterr, all="ignore")
 quiet = _quiet_context.copy
 
 
-def add_watchers(count: int) -> None:
+def add_watchers(count: int, detour: bool = True) -> None:
     with _watchers_lock:
         process.watchers += count
+        process.detours += count * detour
 
 
 @contextmanager
-def watching() -> Iterator[None]:
-    """Send every operation through the general path."""
-    add_watchers(1)
+def watching(detour: bool = True) -> Iterator[None]:
+    """Let a recorder hear of every operation, and with `detour` send all the general way."""
+    add_watchers(1, detour)
     try:
         yield
     finally:
-        add_watchers(-1)
+        add_watchers(-1, detour)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
@@ -22,6 +23,7 @@ from wengert._core.witness import Witness
 
 _by_time = operator.attrgetter("time")
 _ARRAY = np.ndarray
+_OURS = ("builtins", "numpy", "wengert")
 
 
 class Sweep:
@@ -65,9 +67,11 @@ class Sweep:
 
         The seeds are Tensors if `on_tensors`, and otherwise bare values: the fast path.
         """
-        self.on_tensors = on_tensors
+        self.on_tensors, propagate = on_tensors, self._propagate
         if on_tensors and (recorder := active_recorder()) is not None:
             recorder.sweeps(self.nodes)
+            if not self._runs_users_code():
+                propagate = functools.partial(recorder.unfollowed, propagate)
         retain = create_graph if retain_graph is None else retain_graph
         outer = thread.grad_depth
         thread.grad_depth = thread.grad_floor if create_graph else NO_GRAD
@@ -76,7 +80,7 @@ class Sweep:
             witness.sweep_begins(list(self.roots))
         done = None
         try:
-            found = quiet().run(self._propagate, seeds, retain, witness)
+            found = quiet().run(propagate, seeds, retain, witness)
             for edge, value in found.items():
                 if on_tensors:
                     found[edge] = conjugated(value if create_graph else chores.copy(value))
@@ -92,6 +96,18 @@ class Sweep:
             if witness is not None:
                 witness.sweep_ends(done)
         return found
+
+    def _runs_users_code(self) -> bool:
+        kinds = {type(value) for node in self.nodes for value in node.saved or ()}
+        if Stored in kinds or any(k.__module__.partition(".")[0] not in _OURS for k in kinds):
+            return True
+        for edge in self.needed:
+            if isinstance(edge, Node):
+                if edge.observers is not None or edge.op.pull_all is not None:
+                    return True
+            elif edge._hooks:
+                return True
+        return False
 
     def _propagate(
         self, seeds: Sequence[Any], retain_graph: bool, witness: Witness | None

@@ -83,8 +83,12 @@ class FirstOrder(Optimizer):
             with enable_grad():
                 loss = closure()
         if process.watchers:
+            self._declare("param_groups", "state")
             with no_grad():
-                self._step_on_tensors()
+                if (recorder := active_recorder()) is None:
+                    self._step_on_tensors()
+                else:
+                    recorder.unfollowed(self._step_on_tensors)
         else:
             quiet().run(self._step_on_arrays)
         return loss
@@ -101,7 +105,6 @@ class FirstOrder(Optimizer):
             note_writes(written)
 
     def _step_on_tensors(self) -> None:
-        self._declare("param_groups", "state")
         recorder = active_recorder()
         for group in self.param_groups:
             options = dict(group)

@@ -18,6 +18,9 @@ class Listener:
     def computed(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...], out: Tensor) -> None:
         pass
 
+    def unfollowed(self, action: Callable[..., Any], *args: Any) -> Any:
+        return action(*args)
+
     def wrote_older_memory(self, since: int) -> bool:
         return True
 
