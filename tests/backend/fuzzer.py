@@ -14,7 +14,7 @@ import numpy as np
 from backend.reference import Builder
 
 from wengert._compiler import ir
-from wengert._compiler.backend.graph import algebra, fusion, layouts, products
+from wengert._compiler.backend.graph import algebra, fusion, layouts, products, repeats, tapes
 from wengert._compiler.backend.run import jit
 from wengert._compiler.backend.target import GENERIC
 
@@ -32,6 +32,10 @@ TINY_LIMITS = [
     (products, "BLAS_WORK", 100),
     (layouts, "UNCACHED_COUNT", 16),
     (algebra, "LONG_SUM", 3),
+    (tapes, "SHORTEST_TAPE", 1),
+    (tapes, "FEW_ELEMENTS", 40),
+    (repeats, "SHORTEST_STRETCH", 2),
+    (repeats, "STRAIGHT_ROWS", 7),
     (jit, "NEGLIGIBLE_WORK", 0.5),
 ]
 

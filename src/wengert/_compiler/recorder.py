@@ -248,7 +248,7 @@ class Recorder:
             return action(*args)
         finally:
             if self.refusal is None:
-                sys.settrace(self._on_call)  # type: ignore[arg-type]
+                sys.settrace(self._on_call)
 
     def will_write(self, tensor: Tensor) -> None:
         place = self.safely(self.trace.place_of, tensor)

@@ -10,6 +10,7 @@ from wengert._compiler.backend.emit.kernel import Launch
 from wengert._compiler.backend.emit.matmul import Tiled, choose_kernels, launch_matmul
 from wengert._compiler.backend.emit.nest_plan import launch_nest
 from wengert._compiler.backend.emit.scalars import launch_scalars
+from wengert._compiler.backend.emit.tape import launch_tape
 from wengert._compiler.backend.emit.transpose import launch_transpose
 from wengert._compiler.backend.graph import patterns
 from wengert._compiler.backend.graph.algebra import Algebra
@@ -52,7 +53,7 @@ def make_plan(graph: ir.Graph, target: Target) -> Plan:
     tiled = choose_kernels([n for group in groups for n in group.nodes if n.op == "matmul"], target)
     for group in groups:
         steps += (added := _steps(group, tiled, memory, target))
-        descriptions += ["start of a reduction"] * (len(added) - 1) + [_describe(group)]
+        descriptions += [_describe(group)] * len(added)
     outputs = [ir.Layout(x.shape, patterns.row_major(x.shape), x.dtype) for x in graph.outputs]
     return Plan(
         target,
@@ -76,6 +77,8 @@ def _steps(
         return [launch_scalars(group, memory)]
     if group.kind == "nest":
         return launch_nest(group, memory, target.vector_bytes)
+    if node.op == "tape":
+        return list(launch_tape(node, memory))
     if node.op == "matmul":
         return [launch_matmul(node, tiled[node], memory)]
     if node.op == "transpose":
@@ -85,7 +88,7 @@ def _steps(
 
 def _describe(group: Group) -> str:
     node = next(iter(group.nodes))
-    if group.kind == "scalars":
+    if group.kind == "scalars" or node.op == "tape":
         return "operations on single numbers"
     if group.kind == "nest":
         return f"loop of {group.count}: {', '.join({each.op: None for each in group.nodes})}"

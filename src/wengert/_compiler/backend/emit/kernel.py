@@ -15,6 +15,15 @@ class Kernel(Hashable, Protocol):
     def source(self) -> Source: ...
 
 
+class Written(NamedTuple):
+    """A kernel that is described by its own text."""
+
+    text: Source
+
+    def source(self) -> Source:
+        return self.text
+
+
 class Launch(NamedTuple):
     kernel: Kernel
     words: Sequence[int | Address]

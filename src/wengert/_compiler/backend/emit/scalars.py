@@ -2,24 +2,13 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from wengert._compiler import ir
 from wengert._compiler.backend.emit import operations
-from wengert._compiler.backend.emit.code import Code, Source, Term, register_type
-from wengert._compiler.backend.emit.kernel import Launch
+from wengert._compiler.backend.emit.code import Code, Term, register_type
+from wengert._compiler.backend.emit.kernel import Launch, Written
 from wengert._compiler.backend.graph.fusion import Group
 from wengert._compiler.backend.graph.memory import Address, Memory
 from wengert._compiler.backend.graph.nodes import IN_PLACE, STREAMED, Access, Node
-
-
-class Written(NamedTuple):
-    """A kernel that is described by its own text."""
-
-    text: Source
-
-    def source(self) -> Source:
-        return self.text
 
 
 def launch_scalars(group: Group, memory: Memory) -> Launch:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from operator import attrgetter
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from wengert._compiler import ir
-from wengert._compiler.backend.graph import indexing, patterns, products
+from wengert._compiler.backend.graph import indexing, patterns, products, tapes
 from wengert._compiler.backend.graph.algebra import Algebra, literal
 from wengert._compiler.backend.graph.nodes import (
     BOOL,
@@ -27,8 +28,17 @@ def simplify(graph: ir.Graph, algebra: Algebra) -> Program:
     translator = _Translator(graph, algebra)
     accesses = translator.accesses
     roots = [*graph.fallible, *graph.checks, *graph.outputs, *graph.writes.values()]
-    for value in dependencies_first(roots, attrgetter("inputs")):
-        accesses[value] = translator.translate(value)
+    runs = tapes.find_runs(roots)
+
+    def needs(item: Any) -> Sequence[Any]:
+        return (runs[item],) if item in runs else item.inputs
+
+    item: Any
+    for item in dependencies_first(roots, needs):
+        if isinstance(item, tapes.Run):
+            accesses |= tapes.write_tape(item, accesses, algebra)
+        elif item not in runs:
+            accesses[item] = translator.translate(item)
     checks = [translator.check(accesses[value], ir.Status.CHECK_FAILED) for value in graph.checks]
     return Program(
         translator.inputs,
