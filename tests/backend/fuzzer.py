@@ -14,6 +14,7 @@ import numpy as np
 from backend.reference import Builder
 
 from wengert._compiler import ir
+from wengert._compiler.backend.emit import kernel, matmul_plan, nest_plan
 from wengert._compiler.backend.graph import algebra, fusion, layouts, products, repeats, tapes
 from wengert._compiler.backend.run import jit
 from wengert._compiler.backend.target import GENERIC
@@ -30,6 +31,12 @@ TINY_LIMITS = [
     (fusion, "SCALAR_NODES", 3),
     (fusion, "SIBLING_COUNT", 2),
     (products, "BLAS_WORK", 100),
+    (products, "HUGE_WORK", 20_000),
+    (products, "TERMS_PER_PART", 32),
+    (kernel, "PART_WORK", 4),
+    (nest_plan, "_STEPS_PER_PARTIAL", 1),
+    (matmul_plan, "CACHED_BYTES", 0),
+    (matmul_plan, "PACKING_TILES", 1),
     (layouts, "UNCACHED_COUNT", 16),
     (algebra, "LONG_SUM", 3),
     (tapes, "SHORTEST_TAPE", 1),

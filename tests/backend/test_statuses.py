@@ -9,6 +9,7 @@ from backend.reference import Builder, assert_same
 
 from wengert._compiler import ir
 from wengert._compiler.backend import build
+from wengert._compiler.backend.graph import products
 from wengert._compiler.ir import Status
 
 
@@ -148,7 +149,8 @@ def test_calls_run_once_each_in_the_order_listed():
     assert log == ["first", "second", "third"]
 
 
-def test_numpy_steps_raise_no_floating_point_error():
+def test_numpy_steps_raise_no_floating_point_error(monkeypatch):
+    monkeypatch.setattr(products, "HUGE_WORK", 0)
     b = Builder()
     x = b.input(np.full((200, 200), 1e30, "f4"))
     outputs = b.op("matmul", x, x), b.op("call", x, params=(np.cosh,))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import functools
 import inspect
 import os
@@ -11,6 +12,7 @@ import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar
 
+from wengert._compiler.collector import no_collection
 from wengert._compiler.refusal import CompileWarning, Refusal
 from wengert._compiler.report import Report
 from wengert._compiler.source import Miss, Replay
@@ -51,7 +53,7 @@ class CompiledFunction(Generic[P, R]):
         self._title: str = getattr(function, "__name__", type(function).__name__)
         setting = _setting()
         self._is_off, self._checks = disable or setting == "off", setting == "check"
-        self._latest: Replay = lambda args, kwargs: _FIRST_CALL
+        self._latest: Replay = _never_called
         self._kept: list[Recording] = []  # the last used first
         self._verdicts: list[tuple[Replay, Refusal]] = []
         self._reasons: dict[str, str] = {}
@@ -103,8 +105,9 @@ class CompiledFunction(Generic[P, R]):
         """The recording that was used last does not fit."""
         if self._is_off:
             return self._eagerly(args, kwargs, None)
-        from wengert._compiler import replay
-        from wengert._compiler.attempt import REFUSED
+        with no_collection() if self._latest is _never_called else contextlib.nullcontext():
+            from wengert._compiler import replay
+            from wengert._compiler.attempt import REFUSED
 
         cause, latest = miss, self._latest
         self._credit_replays()
@@ -198,7 +201,7 @@ class CompiledFunction(Generic[P, R]):
         kept = [each for each in self._kept if each.wasted_runs < MAX_WASTED_RUNS]
         if len(kept) < len(self._kept):
             self._kept = kept
-            self._latest = kept[0].replay if kept else lambda args, kwargs: _FIRST_CALL
+            self._latest = kept[0].replay if kept else _never_called
         return self._eagerly(args, kwargs, why, topic)
 
     def _eagerly(
@@ -220,6 +223,10 @@ class CompiledFunction(Generic[P, R]):
                 CompileWarning,
                 stacklevel=depth_of_user(),
             )
+
+
+def _never_called(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Miss:
+    return _FIRST_CALL
 
 
 def _here(reason: str, cure: str) -> Refusal:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import inspect
 import itertools
 import sys
@@ -13,6 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from wengert._compiler import ir, kinds
+from wengert._compiler.collector import no_collection
 from wengert._compiler.guards import Guards
 from wengert._compiler.numbers import DTYPES, Numbers, StandIn
 from wengert._compiler.refusal import Refusal, Unsafe
@@ -85,7 +85,7 @@ class Recorder:
         self.refusal: Refusal | None = None
         self.started = tick()
         self._has_histories = self._extends_history = False
-        self._on_call: object = None
+        self._on_call: Any = None
 
     def __enter__(self) -> Self:
         return self
@@ -101,23 +101,18 @@ class Recorder:
     def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         modes = _modes()
         args, kwargs = self.safely(self._guard_entry, args, kwargs) or (args, kwargs)
-        outer_trace, was_collecting = sys.gettrace(), gc.isenabled()
-        on_call = self._on_call = self.tracer.on_call
-        gc.disable()  # it could run anybody's code in the middle of the step
-        try:
-            with watching(detour=self.trace.has_stand_ins):
+        outer_trace, self._on_call = sys.gettrace(), self.tracer.on_call
+        # A collection could run anybody's code in the middle of the step.
+        with no_collection(), watching(detour=self.trace.has_stand_ins):
+            try:
                 if self.refusal is None:
                     thread.recorder = self
-                    sys.settrace(on_call)
-                try:
-                    result = self.request.function(*args, **kwargs)
-                finally:
-                    followed = sys.gettrace() is on_call
-                    sys.settrace(outer_trace)
-                    thread.recorder = None
-        finally:
-            if was_collecting:
-                gc.enable()
+                    sys.settrace(self._on_call)
+                result = self.request.function(*args, **kwargs)
+            finally:
+                followed = sys.gettrace() is self._on_call
+                sys.settrace(outer_trace)
+                thread.recorder = None
         if not followed:
             self.refuse("a debugger or tracer took over", "Run it without one")
         if modes != _modes():

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from wengert._compiler import checking, ir, kinds
+from wengert._compiler.collector import no_collection
 from wengert._compiler.histories import write_histories
 from wengert._compiler.numbers import StandIn
 from wengert._compiler.recorder import Outside, Recorder
@@ -61,9 +62,10 @@ class Recording:
     def _built(self) -> Executable | None:
         if (graph := self._graph) is not None:
             try:
-                from wengert._compiler.backend import build
+                with no_collection():
+                    from wengert._compiler.backend import build
 
-                self._executable = build(graph)
+                    self._executable = build(graph)
             except Exception as error:  # whatever it is, the call can still run eagerly
                 self.failure = f"{type(error).__name__}: {error}"
             else:

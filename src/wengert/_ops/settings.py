@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,14 +20,16 @@ __all__ = [
 
 @dataclass
 class _Requests:
-    """What the program asked for. The default behaviour already satisfies every choice."""
+    """What the program asked for. The default behaviour satisfies every choice but of threads."""
 
     deterministic: bool = False
     warn_only: bool = False
     precision: str = "highest"
+    threads: int | None = None
 
 
 _requested = _Requests()
+_followers: list[Callable[[int], None]] = []
 
 
 def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
@@ -66,15 +69,25 @@ def is_autocast_enabled(device_type: str = "cuda") -> bool:
 
 
 def get_num_threads() -> int:
-    """How many threads large matrix products may use."""
-    return max((pool["num_threads"] for pool in _blas().info()), default=os.cpu_count() or 1)
+    """How many threads large matrix products and large compiled loops may use."""
+    default = _requested.threads or os.cpu_count() or 1
+    return max((pool["num_threads"] for pool in _blas().info()), default=default)
 
 
 def set_num_threads(num: int, /) -> None:
-    """Limit the threads of large matrix products. NumPy's own products share the limit."""
+    """Limit the threads of products and compiled loops. NumPy's own products share the limit."""
     if not isinstance(num, int) or num < 1:
         raise RuntimeError("set_num_threads expects a positive integer")
     _blas().limit(limits=num)
+    _requested.threads = num
+    for follower in _followers:
+        follower(num)
+
+
+def follow_num_threads(follower: Callable[[int], None]) -> None:
+    """Tell `follower` the number now, and whenever it is set."""
+    _followers.append(follower)
+    follower(_requested.threads or get_num_threads())
 
 
 def _blas() -> Any:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import gc
-
 from wengert._compiler import ir
 from wengert._compiler.backend.plan import make_plan
 from wengert._compiler.backend.run.executable import Executable
@@ -14,11 +12,4 @@ __all__ = ["Executable", "build"]
 
 def build(graph: ir.Graph, target: Target | None = None) -> Executable:
     """Compile the graph, by default for this CPU."""
-    # The passes make many objects and no garbage, so the collector would only slow them.
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        return Executable(make_plan(graph, target or host()))
-    finally:
-        if was_collecting:
-            gc.enable()
+    return Executable(make_plan(graph, target or host()))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from wengert._compiler import ir
 from wengert._compiler.backend.emit.kernel import Launch
-from wengert._compiler.backend.emit.matmul import Tiled, choose_kernels, launch_matmul
+from wengert._compiler.backend.emit.matmul_plan import Product, choose_kernels, launch_matmul
 from wengert._compiler.backend.emit.nest_plan import launch_nest
 from wengert._compiler.backend.emit.scalars import launch_scalars
 from wengert._compiler.backend.emit.tape import launch_tape
@@ -38,12 +38,13 @@ class Plan:
     constants: bytes
     arena_bytes: int
     scalar_bytes: int
+    partial_bytes: int
 
 
 def make_plan(graph: ir.Graph, target: Target) -> Plan:
-    algebra = Algebra()
+    algebra = Algebra(target.vector_bytes)
     program = simplify(graph, algebra)
-    ordered = put_in_order(program, choose_layouts(program, algebra, target.vector_bytes))
+    ordered = put_in_order(program, choose_layouts(program, algebra))
     mark_transpositions(ordered.nodes)
     groups = fuse(ordered)
     inputs = len(graph.inputs)
@@ -66,11 +67,12 @@ def make_plan(graph: ir.Graph, target: Target) -> Plan:
         bytes(memory.constants),
         memory.arena.size,
         memory.scalar_bytes,
+        memory.partial_bytes,
     )
 
 
 def _steps(
-    group: Group, tiled: dict[Node, Tiled], memory: Memory, target: Target
+    group: Group, tiled: dict[Node, Product], memory: Memory, target: Target
 ) -> Sequence[Launch | NumpyStep]:
     node = next(iter(group.nodes))
     if group.kind == "scalars":
@@ -80,7 +82,7 @@ def _steps(
     if node.op == "tape":
         return list(launch_tape(node, memory))
     if node.op == "matmul":
-        return [launch_matmul(node, tiled[node], memory)]
+        return launch_matmul(node, tiled[node], memory, target.vector_bytes)
     if node.op == "transpose":
         return [launch_transpose(node, memory, target.vector_bytes)]
     return [numpy_step(node, memory)]

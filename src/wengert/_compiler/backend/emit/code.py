@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -202,6 +202,9 @@ class Code:
     def integer(self, number: Term | int) -> Term:
         return number if isinstance(number, Term) else self.literal("i64", 1, number)
 
+    def lane_numbers(self, lanes: int) -> Term:
+        return Term(self, "i32", lanes, f"<{', '.join(f'i32 {lane}' for lane in range(lanes))}>")
+
     def argument(self, name: str) -> Term:
         return Term(self, "ptr", 1, f"%{name}")
 
@@ -233,6 +236,17 @@ class Code:
         if value.element == "i1":
             value = value.convert("zext", "i8")
         self.lines.append(f"store {value}, {pointer}, align {_alignment(value.element)}")
+
+    def load_shared(self, pointer: Term, element: str) -> Term:
+        """A word that other threads write. All threads see such accesses in one order."""
+        return self.let(element, 1, f"load atomic {element}, {pointer} seq_cst, align {WORD_BYTES}")
+
+    def store_shared(self, pointer: Term, value: Term) -> None:
+        self.lines.append(f"store atomic {value}, {pointer} seq_cst, align {WORD_BYTES}")
+
+    def change_shared(self, operation: str, pointer: Term, value: Term | int) -> Term:
+        """Gives the old word."""
+        return self.let("i64", 1, f"atomicrmw {operation} {pointer}, {self.integer(value)} seq_cst")
 
     def call(self, function: Term, element: str, *arguments: Term) -> Term:
         listed = ", ".join(map(str, arguments))
@@ -282,6 +296,17 @@ class Code:
         for line, variable in enumerate(variables, first_line):
             self.lines[line] += f", [{variable.value.name}, %{self._block}]"
         self.lines.append(f"br {counter.value.compare('ne', trips)}, label %{body}, label %{after}")
+        self._enter(after)
+
+    @contextmanager
+    def loop_while(self, condition: Callable[[], Term]) -> Iterator[None]:
+        test, body, after = self._label("test"), self._label("while"), self._label("ended")
+        self.lines.append(f"br label %{test}")
+        self._enter(test)
+        self.lines.append(f"br {condition()}, label %{body}, label %{after}")
+        self._enter(body)
+        yield
+        self.lines.append(f"br label %{test}")
         self._enter(after)
 
     @contextmanager

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
 from wengert._compiler.backend.emit import operations
@@ -36,7 +36,8 @@ class Statement(NamedTuple):
 
 
 class Nest(NamedTuple):
-    """Its words are the trips of the outermost loop, and a pointer for each walk."""
+    """Its words are the trips of the outermost loop, whether its last lanes follow those trips,
+    and a pointer for each walk."""
 
     loops: tuple[int, ...]  # trips, outermost first
     has_vector_loop: bool  # whether the innermost loop steps from vector to vector
@@ -98,7 +99,7 @@ class _Writer:
             for i, s in enumerate(nest.statements)
             if s.op == "load" and nest.resting_depth(s) < self.depth
         }
-        self._loop(0, [self.code.word(1 + i, "ptr") for i in range(len(nest.walks))])
+        self._loop(0, [self.code.word(2 + i, "ptr") for i in range(len(nest.walks))])
 
     def _loop(self, depth: int, pointers: list[Term]) -> None:
         nest, code = self.nest, self.code
@@ -123,7 +124,9 @@ class _Writer:
             else:
                 self._repeat(depth, pointers, trips)
             if nest.has_vector_loop and depth == self.depth - 1 and nest.last_lanes:
-                self._body(self._moved(pointers, depth, trips), nest.last_lanes)
+                totals = list(self.totals.values())
+                with code.only_if(code.word(1) > 0, totals) if depth == 0 else nullcontext():
+                    self._body(self._moved(pointers, depth, trips), nest.last_lanes)
 
     def _repeat(self, depth: int, pointers: list[Term], trips: Term) -> None:
         with self.code.loop(trips, list(self.totals.values())) as counter:

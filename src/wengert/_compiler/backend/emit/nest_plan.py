@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from wengert._compiler import ir
 from wengert._compiler.backend.emit import operations
-from wengert._compiler.backend.emit.kernel import Launch
+from wengert._compiler.backend.emit.kernel import Launch, part_count, ranges
 from wengert._compiler.backend.emit.nest import SHUFFLED_STRIDES, Nest, Statement, Walk
 from wengert._compiler.backend.graph import patterns
 from wengert._compiler.backend.graph.algebra import literal
@@ -28,6 +29,9 @@ from wengert._compiler.backend.graph.patterns import Pattern
 
 # For each element that is not next to the one before. A reduction loads and stores.
 _BY_LANE_CYCLES = {"load": 1.5, "gather": 1.5, "store": 2.5}
+_BYTES_PER_CYCLE = 24
+# Partial results must be few beside the steps that make them.
+_STEPS_PER_PARTIAL = 16
 
 
 class _Body(NamedTuple):
@@ -42,20 +46,68 @@ def launch_nest(group: Group, memory: Memory, vector_bytes: int) -> list[Launch]
     describer = _Describer(group, memory)
     body = _Body(group.count, tuple(describer.walks), tuple(describer.statements))
     nest, trips, work = _plan(body, vector_bytes)
-    launches = []
-    for position, node in describer.reductions.items():
-        if nest.combines_in_memory(nest.statements[position]):
-            launches.append(_fill(node, memory, vector_bytes))
-    return [*launches, Launch(nest, [trips, *describer.addresses], work)]
+    reductions = {nest.statements[i]: node for i, node in describer.reductions.items()}
+    # Each part needs a result of its own for a reduction over the outermost loop.
+    across = {s: node for s, node in reductions.items() if nest.walk_of(s).strides[:1] == (0,)}
+    parts = ranges(trips, _part_count(nest, work, body.steps, across.values()))
+    if len(parts) == 1:
+        across = {}
+    partials = dict(
+        zip(across, memory.partial_results([*across.values()], len(parts)), strict=True)
+    )
+
+    before, after = [], []
+    for statement, node in reductions.items():
+        places = partials.get(statement, [memory.address(node)])
+        if nest.combines_in_memory(statement):
+            count = (places[-1].offset - places[0].offset) // node.dtype.itemsize + node.size
+            before.append(_fill(node.op, node.dtype, places[0], count, vector_bytes))
+        if statement in partials:
+            after += launch_combination(node.op, node, places, memory, vector_bytes)
+    own_places = {statement.walk: places for statement, places in partials.items()}
+    words: list[int | Address] = []
+    for number, part in enumerate(parts):
+        words += [len(part), part.stop == trips]
+        for i, (address, walk) in enumerate(zip(describer.addresses, nest.walks, strict=True)):
+            if i in own_places:
+                address = own_places[i][number]
+            elif number:
+                address = address.plus(part.start * walk.strides[0] * walk.dtype.itemsize)
+            words.append(address)
+    return [*before, Launch(nest, words, work, len(parts) * (len(parts) > 1)), *after]
 
 
-def _fill(reduction: Node, memory: Memory, vector_bytes: int) -> Launch:
-    dtype = reduction.dtype
-    start = operations.identity(REDUCTIONS[reduction.op], dtype) + 0
-    statements = (Statement("literal", dtype, number=start), Statement("store", dtype, (0,), 0))
-    body = _Body(reduction.size, ((dtype, reduction.whole),), statements)
+def _part_count(nest: Nest, work: float, steps: int, partial: Iterable[Node]) -> int:
+    if any(statement.op.startswith("scatter") for statement in nest.statements):
+        return 1
+    moved = sum(walk.dtype.itemsize for walk in nest.walks if walk.lane_stride) * steps
+    count = part_count(work + moved / _BYTES_PER_CYCLE)
+    results = sum(node.size for node in partial)
+    return min(count, steps // (_STEPS_PER_PARTIAL * results)) if results else count
+
+
+def launch_combination(
+    op: str, node: Node, partials: list[Address], memory: Memory, vector_bytes: int
+) -> list[Launch]:
+    """Reduces evenly spaced partial results to the node's."""
+    dtype, count, place = node.dtype, len(partials), memory.address(node)
+    step = (partials[1].offset - partials[0].offset) // dtype.itemsize
+    read, written = (patterns.merged([(count, s), (node.size, 1)]) for s in (step, 0))
+    statements = (Statement("load", dtype, walk=0), Statement(op, dtype, (0,), 1))
+    body = _Body(count * node.size, ((dtype, read), (dtype, written)), statements)
     nest, trips, work = _plan(body, vector_bytes)
-    return Launch(nest, [trips, memory.address(reduction)], work)
+    launches = [Launch(nest, [trips, 1, partials[0], place], work)]
+    if nest.combines_in_memory(statements[1]):
+        launches.insert(0, _fill(op, dtype, place, node.size, vector_bytes))
+    return launches
+
+
+def _fill(reduction: str, dtype: DType, place: Address, count: int, vector_bytes: int) -> Launch:
+    start = operations.identity(REDUCTIONS[reduction], dtype) + 0
+    statements = (Statement("literal", dtype, number=start), Statement("store", dtype, (0,), 0))
+    body = _Body(count, ((dtype, patterns.dense(count)),), statements)
+    nest, trips, work = _plan(body, vector_bytes)
+    return Launch(nest, [trips, 1, place], work)
 
 
 class _Describer:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from wengert._compiler.backend.emit.code import Code, Source, Term
-from wengert._compiler.backend.emit.kernel import Launch
+from wengert._compiler.backend.emit.kernel import Launch, part_count, ranges
 from wengert._compiler.backend.graph import patterns
 from wengert._compiler.backend.graph.layouts import unit_stride_axis
 from wengert._compiler.backend.graph.memory import Address, Memory
@@ -66,9 +66,15 @@ def launch_transpose(node: Node, memory: Memory, vector_bytes: int) -> Launch:
     columns, rows = axes.pop(), axes.pop(row_axis)
     axes = [*[(1, 0, 0)] * (BATCH_LOOPS - len(axes)), *axes, rows, columns]
     side = 1 << min(LARGEST_SIDE, vector_bytes // size, rows[0], columns[0]).bit_length() - 1
-    words: list[int | Address] = [
-        memory.start_of(source),
-        memory.address(node),
-        *(w for axis in axes for w in axis),
-    ]
-    return Launch(Transpose(size, side), words, node.size)
+    # Threads share the first axis that is long enough.
+    count, units = part_count(node.size), (1, 1, side, side)
+    cuts = [ranges(axis[0], count, unit) for axis, unit in zip(axes, units, strict=True)]
+    shared = max(range(len(axes)), key=lambda i: len(cuts[i]))
+    words: list[int | Address] = []
+    for part in cuts[shared]:
+        axes[shared] = (len(part), *axes[shared][1:])
+        starts = zip((memory.start_of(source), memory.address(node)), axes[shared][1:], strict=True)
+        words += [start.plus(part.start * stride) for start, stride in starts]
+        words += [word for axis in axes for word in axis]
+    parts = len(cuts[shared])
+    return Launch(Transpose(size, side), words, node.size, parts * (parts > 1))

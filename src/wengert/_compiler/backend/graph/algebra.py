@@ -42,7 +42,8 @@ def literal(access: Access) -> Any:
 class Algebra:
     """Builds nodes from accesses. Every rewrite here gives the same bits, NaN and -0.0 included."""
 
-    def __init__(self) -> None:
+    def __init__(self, vector_bytes: int) -> None:
+        self.vector_bytes = vector_bytes
         self._known: dict[Hashable, Access] = {}
 
     def node(

@@ -3,6 +3,7 @@ is packed for it, which addition it takes in, and which copies are transposition
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 
 from wengert._compiler.backend.graph import products
@@ -15,11 +16,11 @@ SMALLEST_TRANSPOSED_SIDE = 4
 UNCACHED_COUNT = 16_384
 
 
-def choose_layouts(program: Program, algebra: Algebra, vector_bytes: int) -> list[Node]:
+def choose_layouts(program: Program, algebra: Algebra) -> list[Node]:
     """Rewrites the program, and returns its live nodes."""
     nodes = program.live_nodes()
     if any(node.op in ("matmul", "blas") for node in nodes):
-        _arrange_products(program, nodes, algebra, vector_bytes)
+        _arrange_products(program, nodes, algebra)
         nodes = program.live_nodes()
     changed = [_transpose_operands_first(n, algebra) for n in nodes if n.count >= UNCACHED_COUNT]
     return program.live_nodes() if any(changed) else nodes
@@ -33,14 +34,12 @@ def _transpose_operands_first(node: Node, algebra: Algebra) -> bool:
     return node.operands != before
 
 
-def _arrange_products(
-    program: Program, nodes: list[Node], algebra: Algebra, vector_bytes: int
-) -> None:
+def _arrange_products(program: Program, nodes: list[Node], algebra: Algebra) -> None:
     _flip_for_readers(program, nodes)
     tiled = [node for node in program.live_nodes() if node.op == "matmul"]
     sharers = Counter(access for node in tiled for access in node.operands)
     for node in tiled:
-        _prepare_for_tiles(node, algebra, vector_bytes // node.dtype.itemsize, sharers)
+        _prepare_for_tiles(node, algebra, algebra.vector_bytes // node.dtype.itemsize, sharers)
     _take_in_additions(program, program.live_nodes())
 
 
@@ -104,10 +103,22 @@ def _cycles(product: Node, lanes: int, sharers: int) -> float:
     return float(m * k * -(-n // width) / 2 + packing)
 
 
+def _dot_cycles(product: Node, lanes: int) -> float:
+    (_, m, k, n), (a, b) = product.detail, product.operands
+    side_by_side = matrices_of(a, m, k).column_stride == matrices_of(b, k, n).row_stride == 1
+    is_short = k <= products.TERMS_PER_PART * products.term_parts(product.detail)
+    if not (side_by_side and is_short and k >= lanes and products.by_dots(product)):
+        return math.inf
+    return float(m * n * (k / lanes * 0.6 + 5))
+
+
 def _prepare_for_tiles(node: Node, algebra: Algebra, lanes: int, sharers: Counter[Access]) -> None:
     product, (_, m, _, n) = _flipped(node), node.detail
     a, b = node.operands
-    if _cycles(product, lanes, sharers[a]) + m * n < _cycles(node, lanes, sharers[b]):
+    flipped, plain = _cycles(product, lanes, sharers[a]) + m * n, _cycles(node, lanes, sharers[b])
+    if _dot_cycles(node, lanes) < min(flipped, plain):
+        return
+    if flipped < plain:
         node.op, node.operands, node.detail = "copy", (transposed(product.read(), n, m),), None
     else:
         product = node
@@ -135,7 +146,7 @@ def _take_in_additions(program: Program, nodes: list[Node]) -> None:
 def _can_add(product: Node, addend: Access) -> bool:
     (_, m, k, n), (a, b) = product.detail, product.operands
     added = as_matrices(addend.pattern, m, n)
-    if added is None or added.column_stride != 1:
+    if added is None or added.column_stride != 1 or products.by_dots(product):
         return False
     batches = [matrices_of(a, m, k).batch, matrices_of(b, k, n).batch]
     return products.batch_extents([*batches, added.batch]) is not None

@@ -7,13 +7,14 @@ from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wengert._compiler.backend.graph.fusion import Group
 from wengert._compiler.backend.graph.nodes import STREAMED, Access, Node
 from wengert._compiler.backend.graph.ordering import Ordered
 
 # Regions from 0 up are the arrays of a run: its inputs, then its outputs.
-ARENA, SCALARS, CONSTANTS = -1, -2, -3
+ARENA, SCALARS, CONSTANTS, PARTIALS = -1, -2, -3, -4
 CACHE_LINE = 64
 SCALAR_BYTES = 8
 
@@ -21,6 +22,9 @@ SCALAR_BYTES = 8
 class Address(NamedTuple):
     region: int
     offset: int  # in bytes
+
+    def plus(self, offset: int) -> Address:
+        return Address(self.region, self.offset + offset)
 
 
 class Arena:
@@ -66,7 +70,7 @@ class Memory:
     def __init__(self, ordered: Ordered, groups: list[Group], input_count: int) -> None:
         self.constants = bytearray()
         self.arena = Arena()
-        self.scalar_bytes = 0
+        self.scalar_bytes = self.partial_bytes = 0
         self._free_scalars: list[int] = []
         self._owners = owners = ordered.owners
         self._places = {
@@ -124,12 +128,28 @@ class Memory:
     def start_of(self, access: Access) -> Address:
         return self.address(access.node, access.offset)
 
+    def partial_results(self, nodes: list[Node], count: int) -> list[list[Address]]:
+        """For each of one kernel's nodes, evenly spaced memory for so many results like its own."""
+        found, end = [], 0
+        for node in nodes:
+            step = _whole_lines(_bytes(node))
+            found.append([Address(PARTIALS, end + i * step) for i in range(count)])
+            end += count * step
+        self.partial_bytes = max(self.partial_bytes, end)
+        return found
+
     def _add_constant(self, node: Node) -> Address:
         alignment = CACHE_LINE if node.size > 1 else node.dtype.itemsize
         self.constants += bytes(-len(self.constants) % alignment)
         address = Address(CONSTANTS, len(self.constants))
         self.constants += np.ascontiguousarray(node.detail).tobytes()
         return address
+
+
+def aligned(size: int) -> NDArray[np.uint8]:
+    memory = np.empty(size + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
+    return memory[start : start + size]
 
 
 def _bytes(node: Node) -> int:

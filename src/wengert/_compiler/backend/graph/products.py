@@ -7,11 +7,16 @@ from typing import NamedTuple
 
 from wengert._compiler.backend.graph import patterns
 from wengert._compiler.backend.graph.algebra import Algebra
-from wengert._compiler.backend.graph.nodes import Access
+from wengert._compiler.backend.graph.nodes import Access, Node
 from wengert._compiler.backend.graph.patterns import Pattern
 
-# From this many multiplications in one product, BLAS's packing and threads repay the call.
+# From this many multiplications in one product, BLAS gets what our own kernels do not suit.
 BLAS_WORK = 6_000_000
+# From this many, it gets all: its blocking for every cache and all its threads then pay.
+HUGE_WORK = 1 << 31
+# A longer product is taken in parts, if their results have no more elements than this in all.
+TERMS_PER_PART = 2048
+PARTIAL_ELEMENTS = 1 << 21
 BATCH_LOOPS = 2
 
 
@@ -63,6 +68,26 @@ def lanes_across(columns: int, widest: int) -> int:
     return min(widest, 1 << columns.bit_length() - 1)
 
 
+def by_dots(product: Node) -> bool:
+    """Whether b is left with its columns apart."""
+    _, _, k, n = product.detail
+    return matrices_of(product.operands[1], k, n).column_stride != 1
+
+
+def term_parts(sizes: Sizes) -> int:
+    batch, m, k, n = sizes
+    parts = -(-k // TERMS_PER_PART)
+    return parts if parts * batch * m * n <= PARTIAL_ELEMENTS else 1
+
+
+def _is_for_blas(sizes: Sizes, vector_bytes: int) -> bool:
+    _, m, k, n = sizes
+    if m * k * n < BLAS_WORK or 1 in (m, k, n):
+        return False
+    is_too_long = k > TERMS_PER_PART * term_parts(sizes)
+    return is_too_long or m * k * n >= HUGE_WORK or vector_bytes < 32
+
+
 def matmul(algebra: Algebra, a: Access, b: Access, sizes: Sizes) -> Access:
     batch, m, k, n = sizes
     a = a if as_matrices(a.pattern, m, k) else algebra.copy(a)
@@ -74,7 +99,7 @@ def matmul(algebra: Algebra, a: Access, b: Access, sizes: Sizes) -> Access:
         b = algebra.view(b, patterns.dense(k * n), 0)
         sizes = batch, m, k, n = Sizes(1, batch * m, k, n)
 
-    if m * k * n >= BLAS_WORK and k > 1:
+    if _is_for_blas(sizes, algebra.vector_bytes):
         operands = (_for_blas(algebra, a, m, k), _for_blas(algebra, b, k, n))
         return algebra.node("blas", operands, batch * m * n, a.node.dtype, sizes)
     if 1 in (m, k, n):

@@ -11,8 +11,6 @@ import os
 import tempfile
 from pathlib import Path
 
-import platformdirs
-
 MAX_BYTES = 64 << 20
 # Small entries count as this, which bounds their number too.
 _ENTRY_BYTES = 16 << 10
@@ -62,9 +60,12 @@ def store(key: str, code: bytes) -> None:
 
 def _folder() -> Path:
     """One of our own, so that pruning never meets a file of the user's."""
-    chosen = os.environ.get("WENGERT_CACHE_DIR", "").strip()
-    root = os.path.expanduser(chosen) if chosen else platformdirs.user_cache_dir("wengert", False)
-    return Path(root, "wengert-kernels")
+    root = os.environ.get("WENGERT_CACHE_DIR", "").strip()
+    if not root:
+        import platformdirs
+
+        root = platformdirs.user_cache_dir("wengert", appauthor=False)
+    return Path(os.path.expanduser(root), "wengert-kernels")
 
 
 def _is_private(status: os.stat_result) -> bool:

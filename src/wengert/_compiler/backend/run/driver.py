@@ -8,7 +8,6 @@ number is a power of two are timed, which is too few to slow the step.
 from __future__ import annotations
 
 import ctypes
-import sys
 from collections.abc import Callable
 from enum import IntEnum
 from functools import cache
@@ -18,15 +17,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wengert._compiler.backend.emit.code import WORD_BYTES, Code, Source, Term, Variable
-from wengert._compiler.backend.run import jit, objects
+from wengert._compiler.backend.run import clock, jit, objects
 from wengert._compiler.backend.run.guard import Guard
 from wengert._compiler.backend.target import host
 
 Header = IntEnum("Header", "TO_PYTHON CLOCK NOW RUNS CALLS", start=0)
 Call = IntEnum("Call", "KERNEL LEAST_NANOSECONDS WORD_COUNT", start=0)
 NEVER_TIMED = 2**62
-# The newer function writes the time through a pointer, and the older one returns it.
-_CLOCK_WRITES = sys.version_info >= (3, 13)
 _METH_O = 8
 
 Run = Callable[[tuple[NDArray[Any], ...]], int]
@@ -46,11 +43,8 @@ class Driver(NamedTuple):
             return code.advance(start, position, WORD_BYTES)
 
         def now() -> Term:
-            clock, slot = code.load(field(table, Header.CLOCK), "ptr"), field(table, Header.NOW)
-            if not _CLOCK_WRITES:
-                return code.call(clock, "i64")
-            code.call(clock, "i32", slot)
-            return code.load(slot, "i64")
+            function = code.load(field(table, Header.CLOCK), "ptr")
+            return clock.read(code, function, field(table, Header.NOW))
 
         to_python = code.load(field(table, Header.TO_PYTHON), "ptr")
         runs = code.load(field(table, Header.RUNS), "i64")
@@ -93,7 +87,7 @@ class _Runtime:
         )
         self.new_function = prototype(objects.c_function("PyCFunction_NewEx"))
         # A function reads its definition while it is being freed, which may be as Python exits.
-        ctypes.pythonapi["Py_IncRef"](ctypes.py_object(self))
+        objects.keep_forever(self)
 
 
 _runtime = cache(_Runtime)
@@ -104,8 +98,7 @@ def guard_address() -> int:
 
 
 def header(calls: int) -> list[int]:
-    clock = "PyTime_PerfCounterRaw" if _CLOCK_WRITES else "_PyTime_GetPerfCounter"
-    return [objects.c_function("PyLong_FromLongLong"), objects.c_function(clock), 0, 0, calls]
+    return [objects.c_function("PyLong_FromLongLong"), clock.address(), 0, 0, calls]
 
 
 def call(kernel_address: int, word_count: int) -> list[int]:

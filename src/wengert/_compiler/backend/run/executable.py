@@ -5,13 +5,12 @@ from __future__ import annotations
 import dataclasses
 import sys
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wengert._compiler.backend.emit.kernel import Kernel, Launch
-from wengert._compiler.backend.graph.memory import ARENA, CACHE_LINE, CONSTANTS, SCALARS
+from wengert._compiler.backend.graph.memory import ARENA, CONSTANTS, PARTIALS, SCALARS, aligned
 from wengert._compiler.backend.plan import Plan
 from wengert._compiler.backend.run import driver, jit
 from wengert._compiler.backend.run.driver import Run
@@ -32,11 +31,11 @@ class Executable:
         self.kernels = len(plan.steps) - self.numpy_calls
         linker = _Linker(plan)
         first, self._parts = linker.new_workspace()
-        self.size = plan.arena_bytes + plan.scalar_bytes + len(plan.constants)
+        self.size = plan.arena_bytes + plan.scalar_bytes + plan.partial_bytes + len(plan.constants)
         self._descriptions = ["checks of the tensors", *plan.descriptions]
         # While one native call holds the GIL, nobody else can be using its memory.
         has_gil = getattr(sys, "_is_gil_enabled", lambda: True)()
-        self.run: Run = first[0] if len(first) == 1 and has_gil else _Pool(linker, first).run
+        self.run: Run = first[0] if len(first) == 1 and has_gil else _Workspaces(linker, first).run
 
     def times(self) -> list[tuple[str, int, float]]:
         """For each description of kernels, their number and seconds in a run, slowest first."""
@@ -51,7 +50,7 @@ class Executable:
         return sorted(found, key=lambda row: -row[2])
 
 
-class _Pool:
+class _Workspaces:
     """Gives each run in progress a workspace of its own."""
 
     def __init__(self, linker: _Linker, first: list[Run]) -> None:
@@ -81,14 +80,15 @@ class _Linker:
             if isinstance(step, Launch):
                 work[step.kernel] += step.work
         self._functions = jit.compile_kernels(work, plan.target)
-        self._constants = _aligned(len(plan.constants))
+        self._constants = aligned(len(plan.constants))
         self._constants[:] = np.frombuffer(plan.constants, np.uint8)
         self._constants.flags.writeable = False
 
     def new_workspace(self) -> tuple[list[Run], list[BoundStep | NDArray[np.int64]]]:
         """The segments of a run, over memory of their own, and where each keeps its times."""
         plan = self._plan
-        regions = {ARENA: _aligned(plan.arena_bytes), SCALARS: _aligned(plan.scalar_bytes)}
+        sizes = {ARENA: plan.arena_bytes, SCALARS: plan.scalar_bytes, PARTIALS: plan.partial_bytes}
+        regions = {region: aligned(size) for region, size in sizes.items()}
         regions[CONSTANTS] = self._constants
         table = Table({region: memory.ctypes.data for region, memory in regions.items()})
         # The first segment is native, since it holds the guard.
@@ -99,15 +99,14 @@ class _Linker:
                 continue
             if isinstance(segments[-1], NumpyStep):
                 segments.append(table.begin_segment())
-            table.add_call(self._functions[step.kernel].address, step.words)
+            address, words = self._functions[step.kernel].address, step.words
+            if step.parts:
+                from wengert._compiler.backend.run.threads import pool
+
+                address, words = pool().share_address, pool().job(address, words, step.parts)
+            table.add_call(address, words)
         entries = table.finish(plan.layouts, plan.input_count, plan.written)
         parts = [entries[s] if isinstance(s, int) else BoundStep(s, regions) for s in segments]
         kept_alive = regions, self._functions
         runs = [p if isinstance(p, BoundStep) else driver.as_function(p, kept_alive) for p in parts]
         return runs, parts
-
-
-def _aligned(size: int) -> NDArray[Any]:
-    memory = np.empty(size + CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % CACHE_LINE
-    return memory[start : start + size]

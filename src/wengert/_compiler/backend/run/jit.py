@@ -68,15 +68,23 @@ def compile_kernels(work: Mapping[Kernel, float], target: Target) -> dict[Kernel
             quick.clear()
         quick |= negligible
         for careful in (True, False):
-            batch = [kernel for kernel in sources if (kernel not in quick) == careful]
-            if batch:
-                library = _Library(
-                    object_code([sources[k] for k in batch], target, careful), target
-                )
-                for position, kernel in enumerate(batch):
-                    function = Function(library, f"kernel{position}", careful)
-                    functions[kernel] = _loaded[target, kernel] = function
+            if batch := {k: source for k, source in sources.items() if (k not in quick) == careful}:
+                functions |= _compile(batch, target, careful)
         return functions
+
+
+def compile_quickly(kernels: Sequence[Kernel], target: Target) -> dict[Kernel, Function]:
+    with llvm_lock:
+        return _compile({kernel: kernel.source() for kernel in kernels}, target, careful=False)
+
+
+def _compile(
+    sources: Mapping[Kernel, Source], target: Target, careful: bool
+) -> dict[Kernel, Function]:
+    library = _Library(object_code([*sources.values()], target, careful), target)
+    functions = {k: Function(library, f"kernel{i}", careful) for i, k in enumerate(sources)}
+    _loaded.update({(target, kernel): function for kernel, function in functions.items()})
+    return functions
 
 
 def _negligible(work: Mapping[Kernel, float]) -> set[Kernel]:

@@ -75,8 +75,13 @@ def verify() -> None:
         raise RuntimeError("native code cannot read the arrays of this build of Python and NumPy")
 
 
-def c_function(name: str) -> int:
-    """The address of a function of Python's C API."""
-    address = ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value
+def keep_forever(owner: object) -> None:
+    ctypes.pythonapi["Py_IncRef"](ctypes.py_object(owner))
+
+
+@cache
+def c_function(name: str, library: ctypes.CDLL = ctypes.pythonapi) -> int:
+    """The address of a function, by default of Python's C API."""
+    address = ctypes.cast(library[name], ctypes.c_void_p).value
     assert address is not None
     return address
