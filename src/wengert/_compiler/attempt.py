@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from wengert._compiler.collector import no_collection
 from wengert._compiler.numbers import unwrapped
 from wengert._compiler.recorder import Recorder, Request
 from wengert._compiler.refusal import Refusal, Unsafe
@@ -23,6 +24,7 @@ class Attempt(NamedTuple):
     verdict: Replay | None = None  # gives REFUSED for calls that would be refused as this one was
 
 
+@no_collection()  # a collection could also run anybody's code in the middle of the step
 def attempt(request: Request, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Attempt:
     """Stand-ins for numbers must never get out into the user's variables, files or libraries.
 

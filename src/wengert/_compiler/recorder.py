@@ -12,7 +12,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from wengert._compiler import ir, kinds
-from wengert._compiler.collector import no_collection
 from wengert._compiler.guards import Guards
 from wengert._compiler.numbers import DTYPES, Numbers, StandIn
 from wengert._compiler.refusal import Refusal, Unsafe
@@ -102,8 +101,7 @@ class Recorder:
         modes = _modes()
         args, kwargs = self.safely(self._guard_entry, args, kwargs) or (args, kwargs)
         outer_trace, self._on_call = sys.gettrace(), self.tracer.on_call
-        # A collection could run anybody's code in the middle of the step.
-        with no_collection(), watching(detour=self.trace.has_stand_ins):
+        with watching(detour=self.trace.has_stand_ins):
             try:
                 if self.refusal is None:
                     thread.recorder = self

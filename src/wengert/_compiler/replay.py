@@ -60,18 +60,21 @@ class Recording:
             self.replay = checking.checked(self.replay, request.function, request.title, paths)
 
     def _built(self) -> Executable | None:
-        if (graph := self._graph) is not None:
-            try:
-                with no_collection():
-                    from wengert._compiler.backend import build
-
-                    self._executable = build(graph)
-            except Exception as error:  # whatever it is, the call can still run eagerly
-                self.failure = f"{type(error).__name__}: {error}"
-            else:
-                self._namespace["run"], self.size = self._executable.run, self._executable.size
-            self._graph = None
+        if self._graph is not None:
+            with no_collection():
+                self._build()
         return self._executable
+
+    def _build(self) -> None:
+        try:
+            from wengert._compiler.backend import build
+
+            if (graph := self._graph) is not None:  # another thread may have been quicker
+                self._executable = executable = build(graph)
+                self._namespace["run"], self.size = executable.run, executable.size
+        except Exception as error:  # whatever it is, the call can still run eagerly
+            self.failure = f"{type(error).__name__}: {error}"
+        self._graph = None
 
     def _build_and_run(self, arrays: tuple[Array, ...]) -> int:
         executable = self._built()
