@@ -124,8 +124,11 @@ def _result(
     node.time = tick()
     node.observers = None
     caller = _getframe(depth)
-    code = caller.f_code
-    node.site = (code, caller.f_lasti) if code.co_filename in user_files else site_from(caller)
+    code = node.code = caller.f_code
+    if code.co_filename in user_files:
+        node.instruction = caller.f_lasti
+    else:
+        node.code, node.instruction = site_from(caller)
     out._node = node
     out._requires_grad = True
     return out
@@ -267,6 +270,8 @@ def binary_entry(op: Op, general: Callable[[Any, Any], Any]) -> Callable[[Any, A
     def entry(a: Any, b: Any) -> Any:
         if process.detours:
             return general(a, b)
+        x: Any
+        y: Any
         dtype = edge_a = edge_b = None
         needed = 0
         if type(a) is float or type(a) is int:
@@ -276,6 +281,8 @@ def binary_entry(op: Op, general: Callable[[Any, Any], Any]) -> Callable[[Any, A
                 a._view.sync(a)
             x = a._data
             dtype = x.dtype
+            if type(x) is ndarray and not x.ndim:  # a scalar is ten times as quick
+                x = x[()]
             if a._requires_grad:
                 edge_a, needed = a._node or a, 1
         else:
@@ -286,6 +293,8 @@ def binary_entry(op: Op, general: Callable[[Any, Any], Any]) -> Callable[[Any, A
             if b._view is not None and b._view.synced_at != b._writes.written_at:  # type: ignore[union-attr]
                 b._view.sync(b)
             y = b._data
+            if type(y) is ndarray and not y.ndim:
+                y = y[()]
             if dtype is None:
                 dtype = y.dtype
             elif y.dtype is not dtype:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import weakref
 from collections.abc import Callable
+from types import CodeType
 from typing import TYPE_CHECKING, Any
 
 from wengert._core.chores import chores
@@ -37,7 +38,18 @@ class Observers:
 class Node:
     """One application of an op. Its class, as users see it, has PyTorch's name for the op."""
 
-    __slots__ = ("edges", "freed_by", "observers", "op", "params", "saved", "shape", "site", "time")
+    __slots__ = (
+        "code",
+        "edges",
+        "freed_by",
+        "instruction",
+        "observers",
+        "op",
+        "params",
+        "saved",
+        "shape",
+        "time",
+    )
 
     op: Op
     # Per input: the node that made it, the input itself if it is a leaf, or None if constant.
@@ -48,10 +60,20 @@ class Node:
     params: tuple[Any, ...]
     shape: Shape
     time: int
-    site: Site
+    # The parts of `site`. A tuple for each node would be a third more work for the collector.
+    code: CodeType
+    instruction: int
     observers: Observers | None
     # Once `saved` is gone: where and when the sweep began that freed it, or else what to say.
     freed_by: tuple[Site, int] | str
+
+    @property
+    def site(self) -> Site:
+        return self.code, self.instruction
+
+    @site.setter
+    def site(self, site: Site) -> None:
+        self.code, self.instruction = site
 
     def shown(self) -> Node:
         if self.op.is_port:
@@ -158,7 +180,7 @@ def new_node(
     node.params = params
     node.shape = shape
     node.time = tick()
-    node.site = user_site(3)
+    node.code, node.instruction = user_site(3)
     node.observers = None
     return node
 

@@ -147,7 +147,11 @@ class Sweep:
                 else:
                     bare = []  # a comprehension would cost a call
                     for x in saved:
-                        bare.append(x._data if x is not None and isinstance(x, Tensor) else x)
+                        if x is not None and isinstance(x, Tensor):
+                            x = x._data
+                            if type(x) is _ARRAY and not x.ndim and type(v) is not _ARRAY:
+                                x = x[()]  # scalars are far quicker among themselves
+                        bare.append(x)
                     if values:
                         bare += values
                     values = bare

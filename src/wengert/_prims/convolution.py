@@ -58,7 +58,9 @@ def _spread(y: Value, weight: Value, sliding: Sliding, groups: int) -> Value:
 
 
 def _correlate(x: Value, y: Value, sliding: Sliding, groups: int) -> Value:
-    product = matmul(_rows(y, groups), swap_last(_columns(x, sliding, groups)))
+    # BLAS is quicker with the patches on the left, as they mostly have more rows.
+    product = swap_last(matmul(_columns(x, sliding, groups), swap_last(_rows(y, groups))))
+    product = contiguous(product)
     return reshape(product, (y.shape[1], x.shape[1] // groups, *sliding.kernel))
 
 

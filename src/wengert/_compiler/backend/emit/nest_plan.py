@@ -31,7 +31,7 @@ from wengert._compiler.backend.graph.patterns import Pattern
 _BY_LANE_CYCLES = {"load": 1.5, "gather": 1.5, "store": 2.5}
 _BYTES_PER_CYCLE = 24
 # Partial results must be few beside the steps that make them.
-_STEPS_PER_PARTIAL = 16
+_STEPS_PER_PARTIAL = 8
 
 
 class _Body(NamedTuple):

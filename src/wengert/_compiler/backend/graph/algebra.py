@@ -96,7 +96,7 @@ class Algebra:
 
     def view(self, x: Access, pattern: Pattern, offset: int) -> Access:
         composed = patterns.compose(x.pattern, pattern, offset)
-        if composed is None:
+        if composed is None or _rereads_strided(x.pattern, pattern):
             return Access(self.copy(x).node, pattern, offset)
         access = Access(x.node, composed[0], x.offset + composed[1])
         if x.node.op == "update":
@@ -206,6 +206,13 @@ class Algebra:
             return part
         operands = (base, *self.in_one_nest((part,), pattern))
         return self.placed("update", operands, size, base.node.dtype, (pattern, offset))
+
+
+def _rereads_strided(walk: Pattern, view: Pattern) -> bool:
+    """As sliding windows over a transposed array do. They are better taken from a copy."""
+    if len(walk) < 2 or len(view) < 2 or walk[-1][1] in (0, 1) or view[-1][1] != 1:
+        return False
+    return math.prod(extent for extent, stride in view if stride) >= 2 * patterns.length(walk)
 
 
 @lru_cache(maxsize=4096)

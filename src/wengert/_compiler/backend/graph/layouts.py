@@ -105,18 +105,21 @@ def _cycles(product: Node, lanes: int, sharers: int) -> float:
 
 def _dot_cycles(product: Node, lanes: int) -> float:
     (_, m, k, n), (a, b) = product.detail, product.operands
-    side_by_side = matrices_of(a, m, k).column_stride == matrices_of(b, k, n).row_stride == 1
     is_short = k <= products.TERMS_PER_PART * products.term_parts(product.detail)
-    if not (side_by_side and is_short and k >= lanes and products.by_dots(product)):
+    suits = matrices_of(b, k, n).row_stride == 1 and products.by_dots(product)
+    if not (suits and is_short and k >= lanes):
         return math.inf
-    return float(m * n * (k / lanes * 0.6 + 5))
+    packing = 0 if matrices_of(a, m, k).column_stride == 1 else m * k
+    return float(m * n * (k / lanes * 0.6 + 5) + packing)
 
 
 def _prepare_for_tiles(node: Node, algebra: Algebra, lanes: int, sharers: Counter[Access]) -> None:
-    product, (_, m, _, n) = _flipped(node), node.detail
+    product, (_, m, k, n) = _flipped(node), node.detail
     a, b = node.operands
     flipped, plain = _cycles(product, lanes, sharers[a]) + m * n, _cycles(node, lanes, sharers[b])
     if _dot_cycles(node, lanes) < min(flipped, plain):
+        if matrices_of(a, m, k).column_stride != 1:
+            node.replace_operand(0, products.packed(algebra, a, m, k))
         return
     if flipped < plain:
         node.op, node.operands, node.detail = "copy", (transposed(product.read(), n, m),), None

@@ -90,8 +90,7 @@ def _is_for_blas(sizes: Sizes, vector_bytes: int) -> bool:
 
 def matmul(algebra: Algebra, a: Access, b: Access, sizes: Sizes) -> Access:
     batch, m, k, n = sizes
-    a = a if as_matrices(a.pattern, m, k) else algebra.copy(a)
-    b = b if as_matrices(b.pattern, k, n) else algebra.copy(b)
+    a, b = _in_matrices(algebra, a, m, k), _in_matrices(algebra, b, k, n)
     if batch_extents([matrices_of(a, m, k).batch, matrices_of(b, k, n).batch]) is None:
         a, b = algebra.copy(a), algebra.copy(b)
     shares_b = matrices_of(b, k, n).batch == patterns.repeated(batch)
@@ -105,6 +104,18 @@ def matmul(algebra: Algebra, a: Access, b: Access, sizes: Sizes) -> Access:
     if 1 in (m, k, n):
         return _as_sum(algebra, a, b, sizes)
     return algebra.node("matmul", (a, b), batch * m * n, a.node.dtype, sizes)
+
+
+def _in_matrices(algebra: Algebra, x: Access, rows: int, columns: int) -> Access:
+    """Where that takes a copy, it follows the order of memory, so a transpose shares it."""
+    if as_matrices(x.pattern, rows, columns):
+        return x
+    count = patterns.length(x.pattern) // (rows * columns)
+    swapped = patterns.merged([(count, rows * columns), (columns, 1), (rows, columns)])
+    other = patterns.compose(x.pattern, swapped, 0)
+    if other is None or other[0][-1][1] != 1 or x.pattern[-1][1] == 1:
+        return algebra.copy(x)
+    return transposed(algebra.copy(Access(x.node, other[0], x.offset + other[1])), columns, rows)
 
 
 def transposed(x: Access, rows: int, columns: int) -> Access:
