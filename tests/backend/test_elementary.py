@@ -74,6 +74,39 @@ class TestFunction:
         )
 
 
+@pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
+def test_float32_powers_are_rounded_correctly(target):
+    random, info = np.random.default_rng(0), np.finfo(np.float32)
+    special = [
+        0,
+        1,
+        2,
+        3,
+        10,
+        0.5,
+        2.5,
+        np.inf,
+        np.nan,
+        info.max,
+        info.smallest_subnormal,
+        2**24 - 1,
+    ]
+    grid = np.meshgrid(*[[*special, *np.negative(special)]] * 2)
+    x = np.exp(random.uniform(-103, 88, 3000) * random.choice([1, 0.01, 1e-5], 3000))
+    y = random.uniform(-104, 88, 3000) / np.log(x)
+    x, y = (np.append(*pair).astype("f4") for pair in zip((x, y), grid, strict=True))
+    builder = Builder()
+    builder.graph.outputs = [builder.op("pow", builder.input(x), builder.input(y))]
+    (found,) = builder.run(build(builder.graph, target))[1]
+    with mp.workprec(90), np.errstate(all="ignore"):
+        wanted = np.array([*map(pow, x.astype("f8"), y.astype("f8"))]).astype("f4")
+        wanted[:3000] = [
+            float(mp.power(*pair)) for pair in zip(x[:3000].tolist(), y.tolist(), strict=False)
+        ]
+    np.testing.assert_array_equal(found, wanted)
+    np.testing.assert_array_equal(*(np.signbit(each[wanted == 0]) for each in (found, wanted)))
+
+
 def test_coefficients_are_the_derived_ones():
     for name, table in fit_coefficients.derive().items():
         assert getattr(coefficients, name) == table

@@ -155,6 +155,19 @@ def test_a_singular_matrix_raises_between_the_writes():
     assert (before.item(), after.item()) == (4, 3)
 
 
+def test_a_step_may_be_the_first_to_load_scipy():
+    code = """if True:
+        import wengert
+        @wengert.compile(fullgraph=True)
+        def f(a):
+            return wengert.linalg.cholesky(a).cholesky_inverse().lgamma()
+        for _ in range(2):
+            f(wengert.eye(200))
+        assert f.report().replays == 1
+    """
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_threads_train_their_own_models_through_one_function():
     def step(net, optimizer, x):
         return training_step(net, optimizer)(x.cumsum(0)).item()

@@ -150,6 +150,7 @@ def is_python_class(cls: type) -> bool:
     )
 
 
+_OWN_PACKAGES = ("wengert", "numpy", "scipy", "threadpoolctl")
 _PACKAGES = tuple({sysconfig.get_path(name) + os.sep for name in ("purelib", "platlib")})
 _STANDARD_LIBRARY = (os.path.dirname(os.__file__) + os.sep, "<frozen ")
 
@@ -157,8 +158,6 @@ _STANDARD_LIBRARY = (os.path.dirname(os.__file__) + os.sep, "<frozen ")
 def is_infrastructure(frame: types.FrameType) -> bool:
     """Code that kernels and the interpreter run for their own ends, and that is not the user's."""
     module, filename = str(frame.f_globals.get("__name__")), frame.f_code.co_filename
-    if module.partition(".")[0] in ("wengert", "numpy", "scipy") or module.startswith(
-        "namedtuple_"
-    ):
+    if module.partition(".")[0] in _OWN_PACKAGES or module.startswith("namedtuple_"):
         return True
     return filename.startswith(_STANDARD_LIBRARY) and not filename.startswith(_PACKAGES)

@@ -143,9 +143,11 @@ def _power(x: Value, exponent: float) -> Value:
         return clone(x, None)
     if exponent == 3:
         return x * x * x
+    if exponent == 4:
+        return _power(x * x, 2)
     if exponent == 0.5:
         return sqrt(x)
-    if exponent in (-0.5, -1, -2):
+    if exponent in (-0.5, -1, -2, -3, -4):
         return 1 / (x if exponent == -1 else _power(x, -exponent))
     return pow_tensor(x, exponent)
 

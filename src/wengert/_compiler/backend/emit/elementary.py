@@ -155,12 +155,31 @@ def _sine(x: Term, name: str) -> Term:
     if name == "sin":
         value ^= _bits(x) ^ _bits(size)
 
-    result, huge = Variable(value.convert("bitcast", x.element)), size > LARGEST_REDUCED_ANGLE
-    any_huge = x.code.let(f"i{x.lanes}", 1, f"bitcast {huge} to i{x.lanes}").compare("ne", 0)
-    with x.code.only_if(any_huge, [result]), x.code.loop(x.lanes, [result]) as lane:
-        one = x.lane(lane).call(name + "f" * (x.element == "float"))
-        result.value = huge.select(result.value.with_lane(lane, one), result.value)
+    function = name + "f" * (x.element == "float")
+    return _mended(value.convert("bitcast", x.element), size > LARGEST_REDUCED_ANGLE, function, x)
+
+
+def _mended(value: Term, unusual: Term, function: str, *arguments: Term) -> Term:
+    """The value, with what the C library's function gives in the unusual lanes."""
+    code, lanes, result = value.code, value.lanes, Variable(value)
+    is_needed = code.let(f"i{lanes}", 1, f"bitcast {unusual} to i{lanes}").compare("ne", 0)
+    with code.only_if(is_needed, [result]), code.loop(lanes, [result]) as lane:
+        first, *others = (argument.lane(lane) for argument in arguments)
+        mended = result.value.with_lane(lane, first.call(function, *others))
+        result.value = unusual.select(mended, result.value)
     return result.value
+
+
+def float_power(x: Term, y: Term) -> Term:
+    """By way of float64, so that a power which float32 can hold comes out exactly."""
+    size = x.intrinsic("fabs")
+    logarithm = log(size.convert("fpext", "double"))
+    value = exp(logarithm * y.convert("fpext", "double")).convert("fptrunc", "float")
+    is_whole = y.intrinsic("trunc").compare("oeq", y)
+    is_odd = is_whole & ((y * 0.5).intrinsic("trunc") * 2).compare("one", y)
+    value = is_odd.select(value.intrinsic("copysign", x), value)
+    value = y.compare("oeq", 0).select(value.like(1), value)
+    return _mended(value, value.compare("uno", value) | ((x < 0) & (is_whole ^ -1)), "powf", x, y)
 
 
 def erf(x: Term) -> Term:

@@ -14,6 +14,8 @@ from wengert._compiler.backend.graph.products import Sizes, as_matrices, matrice
 SMALLEST_TRANSPOSED_SIDE = 4
 # From this many elements, reading down the columns of a matrix misses the nearest cache.
 UNCACHED_COUNT = 16_384
+# From this many, a transposition misses the second cache too.
+_FAR_COUNT = 1 << 19
 
 
 def choose_layouts(program: Program, algebra: Algebra) -> list[Node]:
@@ -97,9 +99,8 @@ def _cycles(product: Node, lanes: int, sharers: int) -> float:
     """For one matrix, roughly. Vectors run along the rows of b; its sharers pack it once."""
     _, m, k, n = product.detail
     width = products.lanes_across(n, lanes)
-    packing = (
-        0 if matrices_of(product.operands[1], k, n).column_stride == 1 else k * n / 2 / sharers
-    )
+    packing = k * n * (0.5 if k * n < _FAR_COUNT else 2) / sharers
+    packing *= matrices_of(product.operands[1], k, n).column_stride != 1
     return float(m * k * -(-n // width) / 2 + packing)
 
 
