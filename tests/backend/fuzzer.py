@@ -40,7 +40,7 @@ TINY_LIMITS = [
     (layouts, "UNCACHED_COUNT", 16),
     (algebra, "LONG_SUM", 3),
     (tapes, "SHORTEST_TAPE", 1),
-    (tapes, "FEW_ELEMENTS", 40),
+    (tapes, "FEW_ELEMENTS", 12),
     (repeats, "SHORTEST_STRETCH", 2),
     (repeats, "STRAIGHT_ROWS", 7),
     (jit, "NEGLIGIBLE_WORK", 0.5),
@@ -301,11 +301,17 @@ def assert_same_bits(found, wanted):
         np.testing.assert_array_equal(np.signbit(found)[found == 0], np.signbit(wanted)[found == 0])
 
 
-def check(seed):
+@contextlib.contextmanager
+def limits_for(seed):
     """Every third graph meets tiny limits, so that it takes the paths of a large one."""
     with contextlib.ExitStack() as stack:
         for module, name, limit in TINY_LIMITS * (seed % 3 == 2):
             stack.enter_context(mock.patch.object(module, name, limit))
+        yield
+
+
+def check(seed):
+    with limits_for(seed):
         Fuzzer(seed).check(target=GENERIC if seed % 4 == 3 else None, compare=assert_same_bits)
 
 

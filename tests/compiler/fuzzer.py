@@ -15,6 +15,7 @@ import types
 import warnings
 
 import numpy as np
+from backend.fuzzer import limits_for
 
 import wengert
 from wengert.utils.checkpoint import checkpoint
@@ -275,7 +276,7 @@ class Program:
             results = step(*arguments, p)
             facts = {"results": [describe(each) for each in results]}
             tensors = [each for each in results if isinstance(each, wengert.Tensor)] + state
-            facts["aliases"] = [[(x is y, x._base is y) for x in tensors] for y in tensors]
+            facts["aliases"] = str([[(x is y, x._base is y) for x in tensors] for y in tensors])
             if self.ending == "outside":
                 loss_of(results, state[-1]).backward()
         except Exception as error:
@@ -327,7 +328,7 @@ def differences(got, wanted, tolerance, place):
 
 def check(seed):
     """What differs, and the compiled step's report."""
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), limits_for(seed):
         warnings.simplefilter("ignore")
         program = Program(seed)
         wanted, _ = program.observe(lambda step: step)

@@ -219,18 +219,17 @@ class Recorder:
     # What the engine reports
 
     def computed(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...], out: Tensor) -> None:
+        if _CAN_PAUSE_OFTEN and sys.gettrace() is self._on_call:
+            self.unfollowed(self.computed, op, args, params, out)
+            return
         if self._has_histories and op.differentiable and thread.grad_depth != NO_GRAD:
             self._note_history(args)
-        if self.trace.computed_simply(op.name, args, out):
-            return
         if op.name == "nonzero":
             self._note_fixation(
                 "a shape depends on a tensor's values (a bool mask as index, or nonzero)",
                 "Select with `where`, which keeps the shape",
             )
-        if _CAN_PAUSE_OFTEN:
-            self.unfollowed(self.safely, self.trace.computed, op, args, params, out)
-        else:
+        if not self.trace.computed_simply(op.name, args, out):
             self.safely(self.trace.computed, op, args, params, out)
 
     def unfollowed(self, action: Callable[..., Any], *args: Any) -> Any:
