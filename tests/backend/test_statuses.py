@@ -149,6 +149,13 @@ def test_calls_run_once_each_in_the_order_listed():
     assert log == ["first", "second", "third"]
 
 
+@pytest.mark.parametrize("values", [[0, 0, 1], [1, 1, 1]])
+def test_a_call_that_gives_another_shape_is_a_failed_check(values):
+    b = Builder()
+    b.graph.outputs = [b.op("call", b.input(np.array([1, 0, 1])), params=(np.flatnonzero,))]
+    assert b.run(arrays=[np.array(values)])[0] == ir.Status.CHECK_FAILED
+
+
 def test_numpy_steps_raise_no_floating_point_error(monkeypatch):
     monkeypatch.setattr(products, "HUGE_WORK", 0)
     b = Builder()

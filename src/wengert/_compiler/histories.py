@@ -14,7 +14,8 @@ from wengert._compiler import kinds
 from wengert._compiler.ir import Value
 from wengert._compiler.later_backward import Origin, Slot, Step, Template
 from wengert._compiler.refusal import Unsafe
-from wengert._compiler.trace import Block, reshaped, without_stand_ins
+from wengert._compiler.trace import Block, without_stand_ins
+from wengert._compiler.values import reshaped
 from wengert._core.node import Edge, Node, new_node, set_history
 from wengert._core.op import Op
 from wengert._core.recording import LiveNumber

@@ -24,8 +24,9 @@ call           arrays                      function               `function(*arr
 
 Indices are int64 values of one shape that address the leading axes of x. They may be negative, and
 one that is out of range fails the run. Of repeated indices in a plain scatter, the last wins. The
-view of an update never overlaps itself. A call returns an array of the value's shape and dtype,
-neither changes nor keeps an argument, and fails the run by raising. Calls are never merged.
+view of an update never overlaps itself. A call returns an array of the value's dtype, neither
+changes nor keeps an argument, and fails the run by raising. A result of another shape counts as a
+failed check. Calls are never merged.
 """
 
 from __future__ import annotations

@@ -17,7 +17,8 @@ import numpy as np
 
 from wengert._compiler import ir, kinds
 from wengert._compiler.ir import Value
-from wengert._compiler.trace import Trace, filled, without_stand_ins
+from wengert._compiler.trace import Trace, without_stand_ins
+from wengert._compiler.values import filled
 from wengert._core.recording import LiveNumber
 from wengert._core.sizes import Array
 from wengert._core.tensor import Tensor, wrap

@@ -17,8 +17,9 @@ from wengert._compiler.numbers import DTYPES, Numbers, StandIn
 from wengert._compiler.refusal import Refusal, Unsafe
 from wengert._compiler.rewind import Rewind
 from wengert._compiler.source import Source
-from wengert._compiler.trace import Block, Trace, view
+from wengert._compiler.trace import Block, Trace
 from wengert._compiler.tracer import Tracer
+from wengert._compiler.values import view
 from wengert._core import dtypes
 from wengert._core.generator import Generator, default_generator
 from wengert._core.node import Node

@@ -16,6 +16,7 @@ import numpy as np
 from wengert._compiler import ir
 from wengert._compiler.ir import Value
 from wengert._compiler.refusal import Unsafe
+from wengert._compiler.values import constant, expanded, filled, native_value, reshaped, view
 from wengert._core.memory import typed_view
 from wengert._core.op import Op
 from wengert._core.recording import LiveNumber
@@ -63,30 +64,6 @@ class Place(NamedTuple):
     block: Block
     offset: int
     array: Array
-
-
-def view(x: Value, shape: Shape, strides: Shape, offset: int = 0) -> Value:
-    return Value("view", (x,), (strides, offset), shape, x.dtype)
-
-
-def reshaped(x: Value, shape: Shape) -> Value:
-    return x if x.shape == shape else view(x, shape, row_major_strides(shape))
-
-
-def expanded(x: Value, shape: Shape) -> Value:
-    if x.shape == shape:
-        return x
-    kept = zip(x.shape, row_major_strides(x.shape), strict=True)
-    strides = [0] * (len(shape) - len(x.shape)) + [0 if n == 1 else step for n, step in kept]
-    return view(x, shape, tuple(strides))
-
-
-def constant(array: Array) -> Value:
-    return Value("constant", (), (array,), array.shape, array.dtype)
-
-
-def filled(number: Any, shape: Shape, dtype: np.dtype[Any]) -> Value:
-    return expanded(constant(quiet().run(np.array, number, dtype)), shape)
 
 
 def _memory_shape(array: Array) -> Shape:
@@ -358,7 +335,7 @@ class Trace:
             return reshaped(self.read(args[0]), shape)
 
         operands = [self.read(arg) if isinstance(arg, Tensor) else arg for arg in args]
-        native = _native(name, operands, params, shape, dtype)
+        native = native_value(name, operands, params, shape, dtype)
         if native is not None:
             if name in ("gather", "scatter"):
                 self.graph.fallible.append(native)
@@ -403,36 +380,3 @@ class Trace:
         call = Value("call", inputs, (function,), shape, dtype)
         self.graph.fallible.append(call)
         return call
-
-
-def _native(
-    name: str, operands: list[Any], params: Sequence[Any], shape: Shape, dtype: np.dtype[Any]
-) -> Value | None:
-    """The op as one value of the IR, if the backend has it for these dtypes."""
-    if name == "where":
-        condition, *branches = operands
-        inputs = (expanded(condition, shape), *_spread(branches, shape, dtype))
-        return Value(name, inputs, (), shape, dtype) if dtype in ir.NATIVE_DTYPES else None
-    operand_dtype = next(operand.dtype for operand in operands if isinstance(operand, Value))
-    if name in ir.ELEMENTWISE and ir.is_native(name, operand_dtype):
-        return Value(name, _spread(operands, shape, operand_dtype), (), shape, dtype)
-    if name in ir.REDUCTIONS and ir.is_native(name, operand_dtype):
-        (x,), dims = operands, params[0]
-        remaining = tuple(size for dim, size in enumerate(x.shape) if dim not in dims)
-        return reshaped(Value(name, (x,), (dims,), remaining, dtype) if dims else x, shape)
-    if name == "cast" and {operand_dtype, dtype} <= ir.NATIVE_DTYPES:
-        return Value(name, tuple(operands), (), shape, dtype)
-    if name == "matmul" and ir.is_native("div", dtype):
-        inputs = tuple(expanded(x, shape[:-2] + x.shape[-2:]) for x in operands)
-        return Value(name, inputs, (), shape, dtype)
-    if name == "concatenate":
-        return Value(name, tuple(operands), (params[0],), shape, dtype)
-    if name == "gather" or (name == "scatter" and (dtype in ir.NATIVE_DTYPES or not params[0])):
-        return Value(name, tuple(operands), tuple(params), shape, dtype)
-    return None
-
-
-def _spread(operands: list[Any], shape: Shape, dtype: np.dtype[Any]) -> tuple[Value, ...]:
-    return tuple(
-        [expanded(x, shape) if isinstance(x, Value) else filled(x, shape, dtype) for x in operands]
-    )

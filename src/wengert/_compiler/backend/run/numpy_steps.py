@@ -67,7 +67,10 @@ class BoundStep:
                 returned = self._function(*arguments)
             except Exception:
                 return ir.Status.OP_FAILED.value
-            self._result(arrays)[...] = returned
+            result = self._result(arrays)
+            if np.shape(returned) != result.shape:  # as when `nonzero` finds another count
+                return ir.Status.CHECK_FAILED.value
+            result[...] = returned
         if (taken := time.perf_counter_ns() - start) < self.least_nanoseconds:
             self.least_nanoseconds = taken
         return 0
