@@ -310,7 +310,9 @@ def arrays_in(tree):
 
 
 def differences(got, wanted, tolerance, place):
-    if isinstance(wanted, dict) and got.keys() == wanted.keys():
+    if isinstance(wanted, dict) and got.keys() != wanted.keys():
+        yield f"{place}: {got.get('error', 'no error')} instead of {wanted.get('error', 'none')}"
+    elif isinstance(wanted, dict):
         for key in wanted:
             yield from differences(got[key], wanted[key], tolerance, f"{place}, {key}")
     elif type(got) is type(wanted) is list and len(got) == len(wanted):
@@ -322,7 +324,7 @@ def differences(got, wanted, tolerance, place):
             wrong = ~np.isclose(got, wanted, 0, slack, equal_nan=True) if slack else got != wanted
         if wrong.any():
             yield f"{place}: {got[wrong][:6]} instead of {wanted[wrong][:6]}"
-    elif isinstance(wanted, dict) or type(got) is not type(wanted) or str(got) != str(wanted):
+    elif type(got) is not type(wanted) or str(got) != str(wanted):
         yield f"{place}: {got} instead of {wanted}"
 
 

@@ -156,6 +156,22 @@ def a_write_inside_the_call(compile):
             f(leaf(i, 3)).sum().backward()
 
 
+@scenario
+def a_view_that_cannot_follow_its_base(compile):
+    @compile
+    def f(x):
+        base = x * 2
+        first = base.unbind()[0]
+        base.mul_(3)
+        return first
+
+    results = [f(leaf(i, 3)) for i in range(4)]
+    for each in results:
+        with pytest.raises(RuntimeError, match="returns multiple views"):
+            each.sin()
+    return results
+
+
 def without_names(scenario):
     """Several results share one node, whose name is its own."""
 

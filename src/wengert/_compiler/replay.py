@@ -235,6 +235,9 @@ class Writer:
         restriction = view._view and view._view.restriction
         if restriction is not (source._view and source._view.restriction):
             self.links.append(f"{name}._view.restriction = {self.constant(restriction)}")
+        if view._view is not None and view._view.synced_at != view._versioned().written_at:
+            # Its history could not follow a write to its base, so using it must raise.
+            self.links.append(f"{name}._view.base_node, {name}._view.synced_at = None, -1")
 
     # Effects
 
