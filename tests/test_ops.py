@@ -177,7 +177,7 @@ def primitives():
 
 
 def test_every_primitive_has_a_row(monkeypatch):
-    recorder = mock.Mock()
+    recorder = mock.Mock(unfollowed=lambda action, *args: action(*args))
     monkeypatch.setattr(state.thread, "recorder", recorder)
     with state.watching():
         for row in ROWS:
