@@ -59,6 +59,7 @@ class Fuzzer(Builder):
             self.where,
             self.cast,
             self.matmul,
+            self.scan,
             self.join,
             self.indexed,
             self.call,
@@ -243,6 +244,12 @@ class Fuzzer(Builder):
             if not self.small(x, 2**10):
                 return None
         return self.unsigned_zeros(self.reduce(op, x, *axes))
+
+    def scan(self):
+        x, op = self.pick(), self.random.choice(sorted(ir.SCANS))
+        if x.shape and ir.is_native(op, x.dtype):
+            return self.op(op, x, params=(self.random.randrange(len(x.shape)),))
+        return None
 
     def matmul(self):
         a = self.pick()

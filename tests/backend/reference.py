@@ -64,6 +64,8 @@ def evaluate(value, operands):
         return getattr(np, op)(x, params[0][0])
     if op in ir.REDUCTIONS:
         return getattr(np, op)(x, params[0]).astype(value.dtype)
+    if op in ir.SCANS:
+        return getattr(np, op)(x, params[0], "f8" if x.dtype.kind == "f" else None).astype(x.dtype)
     if op == "concatenate":
         return np.concatenate(operands, params[0])
     if op == "call":

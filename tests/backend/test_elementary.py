@@ -74,6 +74,12 @@ class TestFunction:
         )
 
 
+def powers(x, y, target):
+    builder = Builder()
+    builder.graph.outputs = [builder.op("pow", builder.input(x), builder.input(y))]
+    return builder.run(build(builder.graph, target))[1][0]
+
+
 @pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
 def test_float32_powers_are_rounded_correctly(target):
     random, info = np.random.default_rng(0), np.finfo(np.float32)
@@ -95,9 +101,7 @@ def test_float32_powers_are_rounded_correctly(target):
     x = np.exp(random.uniform(-103, 88, 3000) * random.choice([1, 0.01, 1e-5], 3000))
     y = random.uniform(-104, 88, 3000) / np.log(x)
     x, y = (np.append(*pair).astype("f4") for pair in zip((x, y), grid, strict=True))
-    builder = Builder()
-    builder.graph.outputs = [builder.op("pow", builder.input(x), builder.input(y))]
-    (found,) = builder.run(build(builder.graph, target))[1]
+    found = powers(x, y, target)
     with mp.workprec(90), np.errstate(all="ignore"):
         wanted = np.array([*map(pow, x.astype("f8"), y.astype("f8"))]).astype("f4")
         wanted[:3000] = [
@@ -105,6 +109,54 @@ def test_float32_powers_are_rounded_correctly(target):
         ]
     np.testing.assert_array_equal(found, wanted)
     np.testing.assert_array_equal(*(np.signbit(each[wanted == 0]) for each in (found, wanted)))
+
+
+def largest_error_of_float64_powers(count, target):
+    random = np.random.default_rng(0)
+    y = random.uniform(-17, 17, 4 * count) * random.choice([1, 1, 0.1, 1e-5], 4 * count)
+    logarithms = (random.uniform(-708, 709, 2 * count) / y[: 2 * count]).clip(-744, 709)
+    x = np.concatenate([np.exp(logarithms), random.uniform(0, 4, count)])
+    x = np.append(x, 1 + random.normal(size=count) * 10 ** random.uniform(-16, -1, count))
+    with mp.workprec(90):
+        wanted = map(mp.power, x.tolist(), y.tolist())
+        pairs = zip(powers(x, y, target).tolist(), wanted, strict=True)
+        return max(float(abs(found - true) / np.spacing(float(true))) for found, true in pairs)
+
+
+@pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
+class TestFloat64Powers:
+    def test_are_within_one_ulp(self, target):
+        assert largest_error_of_float64_powers(1000, target) <= 1
+
+    def test_are_exact_where_they_can_be(self, target):
+        cases = [(b, n, b**n) for b in range(-300, 300) for n in range(20) if abs(b**n) < 2**53]
+        cases += [(b * b, 1.5, b**3) for b in range(3000)]
+        cases += [(2.0**n, -3, 2.0 ** (-3 * n)) for n in range(-340, 358)]
+        x, y, wanted = (np.array(each, "f8") for each in zip(*cases, strict=True))
+        np.testing.assert_array_equal(powers(x, y, target), wanted)
+
+    def test_special_values(self, target):
+        info = np.finfo("f8")
+        special = [
+            0,
+            1,
+            2,
+            3,
+            0.5,
+            2.5,
+            1e30,
+            np.inf,
+            np.nan,
+            info.max,
+            info.tiny,
+            5e-324,
+            2**53 - 1,
+        ]
+        x, y = (each.ravel() for each in np.meshgrid(*[[*special, *np.negative(special)]] * 2))
+        with np.errstate(all="ignore"):
+            found, wanted = powers(x, y, target), np.array([*map(pow, x, y)])
+        np.testing.assert_allclose(found, wanted, rtol=info.eps, atol=0)
+        np.testing.assert_array_equal(*(np.signbit(each[wanted == 0]) for each in (found, wanted)))
 
 
 def test_coefficients_are_the_derived_ones():
@@ -119,3 +171,5 @@ if __name__ == "__main__":
             x = arguments(name, dtype, int(sys.argv[1]))
             errors += [largest_error(name, x, compiled(name, x, t)[0]) for t in TARGETS.values()]
         print(f"| `{name}` |", " | ".join(f"{error:.2f}" for error in errors), "|", flush=True)
+    errors = [largest_error_of_float64_powers(int(sys.argv[1]), t) for t in TARGETS.values()]
+    print("float64 `pow`:", *(f"{error:.2f}" for error in errors))

@@ -53,7 +53,7 @@ SHARP = texts("""
     ~X; X & Y; X ^ Y; X // Y; X.any(D); X.all(); X.isfinite(); X.gather(D, X.argsort(D)); X[X > 0];
     X.topk(1, D).values; X.reciprocal(); X[Y.isnan().sum()]; F.leaky_relu(X, N); X.max(D).indices;
     X + 1 if (X > 0).any() else X - 1; X * X.flatten()[0].item(); halve(X); X.cumsum(D);
-    Twice.apply(X)""")
+    X.cumprod(D); Twice.apply(X)""")
 # Inexact, and harmless on inexact operands.
 ROUNDED = texts("""
     X.sum(D); X.sum(); X.mean(D, keepdim=True); X.sin(); X.cos(); X.tanh(); X.sigmoid(); X.erf();

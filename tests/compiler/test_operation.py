@@ -23,7 +23,7 @@ def test_the_report_gives_causes_kernels_and_times():
 
     @wengert.compile
     def f(x):
-        return (x.exp() * gain).cumsum(0) @ x.T
+        return (x.exp() * gain).logcumsumexp(0) @ x.T
 
     for rows, gain in [(4, 2), (5, 2), (5, 3), (5, 3)]:  # noqa: B007
         f(data(0, rows, 4))
@@ -34,14 +34,14 @@ def test_the_report_gives_causes_kernels_and_times():
         "`gain` changed",
     )
     times = {each.description: each for each in report.times}
-    assert {"loop of 20: exp, mul", "NumPy: cumsum", "matmul 5x4 @ 4x5"} < times.keys()
+    assert {"loop of 20: exp, mul", "NumPy: logcumsumexp", "matmul 5x4 @ 4x5"} < times.keys()
     assert sum(each.calls for each in report.times) == report.kernels + report.numpy_calls + 1
-    assert times["NumPy: cumsum"].seconds > 0
+    assert times["NumPy: logcumsumexp"].seconds > 0
     assert [each.seconds for each in report.times] == sorted(
         (each.seconds for each in report.times), reverse=True
     )
     assert "recording 3: `gain` changed" in str(report)
-    assert "1 x NumPy: cumsum" in str(report)
+    assert "1 x NumPy: logcumsumexp" in str(report)
 
 
 def test_the_environment_switches_it_off(monkeypatch):
@@ -170,7 +170,7 @@ def test_a_step_may_be_the_first_to_load_scipy():
 
 def test_threads_train_their_own_models_through_one_function():
     def step(net, optimizer, x):
-        return training_step(net, optimizer)(x.cumsum(0)).item()
+        return training_step(net, optimizer)(x.logcumsumexp(0)).item()
 
     def train(f, net, losses):
         optimizer = wengert.optim.SGD(net.parameters(), lr=0.01)
@@ -198,7 +198,7 @@ def test_an_interrupt_at_any_call_leaves_it_usable(monkeypatch):
         monkeypatch.setattr(process, count, 0)
 
     def step(x):
-        return (x.cumsum(0) * x.sum().item()).sum()
+        return (x.fmod(9) * x.sum().item()).sum() * 2
 
     x, wanted = wengert.ones(3), 18
 

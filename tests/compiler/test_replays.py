@@ -723,8 +723,8 @@ def test_a_whole_training_step_is_one_native_call():
 
 
 def test_an_op_without_a_lowering_is_a_counted_numpy_call():
-    f = wengert.compile(lambda x: (x * 2).cumsum(0) + 1, fullgraph=True)
-    assert [f(wengert.ones(3)).tolist() for _ in range(2)] == [[3, 5, 7]] * 2
+    f = wengert.compile(lambda x: (x * 8).log2() + 1, fullgraph=True)
+    assert [f(wengert.ones(3)).tolist() for _ in range(2)] == [[4, 4, 4]] * 2
     assert f.report()[:4] == (1, 1, 0, 1)
 
 

@@ -19,6 +19,11 @@ matmul         (*batch, m, k), (*batch, k, n)                     (*batch, m, n)
 concatenate    parts                       axis                   the parts joined along the axis
 gather         x, *indices                                        `x[indices]`
 scatter        x, part, *indices           accumulate             x, with `[indices]` set or added
+SCANS          x                           axis                   running sums or products
+cholesky       (*batch, n, n)              reads_upper            the lower factor
+lu             (*batch, n, n)                                     (L and U).T above a row of pivots
+substitute     a, b, of one batch          lower, unit            x, where a's triangle @ x = b
+solve_by_lu    lu of a, b, of one batch    transposed             x, where a @ x = b or a.T @ x = b
 call           arrays                      function               `function(*arrays)`, in Python
 =============  ==========================  =====================  ================================
 
@@ -26,7 +31,7 @@ Indices are int64 values of one shape that address the leading axes of x. They m
 one that is out of range fails the run. Of repeated indices in a plain scatter, the last wins. The
 view of an update never overlaps itself. A call returns an array of the value's dtype, neither
 changes nor keeps an argument, and fails the run by raising. A result of another shape counts as a
-failed check. Calls are never merged.
+failed check, and so does a pivot that is not safe. Calls are never merged.
 """
 
 from __future__ import annotations
@@ -55,13 +60,21 @@ ELEMENTWISE = ANY_DTYPE | NUMBERS_ONLY | FLOATS_ONLY | INTEGERS_ONLY
 # find the first NaN or else the first extreme. Only `sum` and `prod` meet empty axes.
 REDUCTIONS = frozenset({"sum", "prod", "amax", "amin", "argmax", "argmin"})
 
+# Each with the op that it repeats. Floats are carried in float64.
+SCANS = {"cumsum": "add", "cumprod": "mul"}
+FACTORINGS = frozenset({"cholesky", "lu"})
+SOLVES = frozenset({"substitute", "solve_by_lu"})
+# A pivot is safe above this share of its column of U, or of its element of a Cholesky's input.
+# It has then kept half of its digits.
+SAFE_PIVOT = {np.dtype("float32"): 2.0**-12, np.dtype("float64"): 2.0**-26}
+
 NATIVE_DTYPES = frozenset(
     map(np.dtype, ("bool", "uint8", "int8", "int16", "int32", "int64", "float32", "float64"))
 )
 
 
 def is_native(op: str, dtype: np.dtype[Any]) -> bool:
-    """Whether the backend computes this elementwise op or reduction on operands of `dtype`.
+    """Whether the backend computes this elementwise op, reduction or scan on operands of `dtype`.
 
     Values of other dtypes may still be moved about, and passed to calls.
     """
@@ -71,7 +84,7 @@ def is_native(op: str, dtype: np.dtype[Any]) -> bool:
         return dtype.kind == "f"
     if op in INTEGERS_ONLY:
         return dtype.kind != "f"
-    if op in NUMBERS_ONLY:
+    if op in NUMBERS_ONLY or op in SCANS:
         return dtype.kind != "b"
     return op in ANY_DTYPE or op in REDUCTIONS
 
@@ -122,7 +135,7 @@ class Graph:
     writes: dict[int, Value] = field(default_factory=dict)
     # Bool values that must be true throughout.
     checks: list[Value] = field(default_factory=list)
-    # Gathers, scatters and calls that must succeed even where nothing uses their result.
+    # Gathers, scatters, factorings and calls, which must succeed even where nothing uses them.
     fallible: list[Value] = field(default_factory=list)
 
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from wengert._compiler import ir
 from wengert._compiler.ir import Value
+from wengert._compiler.matrices import Factorings, native_solve
 from wengert._compiler.refusal import Unsafe
 from wengert._compiler.values import constant, expanded, filled, native_value, reshaped, view
 from wengert._core.memory import typed_view
@@ -104,6 +105,7 @@ class Trace:
         self._fresh: dict[int, tuple[Array, Value, int]] = {}
         self._literals: dict[tuple[Any, ...], Value] = {}
         self._ops = self._bytes = self._constant_bytes = 0
+        self._factorings = Factorings()
         self.has_stand_ins = False
 
     # Memory
@@ -275,7 +277,10 @@ class Trace:
             offset = (address(array) - address(block.array)) // array.itemsize if array.size else 0
             self._places[id(array)] = Place(block, offset, array)
         else:
-            self.bind(array, self._translate(op, args, params, array.shape, array.dtype))
+            value = self._translate(op, args, params, array.shape, array.dtype)
+            if op.name in ir.FACTORINGS:
+                self._factorings.consider(value, op, params, array)
+            self.bind(array, value)
 
     def wrote(self, op: Op, args: Sequence[Any], params: Sequence[Any]) -> None:
         self._count()
@@ -336,6 +341,7 @@ class Trace:
 
         operands = [self.read(arg) if isinstance(arg, Tensor) else arg for arg in args]
         native = native_value(name, operands, params, shape, dtype)
+        native = native or native_solve(name, operands, params, shape, dtype)
         if native is not None:
             if name in ("gather", "scatter"):
                 self.graph.fallible.append(native)

@@ -52,6 +52,10 @@ def native_value(
         (x,), dims = operands, params[0]
         remaining = tuple(size for dim, size in enumerate(x.shape) if dim not in dims)
         return reshaped(Value(name, (x,), (dims,), remaining, dtype) if dims else x, shape)
+    if name in ir.SCANS and ir.is_native(name, operand_dtype):
+        return Value(name, tuple(operands), tuple(params), shape, dtype)
+    if name == "flip":
+        return _flipped(operands[0], params[0])
     if name == "cast" and {operand_dtype, dtype} <= ir.NATIVE_DTYPES:
         return Value(name, tuple(operands), (), shape, dtype)
     if name == "matmul" and ir.is_native("div", dtype):
@@ -62,6 +66,12 @@ def native_value(
     if name == "gather" or (name == "scatter" and (dtype in ir.NATIVE_DTYPES or not params[0])):
         return Value(name, tuple(operands), tuple(params), shape, dtype)
     return None
+
+
+def _flipped(x: Value, dims: Shape) -> Value:
+    steps = row_major_strides(x.shape)
+    strides = tuple(-step if dim in dims else step for dim, step in enumerate(steps))
+    return view(x, x.shape, strides, sum((x.shape[dim] - 1) * steps[dim] for dim in dims))
 
 
 def _spread(operands: list[Any], shape: Shape, dtype: np.dtype[Any]) -> tuple[Value, ...]:

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wengert._compiler import ir
+from wengert._compiler.backend.emit.elimination import launch_elimination
 from wengert._compiler.backend.emit.kernel import Launch
 from wengert._compiler.backend.emit.matmul_plan import Product, choose_kernels, launch_matmul
 from wengert._compiler.backend.emit.nest_plan import launch_nest
 from wengert._compiler.backend.emit.scalars import launch_scalars
+from wengert._compiler.backend.emit.scan import launch_scan
 from wengert._compiler.backend.emit.tape import launch_tape
 from wengert._compiler.backend.emit.transpose import launch_transpose
 from wengert._compiler.backend.graph import patterns
@@ -85,6 +87,10 @@ def _steps(
         return launch_matmul(node, tiled[node], memory, target.vector_bytes)
     if node.op == "transpose":
         return [launch_transpose(node, memory, target.vector_bytes)]
+    if node.op == "routine" and node.detail.op in ir.SCANS:
+        return [launch_scan(node, memory, target.vector_bytes)]
+    if node.op == "routine":
+        return [launch_elimination(node, memory)]
     return [numpy_step(node, memory)]
 
 
@@ -98,6 +104,8 @@ def _describe(group: Group) -> str:
         return f"NumPy: {getattr(node.detail.function, '__name__', 'call')}"
     if node.op == "transpose":
         return f"transpose of {node.size}"
+    if node.op == "routine":
+        return f"{node.detail.op} of {'x'.join(map(str, node.detail.shapes[-1]))}"
     batch, m, k, n = node.detail
     product = f"matmul {m}x{k} @ {k}x{n}" + f", batch of {batch}" * (batch > 1)
     return f"NumPy: {product}" if node.op == "blas" else product

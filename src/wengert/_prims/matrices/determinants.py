@@ -11,13 +11,15 @@ import numpy as np
 
 from wengert._core.op import Op, Value
 from wengert._core.sizes import Array
+from wengert._prims.analytic import log
+from wengert._prims.arithmetic import absolute, keep, sign, where
 from wengert._prims.complexes import imag
-from wengert._prims.copies import cast_like, is_complex, joined, real, zeros
+from wengert._prims.copies import cast_like, count_up, is_complex, joined, real, zeros
 from wengert._prims.families import total
 from wengert._prims.matrices.elimination import invert_by_lu, lu_diagonal
-from wengert._prims.matrices.family import OnMatrices, stacked
+from wengert._prims.matrices.family import OnMatrices, on_diagonal, stacked
 from wengert._prims.matrices.solves import inverse
-from wengert._prims.reductions import sum_over
+from wengert._prims.reductions import prod, sum_over
 from wengert._prims.views import expand, swap_last
 
 
@@ -37,6 +39,15 @@ def _slogdet(a: Array, factors: Array) -> Array:
     result[..., 0] = np.sign(pivots).prod(-1) + 0
     result[..., 1] = np.log(np.abs(pivots)).sum(-1)
     return result
+
+
+def _lower_slogdet(a: Value, factors: Value) -> Value:
+    both, last = factors[..., :-1, :], (factors.ndim - 2,)
+    diagonal = sum_over(keep(both, on_diagonal(both)), (factors.ndim - 1,), False)
+    unmoved = factors[..., -1, :] == cast_like(count_up(both, both.shape[-1]), both)
+    signs = where(diagonal == diagonal, sign(where(unmoved, diagonal, -diagonal)), diagonal)
+    parts = [prod(signs, last, True) + 0, sum_over(log(absolute(diagonal)), last, True)]
+    return joined(parts, last[0])
 
 
 def _adjugate_change(diagonal: Array, directions: Sequence[Array]) -> Array:
@@ -168,4 +179,6 @@ def _pull_slogdet(v: Value, a: Value, factors: Value, out: Value) -> Value:
 
 
 # The sign and the logarithm, along a last dim.
-slogdet = OnMatrices("slogdet", _slogdet, push=_push_slogdet, a=_pull_slogdet, factors=None)
+slogdet = OnMatrices(
+    "slogdet", _slogdet, lower=_lower_slogdet, push=_push_slogdet, a=_pull_slogdet, factors=None
+)

@@ -316,8 +316,8 @@ class Code:
             yield (tile * size).at_most(extent - size)
 
     @contextmanager
-    def loop_if_any(self, trips: Term) -> Iterator[Term]:
-        with self.only_if(trips > 0), self.loop(trips) as counter:
+    def loop_if_any(self, trips: Term, variables: Sequence[Variable] = ()) -> Iterator[Term]:
+        with self.only_if(trips > 0, variables), self.loop(trips, variables) as counter:
             yield counter
 
 

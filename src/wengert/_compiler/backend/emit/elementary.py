@@ -28,6 +28,8 @@ FORMATS = {
 }
 # Up to here, a multiple of each of the leading PI_PARTS is exact.
 LARGEST_REDUCED_ANGLE = 2.0**20
+# A float64 power multiplies the error of a logarithm by its exponent.
+LARGEST_INLINE_EXPONENT = 16
 
 
 def _bits(x: Term) -> Term:
@@ -94,8 +96,8 @@ def tanh(x: Term) -> Term:
     return (grown / (grown + 2)).intrinsic("copysign", x)
 
 
-def _log_of_normal(x: Term, exponent_excess: Term | float, correction: Term | None = None) -> Term:
-    """For x = 2^n (1 + f) with 1 + f within a factor of sqrt 2 of 1."""
+def _split_for_log(x: Term, exponent_excess: Term | float) -> tuple[Term, Term]:
+    """The n and f of x = 2^n (1 + f), with 1 + f within a factor of sqrt 2 of 1."""
     form = FORMATS[x.element]
     unit = 1 << form.fraction_bits
     lowest = round(math.sqrt(2) * unit) - unit  # the fraction bits at which n steps up
@@ -103,7 +105,11 @@ def _log_of_normal(x: Term, exponent_excess: Term | float, correction: Term | No
     f = ((moved & unit - 1) + ((form.bias - 1) * unit + lowest)).convert("bitcast", x.element) - 1
     # The biased exponent becomes the low bits of a float whose last place is 1.
     exponent = moved.binary("lshr", form.fraction_bits) | (form.bias + form.fraction_bits) * unit
-    n = exponent.convert("bitcast", x.element) - exponent_excess
+    return exponent.convert("bitcast", x.element) - exponent_excess, f
+
+
+def _log_of_normal(x: Term, exponent_excess: Term | float, correction: Term | None = None) -> Term:
+    n, f = _split_for_log(x, exponent_excess)
     # log(1 + f) = 2 atanh(s), and 2 s = f - s f.
     s = f / (f + 2)
     square = s * s
@@ -170,16 +176,59 @@ def _mended(value: Term, unusual: Term, function: str, *arguments: Term) -> Term
     return result.value
 
 
-def float_power(x: Term, y: Term) -> Term:
-    """By way of float64, so that a power which float32 can hold comes out exactly."""
+def _leading(x: Term) -> Term:
+    """The first 26 bits of a double. A product of two such numbers is exact."""
+    return (_bits(x) & -(1 << 27)).convert("bitcast", x.element)
+
+
+def _log_in_two(x: Term) -> tuple[Term, Term]:
+    """The logarithm of a normal double, as 26 bits and the rest."""
+    n, f = _split_for_log(x, 2.0**52 + FORMATS["double"].bias)
+    inverse, divisor = x.like(1) / (f + 2), _leading(f + 2)
+    s_high = _leading(f * inverse)
+    s_low = (f - s_high * divisor - s_high * (f - (divisor - 2))) * inverse
+    s = s_high + s_low
+    square = s * s
+    whole, ln2_rest = n * LN2_PARTS["double"][0], n * LN2_PARTS["double"][1]
+    small = (s * square).multiply_add(_polynomial("log", square), s_low.multiply_add(2, ln2_rest))
+    high = _leading(whole + s_high * 2 + small)
+    return high, small - (high - whole - s_high * 2)
+
+
+def _double_power(x: Term, y: Term) -> tuple[Term, Term]:
+    """For x >= 0, and where that holds. Everything but the last addition has digits to spare."""
+    form, (high, low), y_high = FORMATS["double"], _log_in_two(x), _leading(y)
+    exact, rest = y_high * high, (y - y_high).multiply_add(high, y * low)
+    shifter = 1.5 * 2.0**form.fraction_bits + form.bias
+    shifted = (exact + rest).multiply_add(1 / math.log(2), shifter)
+    n = shifted - shifter
+    r_high = n.multiply_add(-LN2_PARTS["double"][0], exact)
+    r_low = n.multiply_add(-LN2_PARTS["double"][1], rest)
+    r = r_high + r_low
+    lost, first = r_low - (r - r_high), r + 1
+    small = (r * r).multiply_add(_polynomial("exp", r), lost.multiply_add(first, r - (first - 1)))
+    value = (first + small) * _power_of_two(_bits(shifted), x)
+    is_normal = (x > 2.0 ** (1 - form.bias)) & (x < math.inf) & (exact.intrinsic("fabs") < 700)
+    is_zero = x.compare("oeq", 0) & (y > 0)
+    holds = (is_normal & (y.intrinsic("fabs") < LARGEST_INLINE_EXPONENT)) | is_zero
+    return is_zero.select(x, value), holds
+
+
+def power(x: Term, y: Term) -> Term:
+    """A power that the dtype can hold comes out exactly. float32 goes by way of float64."""
     size = x.intrinsic("fabs")
-    logarithm = log(size.convert("fpext", "double"))
-    value = exp(logarithm * y.convert("fpext", "double")).convert("fptrunc", "float")
+    if x.element == "double":
+        value, holds = _double_power(size, y)
+    else:
+        logarithm = log(size.convert("fpext", "double"))
+        value = exp(logarithm * y.convert("fpext", "double")).convert("fptrunc", "float")
+        holds = value.compare("ord", value)
     is_whole = y.intrinsic("trunc").compare("oeq", y)
     is_odd = is_whole & ((y * 0.5).intrinsic("trunc") * 2).compare("one", y)
     value = is_odd.select(value.intrinsic("copysign", x), value)
     value = y.compare("oeq", 0).select(value.like(1), value)
-    return _mended(value, value.compare("uno", value) | ((x < 0) & (is_whole ^ -1)), "powf", x, y)
+    unusual = (holds ^ -1) | ((x < 0) & (is_whole ^ -1))
+    return _mended(value, unusual, "pow" + "f" * (x.element == "float"), x, y)
 
 
 def erf(x: Term) -> Term:

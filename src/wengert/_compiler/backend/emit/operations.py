@@ -39,8 +39,8 @@ def apply(op: str, operands: Sequence[Term], source: DType, result: DType) -> Te
         return _ANY_NUMBER[op](*operands)
     if op in _COMPARISONS:
         return _compare(op, x, operands[1], source)
-    if op == "pow" and x.element == "float" and x.lanes > 1:
-        return elementary.float_power(x, operands[1])
+    if op == "pow" and x.lanes > 1:
+        return elementary.power(x, operands[1])
     if op in _INTRINSICS:
         return x.intrinsic(_INTRINSICS[op], *operands[1:])
     if op in ("maximum", "minimum"):

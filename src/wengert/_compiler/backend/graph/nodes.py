@@ -18,6 +18,7 @@ check        condition              nothing; ends the run with status `detail` i
 matmul       a, b, [addend]         a product of the sizes in `detail`, in native code
 blas         a, b                   the same, by NumPy
 transpose    x                      a copy, made tile by tile
+routine      stacks of matrices     a scan, factoring or solve; `detail` is a `routines.Routine`
 tape         literals, sources      a number for each row of the `tapes.Tape` in `detail`
 call         arguments              what the Python function in `detail` returns
 ===========  =====================  ==============================================================
@@ -45,7 +46,7 @@ REDUCTIONS = {"sum": "add", "prod": "mul", "amax": "maximum", "amin": "minimum"}
 IN_PLACE = frozenset({"update", "scatter"})
 SOURCES = frozenset({"input", "constant", "empty"})
 IN_PYTHON = frozenset({"blas", "call"})
-STANDALONE = IN_PYTHON | {"matmul", "transpose", "tape"}
+STANDALONE = IN_PYTHON | {"matmul", "transpose", "routine", "tape"}
 
 # Rough instruction counts; any other op counts as one.
 COSTS = {"div": 5, "sqrt": 7, "gather": 16, "pow": 200, "erf": 45}

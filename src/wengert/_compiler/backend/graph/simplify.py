@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from wengert._compiler import ir
-from wengert._compiler.backend.graph import indexing, patterns, products, tapes
+from wengert._compiler.backend.graph import indexing, patterns, products, routines, tapes
 from wengert._compiler.backend.graph.algebra import Algebra, literal
 from wengert._compiler.backend.graph.nodes import (
     BOOL,
@@ -101,6 +101,8 @@ class _Translator:
             return base if 0 in shape else algebra.update(base, part, pattern, offset)
         if op == "concatenate":
             return self._concatenate(value, operands)
+        if op in ir.SCANS or op in ir.SOLVES or op in ir.FACTORINGS:
+            return self._routine(value, operands)
         if 0 in value.inputs[0].shape:
             return algebra.full(math.prod(value.shape), op == "prod", value.dtype)
         if op == "matmul":
@@ -123,6 +125,13 @@ class _Translator:
         self.last_call = Node("call", arguments, math.prod(value.shape), value.dtype, call)
         self.fallible.append(self.last_call)
         return self.last_call.read()
+
+    def _routine(self, value: ir.Value, operands: tuple[Access, ...]) -> Access:
+        result = routines.routine(self.algebra, value, operands)
+        if value.op in ir.FACTORINGS:
+            safe = routines.had_safe_pivots(self.algebra, result)
+            self.fallible.append(self.check(safe, ir.Status.CHECK_FAILED))
+        return result
 
     def _indexed(self, value: ir.Value, operands: tuple[Access, ...]) -> Access:
         algebra, x, shape = self.algebra, operands[0], value.inputs[0].shape
