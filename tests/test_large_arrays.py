@@ -69,6 +69,40 @@ def test_long_float32_sums_keep_their_digits(shape, dims):
     np.testing.assert_allclose(total.numpy(), 0.1 * np.prod(shape) / total.numel(), rtol=1e-6)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "complex64"])
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("shape", [(256, 256), (256, 258), (301, 257)], ids=str)
+@pytest.mark.parametrize("factor_shape", [(), (1,), (1, 1, 1)], ids=str)
+def test_gradient_of_a_single_factor(factor_shape, shape, layout, dtype):
+    values, weights = np.random.RandomState(0).randint(-2, 3, (2, *shape)).astype(dtype)
+    factor = wengert.from_numpy(np.ones(factor_shape, dtype)).requires_grad_()
+    x = wengert.from_numpy(LAYOUTS[layout](values)).requires_grad_()
+    for product in (factor * x, x * factor):
+        seed = wengert.from_numpy(weights).view(product.shape)
+        gradients = wengert.autograd.grad(product, (factor, x), seed)
+        wanted = np.full(factor_shape, (values * weights).real.sum(dtype="f8"), dtype)
+        np.testing.assert_array_equal(gradients[0].numpy(), wanted, strict=True)
+        np.testing.assert_array_equal(gradients[1].numpy(), weights, strict=True)
+
+
+def test_gradient_of_a_single_float32_factor_keeps_its_digits():
+    factor, x = wengert.ones((), requires_grad=True), wengert.full((4_000_003,), 0.1)
+    (factor * x).backward(wengert.ones_like(x))
+    assert factor.grad.item() == pytest.approx(400_000.3, rel=1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int32"])
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("shape", [(64, 128), (65, 128)], ids=str)
+def test_relu_matches_pytorch(torch, shape, layout, dtype):
+    values = 3 * np.random.RandomState(0).randn(*shape)
+    values = values if dtype == "int32" else with_special_values(values)
+    values = LAYOUTS[layout](values.astype(dtype))
+    got, wanted = (t.from_numpy(values).relu() for t in (wengert, torch))
+    np.testing.assert_array_equal(got.numpy(), wanted.numpy(), strict=True)
+    assert got.stride() == wanted.stride()
+
+
 @pytest.mark.parametrize("name", ["softmax", "log_softmax", "logsumexp", "layer_norm"])
 @pytest.mark.parametrize("shape", [(63, 5), (64, 5), (5, 20, 33), (70, 513)], ids=str)
 def test_normalizing_many_rows_matches_pytorch(torch, name, shape):

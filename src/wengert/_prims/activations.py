@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from wengert._core.op import Op, Rule, Value
-from wengert._core.sizes import Shape
+from wengert._core.sizes import Array, Shape
 from wengert._prims.analytic import exp, expm1, log, log1p, sigmoid
 from wengert._prims.arithmetic import absolute, keep, maximum, minimum, where
 from wengert._prims.families import Elementwise, shifted, with_params
 from wengert._prims.reductions import amax, sum_of_products, sum_over
 
+# `clip` is the slower call, but twice as quick for each element.
+_WORTH_CLIPPING = 8192
+
+
+def _relu(x: Array) -> Any:
+    if x.size > _WORTH_CLIPPING and x.dtype.char in "fd":
+        return x.clip(0.0, np.inf)
+    return np.maximum(x, 0)
+
+
 relu = Elementwise(
     "relu",
-    lambda x: np.maximum(x, 0),
+    _relu,
     lower=lambda x: maximum(x, 0),
     x=lambda v, out: keep(v, out != 0),
 )

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import math
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from wengert._core.op import Op, Value, unchanged
-from wengert._core.sizes import Array
+from wengert._core.op import Op, Pull, Value, unchanged
+from wengert._core.sizes import Array, Shape
 from wengert._prims.copies import zeros
 from wengert._prims.families import Elementwise, Holomorphic
+from wengert._prims.folding import long_dot
 
 
 def flat(v: Value) -> Value:
@@ -18,10 +21,28 @@ def flat(v: Value) -> Value:
     return zeros(v, v.shape)
 
 
+# From this many elements, the gradient of a single factor is summed without the product in memory.
+_LARGE = 1 << 16
+
+
+class _Product(Holomorphic):
+    def family_pull(self, rule: Pull) -> Pull:
+        return _pull_product
+
+
+def _pull_product(v: Value, values: Sequence[Any], position: int, shape: Shape) -> Value:
+    other = values[1 - position]
+    if type(v) is np.ndarray and v.size > _LARGE and math.prod(shape) == 1:
+        is_plain = v.dtype.char in "fd" and v.flags.c_contiguous and other.flags.c_contiguous
+        if is_plain:
+            return long_dot(v, other).reshape(shape)
+    return v * other
+
+
 # Python's operators take NumPy's short way on scalars, which its functions do not.
 add = Holomorphic("add", operator.add, a=unchanged, b=unchanged)
 sub = Holomorphic("sub", operator.sub, a=unchanged, b=lambda v: -v)
-mul = Holomorphic("mul", operator.mul, a=lambda v, b: v * b, b=lambda v, a: v * a)
+mul = _Product("mul", operator.mul, a=lambda v, b: v * b, b=lambda v, a: v * a)
 # Dividing twice keeps b * b from overflowing.
 div = Holomorphic("div", operator.truediv, a=lambda v, b: v / b, b=lambda v, a, b: -v * (a / b / b))
 neg = Holomorphic("neg", operator.neg, x=lambda v: -v)

@@ -139,6 +139,13 @@ def add_up_products(a: Any, b: Any, dims: Shape) -> Any:
     return np.einsum("ij,ij->i", a.reshape(matrix), b.reshape(matrix)).reshape(fold.shapes[True])
 
 
+def long_dot(a: Array, b: Array) -> Any:
+    """The sum of all of `a * b`, for real row-major arrays. Unlike `dot`, it keeps its digits."""
+    a, b, whole = a.reshape(-1), b.reshape(-1), a.size - a.size % _LONG_SUM
+    sums = np.vecdot(a[:whole].reshape(-1, _LONG_SUM), b[:whole].reshape(-1, _LONG_SUM))
+    return (_add_up(sums, 0, np.float64) + _add_up(a[whole:] * b[whole:])).astype(a.dtype)
+
+
 def extreme(function: Any, x: Any, dims: Shape, keepdim: bool) -> Any:
     """`function` is `np.maximum` or `np.minimum`."""
     fold = _short_rows(x, dims)

@@ -8,6 +8,8 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from wengert._core.op import Op, Value
 from wengert._core.sizes import Shape, may_overlap, row_major_strides
 from wengert._core.views import Window
@@ -81,6 +83,11 @@ def _overlap_add(parts: Value, sliding: Sliding) -> Value:
             key = (*[slice(None)] * len(lead), *offset)
             target = targets[key]
             target += parts[key]
+    elif type(parts) is np.ndarray and sliding.kernel[-1] < sliding.places[-1]:
+        # NumPy would follow memory, and so start its loop afresh for each window's short row.
+        for last in range(sliding.kernel[-1]):
+            column: Any = (..., last, *[slice(None)] * len(sliding.places))
+            targets[column] = parts[column]
     else:
         targets[...] = parts
     return padded if sliding.padded_size == sliding.size else contiguous(padded[sliding.inside])
