@@ -10,6 +10,7 @@ from math import e as e, inf as inf, nan as nan, pi as pi
 from wengert import autograd as autograd
 from wengert._compiler.entry import compile as compile
 from wengert._compiler.refusal import CompileWarning as CompileWarning
+from wengert._compiler.subnormals import set_flush_denormal as set_flush_denormal
 from wengert._core.devices import (
     device as device,
     get_default_device as get_default_device,

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from wengert._compiler import ir, kinds
+from wengert._compiler import ir, kinds, subnormals
 from wengert._compiler.guards import Guards
 from wengert._compiler.numbers import DTYPES, Numbers, StandIn
 from wengert._compiler.refusal import Refusal, Unsafe
@@ -144,6 +144,8 @@ class Recorder:
         source.miss_if(f"{state}.grad_depth != {thread.grad_depth}", "grad mode")
         default = constant(dtypes.get_default_dtype())
         source.miss_if(f"{constant(dtypes)}._default is not {default}", "the default dtype")
+        negation = "not " if subnormals.SMALLEST else ""
+        source.miss_if(negation + constant(subnormals.SMALLEST), "set_flush_denormal()")
         if thread.grad_depth == NO_GRAD:
             source.miss_if(f"{state}.inferring is not {thread.inferring}", "inference mode")
         elif thread.saving_hooks is None:

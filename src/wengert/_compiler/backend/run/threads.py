@@ -21,7 +21,7 @@ import numpy as np
 from wengert._compiler.backend.emit.code import WORD_BYTES, Code, Source, Term
 from wengert._compiler.backend.emit.kernel import MAX_THREADS, SCRATCH_BYTES
 from wengert._compiler.backend.graph.memory import Address, aligned
-from wengert._compiler.backend.run import clock, jit, objects
+from wengert._compiler.backend.run import clock, float_mode, jit, objects
 from wengert._compiler.backend.target import host, llvm_lock
 from wengert._ops import settings
 
@@ -34,7 +34,7 @@ _Shared = IntEnum("_Shared", "THREADS JOB JOBS HELPING BUSY CLOCK YIELD START WO
 _Seat = IntEnum("_Seat", "POOL NUMBER SCRATCH TAKEN NOW SEEN LAST_JOB LAST_YIELD", start=0)
 _ROW_WORDS = 16
 # These are followed by the job in which each part was last taken, and then by the parts' words.
-_Job = IntEnum("_Job", "POOL KERNEL PARTS PART_WORDS NUMBER", start=0)
+_Job = IntEnum("_Job", "POOL KERNEL PARTS PART_WORDS NUMBER FLOAT_MODE", start=0)
 
 
 class _Writer:
@@ -94,6 +94,7 @@ class _Share(NamedTuple):
             code.call(w.get(pool, _Shared.YIELD, "ptr"), "i32")
         number, threads = w.get(pool, _Shared.JOBS) + 1, w.get(pool, _Shared.THREADS)
         w.set(job, _Job.NUMBER, number)
+        float_mode.save(code, w.field(job, _Job.FLOAT_MODE))
         w.set(pool, _Shared.JOB, job)
         w.set(pool, _Shared.JOBS, number)
         with code.loop_if_any(threads.at_most(w.get(job, _Job.PARTS)) - 1) as other:
@@ -136,6 +137,7 @@ class _Worker(NamedTuple):
             code.change_shared("add", w.field(pool, _Shared.HELPING), 1)
             job = w.get(pool, _Shared.JOB, "ptr")
             with code.only_if(job.convert("ptrtoint", "i64").compare("ne", 0)):
+                float_mode.adopt(code, w.field(job, _Job.FLOAT_MODE))
                 w.take_parts(job, seat, w.get(pool, _Shared.THREADS))
             code.change_shared("add", w.field(pool, _Shared.HELPING), -1)
             w.set(seat, _Seat.LAST_JOB, w.now(pool, seat))
@@ -170,7 +172,7 @@ class Pool:
         return int(self._seats[:, _Seat.TAKEN].sum())
 
     def job(self, kernel: int, words: Sequence[int | Address], parts: int) -> list[int | Address]:
-        header = [self._shared.ctypes.data, kernel, parts, len(words) // parts, 0]
+        header = [self._shared.ctypes.data, kernel, parts, len(words) // parts, 0, 0]
         return [*header, *[0] * parts, *words]
 
     def _allow(self, threads: int) -> None:
