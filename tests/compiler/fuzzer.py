@@ -27,6 +27,7 @@ DTYPES += ["int32", "int8", "uint8", "bool", "float16", "complex128"]
 LAYOUTS = ["plain"] * 5 + ["transposed", "stepped", "offset", "expanded"]
 SPECIAL = [0.0, -0.0, math.inf, -math.inf, math.nan]
 CALLS = 7
+LARGEST = 100
 
 
 def texts(listed):
@@ -216,7 +217,7 @@ class Program:
             return
         if kind is not WRITES:
             values = describe(self.scope[fresh])[0]
-            if values.size > 5000 or (abs(values[np.isfinite(values)]) > 100).any():
+            if values.size > 5000 or (abs(values[np.isfinite(values)]) > LARGEST).any():
                 return
             self._note_precision(self.scope[fresh])
             self.names.append(fresh)
@@ -287,7 +288,9 @@ class Program:
 
 
 def loss_of(results, weight):
-    terms = [x.sin().sum() for x in results if x.requires_grad and not x.is_complex()]
+    tracked = [x for x in results if x.requires_grad and not x.is_complex()]
+    # The sine of a huge number depends on its last bit, in which an inexact value may differ.
+    terms = [x.clamp(-LARGEST, LARGEST).sin().sum() for x in tracked]
     return sum(terms, weight.cos().sum())
 
 
