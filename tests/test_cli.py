@@ -10,7 +10,7 @@ import pytest
 
 import wengert
 from wengert._cli import demo, main
-from wengert._cli.digits import load_split
+from wengert._cli.uci_digits import load_split
 
 DEMO = [sys.executable, "-m", "wengert", "demo"]
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

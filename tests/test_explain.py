@@ -11,7 +11,7 @@ from picture_graphs import Nested, chain, textbook, two_outputs
 import wengert
 from wengert import nn
 from wengert._explain.capture import recorder
-from wengert._explain.pictures import render
+from wengert._explain.render import render
 
 
 def test_nodes_carry_names_ops_values_and_lines():
@@ -138,7 +138,7 @@ def test_a_tensor_shows_what_its_graph_still_holds():
 
 
 def test_the_numbers_come_from_the_engines_rules(monkeypatch):
-    from wengert._prims import analytic
+    from wengert._prims.pointwise import math as analytic
 
     right = analytic.sin.rules[0]
     for name in ("rules", "pulls"):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from wengert._core.generator import Generator, integers, normal, permutation, uniform
+from wengert._core.rng import Generator, integers, normal, permutation, uniform
 
 F16, F32, F64, I64 = map(np.dtype, ["float16", "float32", "float64", "int64"])
 

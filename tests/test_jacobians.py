@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import wengert
-from wengert._core.trees import leaves, tree_map
+from wengert._support.pytree import leaves, tree_map
 from wengert.autograd import functional
 
 

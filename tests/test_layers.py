@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import wengert
-from wengert._core.trees import leaves
+from wengert._support.pytree import leaves
 
 TABLE = """
 Bilinear(3, 4, 2) | m(x(5, 3), x(5, 4))

@@ -10,7 +10,7 @@ from derivative_checks import array, assert_same, outputs_of
 
 import wengert
 from wengert import linalg
-from wengert._prims.matrices import lapack
+from wengert._prims.linalg import lapack
 
 DTYPES = ["float32", "float64", "complex64", "complex128"]
 

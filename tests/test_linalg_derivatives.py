@@ -16,7 +16,7 @@ from derivative_checks import (
 
 import wengert
 from wengert import func, linalg
-from wengert._prims.matrices import elimination
+from wengert._prims.linalg import elimination
 
 
 def drawn(*shape, seed=0):

@@ -26,7 +26,7 @@ from wengert._core import state
 from wengert._core.node import edge_of
 from wengert._core.op import Op
 from wengert._core.sweep import Sweep
-from wengert._prims import analytic
+from wengert._prims.pointwise import math as analytic
 from wengert.autograd import forward_ad
 
 
@@ -171,7 +171,7 @@ def test_values_and_gradients_match_pytorch(row, dtype):
 
 def primitives():
     names = [each.name for each in pkgutil.walk_packages(_prims.__path__, f"{_prims.__name__}.")]
-    names.remove("wengert._prims.variates")  # random, so test_random.py checks them instead
+    names.remove("wengert._prims.random")  # random, so test_random.py checks them instead
     members = [member for name in names for member in vars(importlib.import_module(name)).values()]
     return {member.name for member in members if isinstance(member, Op)}
 

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from wengert._core.printing import format_tensor, set_printoptions
+from wengert._core.tensor_repr import format_tensor, set_printoptions
 
 INF, NAN = math.inf, math.nan
 

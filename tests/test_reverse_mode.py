@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import wengert
-from wengert._core import chores
+from wengert._core import engine_ops as chores
 
 MODIFIED = "modified by an inplace operation"
 SECOND_TIME = "backward through the graph a second time"

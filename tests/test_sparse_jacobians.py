@@ -10,8 +10,8 @@ from scipy import sparse
 import wengert
 from wengert import fit
 from wengert._core.op import Op
-from wengert._core.trees import leaves
 from wengert._prims.families import Linear, with_params
+from wengert._support.pytree import leaves
 
 
 def point(size, seed=0):

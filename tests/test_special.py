@@ -85,7 +85,7 @@ def test_a_likelihood_and_its_gradient_compile_with_no_call_of_scipy(monkeypatch
         wengert.compile(wengert.func.grad(loss), fullgraph=True),
     )
     wanted = step(x)
-    monkeypatch.setattr("wengert._prims.special.scipy_special", None)
+    monkeypatch.setattr("wengert._prims.special.gamma_erf.scipy_special", None)
     assert_same([step(x)], [wanted], 1e-5)
 
 

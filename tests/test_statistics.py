@@ -9,7 +9,7 @@ import pytest
 from derivative_checks import array, assert_same, value_and_gradient
 
 import wengert
-from wengert._core.trees import leaves
+from wengert._support.pytree import leaves
 
 
 def names(library):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import mpmath as mp
 
-TARGET = Path(__file__).parent.parent / "src" / "wengert" / "_prims" / "coefficients.py"
+TARGET = Path(__file__).parent.parent / "src" / "wengert" / "_prims" / "special" / "coefficients.py"
 ROUNDING = {4: 2.0**-24, 8: 2.0**-53}  # by item size
 GAMMA_CENTRE, GAMMA_LIMIT, ERFCX_CENTRE = 2.75, 8, 3.75
 

@@ -8,9 +8,9 @@ import typing as _typing
 from math import e as e, inf as inf, nan as nan, pi as pi
 
 from wengert import autograd as autograd
-from wengert._compiler.entry import compile as compile
-from wengert._compiler.refusal import CompileWarning as CompileWarning
-from wengert._compiler.subnormals import set_flush_denormal as set_flush_denormal
+from wengert._compiler.api import compile as compile
+from wengert._compiler.errors import CompileWarning as CompileWarning
+from wengert._compiler.flush_denormal import set_flush_denormal as set_flush_denormal
 from wengert._core.devices import (
     device as device,
     get_default_device as get_default_device,
@@ -41,7 +41,15 @@ from wengert._core.dtypes import (
     uint32 as uint32,
     uint64 as uint64,
 )
-from wengert._core.formats import (
+from wengert._core.grad_mode import (
+    enable_grad as enable_grad,
+    inference_mode as inference_mode,
+    is_grad_enabled as is_grad_enabled,
+    is_inference_mode_enabled as is_inference_mode_enabled,
+    no_grad as no_grad,
+    set_grad_enabled as set_grad_enabled,
+)
+from wengert._core.memory_format import (
     channels_last as channels_last,
     channels_last_3d as channels_last_3d,
     contiguous_format as contiguous_format,
@@ -50,30 +58,22 @@ from wengert._core.formats import (
     preserve_format as preserve_format,
     strided as strided,
 )
-from wengert._core.generator import Generator as Generator, default_generator as default_generator
-from wengert._core.modes import (
-    enable_grad as enable_grad,
-    inference_mode as inference_mode,
-    is_grad_enabled as is_grad_enabled,
-    is_inference_mode_enabled as is_inference_mode_enabled,
-    no_grad as no_grad,
-    set_grad_enabled as set_grad_enabled,
-)
-from wengert._core.printing import set_printoptions as set_printoptions
-from wengert._core.sizes import Size as Size
+from wengert._core.rng import Generator as Generator, default_generator as default_generator
+from wengert._core.shapes import Size as Size
 from wengert._core.tensor import Tensor as Tensor
-from wengert._ops.duplication import _unpickle_tensor as _unpickle_tensor
+from wengert._core.tensor_repr import set_printoptions as set_printoptions
 from wengert._ops.public import *
-from wengert._ops.variates import (
+from wengert._ops.random.parametric import (
     _sample_dirichlet as _sample_dirichlet,
     _standard_gamma as _standard_gamma,
 )
-from wengert.autograd._anomaly import (
+from wengert._ops.tensors.pickling import _unpickle_tensor as _unpickle_tensor
+from wengert.autograd._diagnostics.anomaly import (
     is_anomaly_check_nan_enabled as is_anomaly_check_nan_enabled,
     is_anomaly_enabled as is_anomaly_enabled,
     set_anomaly_enabled as set_anomaly_enabled,
 )
-from wengert.autograd._why import why_no_grad as why_no_grad
+from wengert.autograd._diagnostics.why_no_grad import why_no_grad as why_no_grad
 
 if _typing.TYPE_CHECKING:
     from wengert import (

@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 
 from wengert._core import dtypes
 from wengert._core.devices import check_device
-from wengert._core.sites import depth_of_user
+from wengert._core.source_location import depth_of_user
 
 __all__ = ["GradScaler", "autocast"]
 

@@ -11,13 +11,13 @@ from __future__ import annotations
 import numpy as _np
 
 from wengert._core import dtypes as _dtypes
-from wengert._core.sizes import Array as _Array, as_ints as _as_ints, as_shape as _as_shape
+from wengert._core.shapes import Array as _Array, as_ints as _as_ints, as_shape as _as_shape
 from wengert._core.state import quiet as _quiet
 from wengert._core.tensor import Tensor
-from wengert._ops import fourier as _fourier
-from wengert._ops.creation import DType as _DType, tensor as _tensor
-from wengert._ops.fourier import Ints as _Ints
-from wengert._ops.registry import checked as _checked
+from wengert._ops.signal import fft as _fourier
+from wengert._ops.signal.fft import Ints as _Ints
+from wengert._ops.support.registry import checked as _checked
+from wengert._ops.tensors.creation import DType as _DType, tensor as _tensor
 
 __all__ = [
     "fft",

@@ -6,8 +6,14 @@ import contextlib as _contextlib
 from collections.abc import Iterable as _Iterable, Iterator as _Iterator
 
 from wengert._core.devices import check_device as _check_device
-from wengert._core.generator import Generator, default_generator
-from wengert._ops.sampling import get_rng_state, initial_seed, manual_seed, seed, set_rng_state
+from wengert._core.rng import Generator, default_generator
+from wengert._ops.random.sampling import (
+    get_rng_state,
+    initial_seed,
+    manual_seed,
+    seed,
+    set_rng_state,
+)
 
 __all__ = [
     "Generator",

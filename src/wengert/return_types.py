@@ -3,7 +3,7 @@
 import importlib as _importlib
 import typing as _typing
 
-from wengert._ops.results import RESULT_TYPES as _RESULT_TYPES
+from wengert._ops.support.return_types import RESULT_TYPES as _RESULT_TYPES
 
 
 def __getattr__(name: str) -> type[_typing.Any]:

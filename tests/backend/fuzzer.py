@@ -14,9 +14,16 @@ import numpy as np
 from backend.reference import Builder
 
 from wengert._compiler import ir
-from wengert._compiler.backend.emit import kernel, matmul_plan, nest_plan
-from wengert._compiler.backend.graph import algebra, fusion, layouts, products, repeats, tapes
-from wengert._compiler.backend.run import jit
+from wengert._compiler.backend.codegen import kernel, loop_nest_plan as nest_plan, matmul_plan
+from wengert._compiler.backend.passes import (
+    algebra,
+    fusion,
+    layouts,
+    matmul as products,
+    reroll as repeats,
+    scalar_blocks as tapes,
+)
+from wengert._compiler.backend.runtime import jit
 from wengert._compiler.backend.target import GENERIC
 
 NATIVE = sorted(ir.NATIVE_DTYPES, key=str)

@@ -10,7 +10,7 @@ from backend import fit_coefficients
 from backend.reference import Builder
 
 from wengert._compiler.backend import build
-from wengert._compiler.backend.emit import coefficients
+from wengert._compiler.backend.codegen import coefficients
 from wengert._compiler.backend.target import GENERIC
 
 FUNCTIONS = ["exp", "expm1", "log", "log1p", "tanh", "sin", "cos", "erf"]

@@ -9,7 +9,7 @@ from backend.reference import Builder, assert_same
 
 from wengert._compiler import ir
 from wengert._compiler.backend import build
-from wengert._compiler.backend.graph import products
+from wengert._compiler.backend.passes import matmul as products
 from wengert._compiler.ir import Status
 
 

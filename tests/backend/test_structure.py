@@ -6,7 +6,7 @@ from backend.reference import Builder, assert_close
 
 from wengert._compiler import ir
 from wengert._compiler.backend import listing
-from wengert._compiler.backend.graph import tapes
+from wengert._compiler.backend.passes import scalar_blocks as tapes
 from wengert._compiler.backend.plan import make_plan
 from wengert._compiler.backend.target import host
 

@@ -9,9 +9,9 @@ import pytest
 from backend.reference import Builder, assert_close
 
 import wengert
-from wengert._compiler.backend.emit.dots import Dots
+from wengert._compiler.backend.codegen.dots import Dots
 from wengert._compiler.backend.plan import make_plan
-from wengert._compiler.backend.run.threads import pool
+from wengert._compiler.backend.runtime.threads import pool
 from wengert._compiler.backend.target import GENERIC, host
 
 

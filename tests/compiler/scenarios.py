@@ -10,7 +10,7 @@ import numpy as np
 
 import wengert
 from wengert import nn
-from wengert._core.trees import tree_map
+from wengert._support.pytree import tree_map
 
 
 def held(*settings):

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from wengert._compiler.backend.run import disk_cache
+from wengert._compiler.backend.runtime import disk_cache
 
 PROGRAM = """
 import wengert

@@ -3,8 +3,8 @@ import operator
 import pytest
 from compiler import fuzzer
 
-from wengert._compiler import guards
-from wengert._compiler.backend.graph import simplify
+from wengert._compiler.backend.passes import simplify
+from wengert._compiler.guards import builder as guards
 
 
 @pytest.mark.parametrize("first", range(0, 200, 20))

@@ -8,8 +8,8 @@ from compiler.scenarios import data, network, run_compiled
 
 import wengert
 from wengert import nn
-from wengert._compiler import later_backward
-from wengert._core.trees import tree_map
+from wengert._compiler.replay import compiled_backward as later_backward
+from wengert._support.pytree import tree_map
 from wengert.autograd import grad
 from wengert.utils.checkpoint import checkpoint
 

@@ -12,9 +12,11 @@ import pytest
 from compiler.scenarios import data, network, run_compiled, training_step
 
 import wengert
-from wengert._compiler import bytecode, function, trace
-from wengert._compiler.backend.graph import simplify
-from wengert._core.sites import LIBRARY_ROOT
+from wengert._compiler import function
+from wengert._compiler.backend.passes import simplify
+from wengert._compiler.capture import graph_builder as trace
+from wengert._compiler.guards import bytecode
+from wengert._core.source_location import LIBRARY_ROOT
 from wengert._core.state import process
 
 

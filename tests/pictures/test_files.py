@@ -25,10 +25,10 @@ from picture_graphs import (
 import wengert
 from wengert import nn
 from wengert._explain.model import TooLarge
-from wengert._explain.pictures import SUFFIXES, graphviz, layout, notebook_html, render
-from wengert._explain.pictures.lettering import width
-from wengert._explain.pictures.page import MAX_CARDS
-from wengert._explain.pictures.repeats import find_repeats
+from wengert._explain.render import SUFFIXES, graphviz, layout, notebook_html, render
+from wengert._explain.render.lettering import width
+from wengert._explain.render.page import MAX_CARDS
+from wengert._explain.render.repeats import find_repeats
 
 pygraphviz = pytest.importorskip("pygraphviz")
 

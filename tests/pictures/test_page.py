@@ -9,7 +9,7 @@ import pytest
 from picture_graphs import HOSTILE, chain, named, network, stack, textbook, two_outputs
 
 from wengert import nn
-from wengert._explain.pictures import graphviz, notebook_html, render
+from wengert._explain.render import graphviz, notebook_html, render
 
 playwright = pytest.importorskip("playwright.sync_api")
 

@@ -34,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _PIPE_CLOSED
 
     # Ctrl-C and closed pipes are the script's own affair.
-    from wengert._cli.running import run_script
+    from wengert._cli.run import run_script
 
     return run_script(arguments.script, arguments.arguments)
 

@@ -12,7 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 import wengert
 from wengert import Tensor, nn
-from wengert._cli.digits import Examples, load_split
+from wengert._cli.uci_digits import Examples, load_split
 
 Step = Callable[[Tensor, Tensor], Tensor]
 

@@ -12,8 +12,8 @@ from rich.console import Console, RenderableType
 from wengert._cli.formulas.evaluation import build_graph, constant
 from wengert._cli.formulas.program import Program, read_numbers, read_program
 from wengert._cli.formulas.source import FormulaError, Source, read_source, shorten
-from wengert._explain import printing, tables
 from wengert._explain.graph import Graph
+from wengert._explain.text import printing, tables
 
 _BAD_INPUT = 2
 _MOST_SHOWN = 4  # sweeps in each mode

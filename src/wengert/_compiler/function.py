@@ -12,15 +12,15 @@ import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar
 
-from wengert._compiler.collector import no_collection
-from wengert._compiler.refusal import CompileWarning, Refusal
+from wengert._compiler.errors import CompileWarning, Refusal
+from wengert._compiler.gc_pause import no_collection
+from wengert._compiler.python_source import Miss, Replay
 from wengert._compiler.report import Report
-from wengert._compiler.source import Miss, Replay
-from wengert._core.sites import depth_of_user, user_site
+from wengert._core.source_location import depth_of_user, user_site
 from wengert._core.state import process, thread
 
 if TYPE_CHECKING:
-    from wengert._compiler.replay import Recording
+    from wengert._compiler.replay.writer import Recording
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -82,7 +82,7 @@ class CompiledFunction(Generic[P, R]):
         return getattr(self._function, name)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from wengert._compiler.entry import compile
+        from wengert._compiler.api import compile
 
         options = {"fullgraph": self._fullgraph, "disable": self._disable}
         return functools.partial(compile, **options), (self._function,)
@@ -106,8 +106,8 @@ class CompiledFunction(Generic[P, R]):
         if self._is_off:
             return self._eagerly(args, kwargs, None)
         with no_collection() if self._latest is _never_called else contextlib.nullcontext():
-            from wengert._compiler import replay
-            from wengert._compiler.attempt import REFUSED
+            from wengert._compiler.record import REFUSED
+            from wengert._compiler.replay import writer as replay
 
         cause, latest = miss, self._latest
         self._credit_replays()
@@ -153,8 +153,8 @@ class CompiledFunction(Generic[P, R]):
         self._kept, self._latest = kept[:MAX_RECORDINGS], recording.replay
 
     def _record(self, cause: Miss, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        from wengert._compiler.attempt import attempt
-        from wengert._compiler.recorder import Request
+        from wengert._compiler.capture.recorder import Request
+        from wengert._compiler.record import attempt
 
         unused = sum(each.is_fixed and not each.was_replayed for each in self._kept)
         changing, may_fix = self._changing_numbers(args, kwargs), unused < MAX_UNUSED_FIXED
@@ -183,7 +183,7 @@ class CompiledFunction(Generic[P, R]):
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> frozenset[int | str]:
         """The positions and keywords of numbers that have differed from recording to recording."""
-        from wengert._compiler.numbers import can_stand_in
+        from wengert._compiler.capture.sym_numbers import can_stand_in
 
         changing = []
         given: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]

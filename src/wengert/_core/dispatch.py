@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy import ndarray
 
+from wengert._core.forward_mode import push_forward, set_tangent, tangents_at
 from wengert._core.levels import Level, current, deepest_level
 from wengert._core.node import Edge, Node, new_node, select_saved
-from wengert._core.recording import LiveNumber, kernel_failed
-from wengert._core.saving import screened
-from wengert._core.sites import site_from, user_files
+from wengert._core.observers import LiveNumber, kernel_failed
+from wengert._core.saved_tensors import screened
+from wengert._core.source_location import site_from, user_files
 from wengert._core.state import process, quiet, thread, tick
-from wengert._core.tangents import push_forward, set_tangent, tangents_at
 from wengert._core.tensor import Tensor, alias, wrap
 from wengert._core.views import make_view
 

@@ -5,29 +5,29 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from wengert._core import dtypes, formats
-from wengert._core.generator import Generator
+from wengert._core import dtypes, memory_format as formats
 from wengert._core.hooks import RemovableHandle
-from wengert._core.sizes import Array
-from wengert._core.sizes import Shape
-from wengert._core.sizes import Sizes
+from wengert._core.rng import Generator
+from wengert._core.shapes import Array
+from wengert._core.shapes import Shape
+from wengert._core.shapes import Sizes
 from wengert._core.tensor import Tensor
-from wengert._ops.creation import DType
-from wengert._ops.digits import MantissaAndExponent
-from wengert._ops.histograms import Histogram
-from wengert._ops.legacy import TensorType
-from wengert._ops.matrices.aliases import Qr
-from wengert._ops.matrices.aliases import Reflectors
-from wengert._ops.matrices.aliases import Slogdet
-from wengert._ops.matrices.aliases import Svd
-from wengert._ops.matrices.aliases import TriangularSolution
-from wengert._ops.promotion import Number
-from wengert._ops.promotion import Operand
-from wengert._ops.promotion import Scalar
-from wengert._ops.reductions import Dims
-from wengert._ops.reductions import Extremes
-from wengert._ops.results import ValuesAndIndices
-from wengert._ops.storage import UntypedStorage
+from wengert._ops.linalg.aliases import Qr
+from wengert._ops.linalg.aliases import Reflectors
+from wengert._ops.linalg.aliases import Slogdet
+from wengert._ops.linalg.aliases import Svd
+from wengert._ops.linalg.aliases import TriangularSolution
+from wengert._ops.pointwise.float_bits import MantissaAndExponent
+from wengert._ops.reduce.histograms import Histogram
+from wengert._ops.reduce.reductions import Dims
+from wengert._ops.reduce.reductions import Extremes
+from wengert._ops.support.promotion import Number
+from wengert._ops.support.promotion import Operand
+from wengert._ops.support.promotion import Scalar
+from wengert._ops.support.return_types import ValuesAndIndices
+from wengert._ops.tensors.creation import DType
+from wengert._ops.tensors.legacy_types import TensorType
+from wengert._ops.tensors.storage import UntypedStorage
 
 class TensorMethods:
     __slots__ = ()
@@ -994,13 +994,13 @@ class TensorMethods:
         """
     def reshape_as(self, other: Tensor) -> Tensor:
         """`reshape` to the shape of `other`."""
-    def resize_(self, *sizes: Sizes) -> Tensor:
-        """Read the memory from this tensor's first element on in another shape, row by row.
+    def resize_(self, *sizes: Sizes, size: Sequence[builtins.int] | None = None, memory_format: formats.Format = None) -> Tensor:
+        """Take a new shape, on the same memory from the first element on if there is enough of it.
 
-        If that memory is too short, the tensor moves to a longer copy, which its views do not follow.
+        Otherwise the memory is copied to a longer one, and views keep the old.
         """
-    def resize_as_(self, the_template: Tensor) -> Tensor:
-        """`resize_` to the shape of another tensor."""
+    def resize_as_(self, the_template: Tensor, *, memory_format: formats.Format = None) -> Tensor:
+        """As `resize_`, to the shape of another tensor."""
     def resolve_conj(self) -> Tensor:
         """The tensor itself, since `conj` is never put off until later."""
     def resolve_neg(self) -> Tensor:

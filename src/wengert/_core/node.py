@@ -8,11 +8,11 @@ from collections.abc import Callable
 from types import CodeType
 from typing import TYPE_CHECKING, Any
 
-from wengert._core.chores import chores
+from wengert._core.engine_ops import chores
 from wengert._core.hooks import RemovableHandle
-from wengert._core.saving import screened
-from wengert._core.sites import Site, user_site
-from wengert._core.sizes import Shape
+from wengert._core.saved_tensors import screened
+from wengert._core.shapes import Shape
+from wengert._core.source_location import Site, user_site
 from wengert._core.state import process, tick
 from wengert._core.tensor import Tensor, alias
 

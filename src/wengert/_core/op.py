@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from wengert._core.chores import Piece, pass_on
 from wengert._core.dispatch import apply
+from wengert._core.engine_ops import Piece, pass_on
 from wengert._core.node import Node
-from wengert._core.sites import Site
-from wengert._core.sizes import Shape
+from wengert._core.shapes import Shape
+from wengert._core.source_location import Site
 from wengert._core.tensor import Tensor
 
 # What rules compute with: bare NumPy values in a plain first-order sweep, and Tensors elsewhere.

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
+    from wengert._core.forward_mode import DualLevel
     from wengert._core.levels import Level
-    from wengert._core.recording import Recorder
-    from wengert._core.saving import SavingHooks
-    from wengert._core.tangents import DualLevel
+    from wengert._core.observers import Recorder
+    from wengert._core.saved_tensors import SavingHooks
     from wengert._core.witness import Witness
 
 NO_GRAD = sys.maxsize

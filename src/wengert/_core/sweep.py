@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from wengert._core import complaints
-from wengert._core.chores import Piece, chores, pass_on
+from wengert._core import graph_errors as complaints
+from wengert._core.engine_ops import Piece, chores, pass_on
+from wengert._core.forward_mode import set_tangent
 from wengert._core.node import Edge, Node, new_node
-from wengert._core.recording import active_recorder
-from wengert._core.saving import Stored
-from wengert._core.sites import user_site
-from wengert._core.sizes import Shape
+from wengert._core.observers import active_recorder
+from wengert._core.saved_tensors import Stored
+from wengert._core.shapes import Shape
+from wengert._core.source_location import user_site
 from wengert._core.state import NO_GRAD, process, quiet, thread, tick
-from wengert._core.tangents import set_tangent
 from wengert._core.tensor import Tensor, alias, wrap
 from wengert._core.witness import Witness
 

@@ -12,13 +12,13 @@ from numpy import ndarray
 
 from wengert._core import devices, dtypes
 from wengert._core.methods import TensorMethods
-from wengert._core.sizes import Array, Shape, Size, element_strides
+from wengert._core.shapes import Array, Shape, Size, element_strides
 from wengert._core.state import process, thread
 
 if TYPE_CHECKING:
     from wengert._core.levels import Level
     from wengert._core.node import Node
-    from wengert._core.sites import Site
+    from wengert._core.source_location import Site
     from wengert._core.views import View
 
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from wengert._core.chores import WindowChores, chores
+from wengert._core.engine_ops import WindowChores, chores
+from wengert._core.forward_mode import on_tangents, set_tangent
 from wengert._core.levels import push_down
 from wengert._core.node import Node, new_node, set_history
-from wengert._core.sizes import Shape, address
+from wengert._core.shapes import Shape, address
 from wengert._core.state import NO_GRAD, thread
-from wengert._core.tangents import on_tangents, set_tangent
 from wengert._core.tensor import Tensor
 
 MADE_UNDER_NO_GRAD = "was created in no_grad mode"

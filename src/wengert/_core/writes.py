@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from wengert._core.chores import chores
 from wengert._core.dispatch import edges_at
+from wengert._core.engine_ops import chores
+from wengert._core.forward_mode import on_tangents, push_forward, set_tangent, tangents_at
 from wengert._core.levels import Level, batch_levels, current, deepest_level, push_down
 from wengert._core.node import Edge, Node, edge_of, new_node, select_saved, set_history
-from wengert._core.recording import kernel_failed
-from wengert._core.sites import user_site
+from wengert._core.observers import kernel_failed
+from wengert._core.source_location import user_site
 from wengert._core.state import process, quiet, thread, tick
-from wengert._core.tangents import on_tangents, push_forward, set_tangent, tangents_at
 from wengert._core.tensor import Tensor, wrap
 from wengert._core.views import access_to
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from wengert._core.levels import current
 from wengert._core.tensor import Tensor, wrap
-from wengert._ops.creation import tensor
+from wengert._ops.tensors.creation import tensor
 from wengert.nn import Module
 
 

@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from wengert._core.grad_mode import enable_grad
 from wengert._core.levels import current
-from wengert._core.modes import enable_grad
 from wengert._core.state import thread, watching
 from wengert._core.sweep import Sweep
 from wengert._core.tensor import Tensor
+from wengert._explain.analysis.rules import apart, rebuilt_graph
 from wengert._explain.arguments import Inputs, argument_names, named_outputs
 from wengert._explain.building import Outline
 from wengert._explain.capture.held import read_history
@@ -22,7 +23,6 @@ from wengert._explain.capture.recorder import GraphRecorder
 from wengert._explain.capture.tape import FREED, OVERWRITTEN, Entry, plain
 from wengert._explain.graph import Graph
 from wengert._explain.model import Node, TooLarge
-from wengert._explain.rules import apart, rebuilt_graph
 
 _USE_RECORD = "explain(fn, ...) and record() keep everything."
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wengert._explain.jacobian import element_names
+from wengert._explain.analysis.jacobian import element_names
+from wengert._explain.analysis.rules import real_size, unit_vectors
+from wengert._explain.analysis.sweeps import pull_all, push_all
 from wengert._explain.model import Edge, Node, TooLarge
-from wengert._explain.numbers import Value, norm, published, show_count
-from wengert._explain.rules import real_size, unit_vectors
-from wengert._explain.sweeps import pull_all, push_all
+from wengert._explain.text.numbers import Value, norm, published, show_count
 
 if TYPE_CHECKING:
     from wengert._explain.graph import Graph

@@ -13,18 +13,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wengert._core.files import replacing
 from wengert._core.tensor import Tensor
-from wengert._explain import export, printing, tables
-from wengert._explain.anomalies import first_anomaly
+from wengert._explain import export
+from wengert._explain.analysis.anomalies import first_anomaly
+from wengert._explain.analysis.jacobian import Jacobian
+from wengert._explain.analysis.paths import Paths
+from wengert._explain.analysis.sweeps import Derivatives, fitted, seeds_for
 from wengert._explain.building import Outline
 from wengert._explain.capture.tape import plain
-from wengert._explain.jacobian import Jacobian
 from wengert._explain.model import Edge, Node
-from wengert._explain.paths import Paths
-from wengert._explain.sweeps import Derivatives, fitted, seeds_for
-from wengert.autograd._nonfinite import Anomaly
-from wengert.autograd._witness import Witness
+from wengert._explain.text import printing, tables
+from wengert._support.atomic_write import replacing
+from wengert.autograd._diagnostics.nonfinite import Anomaly
+from wengert.autograd._diagnostics.observer import Witness
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -214,4 +215,4 @@ class Graph(printing.Printable):
 
 
 def _pictures() -> Any:
-    return importlib.import_module("wengert._explain.pictures")
+    return importlib.import_module("wengert._explain.render")

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from wengert._core.sites import line_of, source_text
-from wengert._core.sizes import Array, Shape
-from wengert._explain import formulas, phrases, symbols
+from wengert._core.shapes import Array, Shape
+from wengert._core.source_location import line_of, source_text
+from wengert._explain.analysis.rules import Recipe, TooLarge as TooLarge, matrix_of, real_size
 from wengert._explain.capture.calls import Source as Source
 from wengert._explain.capture.tape import Entry
-from wengert._explain.numbers import Value, counted, published, show, show_shape
-from wengert._explain.rules import Recipe, TooLarge as TooLarge, matrix_of, real_size
-from wengert._explain.symbols import Symbol
+from wengert._explain.text import formulas, phrases, symbols
+from wengert._explain.text.numbers import Value, counted, published, show, show_shape
+from wengert._explain.text.symbols import Symbol
 from wengert._prims.families import Elementwise
 
 MOST_MATRIX_ENTRIES = 2**22

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from wengert._core.modes import enable_grad
+from wengert._core.grad_mode import enable_grad
 from wengert._core.tensor import Tensor, wrap
 from wengert._explain.building import Outline
 from wengert._explain.capture.calls import Call, Source

@@ -4,9 +4,11 @@ They check nothing and promote nothing; `wengert._ops` does that. Each can be ca
 or on bare NumPy values, which is how one rule serves every mode.
 """
 
-from wengert._core.chores import WindowChores, chores
-from wengert._core.heap import expect_large_arrays
-from wengert._prims import complexes, copies, parts, reductions, views, windows
+from wengert._core.engine_ops import WindowChores, chores
+from wengert._prims.pointwise import complex as complexes
+from wengert._prims.reduce import reductions
+from wengert._prims.shape import as_strided as windows, complex_views as parts, copies, views
+from wengert._support.malloc import expect_large_arrays
 
 expect_large_arrays()
 

@@ -7,9 +7,9 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from wengert._core.chores import chores
+from wengert._core.engine_ops import chores
 from wengert._core.op import Op, Pull, Rule, Value
-from wengert._core.sizes import Shape, broadcast, padded
+from wengert._core.shapes import Shape, broadcast, padded
 from wengert._core.tensor import Tensor
 
 

@@ -1,9 +1,9 @@
 """Differentiation of computations that have run, and ways to extend, observe and check it."""
 
-from wengert._core.modes import enable_grad, inference_mode, no_grad, set_grad_enabled
+from wengert._core.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 from wengert.autograd import _methods, forward_ad, function, functional, graph  # noqa: F401
-from wengert.autograd._anomaly import detect_anomaly, set_detect_anomaly
-from wengert.autograd._reverse import backward, grad
+from wengert.autograd._diagnostics.anomaly import detect_anomaly, set_detect_anomaly
+from wengert.autograd._engine import backward, grad
 from wengert.autograd._variable import Variable
 from wengert.autograd.function import Function
 from wengert.autograd.gradcheck import gradcheck, gradgradcheck

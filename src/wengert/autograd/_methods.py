@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from wengert._core.hooks import RemovableHandle
-from wengert._core.recording import active_recorder
+from wengert._core.observers import active_recorder
 from wengert._core.tensor import Tensor
-from wengert._ops.registry import method
-from wengert.autograd import _reverse
+from wengert._ops.support.registry import method
+from wengert.autograd import _engine as _reverse
 
 
 @method

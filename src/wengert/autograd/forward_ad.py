@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from wengert._core.forward_mode import DualLevel, muted, set_tangent
 from wengert._core.levels import current
 from wengert._core.state import add_watchers, process
-from wengert._core.tangents import DualLevel, muted, set_tangent
 from wengert._core.tensor import Tensor
-from wengert._ops.registry import require_tensor
+from wengert._ops.support.registry import require_tensor
 
 __all__ = [
     "UnpackedDualTensor",

@@ -7,11 +7,11 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from wengert._core.modes import is_grad_enabled, no_grad
-from wengert._core.recording import active_recorder
+from wengert._core.grad_mode import is_grad_enabled, no_grad
+from wengert._core.observers import active_recorder
 from wengert._core.tensor import Tensor
-from wengert.autograd._apply import apply_function
-from wengert.autograd._context import FunctionCtx
+from wengert.autograd._custom.apply import apply_function
+from wengert.autograd._custom.context import FunctionCtx
 
 __all__ = ["Function", "FunctionCtx", "once_differentiable"]
 

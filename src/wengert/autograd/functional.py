@@ -10,11 +10,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from wengert._core.modes import enable_grad, set_grad_enabled
+from wengert._core.grad_mode import enable_grad, set_grad_enabled
 from wengert._core.tensor import Tensor
-from wengert._core.trees import tree_map
 from wengert._ops import ones_like, stack, zeros_like
-from wengert.autograd._reverse import grad
+from wengert._support.pytree import tree_map
+from wengert.autograd._engine import grad
 from wengert.func._jacobians import blocks_by_rows, jacfwd
 from wengert.func._reverse import grad as func_grad
 

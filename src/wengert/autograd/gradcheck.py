@@ -8,12 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from wengert._core.modes import enable_grad
-from wengert._core.sizes import Array, may_overlap
+from wengert._core.grad_mode import enable_grad
+from wengert._core.shapes import Array, may_overlap
 from wengert._core.tensor import Tensor
 from wengert._ops import stack
-from wengert.autograd._probe import Probe, as_tuple, element_name, flat, shaped_like, width
-from wengert.autograd._reverse import grad
+from wengert.autograd._engine import grad
+from wengert.autograd._gradcheck_probe import (
+    Probe,
+    as_tuple,
+    element_name,
+    flat,
+    shaped_like,
+    width,
+)
 from wengert.autograd.function import Function
 from wengert.func._batching import vmap
 from wengert.func._forward import jvp

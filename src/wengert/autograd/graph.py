@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from wengert._core.node import Node
-from wengert._core.saving import SavingHooks
+from wengert._core.saved_tensors import SavingHooks
 from wengert._core.state import process, thread
 from wengert._core.tensor import Tensor
 from wengert._core.writes import note_write

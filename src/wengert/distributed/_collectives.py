@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from wengert._core.modes import no_grad
-from wengert._core.recording import cannot_replay
-from wengert._core.sizes import Array
+from wengert._core.grad_mode import no_grad
+from wengert._core.observers import cannot_replay
+from wengert._core.shapes import Array
 from wengert._core.tensor import Tensor, from_python
-from wengert._ops.registry import require_tensor
+from wengert._ops.support.registry import require_tensor
 from wengert.distributed._group import joined
 from wengert.distributed._world import World
 

@@ -11,7 +11,7 @@ from wengert._ops import (
     where,
     xlogy,
 )
-from wengert._ops.variates import _sample_dirichlet
+from wengert._ops.random.parametric import _sample_dirichlet
 from wengert.distributions import constraints
 from wengert.distributions._unbounded import log_beta
 from wengert.distributions.distribution import Distribution, SampleShape

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from wengert._core import dtypes
-from wengert._core.sizes import broadcast
+from wengert._core.shapes import broadcast
 from wengert._core.tensor import Tensor
 from wengert._ops import (
     arange,

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Self
 
-from wengert._core.modes import no_grad
-from wengert._core.sizes import broadcast
+from wengert._core.grad_mode import no_grad
+from wengert._core.shapes import broadcast
 from wengert._core.tensor import Tensor
 from wengert.distributions import constraints
 from wengert.distributions._choices import Categorical

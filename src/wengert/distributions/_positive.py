@@ -14,7 +14,7 @@ from wengert._ops import (
     xlogy,
     zeros_like,
 )
-from wengert._ops.variates import _standard_gamma
+from wengert._ops.random.parametric import _standard_gamma
 from wengert.distributions import constraints
 from wengert.distributions._unbounded import EULER_GAMMA, Cauchy, Normal, log_beta
 from wengert.distributions.distribution import Distribution, SampleShape

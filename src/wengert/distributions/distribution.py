@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from wengert._core.dispatch import apply
-from wengert._core.modes import no_grad
-from wengert._core.sizes import Size, broadcast
+from wengert._core.grad_mode import no_grad
+from wengert._core.shapes import Size, broadcast
 from wengert._core.tensor import Tensor
-from wengert._prims.indexing import require
+from wengert._prims.indexing.gather_scatter import require
 from wengert.distributions import constraints
 from wengert.distributions.constraints import Constraint
 from wengert.distributions.utils import Parameter, broadcast_all

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from wengert._core import dtypes
-from wengert._core.sizes import Shape, broadcast
+from wengert._core.shapes import Shape, broadcast
 from wengert._core.tensor import Tensor
 from wengert._ops import arange, as_tensor, constant_pad_nd, zeros_like
 from wengert.distributions import constraints

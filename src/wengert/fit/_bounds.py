@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import optimize
 
-from wengert._core.sizes import Array
+from wengert._core.shapes import Array
 from wengert._core.tensor import Tensor
-from wengert._core.trees import is_branch, leaves, tree_map
-from wengert.fit._layout import Layout
+from wengert._support.pytree import is_branch, leaves, tree_map
+from wengert.fit._flatten import Layout
 
 
 class Box(NamedTuple):

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import optimize, sparse
 
-from wengert._core.sizes import Array
+from wengert._core.shapes import Array
 from wengert._core.tensor import Tensor
+from wengert.fit._flatten import Layout
 from wengert.fit._function import Function
-from wengert.fit._layout import Layout
 from wengert.fit._steps import Problem
 
 _OWN_DERIVATIVES = "wengert differentiates constraints itself: leave out `jac` and `hess`"

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import splu
 
-from wengert._core.sizes import Array
+from wengert._core.shapes import Array
 
 _EPS = float(np.finfo(np.float64).eps)
 # A sparse Jacobian with more elements than this, zeros included, is never made dense.

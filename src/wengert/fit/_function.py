@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from wengert._core.modes import enable_grad
-from wengert._core.sizes import Array
+from wengert._core.grad_mode import enable_grad
+from wengert._core.shapes import Array
 from wengert._core.tensor import Tensor
 from wengert._ops import tensor
 from wengert.fit import _steps as steps
-from wengert.fit._structure import is_opaque
+from wengert.fit._sparsity.structure import is_opaque
 from wengert.fit._sweeps import Matrix, Planner, nodes_between
 
 

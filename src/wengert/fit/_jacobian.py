@@ -7,7 +7,7 @@ from typing import Any
 
 from wengert._ops import tensor
 from wengert.fit import _steps as steps
-from wengert.fit._layout import Layout
+from wengert.fit._flatten import Layout
 from wengert.fit._sweeps import Matrix, Planner
 
 

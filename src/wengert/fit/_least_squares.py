@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from wengert._core.sizes import Array
+from wengert._core.shapes import Array
 from wengert.fit import _covariance as covariance
 from wengert.fit._bounds import Box, read_bounds
+from wengert.fit._flatten import Layout
 from wengert.fit._function import Function
-from wengert.fit._layout import Layout
 from wengert.fit._result import Result, finished
 from wengert.fit._steps import Problem
 

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import optimize
 
-from wengert._core.sizes import Array
+from wengert._core.shapes import Array
 from wengert.fit import _optimum as optimum
 from wengert.fit._bounds import Box, read_bounds
 from wengert.fit._constraints import Constraint, read_constraints
 from wengert.fit._covariance import Uncertainty
+from wengert.fit._flatten import Layout
 from wengert.fit._function import Function
-from wengert.fit._layout import Layout
 from wengert.fit._result import FEW_PARAMETERS, Result, finished
 from wengert.fit._steps import Problem
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import linalg
 
-from wengert._core.sizes import Array
+from wengert._core.shapes import Array
 from wengert.fit import _covariance as covariance
 from wengert.fit._bounds import Box
 from wengert.fit._constraints import Constraint

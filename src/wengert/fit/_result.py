@@ -8,11 +8,11 @@ from typing import Any
 
 from scipy import optimize
 
-from wengert._core.sizes import Array
-from wengert._core.trees import leaves
+from wengert._core.shapes import Array
 from wengert._ops import tensor
+from wengert._support.pytree import leaves
 from wengert.fit._covariance import Uncertainty
-from wengert.fit._layout import Layout
+from wengert.fit._flatten import Layout
 
 # With more parameters, errors cost as much as the fit or more, and wait until they are read.
 FEW_PARAMETERS = 100

@@ -7,12 +7,12 @@ from typing import Any
 
 from scipy import sparse
 
+from wengert._compiler.errors import Refusal
 from wengert._compiler.function import CompiledFunction
-from wengert._compiler.refusal import Refusal
-from wengert._core.modes import enable_grad
+from wengert._core.grad_mode import enable_grad
 from wengert._core.tensor import Tensor
 from wengert._ops import ones_like
-from wengert.fit._layout import Layout
+from wengert.fit._flatten import Layout
 from wengert.fit._sweeps import Planner, dense_jacobian, pull, sparse_jacobian
 
 

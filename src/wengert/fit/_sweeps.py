@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from wengert._core.node import Node
-from wengert._core.recording import cannot_replay
+from wengert._core.observers import cannot_replay
 from wengert._core.sweep import Sweep
 from wengert._core.tensor import Tensor, from_python
 from wengert._ops import arange, stack, zeros_like
 from wengert.autograd import grad
-from wengert.fit._colouring import Plan, plan_for
-from wengert.fit._pattern import find_pattern
-from wengert.fit._structure import Step, describe, is_opaque
+from wengert.fit._sparsity.colouring import Plan, plan_for
+from wengert.fit._sparsity.pattern import find_pattern
+from wengert.fit._sparsity.structure import Step, describe, is_opaque
 from wengert.func import vmap
 
 # A batch of sweeps holds about this many numbers at most.

@@ -6,11 +6,11 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from wengert._core.generator import default_generator
 from wengert._core.levels import BatchLevel, current
+from wengert._core.rng import default_generator
 from wengert._core.tensor import Tensor
-from wengert._core.trees import is_branch, leaves, tree_map
 from wengert._ops import cat
+from wengert._support.pytree import is_branch, leaves, tree_map
 
 
 def _spread(dims: Any, tree: Any, name: str) -> Any:

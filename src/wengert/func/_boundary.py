@@ -7,7 +7,7 @@ from typing import Any
 
 from wengert._core.levels import Level, current
 from wengert._core.tensor import Tensor
-from wengert._core.trees import leaves, tree_map
+from wengert._support.pytree import leaves, tree_map
 
 ArgNums = int | tuple[int, ...]
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from wengert._core.levels import TangentLevel
 from wengert._core.tensor import Tensor
-from wengert._core.trees import leaves, tree_map
-from wengert._ops.creation import zeros_like
+from wengert._ops.tensors.creation import zeros_like
+from wengert._support.pytree import leaves, tree_map
 from wengert.func._boundary import differentiable, lowered, paired, split_result
 from wengert.func._reverse import with_pullback
 

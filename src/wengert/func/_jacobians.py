@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from wengert._core.tensor import Tensor
-from wengert._core.trees import leaves, tree_map, with_leaves
 from wengert._ops import arange, stack
+from wengert._support.pytree import leaves, tree_map, with_leaves
 from wengert.func._batching import check_chunk_size, check_randomness, vmap
 from wengert.func._boundary import ArgNums, differentiable, with_chosen
 from wengert.func._forward import jvp

@@ -6,13 +6,13 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from wengert._core.grad_mode import is_grad_enabled
 from wengert._core.levels import GraphLevel
-from wengert._core.modes import is_grad_enabled
 from wengert._core.node import edge_of
 from wengert._core.sweep import Sweep
 from wengert._core.tensor import Tensor
-from wengert._core.trees import leaves, tree_map
-from wengert._ops.creation import ones_like, zeros_like
+from wengert._ops.tensors.creation import ones_like, zeros_like
+from wengert._support.pytree import leaves, tree_map
 from wengert.func._boundary import (
     ArgNums,
     differentiable,

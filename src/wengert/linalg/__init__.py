@@ -3,7 +3,7 @@
 The last two dimensions of a tensor are a matrix, and any before them are a batch.
 """
 
-from wengert._ops.matrices.factoring import (
+from wengert._ops.linalg.factorizations import (
     cholesky,
     cholesky_ex,
     householder_product,
@@ -13,8 +13,9 @@ from wengert._ops.matrices.factoring import (
     lu_solve,
     qr,
 )
-from wengert._ops.matrices.powers import matrix_exp, matrix_power
-from wengert._ops.matrices.solving import (
+from wengert._ops.linalg.matmul import matmul
+from wengert._ops.linalg.matrix_functions import matrix_exp, matrix_power
+from wengert._ops.linalg.solve import (
     det,
     inv,
     inv_ex,
@@ -23,9 +24,8 @@ from wengert._ops.matrices.solving import (
     solve_ex,
     solve_triangular,
 )
-from wengert._ops.matrices.spectra import lstsq, matrix_rank, pinv, svd, svdvals
-from wengert._ops.products import matmul
-from wengert._prims.matrices.lapack import LinAlgError
+from wengert._ops.linalg.svd import lstsq, matrix_rank, pinv, svd, svdvals
+from wengert._prims.linalg.lapack import LinAlgError
 from wengert.linalg._eigen import eig, eigh, eigvals, eigvalsh
 from wengert.linalg._indefinite import ldl_factor, ldl_factor_ex, ldl_solve
 from wengert.linalg._norms import cond, matrix_norm, norm, vector_norm

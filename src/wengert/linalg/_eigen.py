@@ -7,11 +7,11 @@ from typing import NamedTuple
 from wengert._core.dispatch import apply
 from wengert._core.op import Op
 from wengert._core.tensor import Tensor
-from wengert._ops.matrices.common import check_square, may_be_differentiated, separate
-from wengert._ops.registry import checked
-from wengert._ops.results import named_result
-from wengert._prims.copies import real
-from wengert._prims.matrices import spectra
+from wengert._ops.linalg.common import check_square, may_be_differentiated, separate
+from wengert._ops.support.registry import checked
+from wengert._ops.support.return_types import named_result
+from wengert._prims.linalg import eig_svd as spectra
+from wengert._prims.shape.copies import real
 
 _EIGH_NODE, _EIG_NODE = "LinalgEighBackward0", "LinalgEigBackward0"
 

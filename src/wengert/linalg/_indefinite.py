@@ -7,14 +7,14 @@ from typing import NamedTuple
 from wengert._core import dtypes
 from wengert._core.dispatch import apply
 from wengert._core.tensor import Tensor
-from wengert._ops.matrices.common import check_square, check_system, separate
-from wengert._ops.matrices.factoring import check_pivots
-from wengert._ops.registry import checked
-from wengert._ops.results import named_result
-from wengert._prims.copies import real
-from wengert._prims.indexing import require
-from wengert._prims.matrices import symmetric
-from wengert._prims.matrices.lapack import LinAlgError
+from wengert._ops.linalg.common import check_square, check_system, separate
+from wengert._ops.linalg.factorizations import check_pivots
+from wengert._ops.support.registry import checked
+from wengert._ops.support.return_types import named_result
+from wengert._prims.indexing.gather_scatter import require
+from wengert._prims.linalg import ldl as symmetric
+from wengert._prims.linalg.lapack import LinAlgError
+from wengert._prims.shape.copies import real
 
 
 @named_result("linalg_ldl_factor")

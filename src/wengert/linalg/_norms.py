@@ -6,13 +6,13 @@ import math
 from collections.abc import Sequence
 
 from wengert._core import dtypes
-from wengert._core.sizes import wrap_dim
+from wengert._core.shapes import wrap_dim
 from wengert._core.tensor import Tensor
-from wengert._ops import norms
-from wengert._ops.matrices.common import check_floating, check_matrix, check_rank, check_square
-from wengert._ops.matrices.solving import inv_ex
-from wengert._ops.matrices.spectra import svdvals
-from wengert._ops.registry import checked
+from wengert._ops.linalg import norms
+from wengert._ops.linalg.common import check_floating, check_matrix, check_rank, check_square
+from wengert._ops.linalg.solve import inv_ex
+from wengert._ops.linalg.svd import svdvals
+from wengert._ops.support.registry import checked
 
 Dims = int | Sequence[int] | None
 _MATRIX_ORDERS = ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf)

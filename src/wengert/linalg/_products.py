@@ -7,12 +7,12 @@ import math
 from collections.abc import Sequence
 
 from wengert._core.tensor import Tensor
-from wengert._ops.joining import cat
-from wengert._ops.matrices.common import check_floating, check_same_dtype
-from wengert._ops.matrices.solving import inv, solve
-from wengert._ops.multilinear import chain_matmul, cross_along
-from wengert._ops.registry import checked, require_tensor, shown_as
-from wengert._prims.complexes import conj
+from wengert._ops.linalg.common import check_floating, check_same_dtype
+from wengert._ops.linalg.solve import inv, solve
+from wengert._ops.linalg.tensordot import chain_matmul, cross_along
+from wengert._ops.shape.cat import cat
+from wengert._ops.support.registry import checked, require_tensor, shown_as
+from wengert._prims.pointwise.complex import conj
 
 
 @checked

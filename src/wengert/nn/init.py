@@ -3,8 +3,8 @@
 import math
 import warnings
 
-from wengert._core.generator import Generator
-from wengert._core.modes import no_grad
+from wengert._core.grad_mode import no_grad
+from wengert._core.rng import Generator
 from wengert._core.tensor import Tensor
 from wengert._ops import empty_like, randperm, where
 from wengert.linalg import qr

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from wengert._core.tensor import Tensor
-from wengert._ops.creation import empty
-from wengert._ops.registry import require_tensor
+from wengert._ops.support.registry import require_tensor
+from wengert._ops.tensors.creation import empty
 
 __all__ = ["Buffer", "Parameter", "UninitializedParameter"]
 

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from wengert._core import dtypes
-from wengert._core.modes import enable_grad, no_grad
+from wengert._core.grad_mode import enable_grad, no_grad
+from wengert._core.observers import active_recorder
 from wengert._core.op import Value
-from wengert._core.recording import active_recorder
 from wengert._core.state import process, quiet
 from wengert._core.tensor import Tensor
 from wengert._core.writes import note_writes

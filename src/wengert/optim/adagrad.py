@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from wengert._core.op import Value
 from wengert._core.tensor import Tensor
-from wengert._prims.analytic import sqrt
+from wengert._prims.pointwise.math import sqrt
 from wengert.optim._first_order import (
     FirstOrder,
     Options,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from wengert._core.modes import enable_grad, no_grad
+from wengert._core.grad_mode import enable_grad, no_grad
 from wengert._core.tensor import Tensor
 from wengert._ops import cat, view_as_real, zeros_like
 from wengert.optim._line_search import Trial, WolfeSearch

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from wengert._core.hooks import RemovableHandle
-from wengert._core.recording import active_recorder
+from wengert._core.observers import active_recorder
 from wengert._core.tensor import Tensor
-from wengert.autograd._reverse import clear_grad
+from wengert.autograd._engine import clear_grad
 
 __all__ = ["Optimizer"]
 

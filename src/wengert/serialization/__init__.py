@@ -8,8 +8,8 @@ import warnings
 from typing import IO, Any
 
 from wengert._core.devices import check_device
-from wengert._core.files import replacing
-from wengert._core.recording import cannot_replay
+from wengert._core.observers import cannot_replay
+from wengert._support.atomic_write import replacing
 from wengert.serialization._allowed import (
     add_safe_globals,
     clear_safe_globals,

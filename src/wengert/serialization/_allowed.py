@@ -12,7 +12,7 @@ import numpy as np
 
 from wengert._core import dtypes
 from wengert._core.devices import device
-from wengert._core.sizes import Size
+from wengert._core.shapes import Size
 from wengert.serialization import _storage
 from wengert.serialization._errors import Unreadable
 

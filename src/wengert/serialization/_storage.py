@@ -8,8 +8,8 @@ from typing import IO, Any
 import numpy as np
 
 from wengert._core import dtypes
-from wengert._core.memory import typed_view
-from wengert._core.sizes import Array, extent
+from wengert._core.raw_memory import typed_view
+from wengert._core.shapes import Array, extent
 from wengert._core.tensor import Tensor, Version, wrap
 from wengert.nn.parameter import Parameter
 from wengert.serialization._errors import Unreadable

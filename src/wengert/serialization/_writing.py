@@ -14,10 +14,10 @@ import numpy as np
 
 from wengert._core import dtypes
 from wengert._core.devices import device
-from wengert._core.memory import bytes_under, offset_in
-from wengert._core.sizes import Array, Size, address, element_strides
+from wengert._core.raw_memory import bytes_under, offset_in
+from wengert._core.shapes import Array, Size, address, element_strides
 from wengert._core.tensor import Tensor
-from wengert._ops.duplication import _user_state
+from wengert._ops.tensors.pickling import _user_state
 from wengert.nn.parameter import Parameter
 from wengert.serialization._allowed import is_known, stored_name
 from wengert.serialization._storage import STORAGE_NAMES

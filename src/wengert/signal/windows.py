@@ -10,7 +10,7 @@ from typing import Any as _Any
 
 from wengert._core import dtypes as _dtypes
 from wengert._core.tensor import Tensor
-from wengert._ops.creation import tensor as _tensor
+from wengert._ops.tensors.creation import tensor as _tensor
 
 __all__ = [
     "bartlett",

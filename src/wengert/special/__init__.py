@@ -1,10 +1,9 @@
 """Special functions. All take integers as floats, and can be differentiated to any order."""
 
-from wengert._ops.analytic import erf, expm1, log1p, log_softmax, sigmoid as expit, softmax
-from wengert._ops.arithmetic import round
-from wengert._ops.elementary import exp2, logit, sinc, xlogy
-from wengert._ops.reductions import logsumexp
-from wengert._ops.transcendental import (
+from wengert._ops.pointwise.arithmetic import round
+from wengert._ops.pointwise.elementary import exp2, logit, sinc, xlogy
+from wengert._ops.pointwise.math import erf, expm1, log1p, log_softmax, sigmoid as expit, softmax
+from wengert._ops.pointwise.special import (
     digamma,
     erfc,
     erfinv,
@@ -15,6 +14,7 @@ from wengert._ops.transcendental import (
     mvlgamma as multigammaln,
     polygamma,
 )
+from wengert._ops.reduce.reductions import logsumexp
 from wengert.special._functions import (
     airy_ai,
     bessel_j0,

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 
 from wengert._core.tensor import Tensor
-from wengert._ops.elementary import on_floats
-from wengert._ops.promotion import Operand, floating_unary
-from wengert._ops.registry import checked
-from wengert._ops.transcendental import on_real
-from wengert._prims import bessel, elementary, special
+from wengert._ops.pointwise.elementary import on_floats
+from wengert._ops.pointwise.special import on_real
+from wengert._ops.support.promotion import Operand, floating_unary
+from wengert._ops.support.registry import checked
+from wengert._prims.pointwise import elementary
+from wengert._prims.special import bessel, gamma_erf as special
 
 _entr = floating_unary(elementary.entr)
 _erfcx = floating_unary(special.erfcx)

@@ -6,11 +6,17 @@ from typing import Protocol
 
 from wengert._core import dtypes
 from wengert._core.dispatch import apply
-from wengert._core.sizes import broadcast
+from wengert._core.shapes import broadcast
 from wengert._core.tensor import Tensor
-from wengert._ops.promotion import Operand, converted, operand, promoted_tensors, refuse_complex
-from wengert._ops.registry import checked
-from wengert._prims.polynomials import orthogonal_polynomial
+from wengert._ops.support.promotion import (
+    Operand,
+    converted,
+    operand,
+    promoted_tensors,
+    refuse_complex,
+)
+from wengert._ops.support.registry import checked
+from wengert._prims.special.polynomials import orthogonal_polynomial
 
 
 class Polynomial(Protocol):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert._core.sizes import Array
+from wengert._core.shapes import Array
 from wengert._core.tensor import Tensor
 
 # (rtol, atol) by NumPy's type character. Integers and bools must be equal.

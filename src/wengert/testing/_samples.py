@@ -6,11 +6,11 @@ import math
 from typing import Any
 
 from wengert._core import dtypes
-from wengert._core.sizes import Shape, Sizes, as_shape
+from wengert._core.shapes import Shape, Sizes, as_shape
 from wengert._core.tensor import Tensor
-from wengert._ops.complexes import view_as_complex
-from wengert._ops.creation import empty, finished
-from wengert._ops.sampling import randint
+from wengert._ops.pointwise.complex import view_as_complex
+from wengert._ops.random.sampling import randint
+from wengert._ops.tensors.creation import empty, finished
 
 
 def _interval(dtype: dtypes.dtype, low: float | None, high: float | None) -> tuple[float, float]:

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from wengert import autograd
-from wengert._core.generator import default_generator
-from wengert._core.modes import enable_grad, is_grad_enabled
-from wengert._core.recording import active_recorder, unrecorded
-from wengert._core.sites import depth_of_user
+from wengert._core.grad_mode import enable_grad, is_grad_enabled
+from wengert._core.observers import active_recorder, unrecorded
+from wengert._core.rng import default_generator
+from wengert._core.source_location import depth_of_user
 from wengert._core.state import thread, tick
 from wengert._core.tensor import Tensor, alias
-from wengert._core.trees import leaves
+from wengert._support.pytree import leaves
 from wengert.autograd.graph import saved_tensors_hooks
 
 __all__ = ["CheckpointError", "checkpoint", "checkpoint_sequential"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from wengert._compiler import ir
 from wengert._compiler.backend.plan import make_plan
-from wengert._compiler.backend.run.executable import Executable
+from wengert._compiler.backend.runtime.executable import Executable
 from wengert._compiler.backend.target import Target, host
 
 __all__ = ["Executable", "build"]

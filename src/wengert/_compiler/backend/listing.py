@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from wengert._compiler.backend.emit.kernel import Launch
-from wengert._compiler.backend.graph.algebra import literal
-from wengert._compiler.backend.graph.nodes import Access, Node
-from wengert._compiler.backend.graph.patterns import Pattern
+from wengert._compiler.backend.codegen.kernel import Launch
+from wengert._compiler.backend.passes.access_patterns import Pattern
+from wengert._compiler.backend.passes.algebra import literal
+from wengert._compiler.backend.passes.nodes import Access, Node
 from wengert._compiler.backend.plan import Plan
-from wengert._compiler.backend.run.jit import module_text
+from wengert._compiler.backend.runtime.jit import module_text
 
 
 class _Names(dict[Node, str]):

@@ -6,23 +6,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wengert._compiler import ir
-from wengert._compiler.backend.emit.elimination import launch_elimination
-from wengert._compiler.backend.emit.kernel import Launch
-from wengert._compiler.backend.emit.matmul_plan import Product, choose_kernels, launch_matmul
-from wengert._compiler.backend.emit.nest_plan import launch_nest
-from wengert._compiler.backend.emit.scalars import launch_scalars
-from wengert._compiler.backend.emit.scan import launch_scan
-from wengert._compiler.backend.emit.tape import launch_tape
-from wengert._compiler.backend.emit.transpose import launch_transpose
-from wengert._compiler.backend.graph import patterns
-from wengert._compiler.backend.graph.algebra import Algebra
-from wengert._compiler.backend.graph.fusion import Group, fuse
-from wengert._compiler.backend.graph.layouts import choose_layouts, mark_transpositions
-from wengert._compiler.backend.graph.memory import Memory
-from wengert._compiler.backend.graph.nodes import Node
-from wengert._compiler.backend.graph.ordering import put_in_order
-from wengert._compiler.backend.graph.simplify import simplify
-from wengert._compiler.backend.run.numpy_steps import NumpyStep, numpy_step
+from wengert._compiler.backend.codegen.cumulative import launch_scan
+from wengert._compiler.backend.codegen.elimination import launch_elimination
+from wengert._compiler.backend.codegen.kernel import Launch
+from wengert._compiler.backend.codegen.loop_nest_plan import launch_nest
+from wengert._compiler.backend.codegen.matmul_plan import Product, choose_kernels, launch_matmul
+from wengert._compiler.backend.codegen.scalar_block import launch_tape
+from wengert._compiler.backend.codegen.scalars import launch_scalars
+from wengert._compiler.backend.codegen.transpose import launch_transpose
+from wengert._compiler.backend.passes import access_patterns as patterns
+from wengert._compiler.backend.passes.algebra import Algebra
+from wengert._compiler.backend.passes.buffers import Memory
+from wengert._compiler.backend.passes.fusion import Group, fuse
+from wengert._compiler.backend.passes.layouts import choose_layouts, mark_transpositions
+from wengert._compiler.backend.passes.nodes import Node
+from wengert._compiler.backend.passes.schedule import put_in_order
+from wengert._compiler.backend.passes.simplify import simplify
+from wengert._compiler.backend.runtime.numpy_steps import NumpyStep, numpy_step
 from wengert._compiler.backend.target import Target
 
 

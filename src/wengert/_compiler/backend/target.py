@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from llvmlite import binding as llvm
 
-from wengert._core.locks import fork_safe_lock
+from wengert._support.locks import fork_safe_lock
 
 # Held for every use of LLVM, whose own lock a fork could leave taken for good.
 llvm_lock = fork_safe_lock()

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
-from wengert._core.sites import LIBRARY_ROOT, Site
+from wengert._core.source_location import LIBRARY_ROOT, Site
 from wengert._core.sweep import Sweep
 from wengert._explain.capture.names import Names
 from wengert._explain.capture.tape import Entry

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from wengert._core.generator import Generator
 from wengert._core.node import Node
 from wengert._core.op import Op
-from wengert._core.sizes import Array
+from wengert._core.rng import Generator
+from wengert._core.shapes import Array
 from wengert._core.tensor import Tensor
 
 

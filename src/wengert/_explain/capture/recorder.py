@@ -10,9 +10,9 @@ from typing import Any
 
 from wengert._core import dtypes
 from wengert._core.node import Node
+from wengert._core.observers import cannot_replay
 from wengert._core.op import Op
-from wengert._core.recording import cannot_replay
-from wengert._core.sizes import Array
+from wengert._core.shapes import Array
 from wengert._core.state import thread, tick
 from wengert._core.tensor import Tensor
 from wengert._core.writes import base_of
@@ -20,8 +20,8 @@ from wengert._explain.capture.calls import Call, Constant, Source, Stack, signat
 from wengert._explain.capture.listener import Listener
 from wengert._explain.capture.names import Names
 from wengert._explain.capture.tape import Entry, Tape, plain
-from wengert._explain.numbers import show_number, show_shape
-from wengert.autograd._witness import Witness, witnessing
+from wengert._explain.text.numbers import show_number, show_shape
+from wengert.autograd._diagnostics.observer import Witness, witnessing
 from wengert.nn import Parameter
 
 MOST_ENTRIES = 500_000

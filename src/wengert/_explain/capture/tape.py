@@ -10,8 +10,8 @@ import numpy as np
 
 from wengert._core.node import Edge, Node
 from wengert._core.op import Op
-from wengert._core.sites import Site
-from wengert._core.sizes import Array, Shape
+from wengert._core.shapes import Array, Shape
+from wengert._core.source_location import Site
 from wengert._core.state import process, tick
 from wengert._core.tensor import Tensor
 

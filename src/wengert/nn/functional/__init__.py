@@ -45,7 +45,6 @@ from wengert.nn.functional._adaptive import (
     adaptive_max_pool2d,
     adaptive_max_pool3d,
 )
-from wengert.nn.functional._alignment import ctc_loss
 from wengert.nn.functional._attention import (
     multi_head_attention_forward,
     scaled_dot_product_attention,
@@ -60,6 +59,15 @@ from wengert.nn.functional._convolution import (
     fold,
     unfold,
 )
+from wengert.nn.functional._cross_entropy import (
+    binary_cross_entropy,
+    binary_cross_entropy_with_logits,
+    cross_entropy,
+    kl_div,
+    linear_cross_entropy,
+    nll_loss,
+)
+from wengert.nn.functional._ctc import ctc_loss
 from wengert.nn.functional._dropout import (
     alpha_dropout,
     dropout,
@@ -69,16 +77,14 @@ from wengert.nn.functional._dropout import (
     feature_alpha_dropout,
 )
 from wengert.nn.functional._embedding import embedding, embedding_bag
-from wengert.nn.functional._entropies import (
-    binary_cross_entropy,
-    binary_cross_entropy_with_logits,
-    cross_entropy,
-    kl_div,
-    linear_cross_entropy,
-    nll_loss,
+from wengert.nn.functional._grid_sample import affine_grid, grid_sample
+from wengert.nn.functional._interpolate import (
+    interpolate,
+    upsample,
+    upsample_bilinear,
+    upsample_nearest,
 )
-from wengert.nn.functional._grids import affine_grid, grid_sample
-from wengert.nn.functional._layers import bilinear, linear, one_hot
+from wengert.nn.functional._linear import bilinear, linear, one_hot
 from wengert.nn.functional._margins import (
     cosine_embedding_loss,
     cosine_similarity,
@@ -123,12 +129,6 @@ from wengert.nn.functional._regression import (
     mse_loss,
     poisson_nll_loss,
     smooth_l1_loss,
-)
-from wengert.nn.functional._resampling import (
-    interpolate,
-    upsample,
-    upsample_bilinear,
-    upsample_nearest,
 )
 
 __all__ = [

@@ -7,15 +7,15 @@ from collections.abc import Callable
 
 from wengert._core import dtypes
 from wengert._core.dispatch import apply
+from wengert._core.observers import as_float
 from wengert._core.op import Op
-from wengert._core.recording import as_float
 from wengert._core.tensor import Tensor
 from wengert._ops import empty_like, where, zeros_like
-from wengert._ops.inplace import in_place_form
-from wengert._ops.promotion import require_floating
-from wengert._ops.registry import checked, shown_as
-from wengert._prims import activations
-from wengert._prims.normal import normal_cdf
+from wengert._ops.support.inplace import in_place_form
+from wengert._ops.support.promotion import require_floating
+from wengert._ops.support.registry import checked, shown_as
+from wengert._prims.pointwise import activations
+from wengert._prims.special.normal_cdf import normal_cdf
 
 SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from wengert._core.sizes import Array, Shape
+from wengert._core.shapes import Array, Shape
 from wengert._core.tensor import Tensor, from_python
-from wengert._ops.registry import checked, shown_as
+from wengert._ops.support.registry import checked, shown_as
 from wengert.nn.functional._geometry import has_batch
 from wengert.nn.functional._pooling import earliest_first, largest
 

@@ -10,9 +10,9 @@ import numpy as np
 from wengert._core import dtypes
 from wengert._core.tensor import Tensor, from_python
 from wengert._ops import cat, constant_pad_nd, where, zeros_like
-from wengert._ops.registry import checked
+from wengert._ops.support.registry import checked
 from wengert.nn.functional._dropout import dropout
-from wengert.nn.functional._layers import linear
+from wengert.nn.functional._linear import linear
 
 
 def causal_mask(queries: int, keys: int, dtype: dtypes.dtype) -> Tensor:

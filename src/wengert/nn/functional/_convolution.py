@@ -7,9 +7,9 @@ import math
 from wengert._core.dispatch import apply
 from wengert._core.op import Op
 from wengert._core.tensor import Tensor
-from wengert._ops.registry import checked, shown_as
-from wengert._prims import convolution
-from wengert._prims.sliding import Sliding, overlap_add, patches
+from wengert._ops.support.registry import checked, shown_as
+from wengert._prims.nn import convolution
+from wengert._prims.nn.patches import Sliding, overlap_add, patches
 from wengert.nn.functional._geometry import Sizes, has_batch, per_dim, sliding_over, spans
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 
 from wengert._core.tensor import Tensor
-from wengert._ops.creation import empty_like
-from wengert._ops.promotion import require_floating
-from wengert._ops.registry import checked
+from wengert._ops.support.promotion import require_floating
+from wengert._ops.support.registry import checked
+from wengert._ops.tensors.creation import empty_like
 from wengert.nn.functional._activations import SELU_ALPHA, SELU_SCALE
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from wengert._core import dtypes
 from wengert._core.dispatch import apply
-from wengert._core.modes import no_grad
+from wengert._core.grad_mode import no_grad
 from wengert._core.tensor import Tensor
 from wengert._ops import arange, ones_like, searchsorted, where
-from wengert._ops.registry import checked, shown_as
-from wengert._prims import indexing
+from wengert._ops.support.registry import checked, shown_as
+from wengert._prims.indexing import gather_scatter as indexing
 
 
 def refuse_sparse(sparse: bool) -> None:

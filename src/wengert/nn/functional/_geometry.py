@@ -5,9 +5,9 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 
-from wengert._core.sizes import Shape
+from wengert._core.shapes import Shape
 from wengert._core.tensor import Tensor
-from wengert._prims.sliding import Sliding
+from wengert._prims.nn.patches import Sliding
 
 # One number for every dimension, or one for each.
 Sizes = int | Sequence[int]

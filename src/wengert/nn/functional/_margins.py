@@ -7,8 +7,8 @@ from collections.abc import Callable
 from wengert._core.dispatch import apply
 from wengert._core.tensor import Tensor
 from wengert._ops import arange, broadcast_tensors, minimum, where
-from wengert._ops.registry import checked
-from wengert._prims.indexing import require_within
+from wengert._ops.support.registry import checked
+from wengert._prims.indexing.gather_scatter import require_within
 from wengert.nn.functional._activations import logsigmoid
 from wengert.nn.functional._reduction import chosen_reduction, reduced
 

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 
 from wengert._core import dtypes
 from wengert._core.dispatch import apply
-from wengert._core.modes import no_grad
-from wengert._core.sizes import Shape
+from wengert._core.grad_mode import no_grad
+from wengert._core.shapes import Shape
 from wengert._core.tensor import Tensor
-from wengert._ops.promotion import require_floating
-from wengert._ops.rearranging import constant_pad_nd
-from wengert._ops.reductions import widened
-from wengert._ops.registry import checked, shown_as
-from wengert._prims.normalizing import centre, unit_rms
+from wengert._ops.reduce.reductions import widened
+from wengert._ops.shape.flip_repeat import constant_pad_nd
+from wengert._ops.support.promotion import require_floating
+from wengert._ops.support.registry import checked, shown_as
+from wengert._prims.nn.normalization import centre, unit_rms
 
 
 def _check_fit(name: str, x: Tensor, shape: Shape, *tensors: Tensor | None) -> None:

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from wengert._core.dispatch import apply
-from wengert._core.sizes import Array, Shape
+from wengert._core.shapes import Array, Shape
 from wengert._core.tensor import Tensor, from_python
-from wengert._ops.rearranging import constant_pad_nd
-from wengert._ops.registry import checked, shown_as
-from wengert._prims.indexing import require_within
-from wengert._prims.sliding import Sliding, patches, window_max, winners
+from wengert._ops.shape.flip_repeat import constant_pad_nd
+from wengert._ops.support.registry import checked, shown_as
+from wengert._prims.indexing.gather_scatter import require_within
+from wengert._prims.nn.patches import Sliding, patches, window_max, winners
 from wengert.nn.functional._geometry import Sizes, has_batch, per_dim, sliding_over, spans
 
 

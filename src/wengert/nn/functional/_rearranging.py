@@ -6,9 +6,9 @@ import operator
 from collections.abc import Sequence
 
 from wengert._core.tensor import Tensor
-from wengert._ops.joining import cat
-from wengert._ops.rearranging import constant_pad_nd
-from wengert._ops.registry import checked
+from wengert._ops.shape.cat import cat
+from wengert._ops.shape.flip_repeat import constant_pad_nd
+from wengert._ops.support.registry import checked
 
 _MODES = ("constant", "reflect", "replicate", "circular")
 

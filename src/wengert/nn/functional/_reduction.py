@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from wengert._core.tensor import Tensor
-from wengert._ops.registry import shown_as
+from wengert._ops.support.registry import shown_as
 
 
 def legacy_reduction(size_average: bool | None, reduce: bool | None) -> str | None:

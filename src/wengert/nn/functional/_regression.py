@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 import warnings
 
-from wengert._core.sites import depth_of_user
-from wengert._core.sizes import broadcast
+from wengert._core.shapes import broadcast
+from wengert._core.source_location import depth_of_user
 from wengert._core.tensor import Tensor
 from wengert._ops import where
-from wengert._ops.registry import checked
-from wengert._prims.indexing import demand
+from wengert._ops.support.registry import checked
+from wengert._prims.indexing.gather_scatter import demand
 from wengert.nn.functional._reduction import chosen_reduction, reduced
 
 

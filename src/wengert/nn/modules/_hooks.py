@@ -6,9 +6,9 @@ import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from wengert._core.grad_mode import is_grad_enabled
 from wengert._core.hooks import RemovableHandle
-from wengert._core.modes import is_grad_enabled
-from wengert.nn.modules._taps import BackwardTaps
+from wengert.nn.modules._backward_hooks import BackwardTaps
 
 if TYPE_CHECKING:
     from wengert.nn.modules.module import Module

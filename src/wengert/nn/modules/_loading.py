@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from wengert._core.modes import no_grad
+from wengert._core.grad_mode import no_grad
 from wengert._core.tensor import Tensor
 from wengert.nn.modules import _hooks
 from wengert.nn.parameter import Parameter, UninitializedParameter

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from wengert._core.sizes import Shape
+from wengert._core.shapes import Shape
 from wengert._core.tensor import Tensor
 from wengert._ops import empty
 from wengert.nn import functional as F

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from wengert._core.sizes import Shape
+from wengert._core.shapes import Shape
 from wengert._core.tensor import Tensor
 from wengert.nn.modules import conv
 from wengert.nn.modules.linear import Linear

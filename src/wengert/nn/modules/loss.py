@@ -2,10 +2,10 @@
 
 import warnings
 
-from wengert._core.sites import depth_of_user
+from wengert._core.source_location import depth_of_user
 from wengert._core.tensor import Tensor
 from wengert.nn import functional as F
-from wengert.nn.functional._alignment import Lengths
+from wengert.nn.functional._ctc import Lengths
 from wengert.nn.functional._reduction import legacy_reduction
 from wengert.nn.modules.module import Module
 

@@ -6,12 +6,12 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self, TypeVar
 
-from wengert._compiler.entry import compile
+from wengert._compiler.api import compile
 from wengert._core import dtypes
-from wengert._core.modes import no_grad
+from wengert._core.grad_mode import no_grad
 from wengert._core.tensor import Tensor
 from wengert._ops import empty
-from wengert.autograd._reverse import clear_grad
+from wengert.autograd._engine import clear_grad
 from wengert.nn.modules import _hooks, _loading
 from wengert.nn.modules._hookable import Hookable
 from wengert.nn.parameter import Buffer, Parameter, UninitializedParameter

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
-from wengert._core.sizes import Shape
+from wengert._core.shapes import Shape
 from wengert._core.tensor import Tensor
 from wengert._ops import empty
 from wengert.nn import functional as F, init

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from wengert._core.tensor import Tensor
 from wengert.nn import functional as F
 from wengert.nn.functional._geometry import Sizes
-from wengert.nn.functional._resampling import Factors
+from wengert.nn.functional._interpolate import Factors
 from wengert.nn.modules.module import Module
 
 __all__ = ["Upsample", "UpsamplingBilinear2d", "UpsamplingNearest2d"]

@@ -7,10 +7,10 @@ import importlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from wengert._core.modes import is_grad_enabled, no_grad
+from wengert._core.grad_mode import is_grad_enabled, no_grad
 from wengert._core.tensor import Tensor
 from wengert._ops import cat, zeros_like
-from wengert.autograd._reverse import AfterBackward
+from wengert.autograd._engine import AfterBackward
 from wengert.nn.modules.module import Module
 
 __all__ = ["DistributedDataParallel"]

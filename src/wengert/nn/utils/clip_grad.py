@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from wengert._core.modes import no_grad
+from wengert._core.grad_mode import no_grad
 from wengert._core.tensor import Tensor
 from wengert._ops import stack, tensor
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from wengert._core.tensor import Tensor
 from wengert._ops import cat
-from wengert._ops.registry import checked
+from wengert._ops.support.registry import checked
 
 __all__ = ["parameters_to_vector", "vector_to_parameters"]
 

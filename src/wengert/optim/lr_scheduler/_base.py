@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from wengert._core.modes import no_grad
+from wengert._core.grad_mode import no_grad
 from wengert._core.tensor import Tensor
 from wengert.optim.optimizer import Optimizer
 

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
-from wengert._core.generator import Generator
+from wengert._core.rng import Generator
 from wengert.utils.data._collating import default_collate, default_convert
 from wengert.utils.data._fetching import Recipe
 from wengert.utils.data._workers import Workers, get_worker_info

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
-from wengert._core.generator import Generator, default_generator
+from wengert._core.rng import Generator, default_generator
 from wengert._core.tensor import Tensor
 from wengert._ops import randperm
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sized
 
-from wengert._core.generator import Generator
+from wengert._core.rng import Generator
 from wengert._ops import randperm
 from wengert.utils.data.sampler import Sampler, batch_count
 

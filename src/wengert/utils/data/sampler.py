@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import Any, Generic, TypeVar
 
 from wengert._core import dtypes
-from wengert._core.generator import Generator
+from wengert._core.rng import Generator
 from wengert._core.tensor import Tensor
 from wengert._ops import as_tensor, empty, multinomial, randint, randperm
 

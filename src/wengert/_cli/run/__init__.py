@@ -1,0 +1,56 @@
+"""`wengert run`: a script run as Python would run it, but with `torch` meaning wengert."""
+
+import builtins
+import contextlib
+import os
+import sys
+from importlib.machinery import SourceFileLoader
+from types import ModuleType
+
+from wengert._cli.run import aliases
+from wengert._cli.run.missing import describe_missing
+
+# Worker processes inherit sys.path, and find here a `torch` that sets up the aliases anew.
+_TORCH_SHIM = os.path.join(os.path.dirname(__file__), "torch_shim")
+
+
+def run_script(script: str, arguments: list[str]) -> int:
+    """Take over this process and run `script`. Whatever it raises ends the process as usual."""
+    path = os.path.abspath(script)
+    try:
+        with open(path, "rb") as file:
+            source = file.read()
+    except OSError as error:
+        print(f"wengert run: cannot open {script}: {error.strerror}", file=sys.stderr)
+        return 2
+
+    sys.argv[:] = script, *arguments
+    if sys.flags.safe_path:
+        sys.path.insert(0, _TORCH_SHIM)
+    else:
+        sys.path[:1] = os.path.dirname(os.path.realpath(path)), _TORCH_SHIM
+    aliases.install()
+    module = sys.modules["__main__"] = ModuleType("__main__")
+    loader = SourceFileLoader("__main__", path)
+    vars(module).update(__file__=path, __cached__=None, __loader__=loader, __builtins__=builtins)
+    try:
+        exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+    except SystemExit:
+        raise
+    except BaseException as error:
+        _report(error)
+        # Python still sets the exit status, which after Ctrl-C is a signal.
+        sys.excepthook = lambda *_: None
+        raise
+    return 0
+
+
+def _report(error: BaseException) -> None:
+    assert error.__traceback__
+    error.__traceback__ = error.__traceback__.tb_next  # the script's own frames
+    with contextlib.suppress(OSError, ValueError, AttributeError):  # the script may have closed it
+        sys.stdout.flush()
+    if line := describe_missing(error):
+        print(line, file=sys.stderr)
+    else:
+        sys.excepthook(type(error), error, error.__traceback__)

@@ -1,0 +1,51 @@
+"""What the emitters produce: descriptions of functions, and calls of them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from itertools import pairwise
+from typing import NamedTuple, Protocol
+
+from wengert._compiler.backend.codegen.builder import Source
+from wengert._compiler.backend.passes.buffers import Address
+
+MAX_THREADS = MAX_PARTS = 16
+# A part of less work than this, in instructions, does not repay handing it to another thread.
+PART_WORK = 25_000
+# A kernel that runs in parts gets this much memory of its thread's, in place of the arrays.
+SCRATCH_BYTES = 2 << 20
+
+
+class Kernel(Hashable, Protocol):
+    """A function, described without any address. Equal kernels are compiled once."""
+
+    def source(self) -> Source: ...
+
+
+class Written(NamedTuple):
+    """A kernel that is described by its own text."""
+
+    text: Source
+
+    def source(self) -> Source:
+        return self.text
+
+
+class Launch(NamedTuple):
+    kernel: Kernel
+    words: Sequence[int | Address]
+    work: float  # roughly, in instructions; it decides how hard LLVM tries
+    parts: int = 0  # if any, the words are those of so many calls, which threads share
+
+
+def part_count(work: float) -> int:
+    """A power of two, which the usual numbers of threads divide."""
+    return 1 << max(1, min(MAX_PARTS, int(work // PART_WORK))).bit_length() - 1
+
+
+def ranges(extent: int, count: int, unit: int = 1) -> list[range]:
+    """Up to `count` ranges of whole units. The last has what is left over as well."""
+    units = extent // unit
+    count = max(1, min(count, units))
+    starts = [units * i // count * unit for i in range(count)]
+    return [range(*pair) for pair in pairwise([*starts, extent])]

@@ -1,0 +1,304 @@
+"""Writes a loop nest with explicit vectors along its innermost axis."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import NamedTuple
+
+from wengert._compiler.backend.codegen import operations
+from wengert._compiler.backend.codegen.builder import Code, Source, Term, Variable, register_type
+from wengert._compiler.backend.passes.nodes import REDUCTIONS, DType
+
+# A long float32 sum moves its partial sums to float64 after this many additions.
+PARTIAL_TERMS = 128
+# Loads with these strides from lane to lane read whole vectors, and shuffle them.
+SHUFFLED_STRIDES = (-1, 2)
+
+
+class Walk(NamedTuple):
+    """How one pointer moves, in elements: with each loop, and from lane to lane."""
+
+    dtype: DType
+    strides: tuple[int, ...]
+    lane_stride: int
+
+
+class Statement(NamedTuple):
+    """A pointwise op, a reduction, or one of literal, load, gather, store and scatter(_add)."""
+
+    op: str
+    dtype: DType
+    values: tuple[int, ...] = ()  # earlier statements
+    walk: int | None = None
+    number: float = 0
+
+
+class Nest(NamedTuple):
+    """Its words are the trips of the outermost loop, whether its last lanes follow those trips,
+    and a pointer for each walk."""
+
+    loops: tuple[int, ...]  # trips, outermost first
+    has_vector_loop: bool  # whether the innermost loop steps from vector to vector
+    lanes: int
+    last_lanes: int  # how many lanes count in the vector that follows that loop, or replaces it
+    walks: tuple[Walk, ...]
+    statements: tuple[Statement, ...]
+
+    def source(self) -> Source:
+        return _Writer(self).code.finish()
+
+    def with_open_trips(self) -> Nest:
+        """The outermost trips come at run time, so nests of all lengths can share code."""
+        if not self.loops or any(map(self.is_widened, self.statements)):
+            return self
+        return self._replace(loops=(0, *self.loops[1:]))
+
+    def is_widened(self, statement: Statement) -> bool:
+        """Whether this is a sum with a wider total than its terms."""
+        return (
+            statement.op == "sum" and statement.dtype != self.statements[statement.values[0]].dtype
+        )
+
+    def walk_of(self, statement: Statement) -> Walk:
+        assert statement.walk is not None
+        return self.walks[statement.walk]
+
+    def resting_depth(self, statement: Statement) -> int:
+        """From this loop inwards, the statement's pointer stays where it is."""
+        strides = self.walk_of(statement).strides
+        return max((depth + 1 for depth, stride in enumerate(strides) if stride), default=0)
+
+    def blocked_depth(self) -> int:
+        """The loop that has to run in blocks to keep partial sums short, or -1."""
+        depths = range(len(self.loops))
+        return max((d for d in depths if math.prod(self.loops[d:]) > PARTIAL_TERMS), default=-1)
+
+    def runs_in_blocks(self, reduction: Statement) -> bool:
+        return self.is_widened(reduction) and self.resting_depth(reduction) <= self.blocked_depth()
+
+    def combines_in_memory(self, reduction: Statement) -> bool:
+        """Whether each result is reached more than once, and so needs a starting value."""
+        outer_strides = self.walk_of(reduction).strides[: self.resting_depth(reduction)]
+        return 0 in outer_strides or self.runs_in_blocks(reduction)
+
+
+class _Writer:
+    """Loads rise out of the loops that do not move them, and reductions stay in registers there."""
+
+    def __init__(self, nest: Nest) -> None:
+        self.nest = nest
+        self.code = Code()
+        self.values: dict[int, Term] = {}
+        self.totals: dict[int, Variable] = {}
+        self.reductions = {i: s for i, s in enumerate(nest.statements) if s.op in REDUCTIONS}
+        self.depth = len(nest.loops)
+        self.risen = {
+            i: nest.resting_depth(s)
+            for i, s in enumerate(nest.statements)
+            if s.op == "load" and nest.resting_depth(s) < self.depth
+        }
+        self._loop(0, [self.code.word(2 + i, "ptr") for i in range(len(nest.walks))])
+
+    def _loop(self, depth: int, pointers: list[Term]) -> None:
+        nest, code = self.nest, self.code
+        row_lanes = nest.lanes if nest.has_vector_loop else nest.last_lanes
+        if depth == self.depth:
+            self._body(pointers, row_lanes)
+            return
+        for position in (i for i, level in self.risen.items() if level == depth):
+            self.values[position] = self._load(nest.statements[position], pointers, row_lanes)
+        in_blocks = [i for i, s in self.reductions.items() if nest.runs_in_blocks(s)]
+        resting = [i for i, s in self.reductions.items() if nest.resting_depth(s) == depth]
+        trips = code.word(0) if depth == 0 else code.integer(nest.loops[depth])
+
+        with self._totals([i for i in resting if i not in in_blocks], pointers, row_lanes):
+            if in_blocks and depth == nest.blocked_depth():
+                block = PARTIAL_TERMS // math.prod(nest.loops[depth + 1 :])
+                with code.loop(trips.blocks_of(block), list(self.totals.values())) as counter:
+                    start = counter * block
+                    starts = self._moved(pointers, depth, start)
+                    with self._totals(in_blocks, starts, row_lanes):
+                        self._repeat(depth, starts, (trips - start).at_most(block))
+            else:
+                self._repeat(depth, pointers, trips)
+            if nest.has_vector_loop and depth == self.depth - 1 and nest.last_lanes:
+                totals = list(self.totals.values())
+                with code.only_if(code.word(1) > 0, totals) if depth == 0 else nullcontext():
+                    self._body(self._moved(pointers, depth, trips), nest.last_lanes)
+
+    def _repeat(self, depth: int, pointers: list[Term], trips: Term) -> None:
+        with self.code.loop(trips, list(self.totals.values())) as counter:
+            self._loop(depth + 1, self._moved(pointers, depth, counter))
+
+    def _moved(self, pointers: list[Term], depth: int, steps: Term) -> list[Term]:
+        return [
+            self.code.advance(pointer, steps, walk.strides[depth] * walk.dtype.itemsize)
+            for pointer, walk in zip(pointers, self.nest.walks, strict=True)
+        ]
+
+    @contextmanager
+    def _totals(self, positions: list[int], pointers: list[Term], active: int) -> Iterator[None]:
+        """Keep these reductions in registers meanwhile."""
+        for position in positions:
+            reduction = self.reductions[position]
+            dtype = self.nest.statements[reduction.values[0]].dtype
+            start = operations.identity(REDUCTIONS[reduction.op], dtype) + 0
+            total = self.code.literal(register_type(dtype), self.nest.lanes, start)
+            self.totals[position] = Variable(total)
+        yield
+        for position in positions:
+            self._finish(
+                self.reductions[position], self.totals.pop(position).value, pointers, active
+            )
+
+    def _body(self, pointers: list[Term], active: int) -> None:
+        """One vector of every statement. Lanes past `active` compute on padding and go nowhere."""
+        nest, values = self.nest, self.values
+        for position, statement in enumerate(nest.statements):
+            op, dtype, operands = (
+                statement.op,
+                statement.dtype,
+                [values[i] for i in statement.values],
+            )
+            if op == "literal":
+                element = register_type(dtype)
+                values[position] = self.code.literal(element, nest.lanes, statement.number)
+            elif op == "load":
+                if position not in self.risen:
+                    values[position] = self._load(statement, pointers, active)
+            elif op == "store":
+                self._store(statement, pointers, operands[0], active)
+            elif op == "gather":
+                values[position] = self._gather(statement, pointers, operands[0], active)
+            elif op.startswith("scatter"):
+                self._scatter(statement, pointers, operands[0], operands[1], active)
+            elif position in self.totals:
+                self._accumulate(statement, self.totals[position], active)
+            elif op in REDUCTIONS:
+                self._finish(statement, operands[0], pointers, active)
+            else:
+                source = nest.statements[statement.values[-1]].dtype
+                values[position] = operations.apply(op, operands, source, dtype)
+
+    def _accumulate(self, reduction: Statement, total: Variable, active: int) -> None:
+        nest, op = self.nest, reduction.op
+        origin, term = nest.statements[reduction.values[0]], self.values[reduction.values[0]]
+        if nest.has_vector_loop and active < nest.lanes:
+            term = term.resized(
+                nest.lanes, active, operations.identity(REDUCTIONS[op], origin.dtype)
+            )
+        elif op == "sum" and origin.op == "mul" and term.is_float:
+            # Only here, where the order is free anyway: sqrt(x * x - y * y) must not turn to NaN.
+            left, right = (self.values[i] for i in origin.values)
+            total.value = left.multiply_add(right, total.value)
+            return
+        total.value = _combine(op, total.value, term, origin.dtype)
+
+    def _finish(self, reduction: Statement, total: Term, pointers: list[Term], active: int) -> None:
+        nest, op = self.nest, reduction.op
+        across_lanes = nest.walk_of(reduction).lane_stride == 0
+        if across_lanes:
+            terms = nest.statements[reduction.values[0]].dtype
+            total = total.resized(nest.lanes, active, operations.identity(REDUCTIONS[op], terms))
+            while total.lanes > 1:
+                half = total.lanes // 2
+                halves = total.shuffle(range(half)), total.shuffle(range(half, 2 * half))
+                total = _combine(op, *halves, terms)
+            active = 1
+        total = total.convert("fpext", register_type(reduction.dtype))
+        if nest.combines_in_memory(reduction):
+            old = self._load(reduction, pointers, active, total.lanes)
+            # In the other order, LLVM makes a masked store of a maximum, which is slow.
+            total = _combine(op, total, old, reduction.dtype)
+        self._store(reduction, pointers, total, active)
+
+    def _places(self, statement: Statement, pointers: list[Term]) -> tuple[Term, int, int]:
+        """The first lane's address, and the elements and bytes from lane to lane."""
+        assert statement.walk is not None
+        stride = self.nest.walks[statement.walk].lane_stride
+        return pointers[statement.walk], stride, stride * statement.dtype.itemsize
+
+    def _load(
+        self, statement: Statement, pointers: list[Term], active: int, lanes: int = 0
+    ) -> Term:
+        code, element, lanes = self.code, register_type(statement.dtype), lanes or self.nest.lanes
+        pointer, stride, step = self._places(statement, pointers)
+        if stride == 0:
+            return code.load(pointer, element).splat(lanes)
+        if stride == 1:
+            return code.load(pointer, element, active).resized(lanes, active)
+        if stride in SHUFFLED_STRIDES and active > 1:
+            # Two vectors, from the walk's one end to its other, and nothing beyond.
+            starts = (0, active - 1) if stride > 0 else (1 - active, 1 - active)
+            low, high = (
+                code.load(code.advance(pointer, start, statement.dtype.itemsize), element, active)
+                for start in starts
+            )
+            picked = [lane * stride - starts[0] for lane in range(active)]
+            return low.shuffle([i + (i >= active) for i in picked], high).resized(lanes, active)
+        return self._load_each([code.advance(pointer, i, step) for i in range(active)], element)
+
+    def _load_each(self, places: list[Term], element: str) -> Term:
+        vector = self.code.literal(element, self.nest.lanes, 0)
+        for lane, place in enumerate(places):
+            vector = vector.with_lane(lane, self.code.load(place, element))
+        return vector
+
+    def _store(self, statement: Statement, pointers: list[Term], value: Term, active: int) -> None:
+        pointer, stride, step = self._places(statement, pointers)
+        if stride == 1:
+            self.code.store(pointer, value.resized(active, active))
+            return
+        for lane in range(active):
+            self.code.store(self.code.advance(pointer, lane, step), value.lane(lane))
+
+    def _shifted_together(
+        self, statement: Statement, pointers: list[Term], shifts: Term
+    ) -> list[Term] | None:
+        """The pointers with this statement's shifted, if all its lanes have the same shift."""
+        origin = self.nest.statements[statement.values[-1]]
+        if origin.op != "load" or self.nest.walk_of(origin).lane_stride:
+            return None
+        pointer = self._places(statement, pointers)[0]
+        return [self.code.advance(pointer, shifts.lane(0), statement.dtype.itemsize)] * len(
+            pointers
+        )
+
+    def _shifted_apart(
+        self, statement: Statement, pointers: list[Term], shifts: Term, active: int
+    ) -> list[Term]:
+        code, (pointer, _, step) = self.code, self._places(statement, pointers)
+        return [
+            code.advance(
+                code.advance(pointer, lane, step), shifts.lane(lane), statement.dtype.itemsize
+            )
+            for lane in range(active)
+        ]
+
+    def _gather(self, gather: Statement, pointers: list[Term], shifts: Term, active: int) -> Term:
+        if together := self._shifted_together(gather, pointers, shifts):
+            return self._load(gather, together, active)
+        places = self._shifted_apart(gather, pointers, shifts, active)
+        return self._load_each(places, register_type(gather.dtype))
+
+    def _scatter(
+        self, scatter: Statement, pointers: list[Term], part: Term, shifts: Term, active: int
+    ) -> None:
+        adds, dtype = scatter.op == "scatter_add", scatter.dtype
+        together = self._shifted_together(scatter, pointers, shifts)
+        if together and self.nest.walk_of(scatter).lane_stride:
+            if adds:
+                part = _combine("sum", self._load(scatter, together, active), part, dtype)
+            self._store(scatter, together, part, active)
+            return
+        for lane, place in enumerate(self._shifted_apart(scatter, pointers, shifts, active)):
+            value = part.lane(lane)
+            if adds:
+                value = _combine("sum", self.code.load(place, value.element), value, dtype)
+            self.code.store(place, value)
+
+
+def _combine(reduction: str, total: Term, term: Term, dtype: DType) -> Term:
+    return operations.apply(REDUCTIONS[reduction], (total, term), dtype, dtype)

@@ -1,0 +1,231 @@
+"""Describes a fused group as loops and statements, and chooses the loops' order and width."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from wengert._compiler import ir
+from wengert._compiler.backend.codegen import operations
+from wengert._compiler.backend.codegen.kernel import Launch, part_count, ranges
+from wengert._compiler.backend.codegen.loop_nest import SHUFFLED_STRIDES, Nest, Statement, Walk
+from wengert._compiler.backend.passes import access_patterns as patterns
+from wengert._compiler.backend.passes.access_patterns import Pattern
+from wengert._compiler.backend.passes.algebra import literal
+from wengert._compiler.backend.passes.buffers import Address, Memory
+from wengert._compiler.backend.passes.fusion import Group
+from wengert._compiler.backend.passes.nodes import (
+    COSTS,
+    REDUCTIONS,
+    Access,
+    DType,
+    Node,
+    streams,
+)
+
+# For each element that is not next to the one before. A reduction loads and stores.
+_BY_LANE_CYCLES = {"load": 1.5, "gather": 1.5, "store": 2.5}
+_BYTES_PER_CYCLE = 24
+# Partial results must be few beside the steps that make them.
+_STEPS_PER_PARTIAL = 8
+
+
+class _Body(NamedTuple):
+    """A nest before its loops are chosen."""
+
+    steps: int
+    walks: tuple[tuple[DType, Pattern], ...]
+    statements: tuple[Statement, ...]
+
+
+def launch_nest(group: Group, memory: Memory, vector_bytes: int) -> list[Launch]:
+    describer = _Describer(group, memory)
+    body = _Body(group.count, tuple(describer.walks), tuple(describer.statements))
+    nest, trips, work = _plan(body, vector_bytes)
+    reductions = {nest.statements[i]: node for i, node in describer.reductions.items()}
+    # Each part needs a result of its own for a reduction over the outermost loop.
+    across = {s: node for s, node in reductions.items() if nest.walk_of(s).strides[:1] == (0,)}
+    parts = ranges(trips, _part_count(nest, work, body.steps, across.values()))
+    if len(parts) == 1:
+        across = {}
+    partials = dict(
+        zip(across, memory.partial_results([*across.values()], len(parts)), strict=True)
+    )
+
+    before, after = [], []
+    for statement, node in reductions.items():
+        places = partials.get(statement, [memory.address(node)])
+        if nest.combines_in_memory(statement):
+            count = (places[-1].offset - places[0].offset) // node.dtype.itemsize + node.size
+            before.append(_fill(node.op, node.dtype, places[0], count, vector_bytes))
+        if statement in partials:
+            after += launch_combination(node.op, node, places, memory, vector_bytes)
+    own_places = {statement.walk: places for statement, places in partials.items()}
+    words: list[int | Address] = []
+    for number, part in enumerate(parts):
+        words += [len(part), part.stop == trips]
+        for i, (address, walk) in enumerate(zip(describer.addresses, nest.walks, strict=True)):
+            if i in own_places:
+                address = own_places[i][number]
+            elif number:
+                address = address.plus(part.start * walk.strides[0] * walk.dtype.itemsize)
+            words.append(address)
+    return [*before, Launch(nest, words, work, len(parts) * (len(parts) > 1)), *after]
+
+
+def _part_count(nest: Nest, work: float, steps: int, partial: Iterable[Node]) -> int:
+    if any(statement.op.startswith("scatter") for statement in nest.statements):
+        return 1
+    moved = sum(walk.dtype.itemsize for walk in nest.walks if walk.lane_stride) * steps
+    count = part_count(work + moved / _BYTES_PER_CYCLE)
+    results = sum(node.size for node in partial)
+    return min(count, steps // (_STEPS_PER_PARTIAL * results)) if results else count
+
+
+def launch_combination(
+    op: str, node: Node, partials: list[Address], memory: Memory, vector_bytes: int
+) -> list[Launch]:
+    """Reduces evenly spaced partial results to the node's."""
+    dtype, count, place = node.dtype, len(partials), memory.address(node)
+    step = (partials[1].offset - partials[0].offset) // dtype.itemsize
+    read, written = (patterns.merged([(count, s), (node.size, 1)]) for s in (step, 0))
+    statements = (Statement("load", dtype, walk=0), Statement(op, dtype, (0,), 1))
+    body = _Body(count * node.size, ((dtype, read), (dtype, written)), statements)
+    nest, trips, work = _plan(body, vector_bytes)
+    launches = [Launch(nest, [trips, 1, partials[0], place], work)]
+    if nest.combines_in_memory(statements[1]):
+        launches.insert(0, _fill(op, dtype, place, node.size, vector_bytes))
+    return launches
+
+
+def _fill(reduction: str, dtype: DType, place: Address, count: int, vector_bytes: int) -> Launch:
+    start = operations.identity(REDUCTIONS[reduction], dtype) + 0
+    statements = (Statement("literal", dtype, number=start), Statement("store", dtype, (0,), 0))
+    body = _Body(count, ((dtype, patterns.dense(count)),), statements)
+    nest, trips, work = _plan(body, vector_bytes)
+    return Launch(nest, [trips, 1, place], work)
+
+
+class _Describer:
+    def __init__(self, group: Group, memory: Memory) -> None:
+        self.memory = memory
+        self.walks: list[tuple[DType, Pattern]] = []
+        self.addresses: list[Address] = []
+        self.statements: list[Statement] = []
+        self.reductions: dict[int, Node] = {}
+        self._pointers: dict[tuple[Address, DType, Pattern], int] = {}
+        self._loaded: dict[Access, int] = {}
+        self._computed: dict[Node, int] = {}
+        for node in group.nodes:
+            self._describe(node, node in group.stored)
+
+    def _describe(self, node: Node, stored: bool) -> None:
+        op, dtype = node.op, node.dtype
+        skipped = op in ("update", "scatter", "gather")
+        values = tuple(self._value(node, i) for i in range(skipped, len(node.operands)))
+        place = Access(node, node.pattern, node.offset)
+        if op in REDUCTIONS:
+            self.reductions[self._add(Statement(op, dtype, values, self._walk(place)))] = node
+        elif op == "update":
+            self._add(Statement("store", dtype, values, self._walk(place)))
+        elif op == "scatter":
+            self._add(Statement("scatter" + "_add" * node.detail, dtype, values, self._walk(place)))
+        else:
+            source = self._walk(node.operands[0]) if op == "gather" else None
+            result = self._computed[node] = self._add(Statement(op, dtype, values, source))
+            if stored:
+                self._add(Statement("store", dtype, (result,), self._walk(place)))
+
+    def _add(self, statement: Statement) -> int:
+        self.statements.append(statement)
+        return len(self.statements) - 1
+
+    def _value(self, node: Node, position: int) -> int:
+        access = node.operands[position]
+        if access.node in self._computed and streams(node, position):
+            return self._computed[access.node]
+        if access not in self._loaded:
+            dtype = access.node.dtype
+            number = literal(access) if dtype in ir.NATIVE_DTYPES else None
+            # Other constants are loaded, so that nests which differ only in them share code.
+            if number in (0, 1) and not np.signbit(number):
+                statement = Statement("literal", dtype, number=number)
+            else:
+                statement = Statement("load", dtype, walk=self._walk(access))
+            self._loaded[access] = self._add(statement)
+        return self._loaded[access]
+
+    def _walk(self, access: Access) -> int:
+        address, walk = self.memory.start_of(access), (access.node.dtype, access.pattern)
+        position = self._pointers.setdefault((address, *walk), len(self.walks))
+        if position == len(self.walks):
+            self.walks.append(walk)
+            self.addresses.append(address)
+        return position
+
+
+@lru_cache(maxsize=1024)
+def _plan(body: _Body, vector_bytes: int) -> tuple[Nest, int, float]:
+    """The nest, the trips of its outermost loop, and its work."""
+    cuts = frozenset[int]().union(*(patterns.cuts_of(pattern) for _, pattern in body.walks))
+    extents = patterns.extents_of(cuts, body.steps) or (1,)
+    strides = [patterns.strides_of(pattern, extents) for _, pattern in body.walks]
+    sizes = [s.dtype.itemsize for s in body.statements if s.dtype.kind == "f"]
+    sizes = sizes or [max(4, s.dtype.itemsize) for s in body.statements]
+    native = max(2, vector_bytes // max(4, min(sizes)))
+    weight = sum(COSTS.get(s.op, s.op not in ("literal", "copy")) for s in body.statements)
+
+    def cycles(axis: int) -> float:
+        vectors = -(-extents[axis] // native)
+        per_row = 2.0 + vectors * weight
+        for statement in body.statements:
+            stride = 1 if statement.walk is None else strides[statement.walk][axis]
+            if _by_lane(statement, stride):
+                per_row += extents[axis] * _BY_LANE_CYCLES.get(statement.op, 4)
+            elif stride == 0 and statement.op in REDUCTIONS:
+                per_row += 2 * math.log2(native) + 2
+        return per_row / extents[axis]
+
+    # Of repeated indices the last must win, so a scatter keeps the order of its steps.
+    in_order = any(s.op.startswith("scatter") for s in body.statements)
+    axes = list(range(len(extents)))
+    inner = axes[-1] if in_order else min(reversed(axes), key=cycles)
+    axes.remove(inner)
+    strided = any(
+        _by_lane(s, strides[s.walk][inner]) for s in body.statements if s.walk is not None
+    )
+    by_lane = strided or in_order or any(s.op in ("gather", "pow") for s in body.statements)
+    lanes = _lanes(extents[inner], native, math.inf if by_lane else weight, body.steps)
+
+    trips, rest = divmod(extents[inner], lanes)
+    has_vector_loop = extents[inner] > lanes
+    loops = [extents[axis] for axis in axes] + [trips] * has_vector_loop
+    walks = tuple(
+        Walk(
+            dtype,
+            (*(walk[axis] for axis in axes), *[walk[inner] * lanes] * has_vector_loop),
+            walk[inner],
+        )
+        for (dtype, _), walk in zip(body.walks, strides, strict=True)
+    )
+    last = rest if has_vector_loop else extents[inner]
+    nest = Nest(tuple(loops), has_vector_loop, lanes, last, walks, body.statements)
+    return nest.with_open_trips(), loops[0] if loops else 1, cycles(inner) * body.steps
+
+
+def _by_lane(statement: Statement, stride: int) -> bool:
+    return stride not in (0, 1) and not (statement.op == "load" and stride in SHUFFLED_STRIDES)
+
+
+def _lanes(extent: int, native: int, weight: float, count: int) -> int:
+    """Several registers a step hide latency and loop overhead, but take longer to compile."""
+    registers = 8 if weight <= 8 else 4 if weight <= 20 else 2 if weight <= 100 else 1
+    if count < 2048:
+        registers = min(registers, 2)
+    if extent <= registers * native:
+        return 1 << (extent - 1).bit_length()
+    return native * (min(registers, 4) if count >= 2048 else 1)

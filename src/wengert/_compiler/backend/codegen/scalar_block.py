@@ -1,0 +1,115 @@
+"""Code for a tape: a loop for each stretch that repeats, and straight lines for the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wengert._compiler.backend.codegen import operations
+from wengert._compiler.backend.codegen.builder import Code, Term, register_type
+from wengert._compiler.backend.codegen.kernel import Launch, Written
+from wengert._compiler.backend.passes.buffers import Address, Memory
+from wengert._compiler.backend.passes.nodes import FLOAT64, DType, Node
+from wengert._compiler.backend.passes.reroll import Stretch, stretches
+from wengert._compiler.backend.passes.scalar_blocks import LITERALS, TAPE, Tape
+
+Table = NDArray[np.int64]
+
+
+def launch_tape(node: Node, memory: Memory) -> Iterator[Launch]:
+    tape: Tape = node.detail
+    parts = list(stretches(tape.rows))
+    stored = np.zeros(len(tape.rows), np.bool_)
+    stored[tape.exported] = True
+    for part in parts:
+        rows = _by_trip(tape.rows, part)
+        places = rows[..., 2::2]
+        loaded = (rows[..., 1::2] == TAPE) & (places >= 0) & ~_in_registers(rows, part)
+        stored[places[loaded]] = True
+    for part in parts:
+        yield _Writer(node, memory, part).launch(_by_trip(stored, part).any(0))
+
+
+def _by_trip(table: NDArray[Any], part: Stretch) -> Any:
+    return table[part.start : part.end].reshape(part.trips, part.period, *table.shape[1:])
+
+
+def _steps(rows: Table, part: Stretch) -> Table:
+    """How far each operand's place moves with each trip."""
+    places = rows[..., 2::2]
+    steps: Table = places[1] - places[0] if part.trips > 1 else np.full_like(places[0], part.period)
+    return steps
+
+
+def _in_registers(rows: Table, part: Stretch) -> NDArray[np.bool_]:
+    """For each operand, whether the same trip computes it."""
+    on_tape = (rows[0, :, 1::2] == TAPE) & (rows[0, :, 2::2] >= part.start)
+    found: NDArray[np.bool_] = on_tape & (_steps(rows, part) == part.period)
+    return found
+
+
+class _Writer:
+    """The kernel's words are its trips, and a pointer for each source and step."""
+
+    def __init__(self, node: Node, memory: Memory, part: Stretch) -> None:
+        self.node, self.memory, self.part = node, memory, part
+        self.code = Code()
+        self.pointers: dict[tuple[int, int], tuple[int, Term]] = {}
+        self.addresses: list[Address] = []
+        self.loaded: dict[tuple[int, int, int], Term] = {}
+
+    def launch(self, stored: NDArray[np.bool_]) -> Launch:
+        code, part, tape = self.code, self.part, self.node.detail
+        rows = _by_trip(tape.rows, part)
+        columns = rows[0], _steps(rows, part), _in_registers(rows, part), stored
+        results: list[Term] = []
+        with code.loop(code.word(0)) as self.trip:
+            for row, steps, at_hand, is_stored in zip(*(c.tolist() for c in columns), strict=True):
+                kind, operands = tape.kinds[row[0]], []
+                for i, dtype in enumerate(kind.operand_dtypes):
+                    source, place = row[2 * i + 1], row[2 * i + 2]
+                    if at_hand[i]:
+                        operands.append(results[place - part.start])
+                    else:
+                        operands.append(self._load(source, place, steps[i], dtype))
+                result = operations.apply(kind.op, operands, kind.operand_dtypes[-1], kind.dtype)
+                if is_stored:
+                    pointer = self._pointer(TAPE, part.start + len(results), part.period)
+                    code.store(pointer, _converted(result, kind.dtype, FLOAT64))
+                results.append(result)
+        work = part.period * part.trips
+        return Launch(Written(code.finish()), [part.trips, *self.addresses], work)
+
+    def _load(self, source: int, place: int, step: int, dtype: DType) -> Term:
+        if source == LITERALS:
+            numbers = self.node.detail.literals[place::step][: self.part.trips]
+            if numbers.tobytes() == numbers[:1].tobytes() * len(numbers):
+                return self.code.literal(register_type(dtype), 1, numbers[0])
+        if (source, place, step) not in self.loaded:
+            held = self._access(source)[0].dtype
+            value = self.code.load(self._pointer(source, place, step), register_type(held))
+            self.loaded[source, place, step] = _converted(value, held, dtype)
+        return self.loaded[source, place, step]
+
+    def _access(self, source: int) -> tuple[Node, int]:
+        if source == TAPE:
+            return self.node, 0
+        access = self.node.operands[source - LITERALS]
+        return access.node, access.offset
+
+    def _pointer(self, source: int, place: int, step: int) -> Term:
+        code, (node, offset) = self.code, self._access(source)
+        size = node.dtype.itemsize
+        if (source, step) not in self.pointers:
+            self.addresses.append(self.memory.address(node, offset + place))
+            start = code.word(len(self.addresses), "ptr")
+            self.pointers[source, step] = place, code.advance(start, self.trip, step * size)
+        first, pointer = self.pointers[source, step]
+        return code.advance(pointer, place - first, size)
+
+
+def _converted(value: Term, source: DType, wanted: DType) -> Term:
+    return operations.apply("cast", (value,), source, wanted) if source != wanted else value

@@ -1,0 +1,160 @@
+"""Gives every stored node a place, and reuses the places of those that are dead."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, insort
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wengert._compiler.backend.passes.fusion import Group
+from wengert._compiler.backend.passes.nodes import STREAMED, Access, Node
+from wengert._compiler.backend.passes.schedule import Ordered
+
+# Regions from 0 up are the arrays of a run: its inputs, then its outputs.
+ARENA, SCALARS, CONSTANTS, PARTIALS = -1, -2, -3, -4
+CACHE_LINE = 64
+SCALAR_BYTES = 8
+
+
+class Address(NamedTuple):
+    region: int
+    offset: int  # in bytes
+
+    def plus(self, offset: int) -> Address:
+        return Address(self.region, self.offset + offset)
+
+
+class Arena:
+    """Best-fit allocation of offsets, merging free neighbours."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._free: list[tuple[int, int]] = []  # (size, start), sorted
+        self._end_of: dict[int, int] = {}
+        self._start_of: dict[int, int] = {}
+
+    def allocate(self, size: int) -> int:
+        position = bisect_left(self._free, (size, 0))
+        if position < len(self._free):
+            start = self._free[position][1]
+        else:
+            start = self._start_of.get(self.size, self.size)
+        end = self._take(start) if start in self._end_of else start
+        if end > start + size:
+            self.release(start + size, end - start - size)
+        self.size = max(self.size, start + size)
+        return start
+
+    def release(self, start: int, size: int) -> None:
+        end = start + size
+        if end in self._end_of:
+            end = self._take(end)
+        if start in self._start_of:
+            start = self._start_of[start]
+            self._take(start)
+        self._end_of[start], self._start_of[end] = end, start
+        insort(self._free, (end - start, start))
+
+    def _take(self, start: int) -> int:
+        end = self._end_of.pop(start)
+        del self._start_of[end], self._free[bisect_left(self._free, (end - start, start))]
+        return end
+
+
+class Memory:
+    """Where each node lies. Scalars are packed together, and all else starts on a cache line."""
+
+    def __init__(self, ordered: Ordered, groups: list[Group], input_count: int) -> None:
+        self.constants = bytearray()
+        self.arena = Arena()
+        self.scalar_bytes = self.partial_bytes = 0
+        self._free_scalars: list[int] = []
+        self._owners = owners = ordered.owners
+        self._places = {
+            owners.get(node, node): Address(input_count + position, 0)
+            for node, position in ordered.outputs.items()
+        }
+        born: dict[int, list[Node]] = defaultdict(list)
+        last_use: dict[Node, int] = {}
+        for index, group in enumerate(groups):
+            for owner in self._touched(group):
+                if owner not in last_use:
+                    born[index].append(owner)
+                last_use[owner] = index
+        dying: dict[int, list[Node]] = defaultdict(list)
+        for index in range(len(groups)):
+            for owner in born[index]:
+                self._places[owner] = self._allocate(owner)
+                dying[last_use[owner]].append(owner)
+            for owner in dying.pop(index, ()):
+                self._release(owner)
+
+    def _touched(self, group: Group) -> list[Node]:
+        """The owners of the temporary memory that a group reads or writes."""
+        nodes = [node for node in group.nodes if node in group.stored and node.op != "check"]
+        for node in group.nodes:
+            nodes += [
+                a[0] for a in node.operands if a[0] not in group.nodes or a[0].op not in STREAMED
+            ]
+        owners = [self._owners.get(node, node) for node in nodes]
+        return [o for o in owners if o.op not in ("input", "constant") and o not in self._places]
+
+    def _allocate(self, node: Node) -> Address:
+        if _bytes(node) > SCALAR_BYTES:
+            return Address(ARENA, self.arena.allocate(_whole_lines(_bytes(node))))
+        if not self._free_scalars:
+            self._free_scalars.append(self.scalar_bytes)
+            self.scalar_bytes += SCALAR_BYTES
+        return Address(SCALARS, self._free_scalars.pop())
+
+    def _release(self, node: Node) -> None:
+        region, offset = self._places[node]
+        if region == ARENA:
+            self.arena.release(offset, _whole_lines(_bytes(node)))
+        else:
+            self._free_scalars.append(offset)
+
+    def address(self, node: Node, element: int = 0) -> Address:
+        owner = self._owners.get(node, node)
+        place = self._places.get(owner)
+        if place is None:
+            place = Address(owner.detail, 0) if owner.op == "input" else self._add_constant(owner)
+            self._places[owner] = place
+        return Address(place[0], place[1] + element * node.dtype.itemsize) if element else place
+
+    def start_of(self, access: Access) -> Address:
+        return self.address(access.node, access.offset)
+
+    def partial_results(self, nodes: list[Node], count: int) -> list[list[Address]]:
+        """For each of one kernel's nodes, evenly spaced memory for so many results like its own."""
+        found, end = [], 0
+        for node in nodes:
+            step = _whole_lines(_bytes(node))
+            found.append([Address(PARTIALS, end + i * step) for i in range(count)])
+            end += count * step
+        self.partial_bytes = max(self.partial_bytes, end)
+        return found
+
+    def _add_constant(self, node: Node) -> Address:
+        alignment = CACHE_LINE if node.size > 1 else node.dtype.itemsize
+        self.constants += bytes(-len(self.constants) % alignment)
+        address = Address(CONSTANTS, len(self.constants))
+        self.constants += np.ascontiguousarray(node.detail).tobytes()
+        return address
+
+
+def aligned(size: int) -> NDArray[np.uint8]:
+    memory = np.empty(size + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
+    return memory[start : start + size]
+
+
+def _bytes(node: Node) -> int:
+    return node.size * node.dtype.itemsize
+
+
+def _whole_lines(size: int) -> int:
+    return size + -size % CACHE_LINE

@@ -1,0 +1,152 @@
+"""Chooses who computes each matrix product: BLAS, a loop nest, or the tiled kernel."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from wengert._compiler.backend.passes import access_patterns as patterns
+from wengert._compiler.backend.passes.access_patterns import Pattern
+from wengert._compiler.backend.passes.algebra import Algebra
+from wengert._compiler.backend.passes.nodes import Access, Node
+
+# From this many multiplications in one product, BLAS gets what our own kernels do not suit.
+BLAS_WORK = 6_000_000
+# From this many, it gets all: its blocking for every cache and all its threads then pay.
+HUGE_WORK = 1 << 31
+# A longer product is taken in parts, if their results have no more elements than this in all.
+TERMS_PER_PART = 2048
+PARTIAL_ELEMENTS = 1 << 21
+BATCH_LOOPS = 2
+
+
+class Sizes(NamedTuple):
+    batch: int
+    m: int
+    k: int
+    n: int
+
+
+class Matrices(NamedTuple):
+    """A walk, read as a batch of matrices."""
+
+    batch: Pattern
+    row_stride: int
+    column_stride: int
+
+
+@lru_cache(maxsize=1024)
+def as_matrices(pattern: Pattern, rows: int, columns: int) -> Matrices | None:
+    cuts = frozenset(cut // (rows * columns) for cut in patterns.cuts_of(pattern)) - {0}
+    count = patterns.length(pattern) // (rows * columns)
+    if not patterns.nestable(cuts | {count}):
+        return None
+    batch = patterns.extents_of(cuts, count)
+    strides = patterns.strides_along(pattern, (*batch, rows, columns))
+    if strides is None:
+        return None
+    return Matrices(patterns.merged(zip(batch, strides, strict=False)), *strides[-2:])
+
+
+def matrices_of(access: Access, rows: int, columns: int) -> Matrices:
+    """Like `as_matrices`, for an access that is known to fit."""
+    matrices = as_matrices(access.pattern, rows, columns)
+    assert matrices is not None
+    return matrices
+
+
+def batch_extents(batches: list[Pattern]) -> tuple[int, ...] | None:
+    """The loops that walk all these batches, if the kernel has enough of them."""
+    cuts = frozenset[int]().union(*map(patterns.cuts_of, batches))
+    if len(cuts) >= BATCH_LOOPS or not patterns.nestable(cuts):
+        return None
+    return patterns.extents_of(cuts, patterns.length(batches[0]))
+
+
+def lanes_across(columns: int, widest: int) -> int:
+    """The widest vector that fits into a row."""
+    return min(widest, 1 << columns.bit_length() - 1)
+
+
+def by_dots(product: Node) -> bool:
+    """Whether b is left with its columns apart."""
+    _, _, k, n = product.detail
+    return matrices_of(product.operands[1], k, n).column_stride != 1
+
+
+def term_parts(sizes: Sizes) -> int:
+    batch, m, k, n = sizes
+    parts = -(-k // TERMS_PER_PART)
+    return parts if parts * batch * m * n <= PARTIAL_ELEMENTS else 1
+
+
+def _is_for_blas(sizes: Sizes, vector_bytes: int) -> bool:
+    _, m, k, n = sizes
+    if m * k * n < BLAS_WORK or 1 in (m, k, n):
+        return False
+    is_too_long = k > TERMS_PER_PART * term_parts(sizes)
+    return is_too_long or m * k * n >= HUGE_WORK or vector_bytes < 32
+
+
+def matmul(algebra: Algebra, a: Access, b: Access, sizes: Sizes) -> Access:
+    batch, m, k, n = sizes
+    a, b = _in_matrices(algebra, a, m, k), _in_matrices(algebra, b, k, n)
+    if batch_extents([matrices_of(a, m, k).batch, matrices_of(b, k, n).batch]) is None:
+        a, b = algebra.copy(a), algebra.copy(b)
+    shares_b = matrices_of(b, k, n).batch == patterns.repeated(batch)
+    if batch > 1 and shares_b and as_matrices(a.pattern, batch * m, k):
+        b = algebra.view(b, patterns.dense(k * n), 0)
+        sizes = batch, m, k, n = Sizes(1, batch * m, k, n)
+
+    if _is_for_blas(sizes, algebra.vector_bytes):
+        operands = (_for_blas(algebra, a, m, k), _for_blas(algebra, b, k, n))
+        return algebra.node("blas", operands, batch * m * n, a.node.dtype, sizes)
+    if 1 in (m, k, n):
+        return _as_sum(algebra, a, b, sizes)
+    return algebra.node("matmul", (a, b), batch * m * n, a.node.dtype, sizes)
+
+
+def _in_matrices(algebra: Algebra, x: Access, rows: int, columns: int) -> Access:
+    """Where that takes a copy, it follows the order of memory, so a transpose shares it."""
+    if as_matrices(x.pattern, rows, columns):
+        return x
+    count = patterns.length(x.pattern) // (rows * columns)
+    swapped = patterns.merged([(count, rows * columns), (columns, 1), (rows, columns)])
+    other = patterns.compose(x.pattern, swapped, 0)
+    if other is None or other[0][-1][1] != 1 or x.pattern[-1][1] == 1:
+        return algebra.copy(x)
+    return transposed(algebra.copy(Access(x.node, other[0], x.offset + other[1])), columns, rows)
+
+
+def transposed(x: Access, rows: int, columns: int) -> Access:
+    batch, row_stride, column_stride = matrices_of(x, rows, columns)
+    pattern = patterns.merged([*batch, (columns, column_stride), (rows, row_stride)])
+    return Access(x.node, pattern, x.offset)
+
+
+def packed(algebra: Algebra, x: Access, rows: int, columns: int) -> Access:
+    """A row-major copy of each distinct matrix."""
+    batch, row_stride, column_stride = matrices_of(x, rows, columns)
+    distinct, restoring = patterns.without_repeats(batch)
+    walk = patterns.merged([*distinct, (rows, row_stride), (columns, column_stride)])
+    copy = algebra.copy(Access(x.node, walk, x.offset))
+    size = rows * columns
+    return Access(
+        copy.node, patterns.merged([*((n, s * size) for n, s in restoring), (size, 1)]), 0
+    )
+
+
+def _for_blas(algebra: Algebra, x: Access, rows: int, columns: int) -> Access:
+    _, row_stride, column_stride = matrices_of(x, rows, columns)
+    by_rows = (column_stride == 1 or columns == 1) and (row_stride >= columns or rows == 1)
+    by_columns = (row_stride == 1 or rows == 1) and column_stride >= rows
+    return x if by_rows or by_columns else packed(algebra, x, rows, columns)
+
+
+def _as_sum(algebra: Algebra, a: Access, b: Access, sizes: Sizes) -> Access:
+    """A product with a vector reuses nothing, so a loop nest does as well, and can be fused."""
+    batch, m, k, n = sizes
+    a = algebra.view(a, patterns.packed(sizes, (True, True, True, False)), 0)
+    b = algebra.view(b, patterns.packed(sizes, (True, False, True, True)), 0)
+    terms = algebra.pointwise("mul", (a, b), a.node.dtype)
+    return algebra.reduce("sum", terms, (batch * m, k, n), (1,))

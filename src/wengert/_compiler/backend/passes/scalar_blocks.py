@@ -1,0 +1,259 @@
+"""Long runs of arithmetic on a few numbers each, as in an ODE solver, kept as tapes.
+
+A tape is a table with a row for each number computed, and is one node of the graph. It spares the
+other passes thousands of nodes, and its repeated stretches can become loops.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wengert._compiler import ir
+from wengert._compiler.backend.passes import access_patterns as patterns
+from wengert._compiler.backend.passes.algebra import Algebra
+from wengert._compiler.backend.passes.nodes import (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    POINTWISE,
+    Access,
+    DType,
+    Node,
+)
+
+# Values of up to this many elements are taken apart into numbers.
+FEW_ELEMENTS = 4
+# A shorter run gains more from the other passes than it costs them.
+SHORTEST_TAPE = 400
+# The sources that a row can read. Those of the node's operands follow.
+TAPE, LITERALS = 0, 1
+MAX_OPERANDS = 3
+
+_DTYPES = frozenset({BOOL, FLOAT32, FLOAT64})  # a float64 holds each exactly
+_RENAMINGS = frozenset({"view", "concatenate", "update"})
+_OPS = POINTWISE | _RENAMINGS | {"sum"}
+_UNUSED = TAPE, -1
+
+Number = tuple[int, Any]  # a source, and a place in it or else the literal
+
+
+class Kind(NamedTuple):
+    op: str
+    operand_dtypes: tuple[DType, ...]
+    dtype: DType
+
+
+class Tape(NamedTuple):
+    """Row i puts its result, as a float64, into element i of the node."""
+
+    kinds: list[Kind]
+    rows: NDArray[np.int64]  # the number of a kind, then a source and a place for each operand
+    literals: NDArray[np.float64]
+    exported: list[int]  # the rows that other nodes read
+
+
+class Run:
+    """The values of one tape, in the order of their making."""
+
+    def __init__(self, values: list[ir.Value]) -> None:
+        self.values = values
+        self.inputs: list[ir.Value] = []  # what they read of other values
+        self.exported: set[ir.Value] = set()
+
+
+def find_runs(roots: list[ir.Value]) -> dict[ir.Value, Run]:
+    """The run of each value that is on a tape and is needed outside it."""
+    values = _in_order(roots)
+    if len(values) < SHORTEST_TAPE:
+        return {}
+    # A value's stage counts how often the paths to it have left the small values.
+    stages: dict[ir.Value, int] = {}
+    small: set[ir.Value] = set()
+    by_stage: dict[int, list[ir.Value]] = defaultdict(list)
+    for value in values:
+        stage = 0
+        if value.op in _OPS and _is_small(value, small):
+            for source in value.inputs:
+                if stages[source] > stage:
+                    stage = stages[source]
+            small.add(value)
+            by_stage[stage].append(value)
+        else:
+            for source in value.inputs:
+                stage = max(stage, stages[source] + (source in small))
+        stages[value] = stage
+    runs = [Run(members) for members in by_stage.values() if len(members) >= SHORTEST_TAPE]
+    return _connect(runs, values, roots) if runs else {}
+
+
+def _in_order(roots: Iterable[ir.Value]) -> list[ir.Value]:
+    seen = set(roots)
+    values = list(seen)
+    for value in values:  # grows as it goes
+        for source in value.inputs:
+            if source not in seen:
+                seen.add(source)
+                values.append(source)
+    return sorted(values, key=attrgetter("serial"))
+
+
+def _is_small(value: ir.Value, small: set[ir.Value]) -> bool:
+    if value.op == "view" and value.inputs[0] not in small:
+        return False  # as a walk, it costs nothing
+    for each in (value, *value.inputs):
+        if each not in small and (
+            each.dtype not in _DTYPES or not 0 < math.prod(each.shape) <= FEW_ELEMENTS
+        ):
+            return False
+    return True
+
+
+def _connect(runs: list[Run], values: list[ir.Value], roots: list[ir.Value]) -> dict[ir.Value, Run]:
+    run_of = {value: run for run in runs for value in run.values}
+    crossing = [root for root in roots if root in run_of]
+    for value in values:
+        home = run_of.get(value)
+        for source in value.inputs:
+            if (other := run_of.get(source)) is not home:
+                if home is not None:
+                    home.inputs.append(source)
+                if other is not None:
+                    crossing.append(source)
+    for value in crossing:
+        run_of[value].exported.add(value)
+    return {value: run_of[value] for value in crossing}
+
+
+def write_tape(
+    run: Run, accesses: Mapping[ir.Value, Access], algebra: Algebra
+) -> dict[ir.Value, Access]:
+    """Makes the node, and gives the run's exported values."""
+    writer = _Writer()
+    for value in dict.fromkeys(run.inputs):
+        writer.take_in(value, accesses[value])
+    starts = {}
+    for value in run.values:
+        writer.compute(value)
+        if value in run.exported:
+            starts[value] = writer.export(value)
+    node = writer.finish()
+    results = {}
+    for value, start in starts.items():
+        numbers = Access(node, patterns.dense(math.prod(value.shape)), start)
+        results[value] = algebra.pointwise("cast", (numbers,), value.dtype)
+    return results
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.numbers: dict[ir.Value, list[Number]] = {}
+        self.kinds: dict[tuple[Any, ...], int] = {}
+        self.sources: dict[Node, int] = {}
+        self.words: list[int] = []
+        self.literals: list[float] = []
+        self.exported: list[int] = []
+        self.count = 0
+
+    def take_in(self, value: ir.Value, access: Access) -> None:
+        node, pattern, offset = access
+        places = _places(pattern, offset)
+        if node.op == "constant":
+            self.numbers[value] = [(LITERALS, float(node.detail[place])) for place in places]
+        else:
+            source = self.sources.setdefault(node, LITERALS + 1 + len(self.sources))
+            self.numbers[value] = [(source, place) for place in places]
+
+    def compute(self, value: ir.Value) -> None:
+        op, inputs, numbers = value.op, value.inputs, self.numbers
+        if op in _RENAMINGS:
+            numbers[value] = _renamed(value, [numbers[each] for each in inputs])
+        elif op == "sum":
+            numbers[value] = self._sums(value)
+        else:
+            key = op, value.dtype, inputs[-1].dtype, len(inputs)
+            kind = self.kinds.setdefault(key, len(self.kinds))
+            columns = zip(*map(numbers.__getitem__, inputs), strict=True)
+            results = numbers[value] = []
+            for operands in columns:
+                results.append(self._row(kind, operands))
+
+    def _row(self, kind: int, operands: tuple[Number, ...]) -> Number:
+        words = self.words
+        words.append(kind)
+        for source, place in operands:
+            if source == LITERALS:  # one for each use, so that their places advance evenly
+                self.literals.append(place)
+                place = len(self.literals) - 1
+            words += source, place
+        words += _UNUSED * (MAX_OPERANDS - len(operands))
+        self.count += 1
+        return TAPE, self.count - 1
+
+    def _kind(self, op: str, dtype: DType, operands: int) -> int:
+        return self.kinds.setdefault((op, dtype, dtype, operands), len(self.kinds))
+
+    def _sums(self, value: ir.Value) -> list[Number]:
+        (x,), (axes,) = value.inputs, value.params
+        kept = [axis not in axes for axis in range(len(x.shape))]
+        places, add = _places(patterns.packed(x.shape, kept), 0), self._kind("add", x.dtype, 2)
+        totals: dict[int, Number] = {}
+        for place, term in zip(places, self.numbers[x], strict=True):
+            totals[place] = self._row(add, (totals[place], term)) if place in totals else term
+        return [totals[place] for place in range(len(totals))]
+
+    def export(self, value: ir.Value) -> int:
+        """The first of the adjacent rows that hold the value."""
+        numbers = self.numbers[value]
+        start = numbers[0][1]
+        if numbers != [(TAPE, start + i) for i in range(len(numbers))]:
+            start = self.count
+            for number in numbers:
+                self._row(self._kind("copy", value.dtype, 1), (number,))
+        self.exported += range(start, start + len(numbers))
+        return int(start)
+
+    def finish(self) -> Node:
+        kinds = [
+            Kind(op, (BOOL, source, source) if op == "where" else (source,) * count, dtype)
+            for op, dtype, source, count in self.kinds
+        ]
+        rows = np.array(self.words, np.int64).reshape(self.count, -1)
+        literals = np.array(self.literals or [0.0])
+        pool = Node("constant", (), literals.size, FLOAT64, literals)
+        operands = tuple(node.read() for node in (pool, *self.sources))
+        tape = Tape(kinds, rows, literals, self.exported)
+        return Node("tape", operands, self.count, FLOAT64, tape)
+
+
+def _places(axes: Iterable[tuple[int, int]], offset: int) -> list[int]:
+    places = [offset]
+    for extent, stride in axes:
+        places = [place + step * stride for place in places for step in range(extent)]
+    return places
+
+
+def _renamed(value: ir.Value, inputs: list[list[Number]]) -> list[Number]:
+    if value.op == "concatenate":
+        outer = math.prod(value.shape[: value.params[0]])
+        return [
+            number
+            for i in range(outer)
+            for part in inputs
+            for number in part[i * len(part) // outer : (i + 1) * len(part) // outer]
+        ]
+    strides, offset = value.params
+    shape = value.shape if value.op == "view" else value.inputs[1].shape
+    places = _places(zip(shape, strides, strict=True), offset)
+    if value.op == "view":
+        return [inputs[0][place] for place in places]
+    numbers = inputs[0].copy()
+    for place, number in zip(places, inputs[1], strict=True):
+        numbers[place] = number
+    return numbers

@@ -1,0 +1,123 @@
+"""Runs a table of kernel calls, as a built-in Python function.
+
+The calls are data, so a step of ten thousand of them has no more code to compile than a step of
+ten. A table is a `Header`, and then for each call a `Call` and the kernel's words. The runs whose
+number is a power of two are timed, which is too few to slow the step.
+"""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable
+from enum import IntEnum
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wengert._compiler.backend.codegen.builder import WORD_BYTES, Code, Source, Term, Variable
+from wengert._compiler.backend.runtime import clock, cpython_abi as objects, jit
+from wengert._compiler.backend.runtime.check_inputs import Guard
+from wengert._compiler.backend.target import host
+
+Header = IntEnum("Header", "TO_PYTHON CLOCK NOW RUNS CALLS", start=0)
+Call = IntEnum("Call", "KERNEL LEAST_NANOSECONDS WORD_COUNT", start=0)
+NEVER_TIMED = 2**62
+_METH_O = 8
+
+Run = Callable[[tuple[NDArray[Any], ...]], int]
+
+
+class Driver(NamedTuple):
+    """A `PyCFunction`. In place of words it gets its `self`: a tuple that starts with the table."""
+
+    name: str = "driver"
+
+    def source(self) -> Source:
+        code = Code()
+        array = code.load(code.advance(code.argument("words"), objects.TUPLE_ITEMS), "ptr")
+        table = code.load(code.advance(array, objects.Array.data.offset), "ptr")
+
+        def field(start: Term, position: int) -> Term:
+            return code.advance(start, position, WORD_BYTES)
+
+        def now() -> Term:
+            function = code.load(field(table, Header.CLOCK), "ptr")
+            return clock.read(code, function, field(table, Header.NOW))
+
+        to_python = code.load(field(table, Header.TO_PYTHON), "ptr")
+        runs = code.load(field(table, Header.RUNS), "i64")
+        code.store(field(table, Header.RUNS), runs + 1)
+        is_timed = (runs & (runs + 1)) < 1
+        call, start = Variable(field(table, len(Header))), Variable(code.integer(0))
+        with code.loop(code.load(field(table, Header.CALLS), "i64"), [call]):
+            with code.only_if(is_timed, [start]):
+                start.value = now()
+            words, kernel = field(call.value, len(Call)), code.load(call.value, "ptr")
+            status = code.call(kernel, "i64", words, code.argument("arrays"))
+            with code.only_if(status > 0):
+                code.return_unless(status < 0, code.call(to_python, "i64", status))
+            with code.only_if(is_timed):
+                least = field(call.value, Call.LEAST_NANOSECONDS)
+                code.store(least, (now() - start.value).at_most(code.load(least, "i64")))
+            word_count = code.load(field(call.value, Call.WORD_COUNT), "i64")
+            call.value = code.advance(words, word_count, WORD_BYTES)
+        return code.finish(code.call(to_python, "i64", code.integer(0)))
+
+
+class _MethodDef(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("function", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
+
+
+class _Runtime:
+    """The native code that all steps share."""
+
+    def __init__(self) -> None:
+        objects.verify()
+        self.functions = jit.compile_kernels({Guard(): 1, Driver(): 1}, host())
+        self.method = _MethodDef(b"run", self.functions[Driver()].address, _METH_O, None)
+        prototype = ctypes.PYFUNCTYPE(
+            ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
+        )
+        self.new_function = prototype(objects.c_function("PyCFunction_NewEx"))
+        # A function reads its definition while it is being freed, which may be as Python exits.
+        objects.keep_forever(self)
+
+
+_runtime = cache(_Runtime)
+
+
+def guard_address() -> int:
+    return _runtime().functions[Guard()].address
+
+
+def header(calls: int) -> list[int]:
+    return [objects.c_function("PyLong_FromLongLong"), clock.address(), 0, 0, calls]
+
+
+def call(kernel_address: int, word_count: int) -> list[int]:
+    return [kernel_address, NEVER_TIMED, word_count]
+
+
+def times(table: NDArray[np.int64]) -> list[int]:
+    """The least nanoseconds that each call has taken."""
+    found, start = [], len(Header)
+    for _ in range(table[Header.CALLS]):
+        found.append(int(table[start + Call.LEAST_NANOSECONDS]))
+        start += len(Call) + table[start + Call.WORD_COUNT]
+    return found
+
+
+def as_function(table: NDArray[np.int64], kept_alive: object) -> Run:
+    """Calling this costs a tenth of a call through ctypes. It holds the GIL while it runs."""
+    runtime = _runtime()
+    function: Run = runtime.new_function(
+        ctypes.addressof(runtime.method), (table, kept_alive), None
+    )
+    return function

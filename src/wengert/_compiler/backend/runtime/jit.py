@@ -1,0 +1,134 @@
+"""Compiles kernels to object code, loads that, and shares the functions within the process."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import accumulate
+
+import llvmlite
+from llvmlite import binding as llvm
+
+from wengert._compiler.backend.codegen.builder import SIGNATURE, Source
+from wengert._compiler.backend.codegen.kernel import Kernel
+from wengert._compiler.backend.runtime import disk_cache
+from wengert._compiler.backend.target import Target, llvm_lock
+
+# LLVM's quick code generator takes a fraction of the careful one's time, and makes slower code.
+# It gets the kernels that together do no more than this share of a step's work.
+NEGLIGIBLE_WORK = 0.005
+# It also gets the kernels whose lines run only a few times, if they have this many lines in all.
+FEW_REPEATS = 8
+MANY_LINES = 2000
+
+
+class _Library:
+    """Loaded object code."""
+
+    def __init__(self, code: bytes, target: Target) -> None:
+        machine = _machine(target, careful=False)
+        self.engine = engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+        weakref.finalize(self, _unload, engine).atexit = False
+        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        engine.finalize_object()
+
+
+def _unload(engine: llvm.ExecutionEngine) -> None:
+    with llvm_lock:
+        engine.close()
+
+
+class Function:
+    """Native code, which stays loaded while this object lives."""
+
+    def __init__(self, library: _Library, name: str, careful: bool) -> None:
+        self._library = library
+        self.careful = careful
+        self.address: int = library.engine.get_function_address(name)
+
+
+_loaded: weakref.WeakValueDictionary[tuple[Target, Kernel], Function]
+_loaded = weakref.WeakValueDictionary()
+
+
+def compile_kernels(work: Mapping[Kernel, float], target: Target) -> dict[Kernel, Function]:
+    """`work` says how much each kernel does in a step."""
+    negligible = _negligible(work)
+    with llvm_lock:
+        functions = {}
+        for kernel in work:
+            function = _loaded.get((target, kernel))
+            if function and (function.careful or kernel in negligible):
+                functions[kernel] = function
+        sources = {kernel: kernel.source() for kernel in work if kernel not in functions}
+        lines = {kernel: source.body.count("\n") for kernel, source in sources.items()}
+        quick = {kernel for kernel in sources if work[kernel] < FEW_REPEATS * lines[kernel]}
+        if sum(lines[kernel] for kernel in quick - negligible) < MANY_LINES:
+            quick.clear()
+        quick |= negligible
+        for careful in (True, False):
+            if batch := {k: source for k, source in sources.items() if (k not in quick) == careful}:
+                functions |= _compile(batch, target, careful)
+        return functions
+
+
+def compile_quickly(kernels: Sequence[Kernel], target: Target) -> dict[Kernel, Function]:
+    with llvm_lock:
+        return _compile({kernel: kernel.source() for kernel in kernels}, target, careful=False)
+
+
+def _compile(
+    sources: Mapping[Kernel, Source], target: Target, careful: bool
+) -> dict[Kernel, Function]:
+    library = _Library(object_code([*sources.values()], target, careful), target)
+    functions = {k: Function(library, f"kernel{i}", careful) for i, k in enumerate(sources)}
+    _loaded.update({(target, kernel): function for kernel, function in functions.items()})
+    return functions
+
+
+def _negligible(work: Mapping[Kernel, float]) -> set[Kernel]:
+    kernels, limit = sorted(work, key=work.__getitem__), NEGLIGIBLE_WORK * sum(work.values())
+    totals = accumulate(work[kernel] for kernel in kernels)
+    return {kernel for kernel, total in zip(kernels, totals, strict=True) if total <= limit}
+
+
+def module_text(sources: Sequence[Source]) -> str:
+    declarations = sorted(frozenset[str]().union(*(source.declarations for source in sources)))
+    functions = [
+        f"define i64 @kernel{position}{SIGNATURE} #0 {{\n{source.body}\n}}"
+        for position, source in enumerate(sources)
+    ]
+    # The width stops LLVM from halving vectors on CPUs where it would not choose the widest itself.
+    attributes = 'attributes #0 = { nounwind "min-legal-vector-width"="512" }'
+    return "\n".join([*declarations, *functions, attributes])
+
+
+def object_code(sources: Sequence[Source], target: Target, careful: bool) -> bytes:
+    text = module_text(sources)
+    versions = llvmlite.__version__, llvm.llvm_version_info, llvm.get_process_triple()
+    key = disk_cache.key_of(*versions, target.cpu, target.features, careful, text)
+    code = disk_cache.load(key)
+    if code is None:
+        code = _generate(text, _shared_machine(target, careful))
+        disk_cache.store(key, code)
+    return code
+
+
+def _generate(text: str, machine: llvm.TargetMachine) -> bytes:
+    """No IR pass runs: the emitters have already vectorized and hoisted."""
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        module.verify()  # code generation would abort the process instead of raising
+        return bytes(machine.emit_object(module))
+
+
+def _machine(target: Target, careful: bool) -> llvm.TargetMachine:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+        target.cpu, target.features, opt=2 if careful else 0, jit=True
+    )
+
+
+_shared_machine = cache(_machine)

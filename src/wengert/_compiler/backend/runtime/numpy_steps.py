@@ -1,0 +1,95 @@
+"""The steps that Python runs between native segments: calls, and products for BLAS."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wengert._compiler import ir
+from wengert._compiler.backend.passes import access_patterns as patterns, matmul as products
+from wengert._compiler.backend.passes.buffers import Address, Memory
+from wengert._compiler.backend.passes.nodes import Access, DType, Node
+from wengert._compiler.backend.runtime.driver import NEVER_TIMED
+
+Arrays = tuple[NDArray[Any], ...]
+
+
+class Window(NamedTuple):
+    """An array to be made over the memory of a run. Strides are in bytes."""
+
+    address: Address
+    shape: ir.Shape
+    strides: ir.Shape
+    dtype: DType
+
+    def over(self, memory: NDArray[Any]) -> NDArray[Any]:
+        if not memory.flags.c_contiguous:
+            last = sum((n - 1) * s for n, s in zip(memory.shape, memory.strides, strict=True))
+            size = memory.itemsize
+            memory = np.lib.stride_tricks.as_strided(memory, (last // size + 1,), (size,))
+        return np.ndarray(self.shape, self.dtype, memory.data, self.address.offset, self.strides)
+
+    def opener(self, regions: Mapping[int, NDArray[Any]]) -> Callable[[Arrays], NDArray[Any]]:
+        region = self.address.region
+        if 0 in self.shape:
+            return lambda _: np.empty(self.shape, self.dtype)
+        if region >= 0:
+            return lambda arrays: self.over(arrays[region])
+        fixed = self.over(regions[region])
+        return lambda _: fixed
+
+
+class NumpyStep(NamedTuple):
+    function: Callable[..., Any] | None  # None for a matrix product
+    arguments: list[Window]
+    result: Window
+
+
+class BoundStep:
+    """A step over the memory of one workspace."""
+
+    def __init__(self, step: NumpyStep, regions: Mapping[int, NDArray[Any]]) -> None:
+        self._function, self._result = step.function, step.result.opener(regions)
+        self._arguments = [window.opener(regions) for window in step.arguments]
+        self.least_nanoseconds = NEVER_TIMED
+
+    def __call__(self, arrays: Arrays) -> int:
+        start = time.perf_counter_ns()
+        arguments = [argument(arrays) for argument in self._arguments]
+        if self._function is None:
+            np.matmul(arguments[0], arguments[1], out=self._result(arrays))
+        else:
+            try:
+                returned = self._function(*arguments)
+            except Exception:
+                return ir.Status.OP_FAILED.value
+            result = self._result(arrays)
+            if np.shape(returned) != result.shape:  # as when `nonzero` finds another count
+                return ir.Status.CHECK_FAILED.value
+            result[...] = returned
+        if (taken := time.perf_counter_ns() - start) < self.least_nanoseconds:
+            self.least_nanoseconds = taken
+        return 0
+
+
+def numpy_step(node: Node, memory: Memory) -> NumpyStep:
+    def window(access: Access, shape: ir.Shape) -> Window:
+        dtype = access.node.dtype
+        if 0 in shape:
+            return Window(Address(0, 0), shape, (), dtype)
+        strides = tuple(s * dtype.itemsize for s in patterns.strides_of(access.pattern, shape))
+        return Window(memory.start_of(access), shape, strides, dtype)
+
+    if node.op == "call":
+        function, shapes, shape, _ = node.detail
+    else:
+        (_, m, k, n), (a, b) = node.detail, node.operands
+        walks = [products.matrices_of(a, m, k).batch, products.matrices_of(b, k, n).batch]
+        batch = products.batch_extents(walks)
+        assert batch is not None
+        function, shapes, shape = None, ((*batch, m, k), (*batch, k, n)), (*batch, m, n)
+    return NumpyStep(function, list(map(window, node.operands, shapes)), window(node.read(), shape))

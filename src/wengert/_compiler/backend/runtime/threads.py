@@ -1,0 +1,211 @@
+"""Native threads that share the parts of a large kernel with the thread that runs the step.
+
+Whoever comes first takes a part, so a worker that is late or missing costs only its help. The parts
+are fixed when a step is built, so results depend neither on that nor on the number of threads.
+A worker waits busily for the next job, and ends when none has come for a while.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+import time
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from wengert._compiler.backend.codegen.builder import WORD_BYTES, Code, Source, Term
+from wengert._compiler.backend.codegen.kernel import MAX_THREADS, SCRATCH_BYTES
+from wengert._compiler.backend.passes.buffers import Address, aligned
+from wengert._compiler.backend.runtime import clock, cpython_abi as objects, float_mode, jit
+from wengert._compiler.backend.target import host, llvm_lock
+from wengert._ops.support import settings
+
+IDLE_NANOSECONDS = 2_000_000
+# A thread that waits lets others have its core this often.
+_YIELD_NANOSECONDS = 10_000
+
+_Shared = IntEnum("_Shared", "THREADS JOB JOBS HELPING BUSY CLOCK YIELD START WORKER", start=0)
+# A seat for each thread follows, far enough apart not to share a cache line.
+_Seat = IntEnum("_Seat", "POOL NUMBER SCRATCH TAKEN NOW SEEN LAST_JOB LAST_YIELD", start=0)
+_ROW_WORDS = 16
+# These are followed by the job in which each part was last taken, and then by the parts' words.
+_Job = IntEnum("_Job", "POOL KERNEL PARTS PART_WORDS NUMBER FLOAT_MODE", start=0)
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.code = Code()
+        self.words = self.code.argument("words")
+
+    def field(self, record: Term, position: Term | int) -> Term:
+        return self.code.advance(record, position, WORD_BYTES)
+
+    def get(self, record: Term, position: int, element: str = "i64") -> Term:
+        return self.code.load_shared(self.field(record, position), element)
+
+    def set(self, record: Term, position: int, value: Term | int) -> None:
+        self.code.store_shared(self.field(record, position), self.code.integer(value))
+
+    def seat(self, pool: Term, number: Term | int) -> Term:
+        return self.field(pool, (self.code.integer(number) + 1) * _ROW_WORDS)
+
+    def now(self, pool: Term, seat: Term) -> Term:
+        function = self.get(pool, _Shared.CLOCK, "ptr")
+        return clock.read(self.code, function, self.field(seat, _Seat.NOW))
+
+    def wait_while(self, pool: Term, seat: Term, condition: Callable[[Term], Term]) -> None:
+        code = self.code
+        self.set(seat, _Seat.LAST_YIELD, self.now(pool, seat))
+        with code.loop_while(lambda: condition(self.get(seat, _Seat.LAST_YIELD))):
+            now = self.now(pool, seat)
+            with code.only_if(now - self.get(seat, _Seat.LAST_YIELD) > _YIELD_NANOSECONDS):
+                self.set(seat, _Seat.LAST_YIELD, now)
+                code.call(self.get(pool, _Shared.YIELD, "ptr"), "i32")
+
+    def take_parts(self, job: Term, seat: Term, threads: Term) -> None:
+        """Each thread starts at a place of its own, and so mostly meets its own data again."""
+        code, parts, number = self.code, self.get(job, _Job.PARTS), self.get(job, _Job.NUMBER)
+        first = (self.get(seat, _Seat.NUMBER) * parts).binary("udiv", threads)
+        marks = self.field(job, len(_Job))
+        with code.loop(parts) as step:
+            part = (first + step).binary("urem", parts)
+            with code.only_if(code.change_shared("xchg", self.field(marks, part), number) < number):
+                words = self.field(marks, parts + part * self.get(job, _Job.PART_WORDS))
+                scratch = self.get(seat, _Seat.SCRATCH, "ptr")
+                code.call(self.get(job, _Job.KERNEL, "ptr"), "i64", words, scratch)
+
+
+class _Share(NamedTuple):
+    """The kernel that runs a job. Its words are the `_Job`."""
+
+    name: str = "share"
+
+    def source(self) -> Source:
+        w = _Writer()
+        code, job = w.code, w.words
+        pool = w.get(job, _Job.POOL, "ptr")
+        seat, busy = w.seat(pool, 0), w.field(pool, _Shared.BUSY)
+        with code.loop_while(lambda: code.change_shared("xchg", busy, 1) > 0):  # without a GIL
+            code.call(w.get(pool, _Shared.YIELD, "ptr"), "i32")
+        number, threads = w.get(pool, _Shared.JOBS) + 1, w.get(pool, _Shared.THREADS)
+        w.set(job, _Job.NUMBER, number)
+        float_mode.save(code, w.field(job, _Job.FLOAT_MODE))
+        w.set(pool, _Shared.JOB, job)
+        w.set(pool, _Shared.JOBS, number)
+        with code.loop_if_any(threads.at_most(w.get(job, _Job.PARTS)) - 1) as other:
+            empty = w.seat(pool, other + 1)
+            with code.only_if(w.get(empty, _Seat.TAKEN) < 1):
+                w.set(empty, _Seat.TAKEN, 1)
+                start, worker = (w.get(pool, f, "ptr") for f in (_Shared.START, _Shared.WORKER))
+                with code.only_if(code.call(start, "i32", worker, empty).compare("eq", -1)):
+                    w.set(empty, _Seat.TAKEN, 0)
+        w.take_parts(job, seat, threads)
+        w.set(pool, _Shared.JOB, 0)
+        w.wait_while(pool, seat, lambda _: w.get(pool, _Shared.HELPING) > 0)
+        w.set(pool, _Shared.BUSY, 0)
+        return code.finish()
+
+
+class _Worker(NamedTuple):
+    """The life of a thread. Its words are its `_Seat`."""
+
+    name: str = "worker"
+
+    def source(self) -> Source:
+        w = _Writer()
+        code, seat = w.code, w.words
+        pool = w.get(seat, _Seat.POOL, "ptr")
+
+        def is_wanted() -> Term:
+            return w.get(seat, _Seat.NUMBER) < w.get(pool, _Shared.THREADS)
+
+        def has_news() -> Term:
+            return w.get(seat, _Seat.SEEN) < w.get(pool, _Shared.JOBS)
+
+        def is_patient(now: Term) -> Term:
+            is_recent = now - w.get(seat, _Seat.LAST_JOB) < IDLE_NANOSECONDS
+            return is_recent & is_wanted() & (has_news() ^ -1)
+
+        with code.loop_while(lambda: has_news() & is_wanted()):
+            w.set(seat, _Seat.SEEN, w.get(pool, _Shared.JOBS))
+            # The job is read only while it is counted, so its owner cannot have left it.
+            code.change_shared("add", w.field(pool, _Shared.HELPING), 1)
+            job = w.get(pool, _Shared.JOB, "ptr")
+            with code.only_if(job.convert("ptrtoint", "i64").compare("ne", 0)):
+                float_mode.adopt(code, w.field(job, _Job.FLOAT_MODE))
+                w.take_parts(job, seat, w.get(pool, _Shared.THREADS))
+            code.change_shared("add", w.field(pool, _Shared.HELPING), -1)
+            w.set(seat, _Seat.LAST_JOB, w.now(pool, seat))
+            w.wait_while(pool, seat, is_patient)
+        w.set(seat, _Seat.TAKEN, 0)
+        return code.finish()
+
+
+class Pool:
+    def __init__(self) -> None:
+        self._functions = jit.compile_quickly([_Share(), _Worker()], host())
+        self.share_address = self._functions[_Share()].address
+        self._scratch = aligned(MAX_THREADS * SCRATCH_BYTES)
+        rows = aligned((1 + MAX_THREADS) * _ROW_WORDS * WORD_BYTES).view(np.int64)
+        rows[:] = 0
+        self._shared, self._seats = rows[:_ROW_WORDS], rows[_ROW_WORDS:].reshape(-1, _ROW_WORDS)
+        self._shared[_Shared.CLOCK] = clock.address()
+        self._shared[_Shared.YIELD] = _yield_address()
+        self._shared[_Shared.START] = objects.c_function("PyThread_start_new_thread")
+        self._shared[_Shared.WORKER] = self._functions[_Worker()].address
+        self._seats[:, _Seat.POOL] = rows.ctypes.data
+        numbers = self._seats[:, _Seat.NUMBER] = np.arange(MAX_THREADS)
+        self._seats[:, _Seat.SCRATCH] = self._scratch.ctypes.data + numbers * SCRATCH_BYTES
+        settings.follow_num_threads(self._allow)
+        objects.keep_forever(self)  # workers may outlive the interpreter
+        if hasattr(os, "register_at_fork"):
+            hooks = {"after_in_parent": self._resume, "after_in_child": self._start_afresh}
+            os.register_at_fork(before=self._dismiss, **hooks)
+
+    @property
+    def workers(self) -> int:
+        return int(self._seats[:, _Seat.TAKEN].sum())
+
+    def job(self, kernel: int, words: Sequence[int | Address], parts: int) -> list[int | Address]:
+        header = [self._shared.ctypes.data, kernel, parts, len(words) // parts, 0, 0]
+        return [*header, *[0] * parts, *words]
+
+    def _allow(self, threads: int) -> None:
+        self._threads = min(threads, MAX_THREADS)
+        self._resume()
+
+    def _resume(self) -> None:
+        self._shared[_Shared.THREADS] = self._threads
+
+    def _dismiss(self) -> None:
+        """Python warns of a fork in a process that has threads."""
+        self._shared[_Shared.THREADS] = 1
+        if self.workers:
+            for _ in range(1000):
+                time.sleep(0.001)
+                if not self.workers:
+                    return
+
+    def _start_afresh(self) -> None:
+        self._shared[[_Shared.JOB, _Shared.HELPING, _Shared.BUSY]] = 0
+        self._seats[:, _Seat.TAKEN] = 0
+        self._resume()
+
+
+def pool() -> Pool:
+    with llvm_lock:
+        return _the_pool()
+
+
+_the_pool = cache(Pool)
+
+
+def _yield_address() -> int:
+    if sys.platform == "win32":
+        return objects.c_function("SwitchToThread", ctypes.windll.kernel32)
+    return objects.c_function("sched_yield", ctypes.CDLL(None))

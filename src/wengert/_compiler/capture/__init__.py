@@ -1,0 +1,1 @@
+"""Running a step eagerly, and turning the primitives that it runs into an `ir.Graph`."""

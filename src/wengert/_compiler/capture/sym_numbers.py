@@ -1,0 +1,242 @@
+"""Python numbers that differ from call to call: changing arguments, and what `item()` gives.
+
+A stand-in takes such a number's place while a step is recorded. Arithmetic on it enters the graph,
+and a comparison becomes a branch. Whatever else looks at it *fixes* it: the recording then holds
+for that value only. It is no subclass of `float`, which `math.exp` would read unseen.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from wengert._compiler import ir
+from wengert._compiler.capture.graph_builder import Trace, without_stand_ins
+from wengert._compiler.capture.lowering import filled
+from wengert._compiler.guards import allowlist as kinds
+from wengert._compiler.ir import Value
+from wengert._core.observers import LiveNumber
+from wengert._core.shapes import Array
+from wengert._core.tensor import Tensor, wrap
+
+_BOOL, _FLOAT64, _INT64 = np.dtype(np.bool_), np.dtype(np.float64), np.dtype(np.int64)
+DTYPES: dict[type, np.dtype[Any]] = {float: _FLOAT64, np.float64: _FLOAT64, int: _INT64}
+# Below this, neither does a product of two ints overflow, nor does one round as a float.
+_SMALL_INT = 2**31
+_NATIVE = {"add": "add", "sub": "sub", "mul": "mul", "truediv": "div", "neg": "neg", "abs": "abs"}
+_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+
+
+def can_stand_in(value: object) -> bool:
+    return type(value) in DTYPES and (type(value) is not int or abs(value) < 2**63)
+
+
+class Numbers:
+    """The stand-ins of one recording. Once that is over, they act as their values."""
+
+    def __init__(self, trace: Trace, on_fix: Callable[[StandIn], None]) -> None:
+        self.trace: Trace | None = trace
+        self._on_fix: Callable[[StandIn], None] | None = on_fix
+
+    def close(self) -> None:
+        self.trace = self._on_fix = None
+
+    def new(self, value: Any, term: Value, origin: str) -> StandIn:
+        kind = _WholeStandIn if type(value) is int else StandIn
+        return kind(self, value, converted(term, DTYPES[type(value)]), origin)
+
+    def fix(self, number: StandIn) -> None:
+        if self._on_fix is not None and not number._is_fixed:
+            number._is_fixed = True
+            self._on_fix(number)
+
+    def combine(self, function: Callable[..., Any], *operands: Any) -> Any:
+        if any(isinstance(each, Tensor) for each in operands):
+            return NotImplemented
+        values = [each._value if isinstance(each, StandIn) else each for each in operands]
+        live = [each for each in operands if isinstance(each, StandIn) and each._is_live]
+        if not live or not all(map(can_stand_in, values)):
+            return function(*without_stand_ins(operands))
+        try:
+            result = function(*values)
+        except (ArithmeticError, ValueError):
+            without_stand_ins(operands)  # the step may catch it
+            raise
+        name = function.__name__
+        if name not in _COMPARISONS and not can_stand_in(result):
+            return function(*without_stand_ins(operands))
+        terms = list(map(_term_of, operands))
+        is_native = (name in _NATIVE or name in _COMPARISONS) and self._guard_range(name, operands)
+        if is_native and name in _COMPARISONS:
+            self._require(name, terms, bool(result))
+            return result
+        if is_native:
+            dtype = DTYPES[type(result)]
+            term = Value(_NATIVE[name], tuple(converted(t, dtype) for t in terms), (), (), dtype)
+        elif name in _COMPARISONS:
+            return function(*without_stand_ins(operands))
+        else:
+            assert self.trace is not None
+            types = [*map(type, values)]
+            in_python = functools.partial(_call_on_numbers, function, types, type(result))
+            term = self.trace.call(in_python, terms, (), DTYPES[type(result)], name)
+        return self.new(result, term, live[0]._origin)
+
+    def _guard_range(self, name: str, operands: tuple[Any, ...]) -> bool:
+        """Whether machine arithmetic equals Python's here. If so, checks see that it still does."""
+        values = [each._value if isinstance(each, StandIn) else each for each in operands]
+        if any(type(value) is int and abs(value) >= _SMALL_INT for value in values):
+            return False
+        if name == "truediv":
+            if values[1] == 0:
+                return False
+            self._require("ne", [_term_of(operands[1]), _term_of(0)], True)
+        for each in operands:
+            if type(each) is _WholeStandIn:
+                self._require("lt", [each._term, _term_of(_SMALL_INT)], True)
+                self._require("gt", [each._term, _term_of(-_SMALL_INT)], True)
+        return True
+
+    def _require(self, comparison: str, terms: list[Value], outcome: bool) -> None:
+        assert self.trace is not None
+        dtype = np.result_type(*[term.dtype for term in terms])
+        holds = Value(comparison, tuple(converted(t, dtype) for t in terms), (), (), _BOOL)
+        self.trace.require_value(holds, outcome)
+
+
+def converted(term: Value, dtype: np.dtype[Any]) -> Value:
+    return term if term.dtype == dtype else Value("cast", (term,), (), term.shape, dtype)
+
+
+def _term_of(number: Any) -> Value:
+    return number._term if isinstance(number, StandIn) else filled(number, (), DTYPES[type(number)])
+
+
+def _call_on_numbers(
+    function: Callable[..., Any], types: list[type], wanted: type, *arrays: Array
+) -> Array:
+    result = function(*[kind(array[()]) for kind, array in zip(types, arrays, strict=True)])
+    if type(result) is not wanted:  # as when a negative number has a complex root
+        raise TypeError
+    return np.array(result, DTYPES[wanted])
+
+
+def unwrapped(tree: Any) -> Any:
+    """A step's result with plain numbers. Lists and dicts stay the objects that they are."""
+    if isinstance(tree, StandIn):
+        return tree._value
+    if isinstance(tree, (list, dict)):
+        for key in range(len(tree)) if isinstance(tree, list) else list(tree):
+            if (item := unwrapped(tree[key])) is not tree[key]:
+                tree[key] = item
+    elif kinds.is_record(tree):
+        unwrapped(vars(tree))
+    elif isinstance(tree, tuple):
+        items = list(map(unwrapped, tree))
+        if any(map(operator.is_not, items, tree)):
+            return getattr(type(tree), "_make", type(tree))(items)
+    return tree
+
+
+class StandIn(LiveNumber):
+    __slots__ = ("_is_fixed", "_numbers", "_origin", "_term", "_value")
+
+    def __init__(self, numbers: Numbers, value: Any, term: Value, origin: str) -> None:
+        self._numbers, self._value, self._term, self._origin = numbers, value, term, origin
+        self._is_fixed = False
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:  # `isinstance` asks this
+        return type(self._value)
+
+    @property
+    def _is_live(self) -> bool:
+        return self._numbers.trace is not None and not self._is_fixed
+
+    def fixed(self) -> Any:
+        self._numbers.fix(self)
+        return self._value
+
+    def as_param(self) -> Any:
+        return self.fixed() if type(self._value) is int else self._value  # an int may set a shape
+
+    def as_operand(self, dtype: np.dtype[Any]) -> Any:
+        trace, is_whole = self._numbers.trace, type(self._value) is int
+        fits = dtype in ir.NATIVE_DTYPES and (dtype.kind == "f" or (is_whole and dtype == _INT64))
+        if trace is None or self._is_fixed or not fits:
+            value = self.fixed()
+            return value if is_whole else float(value)
+        with np.errstate(over="ignore"):
+            array = np.array(self._value, dtype)
+        # NumPy takes an int to float32 by way of float64.
+        term = converted(self._term, _FLOAT64) if dtype.kind == "f" else self._term
+        trace.bind(array, converted(term, dtype))
+        return wrap(array)
+
+    def __bool__(self) -> bool:
+        return bool(self._numbers.combine(operator.ne, self, 0))
+
+    def __pos__(self) -> StandIn:
+        return self
+
+    def __pow__(self, *others: Any) -> Any:
+        return self._numbers.combine(pow, self, *others)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(f"'{type(self._value).__name__}' object has no attribute '{name}'")
+        return getattr(self.fixed(), name)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.fixed(), dtype)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        on_numbers = all(isinstance(each, (int, float)) for each in inputs)
+        if on_numbers and method == "__call__" and not options:
+            return self._numbers.combine(ufunc, *inputs)
+        return getattr(ufunc, method)(*without_stand_ins(inputs), **without_stand_ins(options))
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        return function(*without_stand_ins(args), **without_stand_ins(options))
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        return type(self._value), (self.fixed(),)
+
+
+class _WholeStandIn(StandIn):
+    __slots__ = ()
+
+    def __index__(self) -> int:
+        return operator.index(self.fixed())
+
+
+def _attach_methods() -> None:
+    def forward(function: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda self, *others: self._numbers.combine(function, self, *others)
+
+    def reflected(function: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda self, other: self._numbers.combine(function, other, self)
+
+    def fixing(function: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda self, *others: function(self.fixed(), *others)
+
+    binary = "add sub mul truediv floordiv mod and or xor lshift rshift"
+    functions: dict[str, Any] = {name: getattr(operator, f"__{name}__") for name in binary.split()}
+    functions["divmod"] = divmod
+    for name, function in (functions | {"pow": pow}).items():
+        setattr(StandIn, f"__r{name}__", reflected(function))
+    functions |= {name: getattr(operator, name) for name in (*_COMPARISONS, "neg", "abs", "invert")}
+    functions |= {"round": round, "floor": math.floor, "ceil": math.ceil, "trunc": math.trunc}
+    for name, function in functions.items():
+        setattr(StandIn, f"__{name}__", forward(function))
+    looks: tuple[Callable[..., Any], ...] = (float, int, complex, hash, repr, str, format)
+    for function in looks:
+        setattr(StandIn, f"__{function.__name__}__", fixing(function))
+
+
+_attach_methods()

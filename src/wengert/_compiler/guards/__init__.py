@@ -1,0 +1,1 @@
+"""Guards: the checks that a call's Python state is still that of a recording."""

@@ -1,0 +1,366 @@
+"""Guarding the Python state that a step can reach.
+
+The walk starts at the function and its arguments. Containers are followed whole; globals, cells and
+attributes only under names that the step's code mentions. A name is announced just before its line
+first runs, so each value is seen as it was on entry. That gives a guard for later calls, and a
+watch, which tells after this call whether the step changed the value.
+"""
+
+from __future__ import annotations
+
+import functools
+import types
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Set
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wengert._compiler.errors import Unsafe, opaque
+from wengert._compiler.guards import allowlist as kinds
+from wengert._compiler.guards.attributes import Attributes
+from wengert._compiler.python_source import Source
+from wengert._core.shapes import Array
+from wengert._core.source_location import LIBRARY_ROOT, Site
+from wengert._core.tensor import Tensor
+
+MAX_GUARDS = 20_000
+MAX_ARRAY_BYTES = 1 << 20
+
+_MANY_ATOMS = 16
+
+
+class Watch(NamedTuple):
+    unchanged: Callable[[], bool]
+    path: str
+    site: Site
+    owner: int  # the id of what holds the value
+
+
+class Guards:
+    def __init__(
+        self,
+        source: Source,
+        on_tensor: Callable[[Tensor, str, str], None],
+        site: Callable[[], Site],
+    ) -> None:
+        self.source = source
+        self.watches: list[Watch] = []
+        self.arrays: list[Array] = []
+        self.functions: defaultdict[int, list[tuple[types.FunctionType, str, str]]]
+        self.functions = defaultdict(list)  # by the id of their code
+        self.attributes = Attributes(self)
+        self.declared: set[int] = set()  # containers that the library fills on first use
+        self._on_tensor, self._site = on_tensor, site
+        self._variables: dict[int, tuple[str, object]] = {}
+        self._queue: deque[Callable[[], None]] = deque()
+        self._globals: set[tuple[int, str]] = set()
+        self._cell_names: defaultdict[int, set[str]] = defaultdict(set)
+        self._live_keys: frozenset[str] = frozenset()
+        self._declaring = False
+        self._live_guards: list[Callable[[], None]] = []
+
+    def variable_of(self, value: object) -> str | None:
+        found = self._variables.get(id(value))
+        return None if found is None else found[0]
+
+    def remember(self, value: object, variable: str) -> None:
+        self._variables[id(value)] = variable, value  # held, so that the id stays its own
+
+    # What the step is about to do
+
+    def reach(self, expression: str, value: object, path: str) -> None:
+        self.later(expression, value, path)
+        self.drain()
+
+    def reach_arguments(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], names: Any, live: Set[int | str]
+    ) -> dict[int | str, tuple[str, str]]:
+        """Guards only the type of the positions and keywords in `live`, and names those."""
+        source = self.source
+        paths = [*names[: len(args)], *[f"args[{i}]" for i in range(len(names), len(args))]]
+        variables = self._unpack("args", (), paths, "the number of arguments")
+        if not kwargs:
+            source.miss_if("kwargs", "the keyword arguments")
+        else:
+            source.miss_if(f"[*kwargs] != {source.constant([*kwargs])}", "the keywords")
+            variables += self._unpack("kwargs.values()", (), [*kwargs], "the keywords")
+        found = {}
+        given: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
+        for (place, value), variable, path in zip(given, variables, [*paths, *kwargs], strict=True):
+            if place in live:
+                source.miss_if(f"type({variable}) is not {source.constant(type(value))}", path)
+                found[place] = variable, path
+            else:
+                self.later(variable, value, path)
+        self.drain()
+        return found
+
+    def reach_global(self, frame: types.FrameType, name: str) -> None:
+        table = frame.f_globals
+        if (id(table), name) not in self._globals:
+            self._globals.add((id(table), name))
+            self.reach_entry(table, name, name)
+            if name not in table and name in frame.f_builtins:
+                self.reach_entry(frame.f_builtins, name, name)
+
+    def reach_entry(self, table: dict[str, Any], name: str, path: str) -> None:
+        constant = self.source.constant
+        if name not in table:
+            self.source.miss_if(f"{constant(name)} in {constant(table)}", path)
+        self.follow(table, table, constant(table), name, path)
+        self.drain()
+
+    def reach_cells(self, code: types.CodeType, names: Iterable[str]) -> None:
+        fresh = set(names) - self._cell_names[id(code)]
+        self._cell_names[id(code)] |= fresh
+        for function, variable, _ in list(self.functions.get(id(code), ())):
+            self._follow_cells(function, variable, fresh)
+        self.drain()
+
+    def declare(self, owner: object, name: str, live_keys: frozenset[str] | None) -> None:
+        variable = self.variable_of(owner)
+        if variable is None or id(value := getattr(owner, name)) in self.declared:
+            return
+        self._declaring, self._live_keys = True, live_keys or frozenset()
+        try:
+            self.declared.add(id(value))
+            self.reach(f"{variable}.{name}", value, f"{type(owner).__name__}.{name}")
+        finally:
+            self._declaring, self._live_keys = False, frozenset()
+
+    # The walk
+
+    def later(self, expression: str, value: object, path: str) -> None:
+        self._queue.append(lambda: self._visit(expression, value, path))
+
+    def drain(self) -> None:
+        while self._queue:
+            self._queue.popleft()()
+            if len(self.source.guards) > MAX_GUARDS:
+                raise Unsafe(
+                    "it can reach too many Python objects to check them on each call",
+                    "Pass it only the tensors that it needs",
+                )
+
+    def watch(self, owner: object, path: str, unchanged: Callable[[], bool]) -> None:
+        self.watches.append(Watch(unchanged, path, self._site(), id(owner)))
+
+    def watch_value(self, owner: object, path: str, read: Callable[[], object]) -> object:
+        value = read()
+        self.watch(owner, path, lambda: _is_same(read(), value))
+        return value
+
+    def follow(self, owner: object, table: Any, expression: str, name: str, path: str) -> None:
+        value = self.watch_value(owner, path, lambda: table.get(name, kinds.ABSENT))
+        if value is not kinds.ABSENT:
+            self.later(f"{expression}[{self.source.constant(name)}]", value, path)
+
+    def _visit(self, expression: str, value: Any, path: str) -> None:
+        source = self.source
+        if kinds.is_atom(value):
+            self.guard_atom(expression, value, path)
+            return
+        if self._declaring:
+            self.declared.add(id(value))
+        elif id(value) in self.declared and not isinstance(value, Tensor):
+            while self._live_guards:  # the user's code can read these numbers too
+                self._live_guards.pop()()
+        if (known := self.variable_of(value)) is not None:
+            if type(value) is not tuple or not all(map(kinds.is_atom, value)):
+                source.miss_if(f"{expression} is not {known}", path)
+                return
+        elif kinds.is_fixed(value) or isinstance(value, (type, types.ModuleType)):
+            self.remember(value, source.constant(value))
+            source.miss_if(f"{expression} is not {source.constant(value)}", path)
+            if not kinds.is_fixed(value):
+                self.attributes.add_namespace(value, path)
+            elif isinstance(value, type):
+                self.attributes.guard_library_class(value)
+            return
+
+        variable = source.fetch(expression, path)
+        self.remember(value, variable)
+        source.miss_if(f"type({variable}) is not {source.constant(type(value))}", path)
+        if isinstance(value, Tensor):
+            self._on_tensor(value, variable, path)
+            self.attributes.add_instance(variable, value, path)
+        elif isinstance(value, types.FunctionType):
+            self._visit_function(variable, value, path)
+        elif type(value) is np.ndarray:
+            self._visit_array(variable, value, path)
+        elif type(value) in (set, frozenset) and all(map(kinds.is_atom, value)):
+            self._guard_atoms(variable, value, path)
+        elif (parts := _parts_of(value)) is not None:
+            for part in parts:
+                self.later(f"{variable}.{part}", getattr(value, part), path)
+        elif kinds.is_python_class(type(value)):
+            if isinstance(value, kinds.CONTAINERS):
+                self._visit_container(variable, value, path)
+            if type(value) not in kinds.CONTAINERS:
+                self.attributes.add_instance(variable, value, path)
+        else:
+            raise opaque(value, path)
+
+    def guard_atom(self, expression: str, value: object, path: str) -> None:
+        source, recorded = self.source, self.source.constant(value)
+        if value is None or type(value) is bool:
+            source.miss_if(f"{expression} is not {recorded}", path)
+        else:
+            variable, same = source.fetch(expression, path), source.constant(kinds.same_atom)
+            source.miss_if(
+                f"{variable} is not {recorded} and not {same}({variable}, {recorded})", path
+            )
+
+    def _guard_atoms(self, variable: str, items: Any, path: str) -> None:
+        constant, recorded = self.source.constant, tuple(items)
+        condition = f"not {constant(kinds.same_atoms)}({variable}, {constant(recorded)})"
+        if type(items) is tuple:
+            condition = f"{variable} is not {constant(items)} and {condition}"
+        else:
+            self.watch(items, path, lambda: kinds.same_atoms(items, recorded))
+        self.source.miss_if(condition, path)
+
+    def _unpack(self, expression: str, items: Any, paths: list[str], path: str) -> list[str]:
+        variables = [self.source.variable() for _ in paths]
+        self.source.step(f"[{', '.join(variables)}] = {expression}", path)
+        for variable, item, item_path in zip(variables, items, paths, strict=False):
+            self.later(variable, item, item_path)
+        return variables
+
+    def _visit_container(self, variable: str, value: Any, path: str) -> None:
+        source = self.source
+        base: Any = next(kind for kind in kinds.CONTAINERS if isinstance(value, kind))
+        exact = type(value) in (base, defaultdict)
+        if not issubclass(base, dict):
+            items = list(base.__iter__(value))
+            if (
+                exact
+                and (base is tuple or len(items) > _MANY_ATOMS)
+                and all(map(kinds.is_atom, items))
+            ):
+                self._guard_atoms(variable, value, path)
+                return
+            self.watch(value, path, lambda: _all_same(base.__iter__(value), items))
+            expression = variable if exact else f"{source.constant(base)}.__iter__({variable})"
+            self._unpack(expression, items, [f"{path}[{i}]" for i in range(len(items))], path)
+            return
+
+        keys, items = list(base.keys(value)), list(base.values(value))
+        self.watch(
+            value,
+            path,
+            lambda: _all_same(base.keys(value), keys) and _all_same(base.values(value), items),
+        )
+        if isinstance(value, defaultdict):
+            self.later(f"{variable}.default_factory", value.default_factory, path)
+        if not keys:
+            source.miss_if(
+                f"{source.constant(dict.__len__)}({variable})" if not exact else variable, path
+            )
+            return
+        reader = source.constant(base)
+        keys_now = variable if exact else f"{reader}.keys({variable})"
+        if all(type(key) is str for key in keys):
+            source.miss_if(f"[*{keys_now}] != {source.constant(keys)}", path)
+        else:
+            self._unpack(keys_now, keys, [f"a key of {path}"] * len(keys), path)
+        variables = [source.variable() for _ in keys]
+        source.step(f"[{', '.join(variables)}] = {reader}.values({variable})", path)
+        for name, key, item in zip(variables, keys, items, strict=True):
+            item_path = f"{path}[{key!r}]" if kinds.is_atom(key) else f"{path}[...]"
+            if type(key) is str and key in self._live_keys and kinds.can_be_live(key, item):
+                self._guard_live(name, key, item, item_path)
+            else:
+                self.later(name, item, item_path)
+
+    def _guard_live(self, variable: str, key: str, value: Any, path: str) -> None:
+        if isinstance(value, tuple):
+            parts = [self.source.variable() for _ in value]
+            self.source.step(f"[{', '.join(parts)}] = {variable}", path)
+            condition = " or ".join(f"type({part}) is not float" for part in parts)
+        else:
+            condition = f"not isinstance({variable}, (int, float))"
+            condition += "" if key == "lr" else f" or not {variable}"
+        self.source.miss_if(condition, path)
+        exact = self._guard_atoms if isinstance(value, tuple) else self.guard_atom
+        self._live_guards.append(functools.partial(exact, variable, value, path))
+
+    def _visit_array(self, variable: str, array: Array, path: str) -> None:
+        if array.nbytes > MAX_ARRAY_BYTES or array.dtype.hasobject:
+            raise Unsafe(
+                f"it uses the NumPy array `{path}`, which is too large to compare on each call or "
+                "holds objects",
+                "Turn it into a tensor outside the compiled function",
+            )
+        recorded = _fingerprint(array)
+        self.arrays.append(array)
+        self.watch(array, path, lambda: _fingerprint(array) == recorded)
+        constant = self.source.constant
+        self.source.miss_if(f"{constant(_fingerprint)}({variable}) != {constant(recorded)}", path)
+
+    def _visit_function(self, variable: str, function: types.FunctionType, path: str) -> None:
+        constant, code = self.source.constant, function.__code__
+        self.source.miss_if(
+            f"{variable}.__code__ is not {constant(code)} "
+            f"or {variable}.__globals__ is not {constant(function.__globals__)}",
+            path,
+        )
+        self.functions[id(code)].append((function, variable, path))
+        if code.co_filename.startswith(LIBRARY_ROOT):  # a wrapper, such as the one `vmap` returns
+            self._follow_cells(function, variable, code.co_freevars)
+        else:
+            self._follow_cells(function, variable, self._cell_names[id(code)])
+            self.attributes.add_scope(function, vars(function), f"{variable}.__dict__", path)
+
+    def _follow_cells(self, function: Any, variable: str, names: Iterable[str]) -> None:
+        for name in sorted(names):
+            if name in ("__defaults__", "__kwdefaults__"):
+                if getattr(function, name) is not None:
+                    self.later(f"{variable}.{name}", getattr(function, name), "a default argument")
+                continue
+            position = function.__code__.co_freevars.index(name)
+            cell = function.__closure__[position]
+            value = self.watch_value(cell, name, functools.partial(_contents, cell))
+            expression = f"{variable}.__closure__[{position}]"
+            if value is kinds.ABSENT:
+                self.source.miss_if(
+                    f"{expression} != {self.source.constant(types.CellType())}", name
+                )
+            else:
+                self.later(f"{expression}.cell_contents", value, name)
+
+
+def _parts_of(value: object) -> tuple[str, ...] | None:
+    """The attributes that make up a wrapper of other callables."""
+    if isinstance(value, types.MethodType):
+        return ("__func__", "__self__")
+    if isinstance(value, (staticmethod, classmethod)):
+        return ("__func__",)
+    if type(value) is property:
+        return ("fget", "fset", "fdel")
+    if type(value) is functools.partial:
+        return ("func", "args", "keywords")
+    if isinstance(value, types.BuiltinMethodType) and type(value.__self__) in kinds.CONTAINERS:
+        return ("__name__", "__self__")
+    return getattr(type(value), "_guarded_parts", None)
+
+
+def _contents(cell: types.CellType) -> object:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return kinds.ABSENT
+
+
+def _fingerprint(array: Array) -> tuple[Any, ...]:
+    return array.shape, array.strides, array.dtype, array.tobytes()
+
+
+def _is_same(now: object, before: object) -> bool:
+    return now is before or (kinds.is_atom(before) and kinds.same_atom(now, before))
+
+
+def _all_same(now: Iterable[object], before: list[object]) -> bool:
+    now = list(now)
+    return len(now) == len(before) and all(map(_is_same, now, before))

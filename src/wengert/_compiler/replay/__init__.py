@@ -1,0 +1,1 @@
+"""Generating the Python function that repeats a recording."""

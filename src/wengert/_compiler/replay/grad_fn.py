@@ -1,0 +1,259 @@
+"""Giving a replay's results the histories that the recorded results have."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from wengert._compiler.capture.graph_builder import Block, without_stand_ins
+from wengert._compiler.capture.lowering import reshaped
+from wengert._compiler.errors import Unsafe
+from wengert._compiler.guards import allowlist as kinds
+from wengert._compiler.ir import Value
+from wengert._compiler.replay.compiled_backward import Origin, Slot, Step, Template
+from wengert._core.node import Edge, Node, new_node, set_history
+from wengert._core.observers import LiveNumber
+from wengert._core.op import Op
+from wengert._core.saved_tensors import Stored
+from wengert._core.shapes import Shape, element_strides, row_major_strides
+from wengert._core.source_location import Site
+from wengert._core.sweep import check_saved, shape_of
+from wengert._core.tensor import Tensor
+from wengert._core.views import Window
+from wengert._support.pytree import tree_map
+from wengert.autograd._custom.function_node import FunctionOp
+
+if TYPE_CHECKING:
+    from wengert._compiler.replay.writer import Writer
+
+# Saved values with fewer elements share one array, for each array costs a replay its own wrapping.
+_PACKED_BELOW = 1024
+_INSIDE = "Call backward() inside the compiled function, or return a detach() of the result"
+
+
+def write_histories(writer: Writer, results: list[tuple[Tensor, str]]) -> list[str]:
+    """Statements for these results, which have nodes, and are held by these variables."""
+    return _Histories(writer).write(results) if results else []
+
+
+def _freed_history(tensor: Tensor, op: Op, shape: Shape, site: Site, why: Origin | str) -> None:
+    """What a loss has after `backward()`: a `grad_fn` that refuses a second sweep."""
+    node = new_node(op, (), None, (), shape)
+    node.site, node.freed_by = site, why if isinstance(why, str) else (why[0], node.time)
+    set_history(tensor, node)
+
+
+def _why_spent(node: Node) -> Origin | str | None:
+    """If a sweep through the node would raise: the sweep that freed it, or the message."""
+    if node.saved is None:
+        return node.freed_by
+    try:
+        check_saved(node, [node])
+    except RuntimeError as error:
+        return str(error)
+    return None
+
+
+def _refusal(what: str, node: Node) -> Unsafe:
+    return Unsafe(f"its result still needs a backward pass, through {what}", _INSIDE, node.site)
+
+
+class _Histories:
+    def __init__(self, writer: Writer) -> None:
+        self.writer, self.recorder, self.constant = writer, writer.recorder, writer.constant
+        self.started = self.recorder.started
+        # The edges that the user can reach, each with its expression in a replay.
+        self.visible: dict[Edge, str] = {}
+        for each in self.recorder.outside.values():
+            if each.node is not None:
+                self.visible.setdefault(each.node, f"{each.variable}._node")
+
+    def write(self, results: list[tuple[Tensor, str]]) -> list[str]:
+        lines, roots, twins = [], [], []
+        for tensor, name in results:
+            node = tensor._node
+            assert node is not None
+            if node in self.visible:
+                twins.append(f"{self.constant(set_history)}({name}, {self.visible[node]})")
+                continue
+            self.visible[node] = f"{name}._node"
+            if (why := self._why_unsweepable(node)) is None:
+                roots.append((node, name))
+            else:
+                op = _without_context(node.op)
+                details = ", ".join(map(self.constant, (op, node.shape, node.site, why)))
+                lines.append(f"{self.constant(_freed_history)}({name}, {details})")
+
+        # Results share a node only if the same histories lie behind them. Otherwise a sweep from
+        # one would meet parts of the graph that it does not in eager mode.
+        groups: dict[frozenset[Edge], list[tuple[Node, str]]] = defaultdict(list)
+        for root, name in sorted(roots, key=lambda pair: pair[0].time):
+            inputs = self._walk([root])[1]
+            groups[frozenset(e for e in inputs if isinstance(e, Node))].append((root, name))
+        functions: set[Node] = set()
+        for group in groups.values():
+            lines.append(self._attach(group, functions))
+        return lines + twins
+
+    def _why_unsweepable(self, root: Node) -> Origin | str | None:
+        """If all paths end at spent nodes, what the newest says, which a sweep meets first."""
+        waiting, seen, spent = [root], {root}, {}
+        for node in waiting:
+            if (why := _why_spent(node)) is not None:
+                spent[node.time] = why
+                continue
+            for edge in node.edges:
+                if isinstance(edge, Tensor) or (edge is not None and edge.time < self.started):
+                    return None
+                if edge is not None and edge not in seen:
+                    seen.add(edge)
+                    waiting.append(edge)
+        return spent[max(spent)] if spent else None
+
+    def _walk(self, roots: list[Node]) -> tuple[list[Node], list[Edge]]:
+        """The nodes behind the roots, oldest first, and the visible edges at which they end."""
+        nodes, inputs = list(roots), []
+        seen: set[Edge | None] = {None, *roots}
+        for node in nodes:
+            for edge in node.edges:
+                if edge is None or edge in seen:
+                    continue
+                seen.add(edge)
+                if isinstance(edge, Tensor):
+                    if (name := self.writer.name_of(edge)) is not None:
+                        self.visible[edge] = name
+                    elif edge._hooks:
+                        raise _refusal("a tensor with a hook", node)
+                if edge in self.visible:
+                    inputs.append(edge)
+                elif isinstance(edge, Node):
+                    if edge.time < self.started:
+                        raise _refusal("the base of an outside view", node)
+                    nodes.append(edge)
+        return sorted(nodes, key=lambda node: node.time), inputs
+
+    def _attach(self, group: list[tuple[Node, str]], functions: set[Node]) -> str:
+        nodes, inputs = self._walk([root for root, _ in group])
+        numbers: dict[Edge | None, int] = {edge: number for number, edge in enumerate(inputs)}
+        sources, steps = _Sources(self.writer), []
+        for node in nodes:
+            if isinstance(node.op, FunctionOp):
+                if node in functions:  # its `backward` need not be linear, so it must run once
+                    raise _refusal("a Function that several unlike results share", node)
+                functions.add(node)
+            steps.append(self._step(node, numbers, sources))
+            numbers[node] = len(numbers)
+        roots = [numbers[root] for root, _ in group]
+        shapes = [shape_of(edge) for edge in inputs]
+        request = self.recorder.request
+        template = Template(shapes, steps, roots, request.title, request.fullgraph)
+        lists = [name for _, name in group], [self.visible[e] for e in inputs], *sources.finish()
+        arguments = ", ".join(f"({''.join(f'{item}, ' for item in items)})" for items in lists)
+        return f"{self.constant(template.attach)}({arguments})"
+
+    def _step(self, node: Node, numbers: dict[Edge | None, int], sources: _Sources) -> Step:
+        op, context, freed_by, saved = node.op, None, _why_spent(node), None
+
+        def slot(value: Any) -> Any:
+            if isinstance(value, LiveNumber):
+                return value.fixed()
+            if not isinstance(value, Tensor):
+                return value
+            history = (value._node or value) if value._requires_grad else None
+            if type(value) is Stored:
+                history, value = value._node or value._leaf, getattr(value._packed, "same", None)
+            if value is None or value._level is not None or value._tangent is not None:
+                raise _refusal("a value saved by a hook or in a transform", node)
+            return Slot(*sources.window_on(value), numbers.get(history))
+
+        if node.observers or (op.pull_all is not None and "pull_all" in vars(op)):
+            raise _refusal("a hook or retain_grad()", node)
+        if freed_by is None:
+            saved = tuple(map(slot, node.saved or ()))
+        if isinstance(op, FunctionOp):
+            context = {} if freed_by else self._context(op, node, slot)
+        edges = tuple(map(numbers.get, node.edges))
+        params = without_stand_ins(node.params) if self.writer.trace.has_stand_ins else node.params
+        op = _without_context(op)
+        return Step(op, edges, saved, params, node.shape, node.site, freed_by, context)
+
+    def _context(self, op: FunctionOp, node: Node, slot: Callable[[Any], Any]) -> dict[str, Any]:
+        rule = self.recorder.guards.variable_of(op._backward)
+        if rule is None:
+            raise _refusal(f"{op.name}, a Function that it does not get from outside", node)
+        self.writer.source.miss_if(f"{rule} is not {self.constant(op._backward)}", op.name)
+
+        def kept(value: Any) -> Any:
+            if isinstance(value, Tensor) or kinds.is_atom(value) or kinds.is_fixed(value):
+                return slot(value)
+            if isinstance(value, LiveNumber):
+                return value.fixed()
+            raise _refusal(f"{op.name}, whose ctx holds a {type(value).__name__}", node)
+
+        return tree_map(kept, vars(op._ctx))  # type: ignore[no-any-return]
+
+
+def _without_context(op: Op) -> Op:
+    """A Function's op holds the recorded call's `ctx`, and through that its tensors."""
+    if isinstance(op, FunctionOp):
+        op = copy.copy(op)
+        del op._ctx
+    return op
+
+
+class _Sources:
+    """The arrays that hold one template's saved values: inputs, results, and further outputs."""
+
+    def __init__(self, writer: Writer) -> None:
+        self.writer, self.trace = writer, writer.trace
+        self.arrays: list[str] = []
+        self.versions: list[str] = []
+        self._places: dict[Block | Value, tuple[int, int]] = {}
+        self._packs: dict[np.dtype[Any], tuple[int, list[Value], list[int]]] = {}
+
+    def window_on(self, tensor: Tensor) -> tuple[int, Window]:
+        block, offset, array = self.trace.place_of(tensor)
+        strides = element_strides(array)
+        if array.dtype != block.array.dtype:
+            source, offset = self._kept(self.trace.read(tensor))
+            strides = row_major_strides(array.shape)
+        else:
+            if block not in self._places:
+                self._places[block] = self._place(block)
+            source, start = self._places[block]
+            offset += start
+        return source, Window((), (), array.shape, strides, offset)
+
+    def _place(self, block: Block) -> tuple[int, int]:
+        holder = self.writer.holder_of(block)
+        if holder is None:
+            return self._kept(self.trace.contents(block))
+        array, tensor = holder
+        return self._add(array, f"{tensor}._versioned()"), 0
+
+    def _add(self, array: str, version: str = "None") -> int:
+        self.arrays.append(array)
+        self.versions.append(version)
+        return len(self.arrays) - 1
+
+    def _kept(self, value: Value) -> tuple[int, int]:
+        size = math.prod(value.shape)
+        if size >= _PACKED_BELOW:
+            return self._add(self.writer.output(value)), 0
+        if value.dtype not in self._packs:
+            self._packs[value.dtype] = self._add(""), [], [0]
+        source, parts, ends = self._packs[value.dtype]
+        parts.append(reshaped(value, (size,)))
+        ends.append(ends[-1] + size)
+        return source, ends[-2]
+
+    def finish(self) -> tuple[list[str], list[str]]:
+        for dtype, (source, parts, ends) in self._packs.items():
+            pack = Value("concatenate", tuple(parts), (0,), (ends[-1],), dtype)
+            self.arrays[source] = self.writer.output(pack)
+        return self.arrays, self.versions

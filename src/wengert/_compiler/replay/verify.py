@@ -1,0 +1,94 @@
+"""`WENGERT_COMPILE=check`: each replay is taken back, run again eagerly, and the two compared."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from wengert._compiler.capture.rollback import Rewind
+from wengert._compiler.python_source import Miss, Replay
+from wengert._core.rng import Generator
+from wengert._core.shapes import Array
+from wengert._core.tensor import Tensor
+from wengert._support.pytree import is_branch
+
+
+def before_replay(
+    tensors: Sequence[Tensor], written: Sequence[Array], generators: Sequence[Generator]
+) -> Rewind:
+    rewind = Rewind()
+    for tensor in tensors:
+        rewind.note_tensor(tensor)
+    for array in written:
+        rewind.note_values(array)
+    for generator in generators:
+        rewind.note_generator(generator)
+    return rewind
+
+
+def checked(replay: Replay, function: Callable[..., Any], name: str, paths: list[str]) -> Replay:
+    """`replay` returns its result with what `before_replay` gave. `paths` name the tensors."""
+
+    def run(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        found = replay(args, kwargs)
+        if type(found) is Miss:
+            return found
+        result, rewind = found
+        replayed = _observed(result, rewind, paths)
+        rewind.restore()
+        result = function(*args, **kwargs)
+        eager = _observed(result, rewind, paths)
+        for place in replayed | eager:
+            got, wanted = replayed.get(place), eager.get(place)
+            if not _agree(got, wanted):
+                raise RuntimeError(
+                    f"WENGERT_COMPILE=check: a replay of {name} differs from the eager call in "
+                    f"{place}. Tensors now hold what the eager call left.\n"
+                    f"replay: {got}\neager: {wanted}"
+                )
+        return result
+
+    return run
+
+
+def _observed(result: Any, rewind: Rewind, paths: list[str]) -> dict[str, Any]:
+    found = dict(_facts(result, "result"))
+    for tensor, path in zip(rewind.tensors, paths, strict=True):
+        found |= _facts(tensor, f"`{path}`")
+    found["the random state"] = [hash(each._snapshot()) for each in rewind.generators]
+    return found
+
+
+def _facts(value: Any, place: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, Tensor):
+        yield place, np.array(value._memory())
+        yield f"{place}.requires_grad", value.requires_grad
+        yield f"{place}.grad", None if value._grad is None else np.array(value._grad._memory())
+    elif is_branch(value):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _facts(item, f"{place}[{key!r}]")
+    else:
+        yield place, value
+
+
+def _agree(got: Any, wanted: Any) -> bool:
+    """Floats need the first third of their digits in common, at the scale of their tensor."""
+    if type(got) is not type(wanted):
+        return False
+    if isinstance(wanted, float):  # it may have come from a float32 tensor
+        return bool(_close(np.array(got), np.array(wanted), np.dtype(np.float32)))
+    if not isinstance(wanted, np.ndarray):
+        return got is wanted or bool(got == wanted)
+    if (got.shape, got.dtype) != (wanted.shape, wanted.dtype):
+        return False
+    return _close(got, wanted, wanted.dtype) if wanted.dtype.kind in "fc" else (got == wanted).all()
+
+
+def _close(got: Array, wanted: Array, dtype: np.dtype[Any]) -> bool:
+    eps = float(np.finfo(dtype).eps)
+    with np.errstate(all="ignore"):
+        scale = float(np.abs(wanted[np.isfinite(wanted)]).max(initial=0))
+        return np.allclose(got, wanted, 0, math.cbrt(eps) * scale + math.sqrt(eps), equal_nan=True)

@@ -1,0 +1,85 @@
+"""Screening the values that nodes save: for hooks that store them, and for inference tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from wengert._core.shapes import Shape
+from wengert._core.state import thread
+from wengert._core.tensor import Tensor, wrap
+
+
+class SavingHooks(NamedTuple):
+    pack: Callable[[Tensor], Any]
+    unpack: Callable[[Any], Tensor]
+    # A hook may keep a copy, so as a rule a later write to the original does no harm.
+    minds_writes: bool
+
+
+class Stored(Tensor):
+    """Stands in a node for a tensor that a hook has packed. Reading its memory unpacks it."""
+
+    __slots__ = ("_leaf", "_packed", "_stored_shape", "_unpack")
+
+    _leaf: Tensor | None
+    _packed: Any
+    _stored_shape: Shape
+    _unpack: Callable[[Any], Tensor]
+
+    @property
+    def _shape(self) -> Shape:
+        return self._stored_shape
+
+    @property
+    def _data(self) -> Any:
+        return self.unpacked()._data
+
+    def unpacked(self) -> Tensor:
+        tensor = _without_hooks(self._unpack, self._packed)
+        if not isinstance(tensor, Tensor):
+            raise TypeError(
+                "Output of saved tensor unpack_hook expected to be a Tensor but got result of "
+                f"type {type(tensor).__name__}"
+            )
+        return wrap(tensor._memory())
+
+
+def _without_hooks(function: Callable[[Any], Any], argument: Any) -> Any:
+    hooks, thread.saving_hooks = thread.saving_hooks, None
+    try:
+        return function(argument)
+    finally:
+        thread.saving_hooks = hooks
+
+
+def _store(tensor: Tensor, hooks: SavingHooks) -> Stored:
+    if tensor._level is not None:
+        raise RuntimeError(
+            "wengert.func's grad, vjp, jacrev and hessian take no saved tensor hooks"
+        )
+    version = tensor._versioned()
+    stored = object.__new__(Stored)
+    stored._level = stored._view = stored._grad = None
+    stored._node, stored._requires_grad = tensor._node, tensor._requires_grad
+    stored._leaf = tensor if tensor._requires_grad and tensor._node is None else None
+    stored._tangent, stored._stored_shape = tensor._tangent, tensor._shape
+    stored._writes = version if hooks.minds_writes else None
+    count = version.count
+    stored._packed, stored._unpack = _without_hooks(hooks.pack, tensor), hooks.unpack
+    if version.count != count:
+        raise RuntimeError("A saved tensor pack hook is modifying its input in place.")
+    return stored
+
+
+def screened(saved: tuple[Any, ...]) -> tuple[Any, ...]:
+    for value in saved:
+        if isinstance(value, Tensor) and value._writes is not None and value._writes.inference:
+            raise RuntimeError(
+                "Inference tensors cannot be saved for backward. Use a clone() of the tensor that "
+                "was made under inference_mode(), or make it under no_grad() instead."
+            )
+    hooks = thread.saving_hooks
+    if hooks is None:
+        return saved
+    return tuple([_store(value, hooks) if isinstance(value, Tensor) else value for value in saved])

@@ -1,0 +1,1 @@
+"""The numbers of an explanation: local derivatives, sweeps, paths and the Jacobian."""

@@ -1,0 +1,277 @@
+"""The forward and the reverse sweep, one step for each node."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from wengert._core.shapes import Array
+from wengert._core.state import quiet
+from wengert._explain.model import Edge, Node, factor, partial
+from wengert._explain.text import printing
+from wengert._explain.text.numbers import Value, as_array, norm, published, show, show_shape
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from wengert._explain.graph import Graph, Key
+
+_MOST_TERMS = 8
+
+# A node that a sweep does not reach is absent, and one whose derivative is lost has None.
+Found = dict[Node, Array | None]
+
+
+def push_all(nodes: Sequence[Node], seeds: Mapping[Node, Array]) -> Found:
+    found: Found = dict(seeds)
+    for node in nodes:
+        tangents: dict[int, Any] = {
+            edge._number: found[edge.source] for edge in node.incoming if edge.source in found
+        }
+        if tangents and node._recipe is not None and node not in seeds:
+            is_lost = any(tangent is None for tangent in tangents.values())
+            found[node] = None if is_lost else node._recipe.push(tangents)
+    return found
+
+
+def pull_all(nodes: Sequence[Node], seeds: Mapping[Node, Array]) -> Found:
+    return quiet().run(_pull_all, nodes, dict(seeds))
+
+
+def _pull_all(nodes: Sequence[Node], found: Found) -> Found:
+    for node in reversed(nodes):
+        if node not in found or node._recipe is None:
+            continue
+        vector = found[node]
+        parts = None if vector is None else node._recipe.pull(vector, range(len(node.incoming)))
+        for edge in node.incoming:
+            part = None if parts is None else parts[edge._number]
+            if edge.source in found:
+                so_far = found[edge.source]
+                part = None if so_far is None or part is None else np.asarray(so_far + part)
+            found[edge.source] = part
+    return found
+
+
+def fitted(given: object, node: Node, what: str) -> Array:
+    """A seed or a direction, with the node's shape and dtype."""
+    dtype = node._entry.dtype
+    try:
+        array = as_array(given)
+    except ValueError:  # ragged
+        array = np.asarray(None)
+    if array.dtype.kind not in ("biufc" if dtype.kind == "c" else "biuf"):
+        raise TypeError(f"the {what} for {node.name} must be real numbers, not {given!r:.60}")
+    if array.shape not in (node.shape, (np.prod(node.shape),)) and (
+        array.ndim or not node.is_scalar
+    ):
+        raise ValueError(
+            f"the {what} for {node.name} needs one number for each element, so the shape "
+            f"{list(node.shape)}, but it has {list(array.shape)}"
+        )
+    return quiet().run(array.astype, dtype).reshape(node.shape)
+
+
+def seeds_for(graph: Graph, outputs: Sequence[Node], seed: Any) -> dict[Node, Array]:
+    """`seed` is None for ones, a dict by node, or holds an item for each output or element."""
+    if isinstance(seed, Mapping):
+        outputs, seed = [graph[key] for key in seed], list(seed.values())
+    elif seed is None:
+        seed = [output._filled(1) for output in outputs]
+    elif len(outputs) == 1:
+        seed = [seed]
+    else:
+        seed = _split(seed, outputs)
+    if not outputs:
+        raise ValueError("there is no output to differentiate")
+    seeds: dict[Node, Array] = {}
+    for output, given in zip(outputs, seed, strict=True):
+        array = fitted(given, output, "seed")
+        seeds[output] = np.asarray(seeds[output] + array) if output in seeds else array
+    return seeds
+
+
+def _split(seed: Any, outputs: Sequence[Node]) -> list[Any]:
+    items = list(seed) if isinstance(seed, (list, tuple)) else [*np.atleast_1d(as_array(seed))]
+    if len(items) == len(outputs):
+        return items
+    ends = np.cumsum([np.prod(output.shape, dtype=int) for output in outputs], dtype=int)
+    if not outputs or len(items) != ends[-1]:
+        names = ", ".join(output.name for output in outputs[:_MOST_TERMS])
+        raise ValueError(
+            f"the seed needs one item for each of the {len(outputs)} outputs ({names}), or one "
+            f"number for each of their elements, but it has {len(items)}"
+        )
+    return np.split(np.array([as_array(item) for item in items]), ends[:-1])
+
+
+class Term:
+    """What one edge adds to the derivative at a node."""
+
+    def __init__(self, sweep: Derivatives, edge: Edge) -> None:
+        self.edge = edge
+        self._is_forward = sweep.mode == "forward"
+        self._other_end = edge.source if self._is_forward else edge.target
+        self._arriving = sweep._found[self._other_end]
+
+    @functools.cached_property
+    def value(self) -> Value:
+        """The derivative at the edge's other end, times the local derivative."""
+        carry = self.edge._push if self._is_forward else self.edge._pull
+        return published(carry(self._arriving))
+
+    def _product(self, local: str, arriving: str) -> str:
+        return f"{local}·{arriving}" if self._is_forward else f"{arriving}·{local}"
+
+    def __repr__(self) -> str:
+        return f"<Term {self.edge.source.name} → {self.edge.target.name}: {show(self.value)}>"
+
+
+class Step:
+    """The derivative at one node, and the sum that gives it."""
+
+    def __init__(self, sweep: Derivatives, node: Node) -> None:
+        self.node = node
+        self.reached = node in sweep._found
+        self._sweep = sweep
+
+    @property
+    def value(self) -> Value:
+        """It is zero if the sweep does not reach the node, and None if the graph has lost it."""
+        return published(self._sweep._found[self.node] if self.reached else self.node._filled(0))
+
+    @property
+    def norm(self) -> float:
+        """The Euclidean norm of the value."""
+        return norm(self.value)
+
+    @functools.cached_property
+    def terms(self) -> list[Term]:
+        """One for each edge by which the sweep arrives."""
+        sweep = self._sweep
+        if sweep.mode == "forward":
+            return [Term(sweep, e) for e in self.node.incoming if e.source in sweep._found]
+        return [Term(sweep, e) for e in self.node.outgoing if e.target in sweep._found]
+
+    @property
+    def symbol(self) -> str:
+        """The derivative's name, such as "∂e/∂b"."""
+        return self._sweep._symbol(self.node)
+
+    @property
+    def text(self) -> str:
+        """The sum in symbols, then in numbers, and its value."""
+        sides = [self.symbol, self._in_symbols(), self._in_numbers(), show(self.value)]
+        return " = ".join(side for side in dict.fromkeys(sides) if side)
+
+    def _in_symbols(self) -> str:
+        terms = self.terms[:_MOST_TERMS]
+        symbol = self._sweep._symbol
+        return self._sum([t._product(t.edge._factor, symbol(t._other_end)) for t in terms], "seed")
+
+    def _in_numbers(self) -> str:
+        terms = self.terms[:_MOST_TERMS]
+        if not all(term.edge.is_scalar for term in terms):
+            return ""
+        products = [
+            term._product(
+                factor(term.edge.derivative),
+                factor(None if term._arriving is None else term._arriving.item()),
+            )
+            for term in terms
+        ]
+        return self._sum(products, factor(published(self._sweep._seeds.get(self.node))))
+
+    def _sum(self, products: list[str], seed: str) -> str:
+        if products and self.node in self._sweep._seeds:
+            products = [seed, *products]
+        more = len(self.terms) - _MOST_TERMS
+        return " + ".join(products + [f"{more:,} more"] * (more > 0))
+
+    def __repr__(self) -> str:
+        return f"<Step {self.text}>"
+
+
+class Derivatives(printing.Printable, Mapping[str, Value]):
+    """The result of a sweep: a mapping from each node's name to its derivative, and the steps."""
+
+    def __init__(self, graph: Graph, mode: str, seeds: dict[Node, Array]) -> None:
+        self.mode = mode
+        self._graph = graph
+        self._seeds = seeds
+        self._found = (push_all if mode == "forward" else pull_all)(graph.nodes, seeds)
+        (node, seed), *others = seeds.items()
+        self._is_plain = not others and node.is_scalar and seed.item() == 1
+        weighted = "t" if mode == "forward" else "L"
+        while weighted in graph:
+            weighted += "'"
+        self._subject = node.name if self._is_plain else weighted
+
+    @property
+    def seeds(self) -> dict[str, Value]:
+        """The derivatives that the sweep began from."""
+        return {node.name: published(seed) for node, seed in self._seeds.items()}
+
+    @property
+    def title(self) -> str:
+        """Which derivatives these are."""
+        if self.mode == "forward":
+            ((node, seed),) = self._seeds.items()
+            moves = f", as {node.name} moves by {self._subject}·{_weights(seed)}"
+            heading = f"Forward sweep: every node's derivative with respect to {self._subject}"
+            return heading + ("" if self._is_plain else moves)
+        terms = [_weighted(node, seed) for node, seed in list(self._seeds.items())[:_MOST_TERMS]]
+        total = " + ".join(terms + ["…"] * (len(self._seeds) > _MOST_TERMS))
+        subject = self._subject if self._is_plain else f"{self._subject} = {total}"
+        return f"Reverse sweep: the derivative of {subject} with respect to every node"
+
+    @functools.cached_property
+    def steps(self) -> list[Step]:
+        """One for each node, in the order of the sweep."""
+        steps = [Step(self, node) for node in self._graph.nodes]
+        return steps if self.mode == "forward" else steps[::-1]
+
+    def step(self, node: Key) -> Step:
+        """The step that finds this node's derivative."""
+        index = self._graph[node].index
+        return self.steps[index if self.mode == "forward" else -1 - index]
+
+    def _symbol(self, node: Node) -> str:
+        if self.mode == "forward":
+            return partial(node.name, self._subject)
+        return partial(self._subject, node.name)
+
+    def __getitem__(self, node: Key) -> Value:
+        return self.step(node).value
+
+    def __iter__(self) -> Iterator[str]:
+        return (step.node.name for step in self.steps)
+
+    def __len__(self) -> int:
+        return len(self._graph.nodes)
+
+    def __rich__(self) -> RenderableType:
+        def row(step: Step) -> list[str]:
+            start = "the seed" if step.reached else "no path"
+            return [step.symbol, step._in_symbols() or start, step._in_numbers(), show(step.value)]
+
+        headings = ["derivative", "sum over edges", "in numbers", "value"]
+        return printing.table(self.title, headings, self.steps, row)
+
+    def __repr__(self) -> str:
+        return f"<{self.title}>"
+
+
+def _weights(seed: Array) -> str:
+    if seed.size > _MOST_TERMS:
+        return f"{'ones' if (seed == 1).all() else 'seed'}[{show_shape(seed.shape)}]"
+    return factor(seed)
+
+
+def _weighted(node: Node, seed: Array) -> str:
+    if not node.shape:
+        return f"{_weights(seed)}·{node.name}"
+    return f"sum({node.name})" if (seed == 1).all() else f"sum({_weights(seed)}·{node.name})"

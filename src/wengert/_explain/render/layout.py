@@ -1,0 +1,155 @@
+"""Places cards and routes the links between them. Graphviz gets sizes only, never users' text."""
+
+from __future__ import annotations
+
+import functools
+import json
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from wengert._explain.render import graphviz
+from wengert._explain.render.shapes import Point
+
+Size = tuple[float, float]
+
+# Graphviz's time grows steeply with the number of ranks that links cross, summed over the links.
+MAX_CROSSED_RANKS = 900
+ARROW = 8  # the room that a route leaves for its arrowhead
+
+
+class Connection(NamedTuple):
+    """A link to route. Cards are numbered so that `source < target`."""
+
+    source: int
+    target: int
+    label: Size | None
+
+
+@dataclass(frozen=True)
+class Route:
+    curve: list[Point]
+    tip: Point
+    label: Point | None
+
+
+@dataclass(frozen=True)
+class Layout:
+    width: float
+    height: float
+    centres: list[Point]
+    routes: list[Route]
+
+
+def arrange(sizes: list[Size], connections: list[Connection]) -> Layout:
+    """Flow to the right, as in textbooks, unless flowing down fits a screen much better."""
+    ranks = [0] * len(sizes)
+    for source, target, _ in sorted(connections, key=lambda connection: connection.target):
+        ranks[target] = max(ranks[target], ranks[source] + 1)
+    across, down = (_in_ranks(sizes, connections, ranks, way) for way in (True, False))
+    rightward = _zoom(across) >= 0.85 * _zoom(down)
+    crossed = sum(ranks[target] - ranks[source] for source, target, _ in connections)
+    if not connections or crossed > MAX_CROSSED_RANKS or not graphviz.available():
+        return across if rightward else down
+    return _by_graphviz(tuple(sizes), tuple(connections), rightward)
+
+
+def _zoom(layout: Layout) -> float:
+    return min(1, 1000 / layout.width, 640 / layout.height)
+
+
+# Repeated layers pose the same problem again and again.
+@functools.lru_cache(maxsize=64)
+def _by_graphviz(
+    sizes: tuple[Size, ...], connections: tuple[Connection, ...], rightward: bool
+) -> Layout:
+    result = json.loads(graphviz.run(_problem(sizes, connections, rightward), "json0"))
+    _, _, width, height = map(float, result["bb"].split(","))
+
+    def point(text: str) -> Point:
+        x, y = text.split(",")[-2:]
+        return float(x), height - float(y)
+
+    def points(edge: dict[str, Any]) -> list[Point]:
+        return [point(text) for text in edge["pos"].split()]
+
+    centres = {node["name"]: point(node["pos"]) for node in result["objects"]}
+    splines = {edge["id"]: points(edge) for edge in result["edges"]}
+    routes = []
+    for number, connection in enumerate(connections):
+        tip, *curve = splines[f"in{number}"]
+        if connection.label:
+            lead = splines[f"out{number}"]
+            curve = [*lead, lead[-1], curve[0], *curve]
+        routes.append(Route(curve, tip, centres.get(f"label{number}")))
+    return Layout(width, height, [centres[f"card{n}"] for n in range(len(sizes))], routes)
+
+
+def _problem(sizes: tuple[Size, ...], connections: tuple[Connection, ...], rightward: bool) -> str:
+    def box(name: str, size: Size) -> str:
+        return f"{name} [width={size[0] / 72:.3f} height={size[1] / 72:.3f}]"
+
+    labelled = any(connection.label for connection in connections)
+    gap = (0.42 if rightward else 0.26) if labelled else (0.6 if rightward else 0.36)
+    entry, leave = "we" if rightward else "ns"
+    lines = [
+        f"digraph {{ rankdir={'LR' if rightward else 'TB'} ranksep={gap} nodesep=0.36",
+        "nslimit=20 nslimit1=20",
+        'node [shape=box fixedsize=true label=""]',
+        f"edge [arrowsize={ARROW / 11:.2f}]",
+        *(box(f"card{number}", size) for number, size in enumerate(sizes)),
+    ]
+    for number, (source, target, label) in enumerate(connections):
+        if label:
+            # As a node, a label sits on its line. Graphviz's own labels stand beside theirs.
+            lines += [
+                box(f"label{number}", label),
+                f"card{source} -> label{number}:{entry} [id=out{number} dir=none]",
+                f"label{number}:{leave} -> card{target} [id=in{number}]",
+            ]
+        else:
+            lines.append(f"card{source} -> card{target} [id=in{number} minlen={1 + labelled}]")
+    return "\n".join([*lines, "}"])
+
+
+def _in_ranks(
+    sizes: list[Size], connections: list[Connection], ranks: list[int], rightward: bool
+) -> Layout:
+    """A plain layout that takes linear time, and lets links pass behind cards."""
+
+    def turned(along: float, across: float) -> Point:
+        return (along, across) if rightward else (across, along)
+
+    first_use: dict[int, int] = {}
+    for source, target, _ in connections:
+        first_use[source] = min(ranks[target], first_use.get(source, ranks[target]))
+    members = defaultdict(list)
+    for card, rank in enumerate(ranks):
+        members[rank or first_use.get(card, 1) - 1].append(card)
+    extents = [turned(*size) for size in sizes]
+    labels = [turned(*label)[0] for _, _, label in connections if label]
+    gap = max(labels, default=0) + (60 if rightward else 36)
+    breadths = {
+        rank: sum(extents[card][1] + 26 for card in cards) - 26 for rank, cards in members.items()
+    }
+    breadth = max(breadths.values())
+    places = [(0.0, 0.0)] * len(sizes)
+    along = 0.0
+    for rank, cards in sorted(members.items()):
+        length = max(extents[card][0] for card in cards)
+        across = (breadth - breadths[rank]) / 2
+        for card in cards:
+            places[card] = (along + length / 2, across + extents[card][1] / 2)
+            across += extents[card][1] + 26
+        along += length + gap
+    routes = []
+    for source, target, label in connections:
+        start, end = places[source], places[target]
+        leave, reach = start[0] + extents[source][0] / 2, end[0] - extents[target][0] / 2
+        # Links fan out over the sides of their cards, so that their labels part.
+        lean = max(-14, min(14, (end[1] - start[1]) / 6))
+        first, last, middle = start[1] + lean, end[1] - lean, (leave + reach) / 2
+        curve = [(leave, first), (middle, first), (middle, last), (reach - ARROW, last)]
+        centre = turned(middle, (first + last) / 2) if label else None
+        routes.append(Route([turned(*point) for point in curve], turned(reach, last), centre))
+    return Layout(*turned(along - gap, breadth), [turned(*place) for place in places], routes)

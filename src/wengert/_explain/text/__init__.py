@@ -1,0 +1,1 @@
+"""The words, formulas and tables of an explanation."""

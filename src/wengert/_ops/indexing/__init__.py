@@ -1,0 +1,1 @@
+"""Ops that read or write elements chosen by keys, indices or masks."""

@@ -1,0 +1,218 @@
+"""The less common elementary functions. Those with real results take integers as floats."""
+
+from __future__ import annotations
+
+import math
+
+from wengert._core import dtypes
+from wengert._core.op import Op
+from wengert._core.tensor import Tensor
+from wengert._ops.pointwise.arithmetic import pow, sub, trunc
+from wengert._ops.pointwise.comparison import where
+from wengert._ops.support.promotion import (
+    Number,
+    Operand,
+    broadcasting,
+    common_dtype,
+    converted,
+    floating,
+    floating_unary,
+    operand,
+    promoted_tensors,
+    refuse_complex,
+    require_floating,
+)
+from wengert._ops.support.registry import (
+    also_named,
+    checked,
+    function_and_method,
+    method,
+    shown_as,
+    with_in_place,
+)
+from wengert._prims.pointwise import arithmetic, elementary
+
+__all__ = [
+    "acosh",
+    "arccosh",
+    "arcsinh",
+    "arctanh",
+    "asinh",
+    "atanh",
+    "deg2rad",
+    "exp2",
+    "float_power",
+    "fmax",
+    "fmin",
+    "frac",
+    "heaviside",
+    "hypot",
+    "logaddexp2",
+    "logit",
+    "positive",
+    "rad2deg",
+    "rsub",
+    "sinc",
+    "xlogy",
+]
+
+_acosh = floating_unary(elementary.acosh)
+_asinh = floating_unary(elementary.asinh)
+_atanh = floating_unary(elementary.atanh)
+_exp2 = floating_unary(elementary.exp2)
+_logit = floating_unary(elementary.logit)
+_sine_ratio = floating_unary(elementary.sine_ratio)
+
+
+def on_floats(op: Op, a: object, b: object) -> Tensor:
+    """Apply an op of two inputs that takes integers as floats."""
+    return broadcasting(op, promoted_tensors((operand(a), operand(b)), to_float=True))
+
+
+@with_in_place
+def acosh(input: Tensor) -> Tensor:
+    """The inverse hyperbolic cosine."""
+    return _acosh(input)
+
+
+@with_in_place
+def asinh(input: Tensor) -> Tensor:
+    """The inverse hyperbolic sine."""
+    return _asinh(input)
+
+
+@with_in_place
+def atanh(input: Tensor) -> Tensor:
+    """The inverse hyperbolic tangent."""
+    return _atanh(input)
+
+
+@with_in_place
+def exp2(input: Tensor) -> Tensor:
+    """2 to the power of each element."""
+    return _exp2(input)
+
+
+@with_in_place
+def sinc(input: Tensor) -> Tensor:
+    """`sin(pi * input) / (pi * input)`, and 1 at 0."""
+    return _sine_ratio(input * math.pi)
+
+
+@with_in_place
+def logit(input: Tensor, eps: float | None = None) -> Tensor:
+    """`log(input / (1 - input))`, the inverse of `sigmoid`. `eps` first keeps it from 0 and 1."""
+    if eps is None or eps < 0:
+        return _logit(input)
+    x = floating(input)
+    return _logit(where(x < eps, eps, where(x > 1 - eps, 1 - eps, x)))
+
+
+@with_in_place
+def deg2rad(input: Tensor) -> Tensor:
+    """Degrees as radians."""
+    refuse_complex("deg2rad", input)
+    return shown_as(floating(input) * (math.pi / 180), "Deg2RadBackward0")
+
+
+@with_in_place
+def rad2deg(input: Tensor) -> Tensor:
+    """Radians as degrees."""
+    refuse_complex("rad2deg", input)
+    return shown_as(floating(input) * (180 / math.pi), "Rad2DegBackward0")
+
+
+@with_in_place
+def frac(input: Tensor) -> Tensor:
+    """The part after the point, which has the sign of `input`."""
+    return shown_as(input - trunc(require_floating(input, "frac").detach()), "FracBackward0")
+
+
+@with_in_place
+def hypot(input: Tensor, other: Tensor) -> Tensor:
+    """`sqrt(input ** 2 + other ** 2)`, without overflow."""
+    return on_floats(elementary.hypot, input, other)
+
+
+@function_and_method
+def logaddexp2(input: Tensor, other: Tensor) -> Tensor:
+    """`log2(2 ** input + 2 ** other)`, without overflow."""
+    return on_floats(elementary.logaddexp2, input, other)
+
+
+@with_in_place
+def xlogy(input: Operand, other: Operand) -> Tensor:
+    """`input * log(other)`, but 0 wherever `input` is 0 and `other` is not NaN."""
+    return on_floats(elementary.xlogy, input, other)
+
+
+@function_and_method
+def fmax(input: Tensor, other: Tensor) -> Tensor:
+    """The greater of each pair. NaN loses, and `input` takes a tie's gradient."""
+    a, b = promoted_tensors((input, operand(other)))
+    return shown_as(where((a >= b) | (b != b), a, b), "FmaxBackward0")
+
+
+@function_and_method
+def fmin(input: Tensor, other: Tensor) -> Tensor:
+    """The smaller of each pair. NaN loses, and `input` takes a tie's gradient."""
+    a, b = promoted_tensors((input, operand(other)))
+    return shown_as(where((a <= b) | (b != b), a, b), "FminBackward0")
+
+
+@with_in_place
+def heaviside(input: Tensor, values: Tensor) -> Tensor:
+    """0 below zero, 1 above it, and `values` at it."""
+    if input.dtype is not values.dtype:
+        raise RuntimeError(
+            f"heaviside() takes no tensors with different dtypes: {input.dtype} and {values.dtype}"
+        )
+    return broadcasting(arithmetic.where, (input == 0, values, converted(input > 0, input.dtype)))
+
+
+def _widest(*operands: Operand) -> dtypes.dtype:
+    return dtypes.complex128 if common_dtype(operands).is_complex else dtypes.float64
+
+
+@function_and_method
+def float_power(input: Operand, exponent: Operand) -> Tensor:
+    """`input ** exponent`, in double precision."""
+    operands = operand(input), operand(exponent)
+    dtype = _widest(*operands)
+    return pow(*[converted(each, dtype) for each in operands])
+
+
+@method
+def float_power_(self: Tensor, exponent: Operand) -> Tensor:
+    """As `float_power`, but in place."""
+    dtype = _widest(self, operand(exponent))
+    if self.dtype is not dtype:
+        raise RuntimeError(
+            f"the base given to float_power_ has dtype {self.dtype._legacy_name} but the "
+            f"operation's result requires dtype {dtype._legacy_name}"
+        )
+    return self.pow_(converted(operand(exponent), dtype))
+
+
+@function_and_method
+def positive(input: Tensor) -> Tensor:
+    """`input` itself."""
+    if input.dtype is dtypes.bool:
+        raise RuntimeError("The `+` operator, on a bool tensor is not supported.")
+    return input
+
+
+@checked
+def rsub(input: Tensor, other: Operand, *, alpha: Number = 1) -> Tensor:
+    """`other - alpha * input`."""
+    return shown_as(sub(other, input, alpha=alpha), "RsubBackward1")
+
+
+@method
+def __rdiv__(self: Tensor, other: Operand) -> Tensor:
+    return self.__rtruediv__(other)
+
+
+arccosh = also_named(acosh, "arccosh")
+arcsinh = also_named(asinh, "arcsinh")
+arctanh = also_named(atanh, "arctanh")

@@ -1,0 +1,111 @@
+"""The special functions that are methods too. `wengert.special` has the rest."""
+
+from __future__ import annotations
+
+import math
+import operator
+
+from wengert._core import dtypes
+from wengert._core.dispatch import apply
+from wengert._core.op import Op
+from wengert._core.tensor import Tensor
+from wengert._ops.pointwise.elementary import on_floats
+from wengert._ops.support.inplace import in_place_form
+from wengert._ops.support.promotion import floating, floating_unary, refuse_complex
+from wengert._ops.support.registry import attach, checked, shown_as, with_in_place
+from wengert._prims.families import total
+from wengert._prims.special import bessel, gamma_erf as special
+
+__all__ = [
+    "digamma",
+    "erfc",
+    "erfinv",
+    "i0",
+    "igamma",
+    "igammac",
+    "lgamma",
+    "mvlgamma",
+    "polygamma",
+]
+
+_erfc = floating_unary(special.erfc)
+_erfinv = floating_unary(special.erfinv)
+_lgamma = floating_unary(special.lgamma)
+_digamma = floating_unary(special.digamma)
+
+
+def on_real(op: Op, x: Tensor, *params: object) -> Tensor:
+    """Apply an op of one input that takes integers as floats, and no complex numbers."""
+    refuse_complex(op.name, x)
+    return apply(op, (floating(x),), params)
+
+
+@with_in_place
+def erfc(input: Tensor) -> Tensor:
+    """`1 - erf(input)`, accurate in the tail."""
+    return _erfc(input)
+
+
+@with_in_place
+def erfinv(input: Tensor) -> Tensor:
+    """The inverse of `erf`."""
+    return _erfinv(input)
+
+
+@with_in_place
+def lgamma(input: Tensor) -> Tensor:
+    """The logarithm of the gamma function's magnitude."""
+    return _lgamma(input)
+
+
+@with_in_place
+def digamma(input: Tensor) -> Tensor:
+    """The derivative of `lgamma`."""
+    return _digamma(input)
+
+
+@checked
+def polygamma(n: int, input: Tensor) -> Tensor:
+    """The `n`th derivative of `digamma`."""
+    if operator.index(n) < 0:
+        raise RuntimeError(f"polygamma(n, x) does not support negative n, but got {n}")
+    return on_real(special.polygamma, input, operator.index(n)) if n else _digamma(input)
+
+
+def _polygamma_method(self: Tensor, n: int) -> Tensor:
+    """The `n`th derivative of `digamma`."""
+    return polygamma(n, self)
+
+
+_polygamma_method.__name__ = "polygamma"
+attach("polygamma", _polygamma_method)
+attach("polygamma_", in_place_form(_polygamma_method))
+
+
+@with_in_place
+def mvlgamma(input: Tensor, p: int) -> Tensor:
+    """The logarithm of the gamma function of dimension `p`, for `input > (p - 1) / 2`."""
+    if p < 1:
+        raise RuntimeError(f"p has to be greater than or equal to 1, but got {p}")
+    if input.dtype is dtypes.bool:
+        raise RuntimeError("mvlgamma(): the input tensor may not be a boolean tensor")
+    terms = [_lgamma(input - step / 2) for step in range(p)]
+    return shown_as(total(terms) + p * (p - 1) / 4 * math.log(math.pi), "MvlgammaBackward0")
+
+
+@with_in_place
+def igamma(input: Tensor, other: Tensor) -> Tensor:
+    """The probability below `other` in a gamma distribution of shape `input` and rate 1."""
+    return on_floats(special.igamma, input, other)
+
+
+@with_in_place
+def igammac(input: Tensor, other: Tensor) -> Tensor:
+    """`1 - igamma(input, other)`, accurate in the tail."""
+    return on_floats(special.igammac, input, other)
+
+
+@with_in_place
+def i0(input: Tensor) -> Tensor:
+    """The modified Bessel function of the first kind and order 0."""
+    return shown_as(on_real(bessel.bessel, input, bessel.MODIFIED_FIRST, 0), "I0Backward0")

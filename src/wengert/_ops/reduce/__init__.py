@@ -1,0 +1,1 @@
+"""Ops that work along dimensions: reductions, scans, sorting and statistics."""

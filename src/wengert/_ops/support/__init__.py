@@ -1,0 +1,1 @@
+"""What all ops share: publishing, dtype promotion, in-place forms and keywords."""

@@ -1,0 +1,121 @@
+"""Publishing a function as `wengert.f`, the method `Tensor.f` and the in-place `Tensor.f_`."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from wengert._core.methods import TensorMethods
+from wengert._core.tensor import Tensor
+from wengert._ops.support.inplace import in_place_form
+from wengert._ops.support.out_keyword import SHARED_KEYWORDS, call_into, respelled, takes_out
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def attach(name: str, member: object) -> None:
+    setattr(TensorMethods, name, member)
+
+
+def method(function: Function) -> Function:
+    attach(function.__name__, _as_method(function))
+    return function
+
+
+def checked(function: Function) -> Function:
+    """Add the keywords that all functions share, such as `out=` and `axis=`.
+
+    An argument that should be a Tensor and is not gives a TypeError that names it.
+    """
+    first_name, wants_tensor = _first_parameter(function)
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        out = None
+        if kwargs and not SHARED_KEYWORDS.isdisjoint(kwargs):
+            kwargs = respelled(function, kwargs)
+            out = None if takes_out(function) else kwargs.pop("out", None)
+        if wants_tensor and not isinstance(args[0] if args else kwargs.get(first_name), Tensor):
+            _check_tensors(function, args, kwargs)
+        try:
+            if out is None:
+                return function(*args, **kwargs)
+            return call_into(out, function, args, kwargs)
+        except AttributeError:
+            _check_tensors(function, args, kwargs)
+            raise
+
+    return cast(Function, call)
+
+
+def _named_parameters(function: Callable[..., Any]) -> tuple[str, ...]:
+    """`inspect.signature` on every op would slow the import."""
+    code = inspect.unwrap(function).__code__
+    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]  # type: ignore[no-any-return]
+
+
+def _first_parameter(function: Callable[..., Any]) -> tuple[str, bool]:
+    first_name = (*_named_parameters(function), "")[0]
+    return first_name, function.__annotations__.get(first_name) == "Tensor"
+
+
+def _as_method(function: Function) -> Function:
+    """A method pays for a wrapper only if it has a parameter that a shared keyword concerns."""
+    if {"dim", "device"}.isdisjoint(_named_parameters(function)):
+        return function
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if kwargs and not SHARED_KEYWORDS.isdisjoint(kwargs):
+            kwargs = respelled(function, kwargs)
+        return function(*args, **kwargs)
+
+    return cast(Function, call)
+
+
+def _check_tensors(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> None:
+    signature = inspect.signature(function)
+    for name, value in signature.bind(*args, **kwargs).arguments.items():
+        wanted = signature.parameters[name].annotation
+        if wanted == "Tensor" or (wanted == "Tensor | None" and value is not None):
+            require_tensor(value, function.__name__, name)
+
+
+def require_tensor(value: object, function_name: str, name: str) -> None:
+    if not isinstance(value, Tensor):
+        raise TypeError(
+            f"{function_name}(): argument '{name}' must be Tensor, not {type(value).__name__}. "
+            "Convert it with wengert.tensor()."
+        ) from None
+
+
+def function_and_method(function: Function) -> Function:
+    return checked(method(function))
+
+
+def with_in_place(function: Function) -> Function:
+    """A function, a method and an in-place method."""
+    attach(function.__name__ + "_", in_place_form(_as_method(function)))
+    return function_and_method(function)
+
+
+def also_named(function: Function, *names: str) -> Function:
+    """Publish the methods of `function` under other names too."""
+    members = vars(TensorMethods)
+    for name in names:
+        for suffix in ("", "_"):
+            if function.__name__ + suffix in members:
+                attach(name + suffix, members[function.__name__ + suffix])
+    return function
+
+
+def shown_as(result: Tensor, node_name: str) -> Tensor:
+    """Make the last step of a composite look like one op, with PyTorch's name for its node."""
+    result._view = None  # if it is a view, its base is a temporary that nothing else sees
+    if result._node is not None:
+        result._node.op = result._node.op.shown_as(node_name)
+    return result

@@ -1,0 +1,1 @@
+"""Making tensors, converting them, and sharing their memory."""

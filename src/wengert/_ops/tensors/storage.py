@@ -1,0 +1,196 @@
+"""The memory under a tensor, and pointing a tensor at other memory."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from wengert._core import devices, memory_format as formats
+from wengert._core.levels import current
+from wengert._core.observers import cannot_replay
+from wengert._core.raw_memory import bytes_under, offset_in, typed_view
+from wengert._core.shapes import (
+    Array,
+    Shape,
+    Sizes,
+    address,
+    as_ints,
+    as_shape,
+    extent,
+    row_major_strides,
+)
+from wengert._core.state import NO_GRAD, thread
+from wengert._core.tensor import Tensor, wrap
+from wengert._core.writes import note_write
+from wengert._ops.support.inplace import replace_memory
+from wengert._ops.support.registry import method, require_tensor
+
+__all__ = ["UntypedStorage", "is_storage"]
+
+
+class UntypedStorage:
+    """The bytes that a tensor and its views share. Get one with `tensor.untyped_storage()`."""
+
+    __slots__ = ("_bytes",)
+    device = devices.CPU
+
+    def __init__(self, size_or_bytes: int | Sequence[int] = 0) -> None:
+        is_size = isinstance(size_or_bytes, int)
+        self._bytes: Array = (np.zeros if is_size else np.array)(size_or_bytes, np.uint8)
+
+    def data_ptr(self) -> int:
+        """The address of the first byte."""
+        return address(self._bytes) if self._bytes.size else 0
+
+    def nbytes(self) -> int:
+        """The number of bytes."""
+        return self._bytes.size
+
+    size = __len__ = nbytes
+
+    def element_size(self) -> int:
+        """Always 1."""
+        return 1
+
+    def tolist(self) -> list[int]:
+        """The bytes, as ints."""
+        return list(self._bytes.tobytes())
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.tolist())
+
+    def __getitem__(self, index: int) -> int:
+        return int(self._bytes[index])
+
+    def __repr__(self) -> str:
+        return f"<wengert.UntypedStorage of size {self.nbytes()}>"
+
+
+UntypedStorage.__module__ = "wengert"
+
+
+def is_storage(obj: object) -> bool:
+    """Whether `obj` is an `UntypedStorage`."""
+    return isinstance(obj, UntypedStorage)
+
+
+def _plain(tensor: Tensor, name: str) -> Tensor:
+    tensor = current(tensor)
+    if tensor._level is not None:
+        raise RuntimeError(f"{name}() is not supported on a tensor inside a transform")
+    return tensor
+
+
+@method
+def untyped_storage(self: Tensor) -> UntypedStorage:
+    """The whole stretch of memory that this tensor lies in."""
+    cannot_replay("it looks at a tensor's storage")
+    storage = UntypedStorage()
+    storage._bytes = bytes_under(_plain(self, "untyped_storage")._memory())
+    return storage
+
+
+@method
+def is_set_to(self: Tensor, tensor: Tensor) -> bool:
+    """Whether the two are the same elements of the same memory, arranged alike."""
+    require_tensor(tensor, "is_set_to", "tensor")
+    mine, theirs = ((t.data_ptr(), t._shape, t._strides) for t in (self, tensor))
+    return mine == theirs
+
+
+def _point_at(tensor: Tensor, source: Tensor, name: str) -> Tensor:
+    if _plain(tensor, name)._tangent is not None:
+        raise RuntimeError(f"{name}() is not supported on a dual tensor")
+    replace_memory(tensor, source)
+    note_write(tensor)
+    return tensor
+
+
+@method
+def resize_(
+    self: Tensor,
+    *sizes: Sizes,
+    size: Sequence[int] | None = None,
+    memory_format: formats.Format = None,
+) -> Tensor:
+    """Take a new shape, on the same memory from the first element on if there is enough of it.
+
+    Otherwise the memory is copied to a longer one, and views keep the old.
+    """
+    shape = as_shape(sizes if size is None else [size])
+    if shape == self._shape and memory_format is None:
+        return self
+    if self.requires_grad:
+        raise RuntimeError("cannot resize variables that require grad; use reshape()")
+    order = formats.order_in(memory_format or formats.contiguous_format, len(shape))
+    strides, array = formats.strides_in(shape, order), _plain(self, "resize_")._memory()
+    memory = bytes_under(array)
+    if not memory.size and memory_format is None:  # the usual `out=`, which compiles
+        return _point_at(self, self.new_zeros(shape), "resize_")
+    cannot_replay("it resizes a tensor that has elements", "Make a new tensor")
+    memory = memory[offset_in(memory, array) :]
+    if (missing := math.prod(shape) * array.itemsize - memory.size) > 0:
+        memory = np.concatenate([memory, np.zeros(missing, np.uint8)])
+    return _point_at(self, wrap(typed_view(memory, array.dtype, shape, strides, 0)), "resize_")
+
+
+@method
+def resize_as_(
+    self: Tensor, the_template: Tensor, *, memory_format: formats.Format = None
+) -> Tensor:
+    """As `resize_`, to the shape of another tensor."""
+    require_tensor(the_template, "resize_as_", "the_template")
+    return resize_(self, the_template._shape, memory_format=memory_format)
+
+
+@method
+def set_(
+    self: Tensor,
+    source: Tensor | UntypedStorage | None = None,
+    storage_offset: int = 0,
+    size: Sequence[int] | None = None,
+    stride: Sequence[int] | None = None,
+) -> Tensor:
+    """Share the memory of `source`: as it is laid out there, or as the other arguments say."""
+    if not isinstance(source, (Tensor, UntypedStorage, type(None))):
+        raise TypeError(f"set_() takes a Tensor or a storage, not {type(source).__name__}")
+    tracked = self.requires_grad or (isinstance(source, Tensor) and source.requires_grad)
+    if tracked and thread.grad_depth != NO_GRAD:
+        raise RuntimeError("set_() cannot be differentiated; call it under no_grad()")
+    cannot_replay("it points a tensor at other memory with set_()", "Use copy_()")
+    if source is None:
+        return _point_at(self, self.new_zeros(0), "set_")
+    if isinstance(source, UntypedStorage):
+        memory = source._bytes
+    elif source.dtype is not self.dtype:
+        raise RuntimeError(f"Could not set tensor of type {source.dtype} to one of {self.dtype}")
+    elif size is None and not storage_offset:
+        return _point_at(self, _plain(source, "set_"), "set_")
+    else:
+        memory = bytes_under(array := _plain(source, "set_")._memory())
+        memory = memory[offset_in(memory, array) :]
+    laid_out = _within(memory, self.dtype._numpy, storage_offset, size, stride)
+    return _point_at(self, wrap(laid_out), "set_")
+
+
+def _within(
+    memory: Array,
+    dtype: np.dtype[Any],
+    offset: int,
+    size: Sequence[int] | None,
+    stride: Sequence[int] | None,
+) -> Array:
+    available = memory.size // dtype.itemsize
+    shape: Shape = as_shape([available - offset if size is None else size])
+    strides = as_ints([stride]) if stride else row_major_strides(shape)
+    if len(strides) != len(shape) or min((offset, *strides)) < 0:
+        raise RuntimeError("set_() needs one stride per size, and nothing negative")
+    if offset + extent(shape, strides) > available:
+        raise RuntimeError(
+            f"sizes {list(shape)}, strides {list(strides)} and offset {offset} are out of bounds "
+            f"for storage of {available} elements"
+        )
+    return typed_view(memory, dtype, shape, strides, offset * dtype.itemsize)

@@ -1,0 +1,1 @@
+"""Primitives that read or write elements chosen by indices."""

@@ -1,0 +1,88 @@
+"""Matrix products. The vector forms and `linear` are primitives only for eager speed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from wengert._core.op import Op, Rule, Value, unchanged
+from wengert._core.shapes import Array
+from wengert._prims.families import Bilinear, aligned, total
+from wengert._prims.reduce.reductions import sum_over
+from wengert._prims.shape.views import reshape, swap_last
+
+
+def _batch_matmul(call: Rule, batched: Sequence[bool], a: Value, b: Value) -> Value:
+    return call(*aligned((a, b), batched, core=2))
+
+
+# Up to this many results, `dot` is the quicker call. Beyond, it is slowed by clearing them first.
+_FEW_RESULTS = 1 << 14
+
+
+def _matmul(a: Array, b: Array) -> Any:
+    if a.ndim == 2 == b.ndim:
+        if len(b) > 1:
+            if len(a) * b.shape[1] <= _FEW_RESULTS:
+                return a.dot(b)
+        # `matmul` calls no BLAS for an outer product; `dot` takes a lone 0 times inf for 0.
+        elif a.size > 1 and b.size > 1:
+            return a.dot(b)
+    return np.matmul(a, b, order="C")
+
+
+# Both inputs have two dims or more, and the leading ones broadcast.
+matmul: Op = Bilinear(
+    "matmul",
+    _matmul,
+    node_name="MmBackward0",
+    batch=_batch_matmul,
+    a=lambda v, b: matmul(v, swap_last(b)),
+    b=lambda v, a: matmul(swap_last(a), v),
+)
+
+matrix_vector: Op = Bilinear(
+    "matrix_vector",
+    np.matmul,
+    node_name="MvBackward0",
+    lower=lambda a, b: reshape(matmul(a, b[:, None]), (a.shape[0],)),
+    a=lambda v, b: v[:, None] * b,
+    b=lambda v, a: matrix_vector(swap_last(a), v),
+)
+
+dot = Bilinear(
+    "dot",
+    np.matmul,
+    lower=lambda a, b: sum_over(a * b, (0,), False),
+    a=lambda v, b: v * b,
+    b=lambda v, a: v * a,
+)
+
+
+def _linear(x: Array, weight: Array, bias: Array) -> Array:
+    result: Array = _matmul(x, weight.T)
+    result += bias
+    return result
+
+
+def _push_linear(
+    tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
+) -> Value:
+    pairs = (tangents[0], args[1]), (args[0], tangents[1])
+    terms = [matmul(x, swap_last(w)) for x, w in pairs if x is not None and w is not None]
+    return total(terms if tangents[2] is None else [*terms, tangents[2]])
+
+
+# x and weight are matrices, and bias is a vector.
+linear = Op(
+    "linear",
+    _linear,
+    node_name="AddmmBackward0",
+    push=_push_linear,
+    lower=lambda x, weight, bias: matmul(x, swap_last(weight)) + bias,
+    x=lambda v, weight: matmul(v, weight),
+    weight=lambda v, x: matmul(swap_last(v), x),
+    bias=unchanged,
+)

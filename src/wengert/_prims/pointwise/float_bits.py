@@ -1,0 +1,34 @@
+"""Primitives on how a number is stored: sign bit, exponent, neighbours and integer factors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from wengert._core.op import Op
+from wengert._core.shapes import Array
+from wengert._prims.families import Elementwise
+from wengert._prims.pointwise.arithmetic import flat, keep, sign, where
+
+# No lowerings: arithmetic cannot tell the sign of a NaN.
+signbit = Elementwise("signbit", np.signbit, x=None)
+copysign = Elementwise(
+    "copysign", np.copysign, a=lambda v, a, b: where(signbit(b), -v, v) * sign(a), b=flat
+)
+
+nextafter = Elementwise("nextafter", np.nextafter, a=lambda v, a, b: keep(v, a != b), b=flat)
+
+binary_exponent = Elementwise("binary_exponent", lambda x: np.frexp(x)[1], x=None)
+
+
+def _ldexp(x: Array, exponent: Array) -> Any:
+    # NumPy takes int32 on every platform, and no float survives a larger shift than this.
+    return np.ldexp(x, exponent.astype(np.int64).clip(-4096, 4096).astype(np.int32))
+
+
+# The exponent is an integer. The power of two itself is never formed, so it cannot overflow.
+ldexp: Op = Elementwise("ldexp", _ldexp, x=lambda v, exponent: ldexp(v, exponent), exponent=None)
+
+gcd = Elementwise("gcd", np.gcd, a=None, b=None)
+lcm = Elementwise("lcm", np.lcm, a=None, b=None)

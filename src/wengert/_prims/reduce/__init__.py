@@ -1,0 +1,1 @@
+"""Primitives that work along dimensions: reductions, scans, sorting and distances."""

@@ -1,0 +1,145 @@
+"""Reductions. `dims` is a sorted tuple, and results are row-major."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from wengert._core.op import Op, Rule, Value, unchanged
+from wengert._core.shapes import Shape
+from wengert._prims.families import Reduction
+from wengert._prims.pointwise.arithmetic import absolute, keep
+from wengert._prims.pointwise.math import exp, log
+from wengert._prims.reduce.kernels import add_up, add_up_products, count_of, extreme, in_order
+from wengert._prims.shape.copies import cast, cast_like, full, joined, numpy_dtype, real
+from wengert._prims.shape.views import inverse_order, permute, reshape
+
+
+def _reducing(function: Any) -> Rule:
+    return lambda x, dims, keepdim: in_order(function.reduce(x, dims, x.dtype, None, keepdim))
+
+
+sum_over: Op = Reduction("sum", add_up, x=unchanged)
+
+mean: Op = Reduction(
+    "mean",
+    lambda x, dims, keepdim: add_up(x, dims, keepdim, count_of(x.shape, dims)),
+    lower=lambda x, dims, keepdim: sum_over(x, dims, keepdim) / count_of(x.shape, dims),
+    x=lambda v, input_shape, dims: v / count_of(input_shape, dims),
+)
+
+
+def sum_of_products(a: Value, b: Value, dims: Shape) -> Value:
+    """The sum of `a * b`, with its dims kept."""
+    if type(a) is np.ndarray and type(b) is np.ndarray:
+        return add_up_products(a, b, dims)
+    return sum_over(a * b, dims, True)
+
+
+@functools.lru_cache(1024)
+def _broadcast_dims(larger: Shape, shape: Shape) -> tuple[Shape, bool]:
+    """The dims along which `shape` was broadcast, and whether it has any of them itself."""
+    added = len(larger) - len(shape)
+    stretched = [added + dim for dim, size in enumerate(shape) if size != larger[added + dim]]
+    return (*range(added), *stretched), bool(stretched)
+
+
+def sum_to_shape(x: Value, shape: Shape) -> Value:
+    """Undo broadcasting."""
+    dims, stretched = _broadcast_dims(x.shape, shape)
+    if stretched:
+        return reshape(sum_over(x, dims, True), tuple(shape))
+    if not dims:
+        return x
+    return add_up(x, dims, False) if type(x) is np.ndarray else sum_over(x, dims, False)
+
+
+def _shared(v: Value, winners: Value, dims: Shape) -> Value:
+    shares = cast_like(winners, v)
+    return v / sum_over(shares, dims, True) * shares
+
+
+def _extreme(name: str, function: np.ufunc) -> tuple[Op, Op]:
+    """Ties share the gradient. NaN makes it NaN in `amax`, but takes it in `max`, as in PyTorch."""
+    kernel = functools.partial(extreme, function)
+    return (
+        Reduction(name, kernel, x=lambda v, x, out, dims: _shared(v, x == out, dims)),
+        Reduction(name, kernel, x=lambda v, x, out, dims: _shared(v, (x == out) | (x != x), dims)),
+    )
+
+
+amax, largest = _extreme("amax", np.maximum)
+amin, smallest = _extreme("amin", np.minimum)
+
+
+def _count_true(x: Value, dims: Shape, keepdim: bool) -> Value:
+    return sum_over(cast(x, np.dtype(np.int64)), dims, keepdim)
+
+
+any_true = Reduction(
+    "any",
+    _reducing(np.logical_or),
+    lower=lambda x, dims, keepdim: _count_true(x, dims, keepdim) != 0,
+    x=None,
+)
+all_true = Reduction(
+    "all",
+    _reducing(np.logical_and),
+    lower=lambda x, dims, keepdim: _count_true(~x, dims, keepdim) == 0,
+    x=None,
+)
+
+
+def _position_of(function: Rule) -> Rule:
+    return lambda x, dims, keepdim: in_order(
+        function(x, dims[0], keepdims=keepdim).astype(np.int64, copy=False)
+    )
+
+
+argmax = Reduction("argmax", _position_of(np.argmax), x=None)
+argmin = Reduction("argmin", _position_of(np.argmin), x=None)
+
+
+def _others_along_last(x: Value) -> Value:
+    """For each element, the product of the others in its row.
+
+    Halving the row needs no division, so zeros are no special case at any order.
+    """
+    count = x.shape[-1]
+    if count < 2:
+        return full(x, tuple(x.shape), 1, numpy_dtype(x))
+    last, half = x.ndim - 1, (count + 1) // 2
+    if count % 2:
+        x = joined([x, full(x, (*x.shape[:-1], 1), 1, numpy_dtype(x))], last)
+    left, right = x[..., :half], x[..., half:]
+    outside = _others_along_last(left * right)
+    return joined([outside * right, outside * left], last)[..., :count]
+
+
+def _product_of_others(x: Value, dims: Shape) -> Value:
+    order = (*[dim for dim in range(x.ndim) if dim not in dims], *dims)
+    moved = permute(x, order)
+    rows = reshape(moved, (*moved.shape[: x.ndim - len(dims)], count_of(x.shape, dims)))
+    return permute(reshape(_others_along_last(rows), tuple(moved.shape)), inverse_order(order))
+
+
+prod: Op = Reduction(
+    "prod", _reducing(np.multiply), x=lambda v, x, dims: v * _product_of_others(x, dims)
+)
+
+
+def _logsumexp(x: Value, dims: Shape, keepdim: bool) -> Value:
+    if 0 in x.shape:
+        return log(sum_over(x, dims, keepdim))
+    top = amax(real(x), dims, True)
+    top = keep(top, absolute(top) != math.inf)  # inf - inf would be NaN
+    logarithm = log(sum_over(exp(x - top), dims, keepdim))
+    return logarithm + reshape(top, tuple(logarithm.shape))
+
+
+logsumexp = Reduction(
+    "logsumexp", _logsumexp, lower=_logsumexp, x=lambda v, x, out: v * exp(x - out)
+)

@@ -1,0 +1,1 @@
+"""Primitives that view, copy or rearrange arrays."""

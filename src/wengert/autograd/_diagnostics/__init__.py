@@ -1,0 +1,1 @@
+"""Finding the line at which a gradient was lost or became NaN."""

@@ -1,0 +1,97 @@
+"""Following values past the places where their history ends."""
+
+from __future__ import annotations
+
+import weakref
+from typing import Any, NamedTuple
+
+from wengert._core.node import Edge, edge_of
+from wengert._core.op import Op
+from wengert._core.source_location import Site
+from wengert._core.state import NO_GRAD, thread
+from wengert._core.tensor import Tensor
+from wengert._core.writes import base_of
+
+
+class Cut(NamedTuple):
+    how: str
+    cure: str
+    site: Site
+    edges: tuple[Edge, ...]  # the histories that ended here
+
+
+# The cuts behind a value: one, or a list of those behind each of its inputs.
+Trail = Cut | list["Trail"]
+
+
+class Cuts:
+    def __init__(self) -> None:
+        self._trails: dict[int, tuple[weakref.ref[Tensor], Trail]] = {}
+        # Python's numbers cannot be followed, so each of these is only a suspect.
+        self.escapes: list[Cut] = []
+
+    def computed(self, op: Op, args: tuple[Any, ...], out: Tensor, site: Site) -> None:
+        if out._requires_grad and out._node is None:
+            return  # a parameter, being updated
+        tensors = [arg for arg in args if isinstance(arg, Tensor)]
+        trails = [trail for tensor in tensors for trail in self._trails_of(tensor)]
+        is_write = out is args[0]
+        edges = tuple(
+            edge for tensor in tensors[is_write:] if (edge := edge_of(tensor)) is not None
+        )
+        recorded = base_of(out)._requires_grad if is_write else out._requires_grad
+        if edges and (not recorded or thread.grad_depth == NO_GRAD) and op.name != "full":
+            trails.append(Cut(*_cause(op, out), site, edges))
+        holder = base_of(out) if is_write else out
+        trails = [trail for trail in trails if trail]
+        self._trails[id(holder)] = weakref.ref(holder), trails[0] if len(trails) == 1 else trails
+
+    def has_seen(self, tensor: Tensor) -> bool:
+        return bool(self._trails_of(tensor))
+
+    def escaped(self, tensor: Tensor, how: str, site: Site) -> None:
+        cure = (
+            "Keep the value a tensor: use wengert's functions on it, and wengert.stack for lists."
+        )
+        if (edge := edge_of(tensor)) is not None and "bool()" not in how:
+            self.escapes.append(Cut(f"{how} turns it into plain Python", cure, site, (edge,)))
+        elif how in ("numpy()", "tolist()"):  # as in x.detach().numpy()
+            self.escapes += [cut._replace(cure=cure) for cut in self.behind(tensor)]
+
+    def _trails_of(self, tensor: Tensor) -> list[Trail]:
+        holders = (tensor,) if tensor._view is None else (tensor, tensor._view.base)
+        entries = [(holder, self._trails.get(id(holder))) for holder in holders]
+        return [entry[1] for holder, entry in entries if entry and entry[0]() is holder]
+
+    def behind(self, tensor: Tensor) -> list[Cut]:
+        """The cuts that the values of `tensor` came through."""
+        queue, seen = self._trails_of(tensor), set()
+        found = []
+        for trail in queue:  # grows as it goes
+            if id(trail) not in seen:
+                seen.add(id(trail))
+                if isinstance(trail, Cut):
+                    found.append(trail)
+                else:
+                    queue += trail
+        return found
+
+
+def _cause(op: Op, out: Tensor) -> tuple[str, str]:
+    if op.detaches:
+        return (
+            "detach() drops its history, as .data and wengert.tensor() do",
+            "Use the tensor itself, or a clone() of it.",
+        )
+    if thread.grad_depth == NO_GRAD:
+        mode = "inference_mode()" if thread.inferring else "no_grad()"
+        return f"it is computed under {mode}", f"Move that line out of {mode}."
+    if op.name == "cast":
+        return (
+            f"an integer cast, to {out.dtype}, has no derivative",
+            "Stay in floating point; to round and still learn, use x + (x.round() - x).detach().",
+        )
+    return (
+        f"`{op.name}` gives {out.dtype} values, which have no derivative",
+        "Use a smooth form of it, such as sigmoid for a comparison or softmax for argmax.",
+    )

@@ -1,0 +1,128 @@
+"""Nodes that run the user's code in a sweep, and so give all their inputs' gradients at once."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from wengert._core.engine_ops import Piece, chores
+from wengert._core.hooks import RemovableHandle
+from wengert._core.node import Gradients, Node, new_node
+from wengert._core.op import Op, Value
+from wengert._core.shapes import Shape
+from wengert._core.sweep import (
+    check_hook_result,
+    held_gradient,
+    rule_values,
+    shape_of,
+    shown_gradient,
+)
+from wengert._core.tensor import Tensor
+
+
+class Bundle:
+    """The gradient of a node with several outputs: one for each output that has been reached."""
+
+    shape = ()
+
+    def __init__(self, parts: dict[int, Value]) -> None:
+        self.parts = parts
+
+    def __add__(self, other: Bundle) -> Bundle:
+        parts = dict(self.parts)
+        for number, part in other.parts.items():
+            parts[number] = parts[number] + part if number in parts else part
+        return Bundle(parts)
+
+
+class _Port(Op):
+    is_port = True
+
+
+_port = _Port(
+    "output", lambda x, number: x, params=("number",), x=lambda v, number: Bundle({number: v})
+)
+chores.alias_op = Op("alias", lambda x: x, x=lambda v: v)
+
+
+def new_port(hub: Node, number: int, shape: Shape) -> Node:
+    """The history of one output of `hub`."""
+    port = new_node(_port.shown_as(hub.op.node_name), (hub,), (), (number,), shape)
+    port.site = hub.site
+    return port
+
+
+def output_gradients(v: Value, count: int, on_tensors: bool) -> Gradients:
+    parts = v.parts if isinstance(v, Bundle) else {0: v}
+    return tuple(
+        [shown_gradient(parts[n], on_tensors) if n in parts else None for n in range(count)]
+    )
+
+
+class _NodeHooks:
+    """Stands as `pull_all` in a node's own copy of its op."""
+
+    def __init__(self, op: Op) -> None:
+        self.op = op
+        self.before: dict[int, Callable[..., Gradients | None]] = {}
+        self.after: dict[int, Callable[..., Gradients | None]] = {}
+
+    def __call__(self, node: Node, v: Value, wanted: list[bool], on_tensors: bool) -> list[Value]:
+        outputs = output_gradients(v, self.op.output_count(node), on_tensors)
+        for hook in list(self.before.values()):
+            outputs = _replaced(outputs, hook(outputs))
+        held = {n: held_gradient(g, on_tensors) for n, g in enumerate(outputs) if g is not None}
+        if not held:
+            return [None] * len(wanted)
+        parts = self._parts(
+            node, Bundle(held) if type(v) is Bundle else held[0], wanted, on_tensors
+        )
+        inputs = tuple([None if p is None else shown_gradient(p, on_tensors) for p in parts])
+        for hook in list(self.after.values()):
+            inputs = _replaced(inputs, hook(inputs, outputs))
+        return [None if g is None else held_gradient(g, on_tensors) for g in inputs]
+
+    def _parts(self, node: Node, v: Value, wanted: list[bool], on_tensors: bool) -> Sequence[Value]:
+        if self.op.pull_all is not None:
+            return self.op.pull_all(node, v, wanted, on_tensors)
+        values, parts = rule_values(node, on_tensors), []
+        for position, edge in enumerate(node.edges):
+            part = None
+            if wanted[position]:
+                shape = shape_of(edge)
+                vector = chores.copy(v) if self.op.consumes_vector else v
+                part = self.op.pulls[position](vector, values, position, shape)
+                if type(part) is Piece:
+                    part = part.add(chores.zeros(part.value, shape), part.value)
+                part = part if part.shape == shape else chores.sum_to_shape(part, shape)
+            parts.append(part)
+        return parts
+
+
+def _replaced(old: Gradients, new: object) -> Gradients:
+    if new is None:
+        return old
+    if not isinstance(new, tuple) or len(new) != len(old):
+        raise RuntimeError(f"a node's hook must return None or a tuple of {len(old)} gradients")
+    for given, returned in zip(old, new, strict=True):
+        if returned is not None:
+            if not isinstance(given, Tensor):
+                raise RuntimeError("a hook can't replace a None gradient with a non-None value")
+            check_hook_result(returned, given)
+    return new
+
+
+def _hook_node(node: Node, hook: Callable[..., Any], before: bool) -> RemovableHandle:
+    hooks = node.op.pull_all
+    if not isinstance(hooks, _NodeHooks):
+        hooks, op = _NodeHooks(node.op), copy.copy(node.op)
+        vars(op).update(pull_all=hooks, irregular=True, relay=lambda piece, *params: None)
+        node.op = op
+    table = hooks.before if before else hooks.after
+    handle = RemovableHandle(table)
+    table[handle.id] = hook
+    return handle
+
+
+chores.hook_node = _hook_node

@@ -1,0 +1,74 @@
+"""Grouping the rows or columns of a sparse Jacobian that one sweep can compute together."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wengert._core.shapes import Array
+
+
+class Plan(NamedTuple):
+    """A pattern in CSR form, and how to fill it from one sweep per colour."""
+
+    indices: Array
+    indptr: Array
+    forward: bool
+    colours: Array  # of the columns in forward mode, and else of the rows
+    sweeps: int
+    picks: Array  # where each entry lies among the sweeps' results, laid end to end
+
+
+def _greedy(pattern: Any) -> Array:
+    """Colours for the rows, such that rows of one colour share no column."""
+    indices, ends = pattern.indices.tolist(), pattern.indptr.tolist()
+    taken = [0] * pattern.shape[1]  # for each column, a bit per colour that has reached it
+    colours = []
+    for start, stop in itertools.pairwise(ends):
+        columns, forbidden = indices[start:stop], 0
+        for column in columns:
+            forbidden |= taken[column]
+        lowest_free = ~forbidden & (forbidden + 1)
+        for column in columns:
+            taken[column] |= lowest_free
+        colours.append(lowest_free.bit_length() - 1)
+    return np.array(colours, np.int64)
+
+
+def _coloured(pattern: Any, least: int) -> Array:
+    if least == pattern.shape[0]:  # some column is full
+        return np.arange(least)
+    # The given order is best for bands. Elsewhere it can pay to take the fullest rows first.
+    colours = _greedy(pattern)
+    if _count(colours) > least:
+        order = np.argsort(-np.diff(pattern.indptr), stable=True)
+        other = _greedy(pattern[order])[np.argsort(order)]
+        colours = min(colours, other, key=_count)
+    return colours
+
+
+def _count(colours: Array) -> int:
+    return int(colours.max(initial=-1)) + 1
+
+
+def plan_for(pattern: Any, modes: tuple[bool, ...]) -> Plan:
+    """The plan with the fewest sweeps, among `modes`: True for forward. The first wins a tie."""
+    sides = {forward: pattern.T.tocsr() if forward else pattern for forward in modes}
+    least = {
+        forward: int(np.bincount(side.indices, minlength=1).max())
+        for forward, side in sides.items()
+    }
+    found: dict[bool, Array] = {}
+    for forward in sorted(modes, key=least.__getitem__):
+        if all(least[forward] < _count(colours) for colours in found.values()):
+            found[forward] = _coloured(sides[forward], least[forward])
+    forward = min(found, key=lambda each: _count(found[each]))
+    colours, (height, width) = found[forward], pattern.shape
+    rows, columns = np.repeat(np.arange(height), np.diff(pattern.indptr)), pattern.indices
+    picks = colours[columns] * height + rows if forward else colours[rows] * width + columns
+    sweeps = _count(colours) if pattern.nnz else 0
+    return Plan(
+        columns.astype(np.int64), pattern.indptr.astype(np.int64), forward, colours, sweeps, picks
+    )

@@ -1,0 +1,264 @@
+"""Which outputs may depend on which parameters, from the structure of the graph.
+
+Each rule gives a superset for any values, so an op without one is taken to mix everything.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from wengert._core.shapes import Array, Shape
+from wengert._core.state import quiet
+from wengert._prims.families import Elementwise, Linear, Reduction
+from wengert._prims.indexing import gather_scatter as indexing
+from wengert._prims.linalg import matmul as products
+from wengert._prims.pointwise import activations
+from wengert._prims.shape import as_strided as windows, complex_views as parts, copies, views
+from wengert.fit._sparsity import sets
+from wengert.fit._sparsity.structure import Step, identity
+
+# The sets of a step's inputs, with None for constants. A rule returns an array of its own.
+Inputs = Sequence[Any]
+
+# Beyond this many products of two elements, a constant factor's zeros are not followed.
+_MOST_TERMS = 20_000_000
+
+
+class _Numbering:
+    """Row-major element numbers, in constant time, so that a loop over n elements costs O(n)."""
+
+    def __init__(self) -> None:
+        self._numbers = np.arange(0)
+
+    def __call__(self, shape: Shape) -> Array:
+        size = math.prod(shape)
+        if size > len(self._numbers):
+            self._numbers = np.arange(size)
+        return self._numbers[:size].reshape(shape)
+
+
+def _everything(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
+    every = itertools.chain.from_iterable(each.flat for each in inputs if each is not None)
+    return sets.filled(step.shape, sets.union(every))
+
+
+def _elementwise(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
+    present = [each for each in inputs if each is not None] or [sets.filled(())]
+    return sets.spread(functools.reduce(sets.either, present), step.shape)
+
+
+def _overwritten(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
+    return _elementwise(step, inputs[1:], numbers)
+
+
+def _reduction(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
+    return sets.reduced(inputs[0], step.params[0]).reshape(step.shape)
+
+
+def _along_dims(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
+    return sets.spread(sets.reduced(inputs[0], step.params[0]), step.shape)
+
+
+def _paired(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
+    return sets.spread(inputs[0][..., None], step.shape)
+
+
+def _unpaired(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
+    return sets.reduced(inputs[0], [len(step.shape)]).reshape(step.shape)
+
+
+def _moved(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
+    """The op only moves elements, so on their numbers it tells where each came from."""
+    assert step.op is not None
+    indices = [each.array for each in step.known[1:] if each is not None]
+    return sets.taken(inputs[0], step.op.kernel(numbers(inputs[0].shape), *indices, *step.params))
+
+
+def _concatenated(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
+    (dim, bounds), result = step.params, sets.filled(step.shape)
+    for part, span in zip(inputs, itertools.pairwise(bounds), strict=True):
+        if part is not None:
+            result[copies.along(dim, *span)] = part
+    return result
+
+
+def _window(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
+    return sets.taken(inputs[0], windows.read_window(numbers(inputs[0].shape), *step.params))
+
+
+def _written(step: Step, inputs: Inputs, places: Array, accumulate: bool) -> Array:
+    whole = sets.filled(step.shape) if inputs[0] is None else inputs[0]
+    if not accumulate:
+        whole.reshape(-1)[places.ravel()] = sets.filled(())
+    if inputs[1] is not None:  # of several writes to one place, any may count
+        sets.merge_at(whole, places, np.broadcast_to(inputs[1], places.shape))
+    return whole
+
+
+def _written_window(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
+    return _written(step, inputs, windows.read_window(numbers(step.shape), *step.params), False)
+
+
+def _scattered(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
+    indices = [each.array for each in step.known[2:] if each is not None]
+    places = indexing.gather.kernel(numbers(step.shape), *indices)
+    return _written(step, inputs, places, *step.params)
+
+
+def _times(a: Array, nonzero: Array | None) -> Array:
+    """The sets of `a @ b` that come from `a`, given where `b` is nonzero. They may broadcast."""
+    if nonzero is not None:
+        batch = np.broadcast_shapes(a.shape[:-2], nonzero.shape[:-2])
+        nonzero = np.broadcast_to(nonzero, batch + nonzero.shape[-2:])
+    if nonzero is None or np.count_nonzero(nonzero) * a.shape[-2] > _MOST_TERMS:
+        return sets.reduced(a, [a.ndim - 1])
+    *matrices, inner, column = np.nonzero(nonzero)
+    result = sets.filled((*batch, a.shape[-2], nonzero.shape[-1]))
+    places = np.arange(result.size).reshape(result.shape).mT[(*matrices, column)]
+    sets.merge_at(result, places, np.broadcast_to(a, batch + a.shape[-2:]).mT[(*matrices, inner)])
+    return result
+
+
+def _product(
+    as_left: Callable[[Array], Array], as_right: Callable[[Array], Array]
+) -> Callable[..., Array]:
+    """The rule of a product whose factors these functions turn into those of a `matmul`."""
+
+    def rule(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
+        (a, b, *bias), (in_a, in_b, *_) = inputs, step.known
+        terms = []
+        if a is not None:
+            terms.append(_times(as_left(a), None if in_b is None else as_right(in_b.array)))
+        if b is not None:
+            terms.append(
+                _times(as_right(b).mT, None if in_a is None else as_left(in_a.array).mT).mT
+            )
+        missing = max(2 - len(step.shape), 0)
+        full = step._replace(shape=step.shape + (1,) * missing)
+        return _elementwise(full, [*terms, *bias], numbers).reshape(step.shape)
+
+    return rule
+
+
+def _reached(step: Step, position: int, marked: Array) -> Array:
+    """Which results of a linear op the marked elements of an input reach: NaN cannot cancel."""
+    assert step.op is not None
+
+    def run(mark: complex) -> Any:
+        args = [
+            np.zeros(shape, type(mark)) if known is None else known.array  # type: ignore[arg-type]
+            for shape, known in zip(step.shapes, step.known, strict=True)
+        ]
+        args[position][marked] = mark
+        return quiet().run(step.op.kernel, *args, *step.params)  # type: ignore[union-attr]
+
+    with warnings.catch_warnings(action="error"):
+        try:  # the graph does not say whether the input is complex, and both parts must be followed
+            result = run(complex(math.nan, math.nan))
+        except (TypeError, ValueError, Warning):
+            result = run(math.nan)
+    if result.shape != step.shape:
+        raise ValueError("the op's result depends on the dtype")
+    return np.isnan(result)  # type: ignore[no-any-return]
+
+
+def _linear_in(step: Step, position: int, given: Array) -> Array:
+    """Finds, bit by bit, the one index along each dim that a result reads, if just one."""
+    reads = _reached(step, position, np.ones(given.shape, bool))
+    indices, mixed = [], np.zeros(step.shape, np.int64)
+    for dim, coordinate in enumerate(np.indices(given.shape)):
+        index = np.zeros(step.shape, np.int64)
+        for bit in range((given.shape[dim] - 1).bit_length()):
+            has_bit = coordinate >> bit & 1 == 1
+            ones, zeros = _reached(step, position, has_bit), _reached(step, position, ~has_bit)
+            index, mixed = (
+                index | ones.astype(int) << bit,
+                mixed | (ones & zeros).astype(int) << dim,
+            )
+        indices.append(index)
+    result = sets.filled(step.shape)
+    for kind in np.unique(np.asarray(mixed)[reads]).tolist():
+        chosen = reads & (mixed == kind)
+        dims = [dim for dim in range(given.ndim) if kind >> dim & 1]
+        key = [0 if dim in dims else np.asarray(at)[chosen] for dim, at in enumerate(indices)]
+        result[chosen] = sets.reduced(given, dims)[(*key, ...)]
+    return result
+
+
+def _linear(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
+    if any(
+        shape is None and known is None
+        for shape, known in zip(step.shapes, step.known, strict=True)
+    ):
+        return _everything(step, inputs, numbers)
+    try:
+        terms = [_linear_in(step, at, each) for at, each in enumerate(inputs) if each is not None]
+    except Exception:  # the kernel does not take NaN, or this dtype
+        return _everything(step, inputs, numbers)
+    return _elementwise(step, terms, numbers)
+
+
+def _same(x: Array) -> Array:
+    return x
+
+
+_WRITES = {identity(windows.write_window): _written_window, identity(indexing.scatter): _scattered}
+_MOVES = (views.reshape, views.permute, views.expand, views.subscript, copies.flip, indexing.gather)
+_RULES: dict[Any, Callable[..., Array]] = {
+    **_WRITES,
+    **dict.fromkeys(map(identity, _MOVES), _moved),
+    **dict.fromkeys(map(identity, (copies.clone, copies.contiguous)), _elementwise),
+    **dict.fromkeys(map(identity, (activations.softmax, activations.log_softmax)), _along_dims),
+    identity(copies.copy): _overwritten,
+    identity(copies.concatenate): _concatenated,
+    identity(windows.strided): _window,
+    identity(parts.as_pairs): _paired,
+    identity(parts.as_complex): _unpaired,
+    identity(products.matmul): _product(_same, _same),
+    identity(products.linear): _product(_same, lambda weight: weight.mT),
+    identity(products.matrix_vector): _product(_same, lambda b: b[:, None]),
+    identity(products.dot): _product(lambda a: a[None], lambda b: b[:, None]),
+}
+
+
+def _rule_for(step: Step) -> Callable[..., Array]:
+    op = step.op
+    if op is None:
+        return _everything
+    if identity(op) in _RULES:
+        return _RULES[identity(op)]
+    if isinstance(op, Elementwise) or op.name in ("cast", "alias"):
+        return _elementwise
+    if isinstance(op, Reduction):
+        return _reduction
+    return _linear if isinstance(op, Linear) else _everything
+
+
+def find_pattern(steps: Sequence[Step], size: int) -> Any:
+    """A CSR array of the places where the last step's derivative by `size` parameters can lie."""
+    last_use = {source: number for number, step in enumerate(steps, 1) for source in step.sources}
+    alive = {0: sets.from_items((frozenset([each]) for each in range(size)), (size,))}
+    numbers = _Numbering()
+    for number, step in enumerate(steps, 1):
+        inputs = [None if source is None else alive[source] for source in step.sources]
+        rule, first = _rule_for(step), inputs[0]
+        if rule in _WRITES.values() and first is not None:  # these change their first input
+            is_used_again = last_use[step.sources[0]] > number
+            if is_used_again or step.sources[0] in step.sources[1:]:
+                inputs[0] = first.copy()
+        alive[number] = rule(step, inputs, numbers)
+        for source in step.sources:
+            if source is not None and last_use[source] == number:
+                alive.pop(source, None)
+    rows = alive[len(steps)].ravel().tolist()
+    indptr = np.cumsum([0, *map(len, rows)])
+    indices = np.fromiter(itertools.chain.from_iterable(map(sorted, rows)), np.int64, indptr[-1])
+    return sparse.csr_array((np.ones(len(indices), bool), indices, indptr), (len(rows), size))
