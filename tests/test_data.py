@@ -5,10 +5,11 @@ import multiprocessing
 
 import numpy as np
 import pytest
-from loader_datasets import Noisy, Stream
 
 import wengert
 from wengert.utils.data import DataLoader
+
+from support.loader_datasets import Noisy, Stream
 
 # Python warns of forking beside threads, and BLAS always has some.
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning", "ignore:::torch")

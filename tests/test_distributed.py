@@ -3,9 +3,10 @@
 import textwrap
 
 import pytest
-from ranks import run_ranks
 
 import wengert
+
+from support.ranks import run_ranks
 
 PRELUDE = """
 import datetime, os, sys, time, warnings

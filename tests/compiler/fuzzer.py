@@ -15,10 +15,11 @@ import types
 import warnings
 
 import numpy as np
-from backend.fuzzer import limits_for
 
 import wengert
 from wengert.utils.checkpoint import checkpoint
+
+from compiler.backend.fuzzer import limits_for
 
 SIZES = [0, 1, 1, 2, 2, 3, 3, 3, 4, 5, 7]
 LONG_SIZES = [8, 17, 33, 67, 130]

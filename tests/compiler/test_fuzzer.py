@@ -1,10 +1,11 @@
 import operator
 
 import pytest
-from compiler import fuzzer
 
 from wengert._compiler.backend.passes import simplify
 from wengert._compiler.guards import builder as guards
+
+from compiler import fuzzer
 
 
 @pytest.mark.parametrize("first", range(0, 200, 20))

@@ -21,11 +21,12 @@ import weakref
 
 import numpy as np
 import pytest
-from compiler.scenarios import data, held, network, run_compiled, training_step
 
 import wengert
 from wengert import nn
 from wengert._compiler import function as compiled_function
+
+from compiler.scenarios import data, held, network, run_compiled, training_step
 
 SCALE = 1.0
 NATIVE, EAGER = [], []

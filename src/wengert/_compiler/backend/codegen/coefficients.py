@@ -1,4 +1,4 @@
-"""Printed by tests/backend/fit_coefficients.py. Polynomials start at the lowest power."""
+"""Printed by tools/fit_elementary.py. Polynomials start at the lowest power."""
 
 LN2_PARTS: dict[str, tuple[float, ...]] = {
     "float": (0.693145751953125, 1.428606765330187e-06),

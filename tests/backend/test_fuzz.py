@@ -1,7 +1,0 @@
-import pytest
-from backend import fuzzer
-
-
-@pytest.mark.parametrize("seed", range(400))
-def test_random_graph_equals_the_reference(seed):
-    fuzzer.check(seed)

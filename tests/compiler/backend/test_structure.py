@@ -1,0 +1,166 @@
+"""That work is fused, shared and done in place. Every graph's results are checked as well."""
+
+import numpy as np
+import pytest
+
+from wengert._compiler import ir
+from wengert._compiler.backend import listing
+from wengert._compiler.backend.passes import scalar_blocks as tapes
+from wengert._compiler.backend.plan import make_plan
+from wengert._compiler.backend.target import host
+
+from compiler.backend.reference import Builder, assert_close
+
+
+def normal(*shape, dtype="f4"):
+    return np.random.default_rng(shape).standard_normal(shape).astype(dtype)
+
+
+def checked_plan(b, *outputs):
+    b.check(*outputs, compare=assert_close)
+    return make_plan(b.graph, host())
+
+
+def nodes(plan, *ops):
+    return [node for group in plan.groups for node in group.nodes if node.op in ops]
+
+
+def row(b, x, i):
+    return b.like(x, lambda a: a[i, ...])
+
+
+def test_pointwise_ops_and_sums_across_a_reshape_are_one_kernel():
+    b = Builder()
+    x = b.input(normal(6, 20))
+    y = b.op("tanh", b.op("mul", x, b.broadcast(b.input(normal(20)), (6, 20))))
+    z = b.op("exp", b.like(y, lambda a: a.reshape(6, 4, 5)))
+    plan = checked_plan(b, z, b.reduce("sum", z, 2), b.reduce("amax", y, 0, 1))
+    assert (len(plan.steps), plan.arena_bytes) == (1, 0)
+
+
+def test_dead_code_duplicates_and_constants_cost_nothing():
+    b = Builder()
+    x = b.input(normal(9))
+    b.op("sin", x)
+    one = b.op("exp", b.full((9,), 0, "f4"))
+    plan = checked_plan(b, b.op("add", b.op("cos", b.op("mul", x, one)), b.op("cos", x)))
+    assert [node.op for node in nodes(plan, *ir.ELEMENTWISE)] == ["cos", "add"]
+
+
+def test_work_under_a_broadcast_is_done_once():
+    b = Builder()
+    scale = b.op("exp", b.broadcast(b.input(normal(7)), (100, 7)))
+    plan = checked_plan(b, b.op("mul", b.input(normal(100, 7)), scale))
+    assert [node.count for node in nodes(plan, "exp")] == [7]
+
+
+def test_cheap_expansion_is_computed_again_rather_than_stored():
+    b, shape = Builder(), (50, 40, 8)
+    points, centres = b.input(normal(50, 1, 8, dtype="f8")), b.input(normal(40, 8, dtype="f8"))
+    apart = b.op("sub", b.broadcast(points, shape), b.broadcast(centres, shape))
+    weights = b.like(b.reduce("sum", apart, 2), lambda a: np.broadcast_to(a[..., None], shape))
+    plan = checked_plan(b, b.reduce("sum", b.op("mul", apart, weights), 0))
+    assert plan.arena_bytes == 50 * 40 * 8
+
+
+def test_optimizer_step_is_one_loop_for_each_parameter_with_shared_code():
+    b = Builder()
+    for size in (4096, 8192):
+        gradient, weight, moment = (b.input(normal(size) * k) for k in (1, 2, 3))
+        rate = b.broadcast(b.op("cast", b.input(np.array(0.1)), dtype="f4"), (size,))
+        new_moment = b.op("add", b.op("mul", moment, b.full((size,), 0.9, "f4")), gradient)
+        b.graph.writes[weight.params[0]] = b.op("sub", weight, b.op("mul", new_moment, rate))
+        b.graph.writes[moment.params[0]] = new_moment
+    plan = checked_plan(b)
+    assert [group.kind for group in plan.groups] == ["scalars", "nest", "nest"]
+    assert plan.steps[1].kernel == plan.steps[2].kernel
+    assert plan.arena_bytes == 0
+
+
+@pytest.mark.parametrize("shape", [(600,), (600, 12)])
+def test_chain_of_updates_fills_the_output_itself(shape, monkeypatch):
+    monkeypatch.setattr(tapes, "SHORTEST_TAPE", 10**6)
+    b = Builder()
+    x, y = b.input(normal(*shape)), b.full(shape, 0, "f4")
+    for i in range(600):
+        y = b.update(y, row(b, y, i), b.op("add", row(b, y, i), b.op("sin", row(b, x, i))))
+    plan = checked_plan(b, y)
+    assert plan.arena_bytes == 0
+    assert len(nodes(plan, "copy")) == 1
+    assert len({step.kernel for step in plan.steps}) <= 12
+
+
+def test_reading_an_old_version_copies_only_what_is_read():
+    b = Builder()
+    y, saved = b.op("neg", b.input(normal(200, 4))), []
+    for i in range(200):
+        saved.append(row(b, y, 199 - i))
+        y = b.update(y, row(b, y, i), b.op("abs", saved[-1]))
+    plan = checked_plan(b, y, b.op("concatenate", *saved, params=(0,)))
+    assert sum(node.size for node in nodes(plan, "copy")) <= 200 * 4
+
+
+def test_write_to_part_of_an_input_touches_only_that_part():
+    b = Builder()
+    x = b.input(normal(1000, 8))
+    b.graph.writes[0] = b.update(x, row(b, x, 5), b.op("neg", row(b, x, 5)))
+    assert [group.count for group in checked_plan(b).groups] == [8]
+
+
+def test_dead_buffers_are_reused():
+    b = Builder()
+    x, w = b.input(normal(16, 16)), b.input(normal(16, 16) / 8)
+    for _ in range(50):
+        x = b.op("tanh", b.op("matmul", x, w))
+    plan = checked_plan(b, x)
+    assert plan.arena_bytes == 2 * 16 * 16 * 4
+    assert len({step.kernel for step in plan.steps}) == 2
+
+
+def test_products_take_in_their_bias_and_share_one_packing():
+    b = Builder()
+    x, bias = b.input(normal(24, 16)), b.broadcast(b.input(normal(16)), (24, 16))
+    w = b.like(b.input(normal(16, 16) / 8), np.transpose)
+    for _ in range(3):
+        x = b.op("add", b.op("matmul", x, w), bias)
+    plan = checked_plan(b, x)
+    assert [node.op for group in plan.groups for node in group.nodes] == ["transpose"] + [
+        "matmul"
+    ] * 3
+
+
+def test_product_that_is_read_transposed_is_computed_so():
+    b = Builder()
+    product = b.op("matmul", b.like(b.input(normal(9, 16)), np.transpose), b.input(normal(9, 24)))
+    assert len(checked_plan(b, b.like(product, np.transpose)).steps) == 1
+
+
+def test_large_transposed_operand_is_copied_in_tiles():
+    b = Builder()
+    x = b.input(normal(130, 130))
+    assert len(nodes(checked_plan(b, b.op("sub", x, b.like(x, np.transpose))), "transpose")) == 1
+
+
+@pytest.mark.parametrize(("shape", "depth"), [((), 30_000), ((3,), 3000)])
+def test_deep_graph_is_cut_into_bounded_functions(shape, depth):
+    b = Builder()
+    x = y = b.input(normal(*shape, dtype="f8"))
+    for i in range(depth):
+        x, y = y, b.op("sub" if i % 7 else "minimum", x, y) if i % 2 else b.op("neg", y)
+    plan = checked_plan(b, y)
+    assert max(len(group.nodes) for group in plan.groups) <= 500
+    assert len(plan.groups) <= depth / 50
+
+
+def test_stages_can_be_printed():
+    b = Builder()
+    x = b.input(normal(4, 6))
+    half = b.op("mul", b.like(x, lambda a: a[:, 3:]), b.full((4, 3), 0.5, "f4"))
+    plan = checked_plan(b, b.reduce("sum", half, 1))
+    assert listing.list_groups(plan).splitlines() == [
+        "nest of 12 steps",
+        "   v1: float32[12] = mul(input0[3 + 4:6 + 3:1], 0.5)",
+        " * v2: float32[4] = sum(v1) into [0 + 4:1 + 3:0]",
+    ]
+    assert listing.list_nodes(plan.groups[0].nodes).count("\n") == 1
+    assert listing.list_llvm(plan).count("define ") == 1

@@ -1,0 +1,211 @@
+"""Optimizers, eager and compiled, against PyTorch's trajectories."""
+
+import copy
+
+import numpy as np
+import pytest
+
+import wengert
+
+from support.derivative_checks import array, assert_same
+
+SETTINGS = [
+    ("SGD", {"lr": 0.1}),
+    ("SGD", {"lr": 0.05, "momentum": 0.9, "dampening": 0.3, "weight_decay": 0.1}),
+    ("SGD", {"lr": 0.05, "momentum": 0.5, "nesterov": True, "maximize": True}),
+    ("Adam", {}),
+    ("Adam", {"lr": 0.1, "betas": (0.5, 0.6), "amsgrad": True, "weight_decay": 0.1, "eps": 1e-2}),
+    ("Adam", {"lr": 0.1, "weight_decay": 0.1, "decoupled_weight_decay": True, "maximize": True}),
+    ("AdamW", {"lr": 0.1}),
+    ("Adamax", {"lr": 0.1, "weight_decay": 0.1}),
+    ("NAdam", {"lr": 0.1, "momentum_decay": 0.1}),
+    ("NAdam", {"weight_decay": 0.5, "decoupled_weight_decay": True}),
+    ("RAdam", {"lr": 0.1, "betas": (0.8, 0.99), "eps": 1e-2}),
+    ("RMSprop", {}),
+    ("RMSprop", {"momentum": 0.8, "centered": True, "alpha": 0.7, "weight_decay": 0.1}),
+    ("Adagrad", {"lr": 0.1, "lr_decay": 0.1, "initial_accumulator_value": 0.5}),
+    ("Adadelta", {"rho": 0.5, "eps": 1e-2, "maximize": True}),
+]
+each_setting = pytest.mark.parametrize(("name", "options"), SETTINGS)
+
+
+def training(t, name, options, dtype="float64"):
+    random = np.random.RandomState(0)
+    starts = [np.asarray(random.randn(*shape), dtype) for shape in [(3, 2), (), (2,)]]
+    w, b, unused = parameters = [t.tensor(start, requires_grad=True) for start in starts]
+    groups = [{"params": [w, unused]}, {"params": b, "lr": 0.01}]
+    optimizer = getattr(t.optim, name)(groups, **options)
+
+    def step(x):
+        optimizer.zero_grad()
+        loss = (x * w + b).sin().sum()
+        loss.backward()
+        optimizer.step()
+        return loss
+
+    return step, optimizer, parameters
+
+
+def trajectory(t, step, optimizer, parameters, count=8):
+    losses = []
+    for i in range(count):
+        losses.append(array(step(t.tensor([1.0, 0.1 * i], dtype=parameters[0].dtype))))
+        group = optimizer.param_groups[0]
+        group["lr"] *= 0.9
+        if "momentum" in group:
+            group["momentum"] *= 0.95
+        if "betas" in group:
+            group["betas"] = (group["betas"][0] * 0.95, group["betas"][1])
+    return losses + [array(each) for each in parameters]
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-10), ("float32", 1e-5)])
+@each_setting
+def test_matches_pytorch(torch, name, options, dtype, tolerance):
+    got, wanted = (trajectory(t, *training(t, name, options, dtype)) for t in (wengert, torch))
+    assert_same(got, wanted, tolerance, tolerance)
+
+
+@each_setting
+def test_compiled_matches_eager_and_follows_the_learning_rate(name, options):
+    step, *rest = training(wengert, name, options)
+    compiled = wengert.compile(step, fullgraph=True)
+    assert_same(
+        trajectory(wengert, compiled, *rest), trajectory(wengert, *training(wengert, name, options))
+    )
+    report = compiled.report()
+    assert (report.replays >= 6, report.eager_calls, report.numpy_calls) == (True, 0, 0)
+
+
+def test_the_first_steps_by_hand():
+    x = wengert.tensor([1.0, -2.0], requires_grad=True)
+    x.grad = wengert.tensor([0.5, -4.0])
+    wengert.optim.SGD([x], lr=0.5).step()
+    assert x.tolist() == [0.75, 0]
+    wengert.optim.Adam([x], lr=0.25).step()  # moves each element by lr
+    assert x.tolist() == pytest.approx([0.5, 0.25])
+
+
+@each_setting
+def test_a_loaded_state_continues_exactly(name, options):
+    first, second = training(wengert, name, options), training(wengert, name, options)
+    trajectory(wengert, *first, count=3)
+    second[1].load_state_dict(first[1].state_dict())
+    for source, target in zip(first[2], second[2], strict=True):
+        target.data.copy_(source.detach())
+    assert_same(trajectory(wengert, *second), trajectory(wengert, *first), 0, 0)
+
+
+@each_setting
+def test_state_dicts_have_pytorchs_form(torch, name, options):
+    forms = []
+    for t in (wengert, torch):
+        _, optimizer, _ = run = training(t, name, options)
+        trajectory(t, *run, count=1)
+        state = optimizer.state_dict()
+        forms.append((state["param_groups"], list(state["state"].get(0, ())), repr(optimizer)))
+    assert forms[0] == forms[1]
+
+
+@pytest.mark.parametrize("name", ["SGD", "Adam", "RMSprop"])
+def test_complex_parameters_match_pytorch(torch, name):
+    def trained(t):
+        z = t.tensor([1 + 2j, -1j], requires_grad=True)
+        optimizer = getattr(t.optim, name)([z], lr=0.1)
+        for _ in range(3):
+            optimizer.zero_grad()
+            (z * z - 1).abs().sum().backward()
+            optimizer.step()
+        return array(z)
+
+    np.testing.assert_allclose(trained(wengert), trained(torch), 1e-5)
+
+
+@pytest.mark.parametrize("start", [-1.2, 0.3, 4.0])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"lr": 0.05, "max_iter": 4},
+        {"line_search_fn": "strong_wolfe", "max_iter": 8, "history_size": 3},
+        {"line_search_fn": "strong_wolfe", "lr": 30, "max_iter": 5, "max_eval": 7},
+        {"line_search_fn": "strong_wolfe", "lr": 0.001, "max_eval": 3},
+    ],
+)
+def test_lbfgs_tries_the_points_that_pytorch_tries(torch, options, start):
+    def points(t):
+        x, seen = t.tensor([start, 1.0, 0.5], dtype=t.float64, requires_grad=True), []
+        optimizer = t.optim.LBFGS([x], **options)
+
+        def closure():
+            optimizer.zero_grad()
+            seen.append(array(x))
+            loss = (10 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2).sum()
+            loss.backward()
+            return loss
+
+        losses = [optimizer.step(closure).item() for _ in range(3)]
+        return [np.array(seen), np.array(losses), array(x)]
+
+    assert_same(points(wengert), points(torch), 1e-6, 1e-9)
+
+
+def test_a_subclass_has_groups_state_hooks_and_names(t):
+    class Signs(t.optim.Optimizer):
+        def __init__(self, params, lr):
+            super().__init__(params, {"lr": lr})
+
+        @t.no_grad()
+        def step(self, closure=None):
+            for group in self.param_groups:
+                for p in group["params"]:
+                    self.state[p]["count"] = self.state[p].get("count", 0) + 1
+                    p.sub_(p.grad.sign(), alpha=group["lr"])
+
+    x, seen = t.ones(1, requires_grad=True), []
+    x.grad = t.ones(1)
+    optimizer = Signs([("x", x)], 0.25)
+    optimizer.register_step_pre_hook(lambda *_: seen.append(x.item()))
+    with optimizer.register_step_post_hook(lambda *_: seen.append(-x.item())):
+        optimizer.step()
+    optimizer.step()
+    assert seen == [1, -0.75, 0.75]
+    assert optimizer.state_dict() == {
+        "state": {0: {"count": 2}},
+        "param_groups": [{"param_names": ["x"], "lr": 0.25, "params": [0]}],
+    }
+
+
+def test_a_refused_load_changes_nothing():
+    _, optimizer, parameters = training(wengert, "Adam", {"lr": 0.5})
+    before = copy.deepcopy(optimizer.state_dict())
+    with pytest.raises(ValueError, match="parameter groups"):
+        optimizer.load_state_dict(wengert.optim.Adam(parameters).state_dict())
+    assert optimizer.state_dict() == before
+
+
+def test_closure_and_zeroing_in_place(t):
+    x = t.ones(2, requires_grad=True)
+    optimizer = t.optim.SGD([x], lr=1.0)
+    with t.no_grad():
+        assert optimizer.step(lambda: x.sum().backward() or "loss") == "loss"
+    gradient = x.grad
+    optimizer.zero_grad(set_to_none=False)
+    assert (x.tolist(), x.grad is gradient, gradient.tolist()) == ([0, 0], True, [0, 0])
+
+
+@pytest.mark.parametrize(
+    ("act", "kind"),
+    [
+        (lambda t, x: t.optim.SGD(x), TypeError),
+        (lambda t, x: t.optim.SGD([]), ValueError),
+        (lambda t, x: t.optim.SGD([1.0]), TypeError),
+        (lambda t, x: t.optim.SGD([x * 2]), ValueError),
+        (lambda t, x: t.optim.SGD([{"params": x}, {"params": x}]), ValueError),
+        (lambda t, x: t.optim.SGD([x], lr=-1), ValueError),
+        (lambda t, x: t.optim.SGD([x], nesterov=True), ValueError),
+        (lambda t, x: t.optim.Adam([x], betas=(0.9, 1.0)), ValueError),
+    ],
+)
+def test_refusals(t, act, kind):
+    with pytest.raises(kind):
+        act(t, t.ones(2, requires_grad=True))

@@ -1,0 +1,30 @@
+"""That the benchmarks run, and that their contenders do the same work. Nothing is timed."""
+
+import importlib
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+FOLDER = Path(__file__).parents[2] / "benchmarks"
+
+
+def test_the_command_prints_a_table():
+    options = ["--rounds", "1", "--without", "JAX", "PyTorch", "torch.compile"]
+    command = [sys.executable, FOLDER / "run.py", "rosenbrock", *options]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "| Workload | Step | compiled | eager |" in printed
+    assert "| `rosenbrock` |" in printed
+
+
+@pytest.mark.parametrize("half", range(2))
+def test_every_workload_gives_pytorchs_losses(half, torch, monkeypatch):
+    monkeypatch.syspath_prepend(FOLDER)
+    libraries, workloads = map(importlib.import_module, ("libraries", "workloads"))
+    for name, make in list(workloads.WORKLOADS.items())[half::2]:
+        workload, losses = make(), []
+        for library, compiled in [("torch", False), ("wengert", False), ("wengert", True)]:
+            step = libraries.TorchLike(library).step(workload, compiled)
+            losses.append([float(step()[0]) for _ in range(5)])
+        assert losses[1:] == [pytest.approx(losses[0], rel=1e-4)] * 2, name
