@@ -7,7 +7,7 @@ import pytest
 
 import wengert
 from wengert import nn
-from wengert._compiler.replay import compiled_backward as later_backward
+from wengert._compiler.replay import compiled_backward
 from wengert._support.pytree import tree_map
 from wengert.autograd import grad
 from wengert.utils.checkpoint import checkpoint
@@ -190,10 +190,12 @@ def test_replays_and_matches_eager(scenario):
 
 def test_the_backward_pass_is_native_too(monkeypatch):
     model, built = wengert.compile(network(), fullgraph=True), []
-    build = later_backward.Template.build
+    build = compiled_backward.Template.build
     for i in range(3):
         model(data(i, 4, 3)).sum().backward()
-    monkeypatch.setattr(later_backward.Template, "build", lambda *a: built.append(1) or build(*a))
+    monkeypatch.setattr(
+        compiled_backward.Template, "build", lambda *a: built.append(1) or build(*a)
+    )
     y = model(data(3, 4, 3))
     assert y.grad_fn.name() == network()(data(3, 4, 3)).grad_fn.name()
     y.sum().backward()

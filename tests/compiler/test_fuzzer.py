@@ -3,7 +3,7 @@ import operator
 import pytest
 
 from wengert._compiler.backend.passes import simplify
-from wengert._compiler.guards import builder as guards
+from wengert._compiler.guards import builder
 
 from compiler import fuzzer
 
@@ -27,5 +27,5 @@ def test_the_fuzzer_finds_a_wrong_op(monkeypatch):
 
 
 def test_the_fuzzer_finds_a_missing_guard(monkeypatch):
-    monkeypatch.setattr(guards.Guards, "guard_atom", lambda *_: None)
+    monkeypatch.setattr(builder.Guards, "guard_atom", lambda *_: None)
     assert any(fuzzer.check(seed)[0] for seed in range(100))

@@ -13,7 +13,7 @@ import pytest
 import wengert
 from wengert._compiler import function
 from wengert._compiler.backend.passes import simplify
-from wengert._compiler.capture import graph_builder as trace
+from wengert._compiler.capture import graph_builder
 from wengert._compiler.guards import bytecode
 from wengert._core.source_location import LIBRARY_ROOT
 from wengert._core.state import process
@@ -97,7 +97,7 @@ def test_a_trace_past_its_limit_runs_eagerly(monkeypatch, limit, text):
         f = compile(lambda x: sum(x * i for i in range(100)))
         return [f(data(i, 2)) for i in range(3)]
 
-    monkeypatch.setattr(trace, limit, 50)
+    monkeypatch.setattr(graph_builder, limit, 50)
     with pytest.warns(wengert.CompileWarning, match=f"more than .*{text}"):
         assert run_compiled(scenario)[:3] == (0, 0, 3)
 

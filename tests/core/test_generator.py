@@ -113,7 +113,7 @@ def test_threads_share_one_stream_without_loss_or_repeats():
 
 def test_import_is_light_and_the_default_seed_varies():
     code = (
-        "import sys; from wengert._core.generator import default_generator as g;"
+        "import sys; from wengert._core.rng import default_generator as g;"
         "assert 'numpy.random' not in sys.modules; print(g.initial_seed())"
     )
     first, second = (subprocess.check_output([sys.executable, "-c", code]) for _ in range(2))

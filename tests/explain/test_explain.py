@@ -139,11 +139,11 @@ def test_a_tensor_shows_what_its_graph_still_holds():
 
 
 def test_the_numbers_come_from_the_engines_rules(monkeypatch):
-    from wengert._prims.pointwise import math as analytic
+    from wengert._prims.pointwise import math as math_prims
 
-    right = analytic.sin.rules[0]
+    right = math_prims.sin.rules[0]
     for name in ("rules", "pulls"):
-        monkeypatch.setattr(analytic.sin, name, (lambda *values: right(*values) * 2,))
+        monkeypatch.setattr(math_prims.sin, name, (lambda *values: right(*values) * 2,))
     g = wengert.explain(lambda x: x.sin(), 0.0)
     assert g.edges[0].derivative == g.reverse()["x"] == g.forward("x")["out"] == 2
 

@@ -13,7 +13,7 @@ from wengert._core import state
 from wengert._core.node import edge_of
 from wengert._core.op import Op
 from wengert._core.sweep import Sweep
-from wengert._prims.pointwise import math as analytic
+from wengert._prims.pointwise import math as math_prims
 from wengert.autograd import forward_ad
 
 from ops.rows import ROWS
@@ -197,9 +197,9 @@ def test_every_primitive_has_a_row(monkeypatch):
 def test_the_checks_catch_a_rule_that_is_a_thousandth_off(check, monkeypatch):
     arrays = [np.array([0.3, -1.2])]
     check(wengert.sin, arrays)
-    right = analytic.sin.rules[0]
+    right = math_prims.sin.rules[0]
     wrong = (lambda *values: right(*values) * 1.001,)
-    monkeypatch.setattr(analytic.sin, "rules", wrong)
-    monkeypatch.setattr(analytic.sin, "pulls", wrong)
+    monkeypatch.setattr(math_prims.sin, "rules", wrong)
+    monkeypatch.setattr(math_prims.sin, "pulls", wrong)
     with pytest.raises(AssertionError):
         check(wengert.sin, arrays)

@@ -107,7 +107,7 @@ class CompiledFunction(Generic[P, R]):
             return self._eagerly(args, kwargs, None)
         with no_collection() if self._latest is _never_called else contextlib.nullcontext():
             from wengert._compiler.record import REFUSED
-            from wengert._compiler.replay import writer as replay
+            from wengert._compiler.replay import writer
 
         cause, latest = miss, self._latest
         self._credit_replays()
@@ -117,14 +117,14 @@ class CompiledFunction(Generic[P, R]):
                 self._use(recording)
                 self._replays += 1
                 return found
-            if found is replay.OP_FAILED:
+            if found is writer.OP_FAILED:
                 return self._eagerly(args, kwargs, None)  # to raise what eager raises
-            if found is replay.OVERLAP:
+            if found is writer.OVERLAP:
                 return self._eagerly(args, kwargs, _here(found.cause, "Pass a clone()"))
-            if found is replay.NO_BACKEND:
+            if found is writer.NO_BACKEND:
                 reason = f"{found.cause} ({recording.failure})"
                 return self._eagerly(args, kwargs, _here(reason, "Install llvmlite, or update it"))
-            if found is replay.OTHER_BRANCH:
+            if found is writer.OTHER_BRANCH:
                 recording.wasted_runs += 1
                 cause = found
         for verdict, refusal in self._verdicts:

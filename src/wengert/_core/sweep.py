@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert._core import graph_errors as complaints
+from wengert._core import graph_errors
 from wengert._core.engine_ops import Piece, chores, pass_on
 from wengert._core.forward_mode import set_tangent
 from wengert._core.node import Edge, Node, new_node
@@ -348,13 +348,13 @@ def _reachable(roots: Iterable[Edge]) -> tuple[list[Node], set[Any], set[Any], l
 
 def check_saved(node: Node, nodes: Sequence[Node]) -> None:
     if node.saved is None:
-        raise complaints.freed(node, nodes)
+        raise graph_errors.freed(node, nodes)
     last = len(node.saved) - 1
     for position, value in enumerate(node.saved):
         if not isinstance(value, Tensor) or value._writes is None:
             continue
         if value._writes.written_at > node.time + (position == last):
-            raise complaints.overwritten(node, position, value, value._writes)
+            raise graph_errors.overwritten(node, position, value, value._writes)
 
 
 def check_hook_result(result: object, given: Tensor) -> None:

@@ -11,10 +11,10 @@ from wengert._ops.linalg.matmul import *
 from wengert._ops.linalg.matrix_functions import *
 from wengert._ops.linalg.norms import *
 from wengert._ops.linalg.tensordot import *
+from wengert._ops.pointwise.activations import *
 from wengert._ops.pointwise.arithmetic import *
 from wengert._ops.pointwise.comparison import *
 from wengert._ops.pointwise.complex import *
-from wengert._ops.pointwise.elementary import *
 from wengert._ops.pointwise.float_bits import *
 from wengert._ops.pointwise.math import *
 from wengert._ops.pointwise.special import *

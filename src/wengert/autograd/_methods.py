@@ -10,7 +10,7 @@ from wengert._core.hooks import RemovableHandle
 from wengert._core.observers import active_recorder
 from wengert._core.tensor import Tensor
 from wengert._ops.support.registry import method
-from wengert.autograd import _engine as _reverse
+from wengert.autograd import _engine
 
 
 @method
@@ -27,8 +27,8 @@ def backward(
     A scalar needs no seed. The sweep frees the values that the graph saved unless `retain_graph`.
     With `create_graph`, the gradients have a history too. `inputs` limits who receives one.
     """
-    _reverse.refuse_unknown("backward", unknown)
-    _reverse.backward(self, gradient, retain_graph, create_graph, inputs=inputs)
+    _engine.refuse_unknown("backward", unknown)
+    _engine.backward(self, gradient, retain_graph, create_graph, inputs=inputs)
 
 
 @method
@@ -75,4 +75,4 @@ def register_post_accumulate_grad_hook(
     """Call `hook` with this leaf each time that `backward` has added to its `.grad`."""
     if not self.is_leaf:
         raise RuntimeError("post accumulate grad hooks cannot be registered on non-leaf tensors")
-    return register_hook(self, _reverse.AfterAccumulation(hook))
+    return register_hook(self, _engine.AfterAccumulation(hook))

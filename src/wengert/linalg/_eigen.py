@@ -10,7 +10,7 @@ from wengert._core.tensor import Tensor
 from wengert._ops.linalg.common import check_square, may_be_differentiated, separate
 from wengert._ops.support.registry import checked
 from wengert._ops.support.return_types import named_result
-from wengert._prims.linalg import eig_svd as spectra
+from wengert._prims.linalg import eig_svd
 from wengert._prims.shape.copies import real
 
 _EIGH_NODE, _EIG_NODE = "LinalgEighBackward0", "LinalgEigBackward0"
@@ -43,7 +43,7 @@ def eigh(input: Tensor, UPLO: str = "L") -> HermitianEigenpairs:
     Vectors that belong to equal values are not unique, so a gradient that flows through them is
     not finite. The values and the other vectors are not affected.
     """
-    packed = _of_hermitian(spectra.eigh, input, UPLO)
+    packed = _of_hermitian(eig_svd.eigh, input, UPLO)
     values, vectors = real(packed[..., -1, :]), packed[..., :-1, :]
     return HermitianEigenpairs(separate(values, _EIGH_NODE), separate(vectors, _EIGH_NODE))
 
@@ -53,7 +53,7 @@ def eigvalsh(input: Tensor, UPLO: str = "L") -> Tensor:
     """The eigenvalues that `eigh` gives."""
     if may_be_differentiated(input):
         return eigh(input, UPLO).eigenvalues
-    return _of_hermitian(spectra.eigvalsh, input, UPLO)
+    return _of_hermitian(eig_svd.eigvalsh, input, UPLO)
 
 
 def _of_general(op: Op, a: Tensor) -> Tensor:
@@ -64,7 +64,7 @@ def _of_general(op: Op, a: Tensor) -> Tensor:
 @checked
 def eig(input: Tensor) -> Eigenpairs:
     """The eigenvalues and vectors of a square matrix: always complex, and in no set order."""
-    packed = _of_general(spectra.eig, input)
+    packed = _of_general(eig_svd.eig, input)
     values, vectors = packed[..., -1, :], packed[..., :-1, :]
     return Eigenpairs(separate(values, _EIG_NODE), separate(vectors, _EIG_NODE))
 
@@ -74,4 +74,4 @@ def eigvals(input: Tensor) -> Tensor:
     """The eigenvalues that `eig` gives."""
     if may_be_differentiated(input):
         return eig(input).eigenvalues
-    return _of_general(spectra.eigvals, input)
+    return _of_general(eig_svd.eigvals, input)

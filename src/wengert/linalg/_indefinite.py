@@ -12,7 +12,7 @@ from wengert._ops.linalg.factorizations import check_pivots
 from wengert._ops.support.registry import checked
 from wengert._ops.support.return_types import named_result
 from wengert._prims.indexing.gather_scatter import require
-from wengert._prims.linalg import ldl as symmetric
+from wengert._prims.linalg import ldl
 from wengert._prims.linalg.lapack import LinAlgError
 from wengert._prims.shape.copies import real
 
@@ -44,12 +44,12 @@ def ldl_factor_ex(
 ) -> PackedLDLAndInfo:
     """As `ldl_factor`, but a zero in D shows in `info`, and raises only with `check_errors`."""
     check_square("linalg.ldl_factor", input)
-    packed = apply(symmetric.ldl_factor, (input,), (hermitian,))
+    packed = apply(ldl.ldl_factor, (input,), (hermitian,))
     integers = real(packed.detach()[..., -2:, :]).to(dtypes.int32)
     info = integers[..., 1, :1].sum(-1, dtype=dtypes.int32)  # which is 0 for an empty matrix
     if check_errors:
         apply(require, (info == 0,), (_singular,))
-    factors = separate(packed[..., :-2, :], symmetric.ldl_factor.node_name)
+    factors = separate(packed[..., :-2, :], ldl.ldl_factor.node_name)
     return PackedLDLAndInfo(factors, integers[..., 0, :].clone(), info)
 
 
@@ -69,4 +69,4 @@ def ldl_solve(LD: Tensor, pivots: Tensor, B: Tensor, *, hermitian: bool = False)
     if pivots.dtype is dtypes.int64:
         pivots = pivots.to(dtypes.int32)
     check_pivots("linalg.ldl_solve", LD, pivots)
-    return apply(symmetric.ldl_solve, (LD, B, pivots[..., None, :]), (hermitian,))
+    return apply(ldl.ldl_solve, (LD, B, pivots[..., None, :]), (hermitian,))

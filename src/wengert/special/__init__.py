@@ -1,10 +1,11 @@
 """Special functions. All take integers as floats, and can be differentiated to any order."""
 
+from wengert._ops.pointwise.activations import log_softmax, softmax
 from wengert._ops.pointwise.arithmetic import round
-from wengert._ops.pointwise.elementary import exp2, logit, sinc, xlogy
-from wengert._ops.pointwise.math import erf, expm1, log1p, log_softmax, sigmoid as expit, softmax
+from wengert._ops.pointwise.math import exp2, expm1, log1p, logit, sigmoid as expit, sinc, xlogy
 from wengert._ops.pointwise.special import (
     digamma,
+    erf,
     erfc,
     erfinv,
     i0,

@@ -5,18 +5,18 @@ from __future__ import annotations
 import math
 
 from wengert._core.tensor import Tensor
-from wengert._ops.pointwise.elementary import on_floats
+from wengert._ops.pointwise.math import on_floats
 from wengert._ops.pointwise.special import on_real
 from wengert._ops.support.promotion import Operand, floating_unary
 from wengert._ops.support.registry import checked
-from wengert._prims.pointwise import elementary
-from wengert._prims.special import bessel, gamma_erf as special
+from wengert._prims.pointwise import math as math_prims
+from wengert._prims.special import bessel, gamma_erf
 
-_entr = floating_unary(elementary.entr)
-_erfcx = floating_unary(special.erfcx)
-_ndtr = floating_unary(special.ndtr)
-_ndtri = floating_unary(special.ndtri)
-_log_ndtr = floating_unary(special.log_ndtr)
+_entr = floating_unary(math_prims.entr)
+_erfcx = floating_unary(gamma_erf.erfcx)
+_ndtr = floating_unary(gamma_erf.ndtr)
+_ndtri = floating_unary(gamma_erf.ndtri)
+_log_ndtr = floating_unary(gamma_erf.log_ndtr)
 
 
 @checked
@@ -52,13 +52,13 @@ def log_ndtr(input: Tensor) -> Tensor:
 @checked
 def xlog1py(input: Operand, other: Operand) -> Tensor:
     """`input * log1p(other)`, but 0 wherever `input` is 0 and `other` is not NaN."""
-    return on_floats(elementary.xlog1py, input, other)
+    return on_floats(math_prims.xlog1py, input, other)
 
 
 @checked
 def zeta(input: Operand, other: Operand) -> Tensor:
     """Hurwitz's zeta function: the sum of `(other + k) ** -input` over k = 0, 1, ..."""
-    return on_floats(special.zeta, input, other)
+    return on_floats(gamma_erf.zeta, input, other)
 
 
 @checked
@@ -71,7 +71,7 @@ def airy_ai(input: Tensor) -> Tensor:
 def spherical_bessel_j0(input: Tensor) -> Tensor:
     """`sin(input) / input`: 1 at 0, and 0 at infinity."""
     infinite = (input == math.inf) | (input == -math.inf)
-    return on_real(elementary.sine_ratio, input.masked_fill(infinite, 0)).masked_fill(infinite, 0)
+    return on_real(math_prims.sine_ratio, input.masked_fill(infinite, 0)).masked_fill(infinite, 0)
 
 
 @checked

@@ -1,4 +1,6 @@
-"""Random graphs, compared exactly with the reference. `python -m compiler.backend.fuzzer FIRST LAST`.
+"""Random graphs, compared exactly with the reference.
+
+In `tests`, run `python -m compiler.backend.fuzzer FIRST LAST`.
 
 Sums and products are taken only of numbers that make them exact in any order, and the elementary
 functions are rounded coarsely, so no tolerance is needed and none can hide an error.
@@ -13,14 +15,14 @@ from unittest import mock
 import numpy as np
 
 from wengert._compiler import ir
-from wengert._compiler.backend.codegen import kernel, loop_nest_plan as nest_plan, matmul_plan
+from wengert._compiler.backend.codegen import kernel, loop_nest_plan, matmul_plan
 from wengert._compiler.backend.passes import (
     algebra,
     fusion,
     layouts,
     matmul as products,
-    reroll as repeats,
-    scalar_blocks as tapes,
+    reroll,
+    scalar_blocks,
 )
 from wengert._compiler.backend.runtime import jit
 from wengert._compiler.backend.target import GENERIC
@@ -42,15 +44,15 @@ TINY_LIMITS = [
     (products, "HUGE_WORK", 20_000),
     (products, "TERMS_PER_PART", 32),
     (kernel, "PART_WORK", 4),
-    (nest_plan, "_STEPS_PER_PARTIAL", 1),
+    (loop_nest_plan, "_STEPS_PER_PARTIAL", 1),
     (matmul_plan, "CACHED_BYTES", 0),
     (matmul_plan, "PACKING_TILES", 1),
     (layouts, "UNCACHED_COUNT", 16),
     (algebra, "LONG_SUM", 3),
-    (tapes, "SHORTEST_TAPE", 1),
-    (tapes, "FEW_ELEMENTS", 12),
-    (repeats, "SHORTEST_STRETCH", 2),
-    (repeats, "STRAIGHT_ROWS", 7),
+    (scalar_blocks, "SHORTEST_TAPE", 1),
+    (scalar_blocks, "FEW_ELEMENTS", 12),
+    (reroll, "SHORTEST_STRETCH", 2),
+    (reroll, "STRAIGHT_ROWS", 7),
     (jit, "NEGLIGIBLE_WORK", 0.5),
 ]
 

@@ -8,7 +8,7 @@ import pytest
 
 from wengert._compiler import ir
 from wengert._compiler.backend import build
-from wengert._compiler.backend.passes import matmul as products
+from wengert._compiler.backend.passes import matmul
 from wengert._compiler.ir import Status
 
 from compiler.backend.reference import Builder, assert_same
@@ -158,7 +158,7 @@ def test_a_call_that_gives_another_shape_is_a_failed_check(values):
 
 
 def test_numpy_steps_raise_no_floating_point_error(monkeypatch):
-    monkeypatch.setattr(products, "HUGE_WORK", 0)
+    monkeypatch.setattr(matmul, "HUGE_WORK", 0)
     b = Builder()
     x = b.input(np.full((200, 200), 1e30, "f4"))
     outputs = b.op("matmul", x, x), b.op("call", x, params=(np.cosh,))

@@ -14,7 +14,7 @@ from wengert._compiler.backend.codegen.matmul_plan import Product, choose_kernel
 from wengert._compiler.backend.codegen.scalar_block import launch_tape
 from wengert._compiler.backend.codegen.scalars import launch_scalars
 from wengert._compiler.backend.codegen.transpose import launch_transpose
-from wengert._compiler.backend.passes import access_patterns as patterns
+from wengert._compiler.backend.passes import access_patterns
 from wengert._compiler.backend.passes.algebra import Algebra
 from wengert._compiler.backend.passes.buffers import Memory
 from wengert._compiler.backend.passes.fusion import Group, fuse
@@ -57,7 +57,9 @@ def make_plan(graph: ir.Graph, target: Target) -> Plan:
     for group in groups:
         steps += (added := _steps(group, tiled, memory, target))
         descriptions += [_describe(group)] * len(added)
-    outputs = [ir.Layout(x.shape, patterns.row_major(x.shape), x.dtype) for x in graph.outputs]
+    outputs = [
+        ir.Layout(x.shape, access_patterns.row_major(x.shape), x.dtype) for x in graph.outputs
+    ]
     return Plan(
         target,
         graph.inputs + outputs,

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from wengert._compiler import flush_denormal as subnormals, ir
+from wengert._compiler import flush_denormal, ir
 from wengert._compiler.capture.graph_builder import Block, Trace
 from wengert._compiler.capture.lowering import view
 from wengert._compiler.capture.rollback import Rewind
 from wengert._compiler.capture.sym_numbers import DTYPES, Numbers, StandIn
 from wengert._compiler.errors import Refusal, Unsafe
-from wengert._compiler.guards import allowlist as kinds
+from wengert._compiler.guards import allowlist
 from wengert._compiler.guards.builder import Guards
 from wengert._compiler.guards.line_tracer import Tracer
 from wengert._compiler.python_source import Source
@@ -145,8 +145,8 @@ class Recorder:
         source.miss_if(f"{state}.grad_depth != {thread.grad_depth}", "grad mode")
         default = constant(dtypes.get_default_dtype())
         source.miss_if(f"{constant(dtypes)}._default is not {default}", "the default dtype")
-        negation = "not " if subnormals.SMALLEST else ""
-        source.miss_if(negation + constant(subnormals.SMALLEST), "set_flush_denormal()")
+        negation = "not " if flush_denormal.SMALLEST else ""
+        source.miss_if(negation + constant(flush_denormal.SMALLEST), "set_flush_denormal()")
         if thread.grad_depth == NO_GRAD:
             source.miss_if(f"{state}.inferring is not {thread.inferring}", "inference mode")
         elif thread.saving_hooks is None:
@@ -353,7 +353,7 @@ class Recorder:
 
     def live_option(self, table: dict[str, Any], key: str) -> Any:
         variable = self.guards.variable_of(table)
-        if variable is None or not kinds.can_be_live(key, table[key]):
+        if variable is None or not allowlist.can_be_live(key, table[key]):
             return table[key]
         array, constant = np.array(table[key], np.float64), self.source.constant
         expression = f"{constant(np.array)}({variable}[{constant(key)}], {constant(array.dtype)})"
@@ -368,6 +368,6 @@ def _modes() -> tuple[object, ...]:
 def _site() -> Site:
     """The innermost line that is the user's own."""
     frame = sys._getframe(1)
-    while frame.f_back is not None and kinds.is_infrastructure(frame):
+    while frame.f_back is not None and allowlist.is_infrastructure(frame):
         frame = frame.f_back
     return frame.f_code, max(frame.f_lasti, 0)

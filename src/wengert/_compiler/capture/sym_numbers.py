@@ -18,7 +18,7 @@ import numpy as np
 from wengert._compiler import ir
 from wengert._compiler.capture.graph_builder import Trace, without_stand_ins
 from wengert._compiler.capture.lowering import filled
-from wengert._compiler.guards import allowlist as kinds
+from wengert._compiler.guards import allowlist
 from wengert._compiler.ir import Value
 from wengert._core.observers import LiveNumber
 from wengert._core.shapes import Array
@@ -134,7 +134,7 @@ def unwrapped(tree: Any) -> Any:
         for key in range(len(tree)) if isinstance(tree, list) else list(tree):
             if (item := unwrapped(tree[key])) is not tree[key]:
                 tree[key] = item
-    elif kinds.is_record(tree):
+    elif allowlist.is_record(tree):
         unwrapped(vars(tree))
     elif isinstance(tree, tuple):
         items = list(map(unwrapped, tree))

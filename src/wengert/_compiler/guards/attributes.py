@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from wengert._compiler.errors import Unsafe, opaque
-from wengert._compiler.guards import allowlist as kinds
+from wengert._compiler.guards import allowlist
 from wengert._core.tensor import Tensor
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Attributes:
     def add_namespace(self, owner: Any, path: str) -> None:
         """A module or a class."""
         if isinstance(owner, type):
-            if not kinds.is_python_class(owner):
+            if not allowlist.is_python_class(owner):
                 raise opaque(owner, path)
             for related in (*owner.__bases__, type(owner)):
                 self._add_class(related)
@@ -70,7 +70,7 @@ class Attributes:
 
     def _add_class(self, cls: type) -> None:
         self.guard_library_class(cls)
-        if not kinds.is_fixed(cls) and self._guards.variable_of(cls) is None:
+        if not allowlist.is_fixed(cls) and self._guards.variable_of(cls) is None:
             self._guards.remember(cls, self.source.constant(cls))
             self.add_namespace(cls, cls.__name__)
 
@@ -109,11 +109,11 @@ class Attributes:
 
     def _module_names(self, scope: Scope) -> set[str]:
         module = scope.table["__name__"]
-        if kinds.in_library(module):
+        if allowlist.in_library(module):
             for name in self._user_names - scope.followed:
                 hasattr(scope.owner, name)  # loads a lazy submodule now, and not in mid-step
             return self._user_names
-        if self._reflective and module not in kinds.PURE_MODULES:
+        if self._reflective and module not in allowlist.PURE_MODULES:
             raise Unsafe(
                 f"it uses both the module `{scope.path}` and getattr() or the like, so it may "
                 "reach anything in that module",
@@ -160,7 +160,9 @@ class _Slots:
             return default
 
     def __iter__(self) -> Any:
-        return (name for name in self.names if self.get(name, kinds.ABSENT) is not kinds.ABSENT)
+        return (
+            name for name in self.names if self.get(name, allowlist.ABSENT) is not allowlist.ABSENT
+        )
 
     def __len__(self) -> int:
         return sum(1 for _ in self)

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wengert._compiler.errors import Unsafe, opaque
-from wengert._compiler.guards import allowlist as kinds
+from wengert._compiler.guards import allowlist
 from wengert._compiler.guards.attributes import Attributes
 from wengert._compiler.python_source import Source
 from wengert._core.shapes import Array
@@ -152,13 +152,13 @@ class Guards:
         return value
 
     def follow(self, owner: object, table: Any, expression: str, name: str, path: str) -> None:
-        value = self.watch_value(owner, path, lambda: table.get(name, kinds.ABSENT))
-        if value is not kinds.ABSENT:
+        value = self.watch_value(owner, path, lambda: table.get(name, allowlist.ABSENT))
+        if value is not allowlist.ABSENT:
             self.later(f"{expression}[{self.source.constant(name)}]", value, path)
 
     def _visit(self, expression: str, value: Any, path: str) -> None:
         source = self.source
-        if kinds.is_atom(value):
+        if allowlist.is_atom(value):
             self.guard_atom(expression, value, path)
             return
         if self._declaring:
@@ -167,13 +167,13 @@ class Guards:
             while self._live_guards:  # the user's code can read these numbers too
                 self._live_guards.pop()()
         if (known := self.variable_of(value)) is not None:
-            if type(value) is not tuple or not all(map(kinds.is_atom, value)):
+            if type(value) is not tuple or not all(map(allowlist.is_atom, value)):
                 source.miss_if(f"{expression} is not {known}", path)
                 return
-        elif kinds.is_fixed(value) or isinstance(value, (type, types.ModuleType)):
+        elif allowlist.is_fixed(value) or isinstance(value, (type, types.ModuleType)):
             self.remember(value, source.constant(value))
             source.miss_if(f"{expression} is not {source.constant(value)}", path)
-            if not kinds.is_fixed(value):
+            if not allowlist.is_fixed(value):
                 self.attributes.add_namespace(value, path)
             elif isinstance(value, type):
                 self.attributes.guard_library_class(value)
@@ -189,15 +189,15 @@ class Guards:
             self._visit_function(variable, value, path)
         elif type(value) is np.ndarray:
             self._visit_array(variable, value, path)
-        elif type(value) in (set, frozenset) and all(map(kinds.is_atom, value)):
+        elif type(value) in (set, frozenset) and all(map(allowlist.is_atom, value)):
             self._guard_atoms(variable, value, path)
         elif (parts := _parts_of(value)) is not None:
             for part in parts:
                 self.later(f"{variable}.{part}", getattr(value, part), path)
-        elif kinds.is_python_class(type(value)):
-            if isinstance(value, kinds.CONTAINERS):
+        elif allowlist.is_python_class(type(value)):
+            if isinstance(value, allowlist.CONTAINERS):
                 self._visit_container(variable, value, path)
-            if type(value) not in kinds.CONTAINERS:
+            if type(value) not in allowlist.CONTAINERS:
                 self.attributes.add_instance(variable, value, path)
         else:
             raise opaque(value, path)
@@ -207,18 +207,18 @@ class Guards:
         if value is None or type(value) is bool:
             source.miss_if(f"{expression} is not {recorded}", path)
         else:
-            variable, same = source.fetch(expression, path), source.constant(kinds.same_atom)
+            variable, same = source.fetch(expression, path), source.constant(allowlist.same_atom)
             source.miss_if(
                 f"{variable} is not {recorded} and not {same}({variable}, {recorded})", path
             )
 
     def _guard_atoms(self, variable: str, items: Any, path: str) -> None:
         constant, recorded = self.source.constant, tuple(items)
-        condition = f"not {constant(kinds.same_atoms)}({variable}, {constant(recorded)})"
+        condition = f"not {constant(allowlist.same_atoms)}({variable}, {constant(recorded)})"
         if type(items) is tuple:
             condition = f"{variable} is not {constant(items)} and {condition}"
         else:
-            self.watch(items, path, lambda: kinds.same_atoms(items, recorded))
+            self.watch(items, path, lambda: allowlist.same_atoms(items, recorded))
         self.source.miss_if(condition, path)
 
     def _unpack(self, expression: str, items: Any, paths: list[str], path: str) -> list[str]:
@@ -230,14 +230,14 @@ class Guards:
 
     def _visit_container(self, variable: str, value: Any, path: str) -> None:
         source = self.source
-        base: Any = next(kind for kind in kinds.CONTAINERS if isinstance(value, kind))
+        base: Any = next(kind for kind in allowlist.CONTAINERS if isinstance(value, kind))
         exact = type(value) in (base, defaultdict)
         if not issubclass(base, dict):
             items = list(base.__iter__(value))
             if (
                 exact
                 and (base is tuple or len(items) > _MANY_ATOMS)
-                and all(map(kinds.is_atom, items))
+                and all(map(allowlist.is_atom, items))
             ):
                 self._guard_atoms(variable, value, path)
                 return
@@ -268,8 +268,8 @@ class Guards:
         variables = [source.variable() for _ in keys]
         source.step(f"[{', '.join(variables)}] = {reader}.values({variable})", path)
         for name, key, item in zip(variables, keys, items, strict=True):
-            item_path = f"{path}[{key!r}]" if kinds.is_atom(key) else f"{path}[...]"
-            if type(key) is str and key in self._live_keys and kinds.can_be_live(key, item):
+            item_path = f"{path}[{key!r}]" if allowlist.is_atom(key) else f"{path}[...]"
+            if type(key) is str and key in self._live_keys and allowlist.can_be_live(key, item):
                 self._guard_live(name, key, item, item_path)
             else:
                 self.later(name, item, item_path)
@@ -323,7 +323,7 @@ class Guards:
             cell = function.__closure__[position]
             value = self.watch_value(cell, name, functools.partial(_contents, cell))
             expression = f"{variable}.__closure__[{position}]"
-            if value is kinds.ABSENT:
+            if value is allowlist.ABSENT:
                 self.source.miss_if(
                     f"{expression} != {self.source.constant(types.CellType())}", name
                 )
@@ -341,7 +341,7 @@ def _parts_of(value: object) -> tuple[str, ...] | None:
         return ("fget", "fset", "fdel")
     if type(value) is functools.partial:
         return ("func", "args", "keywords")
-    if isinstance(value, types.BuiltinMethodType) and type(value.__self__) in kinds.CONTAINERS:
+    if isinstance(value, types.BuiltinMethodType) and type(value.__self__) in allowlist.CONTAINERS:
         return ("__name__", "__self__")
     return getattr(type(value), "_guarded_parts", None)
 
@@ -350,7 +350,7 @@ def _contents(cell: types.CellType) -> object:
     try:
         return cell.cell_contents
     except ValueError:
-        return kinds.ABSENT
+        return allowlist.ABSENT
 
 
 def _fingerprint(array: Array) -> tuple[Any, ...]:
@@ -358,7 +358,7 @@ def _fingerprint(array: Array) -> tuple[Any, ...]:
 
 
 def _is_same(now: object, before: object) -> bool:
-    return now is before or (kinds.is_atom(before) and kinds.same_atom(now, before))
+    return now is before or (allowlist.is_atom(before) and allowlist.same_atom(now, before))
 
 
 def _all_same(now: Iterable[object], before: list[object]) -> bool:

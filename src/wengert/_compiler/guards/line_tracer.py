@@ -12,7 +12,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from wengert._compiler.errors import Unsafe
-from wengert._compiler.guards import allowlist as kinds, bytecode
+from wengert._compiler.guards import allowlist, bytecode
 from wengert._compiler.guards.builder import Guards
 from wengert._core.source_location import LIBRARY_ROOT, Site
 
@@ -61,7 +61,7 @@ class Tracer:
     def _check_stranger(self, frame: FrameType) -> None:
         """Code that the walk did not reach may run only on behalf of the infrastructure."""
         caller = frame.f_back
-        if caller and id(caller.f_code) in self._tracers and not kinds.is_infrastructure(frame):
+        if caller and id(caller.f_code) in self._tracers and not allowlist.is_infrastructure(frame):
             raise Unsafe(
                 f"it runs {frame.f_code.co_qualname}(), which it did not get from an argument, "
                 "a variable or an attribute"
@@ -102,7 +102,7 @@ class Tracer:
                 continue
             if name in _BACK_DOORS:
                 raise Unsafe(f"it uses `{name}`")
-            if name in kinds.REFLECTIVE_NAMES:
+            if name in allowlist.REFLECTIVE_NAMES:
                 guards.attributes.reach_everything()
             if operation in bytecode.VARIABLE_OPS:
                 self.asks_types |= name == "type"

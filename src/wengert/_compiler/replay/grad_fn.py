@@ -13,7 +13,7 @@ import numpy as np
 from wengert._compiler.capture.graph_builder import Block, without_stand_ins
 from wengert._compiler.capture.lowering import reshaped
 from wengert._compiler.errors import Unsafe
-from wengert._compiler.guards import allowlist as kinds
+from wengert._compiler.guards import allowlist
 from wengert._compiler.ir import Value
 from wengert._compiler.replay.compiled_backward import Origin, Slot, Step, Template
 from wengert._core.node import Edge, Node, new_node, set_history
@@ -189,7 +189,7 @@ class _Histories:
         self.writer.source.miss_if(f"{rule} is not {self.constant(op._backward)}", op.name)
 
         def kept(value: Any) -> Any:
-            if isinstance(value, Tensor) or kinds.is_atom(value) or kinds.is_fixed(value):
+            if isinstance(value, Tensor) or allowlist.is_atom(value) or allowlist.is_fixed(value):
                 return slot(value)
             if isinstance(value, LiveNumber):
                 return value.fixed()

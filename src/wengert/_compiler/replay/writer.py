@@ -13,9 +13,9 @@ from wengert._compiler.capture.recorder import Outside, Recorder
 from wengert._compiler.capture.sym_numbers import StandIn
 from wengert._compiler.errors import Unsafe
 from wengert._compiler.gc_pause import no_collection
-from wengert._compiler.guards import allowlist as kinds
+from wengert._compiler.guards import allowlist
 from wengert._compiler.python_source import Miss, Replay
-from wengert._compiler.replay import verify as checking
+from wengert._compiler.replay import verify
 from wengert._compiler.replay.grad_fn import write_histories
 from wengert._compiler.report import KernelTime
 from wengert._core.shapes import Array, Size, element_strides, strided_view
@@ -59,7 +59,7 @@ class Recording:
         self.replay: Replay = recorder.source.function()
         if (request := recorder.request).checks:
             paths = [each.path for each in recorder.outside.values()]
-            self.replay = checking.checked(self.replay, request.function, request.title, paths)
+            self.replay = verify.checked(self.replay, request.function, request.title, paths)
 
     def _built(self) -> Executable | None:
         if self._graph is not None:
@@ -146,14 +146,14 @@ class Writer:
         """An expression that rebuilds `value`, with the aliases among its parts."""
         if isinstance(value, StandIn):
             return f"{self.constant(type(value._value))}({self.output(value._term)})"
-        if kinds.is_atom(value):
+        if allowlist.is_atom(value):
             return self.constant(value)
         if (known := self.name_of(value)) is not None:
             return known
         if isinstance(value, Tensor):
             return self._tensor(value)
         kind = type(value)
-        if kinds.is_record(value):
+        if allowlist.is_record(value):
             name = self._let(f"{self.constant(kind.__new__)}({self.constant(kind)})")
             self.made[id(value)] = name
             self.after.append(f"{name}.__dict__.update({self._value(vars(value))})")
@@ -310,7 +310,7 @@ class Writer:
         tensors = ", ".join(each.variable for each in outside)
         written = ", ".join(each.block.source or "" for each in outside if each.block.written)
         generators = self.constant(list(self.recorder.rewind.generators))
-        note = self.constant(checking.before_replay)
+        note = self.constant(verify.before_replay)
         return self.source.assign(f"{note}([{tensors}], [{written}], {generators})")
 
     def _run(self) -> None:

@@ -17,7 +17,7 @@ from wengert._ops.shape.reshape import broadcast_tensors
 from wengert._ops.support.promotion import converted
 from wengert._ops.support.registry import checked, function_and_method, shown_as
 from wengert._ops.tensors.creation import arange
-from wengert._prims.indexing import gather_scatter as indexing
+from wengert._prims.indexing import gather_scatter
 from wengert._prims.shape import views
 
 __all__ = [
@@ -43,7 +43,7 @@ def as_index(index: Tensor, name: str, error: type[Exception] = RuntimeError) ->
 
 def from_the_front(index: Tensor, dim: int, size: int, error: type[Exception]) -> Tensor:
     """Unlike a subscript, the index of most functions may not count from the end."""
-    apply(indexing.require_within, (index,), (0, size, error, f"dimension {dim}"))
+    apply(gather_scatter.require_within, (index,), (0, size, error, f"dimension {dim}"))
     return index
 
 
@@ -144,7 +144,7 @@ def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Te
     shape = broadcast(*[(*x._shape[:dim], 1, *x._shape[dim + 1 :]) for x in (input, index)])
     x, index = (each.expand(*shape[:dim], -1, *shape[dim + 1 :]) for each in (input, index))
     size = x._shape[dim]
-    apply(indexing.require_within, (index,), (-size, size, RuntimeError, f"dimension {dim}"))
+    apply(gather_scatter.require_within, (index,), (-size, size, RuntimeError, f"dimension {dim}"))
     return shown_as(take_along(x, dim, index), "GatherBackward0")
 
 
@@ -164,7 +164,7 @@ def masked_select(input: Tensor, mask: Tensor) -> Tensor:
 @function_and_method
 def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
     """The indices of the elements that are not zero: a row each, or a vector per dimension."""
-    found = apply(indexing.nonzero, (with_a_dim(input),))
+    found = apply(gather_scatter.nonzero, (with_a_dim(input),))
     if as_tuple:
         return found.unbind()
     return found[: input.ndim].t().contiguous()
@@ -184,7 +184,9 @@ def nonzero_static(input: Tensor, *, size: int, fill_value: int = -1) -> Tensor:
         return input.new_full((size, input.ndim), fill_value, dtype=dtypes.int64)
     # One spare row takes the zeros, and all that does not fit.
     rows = (found.cumsum(0) - 1).where(found, size).clamp(max=size)
-    flat = indexing.scatter(rows.new_full((size + 1,), -1), arange(len(rows)), rows, False)[:size]
+    flat = gather_scatter.scatter(rows.new_full((size + 1,), -1), arange(len(rows)), rows, False)[
+        :size
+    ]
     return stack(unravel_index(flat, input._shape), 1).where(flat[:, None] >= 0, fill_value)
 
 

@@ -31,7 +31,7 @@ from wengert._ops.support.registry import (
     with_in_place,
 )
 from wengert._ops.tensors.creation import fitted
-from wengert._prims.indexing import gather_scatter as indexing
+from wengert._prims.indexing import gather_scatter
 
 __all__ = [
     "as_strided_scatter",
@@ -136,7 +136,7 @@ def index_fill_(self: Tensor, dim: int, index: Tensor, value: Operand) -> Tensor
         raise RuntimeError(f"Index has to be a vector/scalar, but has shape {list(index._shape)}")
     slices = slices_along(self, dim, as_index(index, "index_fill", IndexError), "index_fill")
     source, (places,), size = filling(value, self, "index_fill"), slices.indices, len(slices.source)
-    apply(indexing.require_within, (places,), (-size, size, IndexError, f"dimension {dim}"))
+    apply(gather_scatter.require_within, (places,), (-size, size, IndexError, f"dimension {dim}"))
     if not isinstance(value, Tensor):
         store(slices, source, False, "IndexFillBackward0")
         return self
@@ -191,7 +191,7 @@ def put_(self: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) 
             f"{list(source._shape)} and {list(index._shape)}"
         )
     places, size = as_index(index, "put").reshape(-1), self._numel
-    apply(indexing.require_within, (places,), (-size, size, IndexError, "a tensor"))
+    apply(gather_scatter.require_within, (places,), (-size, size, IndexError, "a tensor"))
     if self.ndim > 1 and not self.is_contiguous():
         chosen = Selection(self, list(unravel_index(places, self._shape)), 0)
     else:
@@ -215,7 +215,7 @@ def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     x, mask = broadcast_tensors(input, mask)
     supply, taken = source.reshape(-1), mask.reshape(-1).cumsum(0)
     message = f"Number of elements of source ({len(supply)}) < number of ones in mask"
-    indexing.require(taken[-1:] <= len(supply), lambda: RuntimeError(message))
+    gather_scatter.require(taken[-1:] <= len(supply), lambda: RuntimeError(message))
     spread = supply[(taken - 1).view(x._shape)] if len(supply) and x.ndim else supply[:1].sum()
     return shown_as(spread.to(x.dtype).where(mask, x), "MaskedScatterBackward0")
 

@@ -21,7 +21,7 @@ from wengert._ops.shape.reshape import SELECT, movedim
 from wengert._ops.support.inplace import check_distinct_elements
 from wengert._ops.support.promotion import converted
 from wengert._ops.tensors.creation import tensor
-from wengert._prims.indexing import gather_scatter as indexing
+from wengert._prims.indexing import gather_scatter
 from wengert._prims.shape import copies, views
 
 EVERYTHING = slice(None)
@@ -162,7 +162,7 @@ def resolve(x: Tensor, items: list[Any]) -> Tensor | Selection:
             indices: tuple[Tensor, ...] = (item,)
             if item.dtype is dtypes.bool:
                 check_mask(item, shape, dim)
-                indices = apply(indexing.nonzero, (item,)).unbind()
+                indices = apply(gather_scatter.nonzero, (item,)).unbind()
             for index in indices:
                 picks[view_dim] = index
                 basic.append(EVERYTHING)
@@ -211,7 +211,7 @@ def _selection(x: Tensor, picks: dict[int, Tensor]) -> Selection:
 
 def read(selection: Selection) -> Tensor:
     try:
-        picked = apply(indexing.gather, (selection.source, *selection.indices))
+        picked = apply(gather_scatter.gather, (selection.source, *selection.indices))
     except IndexError as error:
         raise IndexError(str(error).replace("axis", "dimension")) from None
     if selection.place:
@@ -236,7 +236,7 @@ def store(
         value = movedim(value, *reversed(selection.moves()))
     check_distinct_elements(selection.source)
     args = (selection.source, value, *selection.indices)
-    write(indexing.scatter.shown_as(node_name), args, (accumulate,))
+    write(gather_scatter.scatter.shown_as(node_name), args, (accumulate,))
 
 
 def without_leading_ones(value: Tensor, rank: int) -> Tensor:

@@ -21,7 +21,7 @@ from wengert._ops.indexing.key_parsing import Selection, store
 from wengert._ops.support.promotion import Operand, refuse_complex
 from wengert._ops.support.registry import function_and_method, method, shown_as, with_in_place
 from wengert._prims.families import total
-from wengert._prims.indexing import gather_scatter as indexing, scatter_reduce as combining
+from wengert._prims.indexing import gather_scatter, scatter_reduce as scatter_reduce_prims
 
 __all__ = ["index_reduce", "scatter", "scatter_add", "scatter_reduce"]
 
@@ -64,16 +64,18 @@ def _reduced(x: Tensor, part: Tensor, index: Tensor, reduce: str, include_self: 
     if reduce in _COMBINERS and len(index):
         if reduce != "prod":
             refuse_complex(reduce, x)
-        return apply(combining.combine, (x, part, index), (_COMBINERS[reduce], bool(include_self)))
+        return apply(
+            scatter_reduce_prims.combine, (x, part, index), (_COMBINERS[reduce], bool(include_self))
+        )
     if not include_self:
-        x = indexing.scatter(x, x.new_zeros(()).expand(part._shape), index, False)
-    sums: Tensor = indexing.scatter(x, part, index, True)
+        x = gather_scatter.scatter(x, x.new_zeros(()).expand(part._shape), index, False)
+    sums: Tensor = gather_scatter.scatter(x, part, index, True)
     if reduce != "mean":
         return sums
     if x.dtype is dtypes.bool:
         raise NotImplementedError("the mean of bool tensors is not implemented")
     counts = index.new_full((len(x),), int(include_self))
-    counts = indexing.scatter(counts, index.new_ones(()).expand(index._shape), index, True)
+    counts = gather_scatter.scatter(counts, index.new_ones(()).expand(index._shape), index, True)
     counts = counts.clamp(min=1).view(len(x), *[1] * (x.ndim - 1))
     return sums / counts if x.dtype._differentiable else (sums // counts).to(x.dtype)  # type: ignore[no-any-return]
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from wengert._core.dispatch import apply
 from wengert._core.shapes import broadcast
 from wengert._core.tensor import Tensor
-from wengert._ops.linalg import factorizations as factoring, solve as solving, svd as spectra
+from wengert._ops.linalg import factorizations, solve, svd as spectra
 from wengert._ops.linalg.common import (
     check_matrix,
     check_rank,
@@ -47,17 +47,17 @@ __all__ = [
 
 
 @named_result("slogdet")
-class Slogdet(solving.SignAndLogarithm):
+class Slogdet(solve.SignAndLogarithm):
     """A determinant as `sign * exp(logabsdet)`."""
 
 
 @named_result("qr")
-class Qr(factoring.QRFactors):
+class Qr(factorizations.QRFactors):
     """A matrix as `Q @ R`."""
 
 
 @named_result("lu_unpack")
-class UnpackedLU(factoring.LUFactors):
+class UnpackedLU(factorizations.LUFactors):
     """A matrix as `P @ L @ U`."""
 
 
@@ -89,7 +89,7 @@ class Reflectors(NamedTuple):
 @function_and_method
 def cholesky(input: Tensor, upper: bool = False) -> Tensor:
     """See `linalg.cholesky`."""
-    return factoring.cholesky(input, upper=upper)
+    return factorizations.cholesky(input, upper=upper)
 
 
 @function_and_method
@@ -135,25 +135,25 @@ def triangular_solve(
 @function_and_method
 def inverse(input: Tensor) -> Tensor:
     """See `linalg.inv`."""
-    return solving.inv(input)
+    return solve.inv(input)
 
 
 @function_and_method
 def det(input: Tensor) -> Tensor:
     """See `linalg.det`."""
-    return solving.det(input)
+    return solve.det(input)
 
 
 @function_and_method
 def slogdet(input: Tensor) -> Slogdet:
     """See `linalg.slogdet`."""
-    return Slogdet(*solving.slogdet(input))
+    return Slogdet(*solve.slogdet(input))
 
 
 @function_and_method
 def logdet(input: Tensor) -> Tensor:
     """The logarithm of the determinant, which for a negative one is NaN."""
-    sign, logarithm = solving.slogdet(input)
+    sign, logarithm = solve.slogdet(input)
     if sign.dtype.is_complex:
         return sign.log() + logarithm
     return logarithm.where(sign != -1, math.nan)
@@ -182,19 +182,19 @@ def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> Svd:
 @function_and_method
 def qr(input: Tensor, some: bool = True) -> Qr:
     """As `linalg.qr`, in mode "reduced" if `some` and otherwise "complete"."""
-    return Qr(*factoring.qr(input, "reduced" if some else "complete"))
+    return Qr(*factorizations.qr(input, "reduced" if some else "complete"))
 
 
 @function_and_method
 def lu(A: Tensor, pivot: bool = True, get_infos: bool = False) -> tuple[Tensor, ...]:
     """As `linalg.lu_factor_ex`, with its third result only if `get_infos`."""
-    return tuple(factoring.lu_factor_ex(A, pivot=pivot))[: 3 if get_infos else 2]
+    return tuple(factorizations.lu_factor_ex(A, pivot=pivot))[: 3 if get_infos else 2]
 
 
 @function_and_method
 def lu_solve(input: Tensor, LU_data: Tensor, LU_pivots: Tensor) -> Tensor:
     """As `linalg.lu_solve`, with the right-hand side first."""
-    return factoring.lu_solve(LU_data, LU_pivots, input)
+    return factorizations.lu_solve(LU_data, LU_pivots, input)
 
 
 @checked
@@ -205,10 +205,10 @@ def lu_unpack(
     check_rank("lu_unpack", LU_data, "LU_data")
     permutation, lower, upper = (LU_data.new_zeros(0) for _ in range(3))
     if unpack_pivots:
-        factoring.check_pivots("lu_unpack", LU_data, LU_pivots)
-        permutation = factoring.permutation_matrix(LU_data, LU_pivots)
+        factorizations.check_pivots("lu_unpack", LU_data, LU_pivots)
+        permutation = factorizations.permutation_matrix(LU_data, LU_pivots)
     if unpack_data:
-        lower, upper = factoring.lower_and_upper(LU_data, "LuUnpackBackward0")
+        lower, upper = factorizations.lower_and_upper(LU_data, "LuUnpackBackward0")
     return UnpackedLU(permutation, lower, upper)
 
 
@@ -224,7 +224,7 @@ def geqrf(input: Tensor) -> Reflectors:
 @function_and_method
 def orgqr(input: Tensor, input2: Tensor) -> Tensor:
     """See `linalg.householder_product`."""
-    return factoring.householder_product(input, input2)
+    return factorizations.householder_product(input, input2)
 
 
 @function_and_method
@@ -237,7 +237,9 @@ def ormqr(
     """
     check_rank("ormqr", input3, "other")
     if left:
-        product = factoring.reflect("ormqr", input, input2, input3, bool(transpose))
+        product = factorizations.reflect("ormqr", input, input2, input3, bool(transpose))
     else:
-        product = adjoint(factoring.reflect("ormqr", input, input2, adjoint(input3), not transpose))
+        product = adjoint(
+            factorizations.reflect("ormqr", input, input2, adjoint(input3), not transpose)
+        )
     return shown_as(product, "OrmqrBackward0")

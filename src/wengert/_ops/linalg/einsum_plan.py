@@ -18,7 +18,7 @@ from wengert._core.dispatch import apply
 from wengert._core.op import Op
 from wengert._core.shapes import Shape
 from wengert._core.tensor import Tensor
-from wengert._prims.linalg import matmul as products
+from wengert._prims.linalg import matmul
 from wengert._prims.reduce import reductions
 from wengert._prims.shape import views
 
@@ -29,7 +29,7 @@ Moves = tuple[tuple[Op, tuple[Any, ...]], ...]
 # Trying every order takes factorial time, so beyond this many operands the search is greedy.
 _FEW_OPERANDS = 5
 _NUMPY_LABELS = 52
-_BATCHED_MATMUL = products.matmul.shown_as("BmmBackward0")
+_BATCHED_MATMUL = matmul.matmul.shown_as("BmmBackward0")
 
 
 class Step(NamedTuple):
@@ -95,11 +95,11 @@ class _Planner:
         lead, inner = self.shape(batch), self.count(summed)
         height, width, kept = self.count(rows), self.count(columns), batch + rows + columns
         shapes: list[Shape]
-        op, shapes = products.matmul, [(height, inner), (inner, width), (height, width)]
+        op, shapes = matmul.matmul, [(height, inner), (inner, width), (height, width)]
         if batch:
             op, shapes = _BATCHED_MATMUL, [lead + each for each in shapes]
         elif not columns:
-            op = products.matrix_vector if rows else products.dot
+            op = matmul.matrix_vector if rows else matmul.dot
             shapes = [(height, inner), (inner,), (height,)] if rows else [(inner,), (inner,), ()]
         left_moves = self.arranging(a, batch + rows + summed, shapes[0])
         right_moves = self.arranging(b, batch + summed + columns, shapes[1])

@@ -21,7 +21,7 @@ from wengert._ops.linalg.common import (
 )
 from wengert._ops.support.registry import checked, shown_as
 from wengert._ops.support.return_types import named_result
-from wengert._prims.linalg import factorizations as factoring, solves
+from wengert._prims.linalg import factorizations, solves
 from wengert._prims.linalg.family import adjoint
 from wengert._prims.pointwise.complex import conj
 from wengert._prims.shape.copies import joined, real
@@ -78,8 +78,8 @@ class QRFactors(NamedTuple):
 
 def _cholesky(a: Tensor, upper: bool, check_errors: bool) -> Tensor:
     check_square("linalg.cholesky", a)
-    lower = apply(factoring.cholesky, (a,), (upper, check_errors))
-    return shown_as(adjoint(lower), factoring.cholesky.node_name) if upper else lower
+    lower = apply(factorizations.cholesky, (a,), (upper, check_errors))
+    return shown_as(adjoint(lower), factorizations.cholesky.node_name) if upper else lower
 
 
 @checked
@@ -104,10 +104,10 @@ def _lu_factor(a: Tensor, pivot: bool, check_errors: bool, node_name: str) -> Pa
         raise RuntimeError("linalg.lu_factor: LU without pivoting is not implemented on the CPU")
     rows, columns = a._shape[-2:]
     size, complaint = min(rows, columns), _SINGULAR_FACTOR if check_errors else None
-    packed = apply(factoring.lu, (a[..., :size],), (complaint,))
+    packed = apply(factorizations.lu, (a[..., :size],), (complaint,))
     both, pivots = packed[..., :-1, :].mT, real(packed.detach()[..., -1:, :size]).to(dtypes.int32)
     if rows < columns:  # the first columns settle L and the pivots
-        rest = factoring.swap_rows(a[..., size:], pivots, False)
+        rest = factorizations.swap_rows(a[..., size:], pivots, False)
         both = joined([both, solves.solve_triangular(both, rest, True, True)], a.ndim - 1)
     return PackedLU(separate(both, node_name), pivots[..., 0, :] + 1)
 
@@ -142,7 +142,7 @@ def check_pivots(caller: str, factors: Tensor, pivots: Tensor) -> None:
 
 
 def _exchanged(x: Tensor, pivots: Tensor, backwards: bool) -> Tensor:
-    return apply(factoring.swap_rows, (x, pivots[..., None, :] - 1), (backwards,))
+    return apply(factorizations.swap_rows, (x, pivots[..., None, :] - 1), (backwards,))
 
 
 def permutation_matrix(both: Tensor, pivots: Tensor) -> Tensor:
@@ -151,7 +151,7 @@ def permutation_matrix(both: Tensor, pivots: Tensor) -> Tensor:
 
 def lower_and_upper(both: Tensor, node_name: str) -> tuple[Tensor, Tensor]:
     size = min(both._shape[-2:])
-    lower, upper = factoring.unit_lower(both[..., :size]), upper_triangle(both[..., :size, :])
+    lower, upper = factorizations.unit_lower(both[..., :size]), upper_triangle(both[..., :size, :])
     return shown_as(lower, node_name), shown_as(upper, node_name)
 
 
@@ -193,12 +193,12 @@ def qr(A: Tensor, mode: str = "reduced") -> QRFactors:
             "'r', or 'complete'"
         )
     (*batch, rows, columns), last, name = A._shape, A.ndim - 1, "LinalgQrBackward0"
-    packed = apply(factoring.qr, (A[..., :rows],))
+    packed = apply(factorizations.qr, (A[..., :rows],))
     q, r = packed[..., :rows, :], packed[..., rows:, :]
     if rows < columns:  # the first columns settle Q
         r = joined([r, adjoint(q) @ A[..., rows:]], last)
     elif rows > columns and mode == "complete":
-        q = joined([q, factoring.qr_complement(q)], last)
+        q = joined([q, factorizations.qr_complement(q)], last)
         r = joined([r, r.new_zeros((*batch, rows - columns, columns))], last - 1)
     return QRFactors(A.new_zeros(0) if mode == "r" else separate(q, name), separate(r, name))
 
@@ -218,7 +218,7 @@ def reflect(caller: str, reflectors: Tensor, tau: Tensor, x: Tensor, backwards: 
         )
     broadcast(shape[:-2], x._shape[:-2])
     # The product is I - Y T Y^H, with T the inverse of triu(Y^H Y, 1) + diag(1 / tau).
-    vectors = factoring.unit_lower(reflectors[..., : tau._shape[-1]])
+    vectors = factorizations.unit_lower(reflectors[..., : tau._shape[-1]])
     rows = (conj(tau) if backwards else tau)[..., None] * adjoint(vectors)
     weights: Tensor = solves.solve_triangular(rows @ vectors, rows @ x, backwards, True)
     return x - vectors @ weights  # type: ignore[no-any-return]

@@ -19,7 +19,7 @@ from wengert._ops.support.registry import (
     with_in_place,
 )
 from wengert._ops.tensors.creation import fitted
-from wengert._prims.linalg import matmul as products
+from wengert._prims.linalg import matmul as matmul_prims
 from wengert._prims.pointwise.complex import conj
 
 __all__ = [
@@ -65,13 +65,15 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
         rows = input.reshape(math.prod(left[:-1]), left[-1])
         return shown_as(matmul(rows, other).reshape(left[:-1] + right[1:]), "UnsafeViewBackward0")
     if len(right) == 1:
-        return apply(products.dot if len(left) == 1 else products.matrix_vector, (input, other))
+        return apply(
+            matmul_prims.dot if len(left) == 1 else matmul_prims.matrix_vector, (input, other)
+        )
     if len(left) == 1:
         return shown_as(matmul(input[None], other).squeeze(-2), "SqueezeBackward4")
     if len(right) > 2:
         broadcast(left[:-2], right[:-2])
-        return apply(products.matmul.shown_as("BmmBackward0"), (input, other))
-    return apply(products.matmul, (input, other))
+        return apply(matmul_prims.matmul.shown_as("BmmBackward0"), (input, other))
+    return apply(matmul_prims.matmul, (input, other))
 
 
 @method

@@ -22,7 +22,7 @@ from wengert._ops.reduce.reductions import (
 from wengert._ops.support.promotion import converted, number, require_floating
 from wengert._ops.support.registry import checked, function_and_method, shown_as, with_in_place
 from wengert._prims.families import kept_shape
-from wengert._prims.pointwise import complex as complexes
+from wengert._prims.pointwise import complex as complex_prims
 from wengert._prims.reduce import distances
 
 __all__ = ["cdist", "dist", "norm", "pdist", "renorm"]
@@ -54,8 +54,8 @@ def _power(x: Tensor, exponent: float) -> Tensor:
 
 def _norm_of_order(x: Tensor, p: float, dim: Dims, keepdim: bool) -> Tensor:
     if p == 2:
-        return distances.length(sum(complexes.squared_magnitude(x), dim, keepdim))  # type: ignore[no-any-return]
-    sizes = complexes.magnitude(x)
+        return distances.length(sum(complex_prims.squared_magnitude(x), dim, keepdim))  # type: ignore[no-any-return]
+    sizes = complex_prims.magnitude(x)
     if p == 0:
         return sum(sizes.sign().where(sizes == sizes, 1.0), dim, keepdim)
     if p == 1 or (p > 0 and not x._numel):

@@ -23,7 +23,7 @@ from wengert._ops.linalg.common import (
 from wengert._ops.support.promotion import as_tensor_of, operand
 from wengert._ops.support.registry import checked, shown_as
 from wengert._ops.support.return_types import named_result
-from wengert._prims.linalg import eig_svd as spectra, factorizations as factoring, solves
+from wengert._prims.linalg import eig_svd, factorizations, solves
 from wengert._prims.linalg.family import adjoint
 from wengert._prims.pointwise.complex import squared_magnitude
 from wengert._prims.shape.copies import joined, real
@@ -61,14 +61,14 @@ def _check_svd(a: Tensor, driver: str | None) -> None:
 
 def _thin_svd(a: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """U, S and V, as views."""
-    packed, rows = apply(spectra.svd, (a,)), a._shape[-2]
+    packed, rows = apply(eig_svd.svd, (a,)), a._shape[-2]
     return packed[..., :rows, :], real(packed[..., rows, :]), packed[..., rows + 1 :, :]
 
 
 def _completed(columns: Tensor) -> Tensor:
     if columns._shape[-2] == columns._shape[-1]:
         return columns
-    return joined([columns, factoring.complement(columns)], columns.ndim - 1)  # type: ignore[no-any-return]
+    return joined([columns, factorizations.complement(columns)], columns.ndim - 1)  # type: ignore[no-any-return]
 
 
 @checked
@@ -91,7 +91,7 @@ def svdvals(A: Tensor, *, driver: str | None = None) -> Tensor:
     _check_svd(A, driver)
     if may_be_differentiated(A):
         return separate(_thin_svd(A)[1], _SVD_NODE)
-    return apply(spectra.svdvals, (A,))
+    return apply(eig_svd.svdvals, (A,))
 
 
 def _significant(a: Tensor, values: Tensor, atol: Tolerance, rtol: Tolerance) -> Tensor:
@@ -140,7 +140,7 @@ def matrix_rank(
         if atol is not None or rtol is not None:
             raise TypeError("matrix_rank() takes either tol, or atol and rtol")
         atol, rtol = tol, 0.0
-    values = spectra.eigvalsh(input, "L") if hermitian else spectra.svdvals(input)
+    values = eig_svd.eigvalsh(input, "L") if hermitian else eig_svd.svdvals(input)
     return _significant(input, values, atol, rtol).sum(-1)
 
 
@@ -155,7 +155,7 @@ class _PseudoInverse(NamedTuple):
 
 def _pseudo_inverse(a: Tensor, atol: Tolerance, rtol: Tolerance, hermitian: bool) -> _PseudoInverse:
     if hermitian:
-        packed = apply(spectra.eigh, (a.detach(),), ("L",))
+        packed = apply(eig_svd.eigh, (a.detach(),), ("L",))
         u, values, v = packed[..., :-1, :], real(packed[..., -1, :]), packed[..., :-1, :]
     else:
         u, values, v = _thin_svd(a.detach())

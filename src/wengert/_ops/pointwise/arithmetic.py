@@ -33,7 +33,7 @@ from wengert._ops.support.registry import (
     shown_as,
     with_in_place,
 )
-from wengert._prims.pointwise import arithmetic, complex as complexes, math as analytic
+from wengert._prims.pointwise import arithmetic, complex as complex_prims, math as math_prims
 from wengert._prims.shape import copies
 
 __all__ = [
@@ -93,7 +93,7 @@ def _negate(x: Tensor) -> Tensor:
 
 def _magnitude(x: Tensor) -> Tensor:
     _refuse_all_bool(x)
-    return complexes.magnitude(x)  # type: ignore[no-any-return]
+    return complex_prims.magnitude(x)  # type: ignore[no-any-return]
 
 
 _add = binary_operator(arithmetic.add)
@@ -106,7 +106,7 @@ _remainder = binary_operator(arithmetic.remainder, check=_refuse_all_bool)
 _fmod = binary_operator(arithmetic.fmod, check=_refuse_all_bool)
 _neg = unary_entry(arithmetic.neg, _negate)
 _abs = unary_entry(arithmetic.absolute, _magnitude)
-_reciprocal = floating_unary(analytic.reciprocal)
+_reciprocal = floating_unary(math_prims.reciprocal)
 
 
 def _scaled(other: Any, alpha: Scalar, input: Any) -> Any:
@@ -178,18 +178,18 @@ def fmod(input: Tensor, other: Operand) -> Tensor:
 def _pow(base: Any, exponent: Any) -> Any:
     kind = type(exponent)
     if (kind is int or kind is float) and isinstance(base, Tensor) and base.dtype._differentiable:
-        return apply_to(analytic.power, base, (exponent,))
+        return apply_to(math_prims.power, base, (exponent,))
     base, exponent = as_operand(base), as_operand(exponent)
     if base is None or exponent is None:
         return NotImplemented
     _refuse_all_bool(base, exponent)
     if isinstance(exponent, Tensor):
-        result = broadcasting(analytic.pow_tensor, promoted_tensors((base, exponent)))
+        result = broadcasting(math_prims.pow_tensor, promoted_tensors((base, exponent)))
         return result if isinstance(base, Tensor) else shown_as(result, "PowBackward2")
     if not common_dtype((base, exponent))._differentiable and exponent.real < 0:
         raise RuntimeError("Integers to negative integer powers are not allowed.")
     base, exponent = promoted((base, exponent))
-    return apply(analytic.power, (base,), (exponent,))
+    return apply(math_prims.power, (base,), (exponent,))
 
 
 @with_in_place

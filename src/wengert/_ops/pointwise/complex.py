@@ -17,8 +17,8 @@ from wengert._ops.support.registry import (
     shown_as,
     with_in_place,
 )
-from wengert._prims.pointwise import arithmetic, complex as complexes, math as analytic
-from wengert._prims.shape import complex_views as parts, copies
+from wengert._prims.pointwise import arithmetic, complex as complex_prims, math as math_prims
+from wengert._prims.shape import complex_views, copies
 
 __all__ = [
     "adjoint",
@@ -58,7 +58,7 @@ def _check_parts(first: Tensor, second: Tensor) -> None:
 def complex(real: Tensor, imag: Tensor) -> Tensor:
     """The complex numbers with these real and imaginary parts."""
     _check_parts(real, imag)
-    return broadcasting(complexes.from_parts, (real, imag))
+    return broadcasting(complex_prims.from_parts, (real, imag))
 
 
 @checked
@@ -73,7 +73,7 @@ def view_as_real(input: Tensor) -> Tensor:
     """A view of a complex tensor with one more dimension, for the real and imaginary parts."""
     if not input.dtype.is_complex:
         raise RuntimeError("view_as_real is only supported for complex tensors")
-    return apply(parts.as_pairs, (input,))
+    return apply(complex_views.as_pairs, (input,))
 
 
 @checked
@@ -98,7 +98,7 @@ def view_as_complex(input: Tensor) -> Tensor:
         )
     if memory.size and (address(memory) - address(owner_of(memory))) // memory.itemsize % 2:
         raise RuntimeError(f"Tensor must have a storage_offset divisible by 2. {cure}")
-    return apply(parts.as_complex, (input,))
+    return apply(complex_views.as_complex, (input,))
 
 
 @checked
@@ -118,7 +118,7 @@ def imag(input: Tensor) -> Tensor:
 @function_and_method
 def conj(input: Tensor) -> Tensor:
     """The complex conjugate, in new memory. A real tensor gives itself."""
-    return complexes.conj(input)  # type: ignore[no-any-return]
+    return complex_prims.conj(input)  # type: ignore[no-any-return]
 
 
 @with_in_place
@@ -160,7 +160,7 @@ def is_complex(input: Tensor) -> bool:
 @function_and_method
 def isreal(input: Tensor) -> Tensor:
     """Which elements have no imaginary part."""
-    return complexes.imag(input.detach()) == 0  # type: ignore[no-any-return]
+    return complex_prims.imag(input.detach()) == 0  # type: ignore[no-any-return]
 
 
 @function_and_method
@@ -168,7 +168,7 @@ def angle(input: Tensor) -> Tensor:
     """The angle in radians, from -pi to pi. Of a real number it is 0 or pi."""
     x = floating(input)
     if x.dtype.is_complex:
-        result = analytic.atan2(complexes.imag(x), copies.real(x))
+        result = math_prims.atan2(complex_prims.imag(x), copies.real(x))
     else:
         half_turns = arithmetic.where(x != x, x.detach(), arithmetic.keep(-x.sign(), x < 0))
         result = half_turns * math.pi
@@ -178,7 +178,7 @@ def angle(input: Tensor) -> Tensor:
 @with_in_place
 def sgn(input: Tensor) -> Tensor:
     """`input / abs(input)`, and 0 at 0. For real numbers this is `sign`."""
-    result = complexes.sgn(input) if input.dtype.is_complex else input.sign()
+    result = complex_prims.sgn(input) if input.dtype.is_complex else input.sign()
     return shown_as(result, "SgnBackward0")
 
 

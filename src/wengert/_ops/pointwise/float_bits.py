@@ -9,7 +9,7 @@ from wengert._core import dtypes
 from wengert._core.op import Op
 from wengert._core.tensor import Tensor
 from wengert._ops.pointwise.comparison import where
-from wengert._ops.pointwise.elementary import exp2, on_floats
+from wengert._ops.pointwise.math import exp2, on_floats
 from wengert._ops.support.promotion import (
     Operand,
     broadcasting,
@@ -23,7 +23,7 @@ from wengert._ops.support.promotion import (
 )
 from wengert._ops.support.registry import function_and_method, shown_as, with_in_place
 from wengert._ops.support.return_types import named_result
-from wengert._prims.pointwise import complex as complexes, float_bits as digits
+from wengert._prims.pointwise import complex as complex_prims, float_bits
 from wengert._prims.shape import copies
 
 __all__ = [
@@ -51,27 +51,27 @@ class MantissaAndExponent(NamedTuple):
 @function_and_method
 def signbit(input: Tensor) -> Tensor:
     """Which elements are negative, counting -0.0."""
-    return broadcasting(digits.signbit, (input,))
+    return broadcasting(float_bits.signbit, (input,))
 
 
 @with_in_place
 def copysign(input: Tensor, other: Operand) -> Tensor:
     """The magnitude of `input` with the sign of `other`."""
-    return on_floats(digits.copysign, input, other)
+    return on_floats(float_bits.copysign, input, other)
 
 
 @with_in_place
 def nextafter(input: Tensor, other: Tensor) -> Tensor:
     """The next floating-point number from `input` toward `other`."""
     a, b = promoted_tensors((input, operand(other)))
-    return broadcasting(digits.nextafter, (require_floating(a, "nextafter"), b))
+    return broadcasting(float_bits.nextafter, (require_floating(a, "nextafter"), b))
 
 
 @function_and_method
 def frexp(input: Tensor) -> MantissaAndExponent:
     """A mantissa of magnitude from 0.5 up to 1, and an int32 exponent of 2."""
-    exponent = digits.binary_exponent(require_floating(input, "frexp"))
-    mantissa = shown_as(digits.ldexp(input, -exponent), "FrexpBackward0")
+    exponent = float_bits.binary_exponent(require_floating(input, "frexp"))
+    mantissa = shown_as(float_bits.ldexp(input, -exponent), "FrexpBackward0")
     return MantissaAndExponent(mantissa, exponent)
 
 
@@ -81,7 +81,7 @@ def ldexp(input: Tensor, other: Tensor) -> Tensor:
     if other.dtype._differentiable or input.dtype.is_complex:
         scale = exp2(converted(other, common_dtype((input, other))))
         return shown_as(input * scale, "LdexpBackward0")
-    return broadcasting(digits.ldexp, (floating(input), other))
+    return broadcasting(float_bits.ldexp, (floating(input), other))
 
 
 @function_and_method
@@ -107,8 +107,10 @@ def nan_to_num(
 ) -> Tensor:
     """Replace NaN and the infinities: by default, with 0 and the dtype's largest numbers."""
     if input.dtype.is_complex:
-        parts = copies.real(input), complexes.imag(input)
-        result = complexes.from_parts(*[nan_to_num(part, nan, posinf, neginf) for part in parts])
+        parts = copies.real(input), complex_prims.imag(input)
+        result = complex_prims.from_parts(
+            *[nan_to_num(part, nan, posinf, neginf) for part in parts]
+        )
     elif input.dtype.is_floating_point:
         largest = dtypes.finfo(input.dtype).max
         result = where(input != input, 0.0 if nan is None else nan, input)
@@ -132,10 +134,10 @@ def _on_integers(op: Op, a: Tensor, b: Tensor) -> Tensor:
 @with_in_place
 def gcd(input: Tensor, other: Tensor) -> Tensor:
     """The greatest common divisor, which is never negative."""
-    return _on_integers(digits.gcd, input, other)
+    return _on_integers(float_bits.gcd, input, other)
 
 
 @with_in_place
 def lcm(input: Tensor, other: Tensor) -> Tensor:
     """The least common multiple, which is never negative."""
-    return _on_integers(digits.lcm, input, other)
+    return _on_integers(float_bits.lcm, input, other)

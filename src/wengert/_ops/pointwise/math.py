@@ -1,72 +1,109 @@
-"""Transcendental functions and activations. They take integers as floats."""
+"""Roots, exponentials, logarithms, trigonometry and their kin. They take integers as floats."""
 
 from __future__ import annotations
 
+import math
+
 from wengert._core import dtypes
-from wengert._core.dispatch import apply, unary_entry
 from wengert._core.op import Op
-from wengert._core.shapes import wrap_dim
 from wengert._core.tensor import Tensor
+from wengert._ops.pointwise.arithmetic import pow, sub, trunc
+from wengert._ops.pointwise.comparison import where
 from wengert._ops.support.promotion import (
+    Number,
+    Operand,
     broadcasting,
+    common_dtype,
     converted,
+    floating,
     floating_unary,
+    operand,
     promoted_tensors,
+    refuse_complex,
     require_floating,
 )
-from wengert._ops.support.registry import also_named, function_and_method, with_in_place
-from wengert._prims.pointwise import activations, math as analytic
+from wengert._ops.support.registry import (
+    also_named,
+    checked,
+    function_and_method,
+    method,
+    shown_as,
+    with_in_place,
+)
+from wengert._prims.pointwise import arithmetic, math as math_prims
 
 __all__ = [
     "acos",
+    "acosh",
     "arccos",
+    "arccosh",
     "arcsin",
+    "arcsinh",
     "arctan",
     "arctan2",
+    "arctanh",
     "asin",
+    "asinh",
     "atan",
     "atan2",
+    "atanh",
     "cos",
     "cosh",
-    "erf",
+    "deg2rad",
     "exp",
+    "exp2",
     "expm1",
+    "float_power",
+    "fmax",
+    "fmin",
+    "frac",
+    "heaviside",
+    "hypot",
     "log",
     "log1p",
     "log2",
     "log10",
-    "log_softmax",
     "logaddexp",
-    "relu",
+    "logaddexp2",
+    "logit",
+    "positive",
+    "rad2deg",
     "rsqrt",
+    "rsub",
     "sigmoid",
     "sin",
+    "sinc",
     "sinh",
-    "softmax",
     "sqrt",
     "tan",
     "tanh",
+    "xlogy",
 ]
 
-_sqrt = floating_unary(analytic.sqrt)
-_rsqrt = floating_unary(analytic.rsqrt)
-_exp = floating_unary(analytic.exp)
-_expm1 = floating_unary(analytic.expm1)
-_log = floating_unary(analytic.log)
-_log1p = floating_unary(analytic.log1p)
-_log2 = floating_unary(analytic.log2)
-_log10 = floating_unary(analytic.log10)
-_sin = floating_unary(analytic.sin)
-_cos = floating_unary(analytic.cos)
-_tan = floating_unary(analytic.tan)
-_asin = floating_unary(analytic.asin)
-_acos = floating_unary(analytic.acos)
-_atan = floating_unary(analytic.atan)
-_sinh = floating_unary(analytic.sinh)
-_cosh = floating_unary(analytic.cosh)
-_tanh = floating_unary(analytic.tanh)
-_erf = floating_unary(analytic.erf)
-_sigmoid = floating_unary(analytic.sigmoid)
+_sqrt = floating_unary(math_prims.sqrt)
+_rsqrt = floating_unary(math_prims.rsqrt)
+_exp = floating_unary(math_prims.exp)
+_expm1 = floating_unary(math_prims.expm1)
+_log = floating_unary(math_prims.log)
+_log1p = floating_unary(math_prims.log1p)
+_log2 = floating_unary(math_prims.log2)
+_log10 = floating_unary(math_prims.log10)
+_sin = floating_unary(math_prims.sin)
+_cos = floating_unary(math_prims.cos)
+_tan = floating_unary(math_prims.tan)
+_asin = floating_unary(math_prims.asin)
+_acos = floating_unary(math_prims.acos)
+_atan = floating_unary(math_prims.atan)
+_sinh = floating_unary(math_prims.sinh)
+_cosh = floating_unary(math_prims.cosh)
+_tanh = floating_unary(math_prims.tanh)
+_sigmoid = floating_unary(math_prims.sigmoid)
+_acosh = floating_unary(math_prims.acosh)
+_asinh = floating_unary(math_prims.asinh)
+_atanh = floating_unary(math_prims.atanh)
+_exp2 = floating_unary(math_prims.exp2)
+_logit = floating_unary(math_prims.logit)
+_sine_ratio = floating_unary(math_prims.sine_ratio)
 
 
 @with_in_place
@@ -172,12 +209,6 @@ def tanh(input: Tensor) -> Tensor:
 
 
 @with_in_place
-def erf(input: Tensor) -> Tensor:
-    """The error function."""
-    return _erf(input)
-
-
-@with_in_place
 def sigmoid(input: Tensor) -> Tensor:
     """The logistic function, `1 / (1 + exp(-input))`."""
     return _sigmoid(input)
@@ -186,7 +217,7 @@ def sigmoid(input: Tensor) -> Tensor:
 @with_in_place
 def atan2(input: Tensor, other: Tensor) -> Tensor:
     """The angle of the point (`other`, `input`), in radians."""
-    return broadcasting(analytic.atan2, promoted_tensors((input, other), to_float=True))
+    return broadcasting(math_prims.atan2, promoted_tensors((input, other), to_float=True))
 
 
 @function_and_method
@@ -194,46 +225,164 @@ def logaddexp(input: Tensor, other: Tensor) -> Tensor:
     """`log(exp(input) + exp(other))`, without overflow."""
     a, b = promoted_tensors((input, other), to_float=True)
     if not a.dtype.is_complex:
-        return broadcasting(analytic.logaddexp, (a, b))
+        return broadcasting(math_prims.logaddexp, (a, b))
     is_larger = a.real > b.real
     larger, smaller = a.where(is_larger, b), b.where(is_larger, a)
     return larger + log1p(exp(smaller - larger))
 
 
-def _rectify(x: Tensor) -> Tensor:
-    if x.dtype is dtypes.bool:
-        raise RuntimeError("Boolean inputs not supported for relu")
-    return broadcasting(activations.relu, (x,))
-
-
-_relu = unary_entry(activations.relu, _rectify)
+def on_floats(op: Op, a: object, b: object) -> Tensor:
+    """Apply an op of two inputs that takes integers as floats."""
+    return broadcasting(op, promoted_tensors((operand(a), operand(b)), to_float=True))
 
 
 @with_in_place
-def relu(input: Tensor) -> Tensor:
-    """`max(input, 0)`. Its slope at 0 counts as 0."""
-    return _relu(input)
+def acosh(input: Tensor) -> Tensor:
+    """The inverse hyperbolic cosine."""
+    return _acosh(input)
 
 
-def _normalized(op: Op, x: Tensor, dim: int, dtype: dtypes.dtype | None) -> Tensor:
-    x = require_floating(converted(x, dtypes.as_dtype(dtype, x.dtype)), op.name)
-    ndim = x.ndim
-    dims = (wrap_dim(dim, ndim),)
-    return apply(op, (x,), (dims if ndim else (),))
+@with_in_place
+def asinh(input: Tensor) -> Tensor:
+    """The inverse hyperbolic sine."""
+    return _asinh(input)
+
+
+@with_in_place
+def atanh(input: Tensor) -> Tensor:
+    """The inverse hyperbolic tangent."""
+    return _atanh(input)
+
+
+@with_in_place
+def exp2(input: Tensor) -> Tensor:
+    """2 to the power of each element."""
+    return _exp2(input)
+
+
+@with_in_place
+def sinc(input: Tensor) -> Tensor:
+    """`sin(pi * input) / (pi * input)`, and 1 at 0."""
+    return _sine_ratio(input * math.pi)
+
+
+@with_in_place
+def logit(input: Tensor, eps: float | None = None) -> Tensor:
+    """`log(input / (1 - input))`, the inverse of `sigmoid`. `eps` first keeps it from 0 and 1."""
+    if eps is None or eps < 0:
+        return _logit(input)
+    x = floating(input)
+    return _logit(where(x < eps, eps, where(x > 1 - eps, 1 - eps, x)))
+
+
+@with_in_place
+def deg2rad(input: Tensor) -> Tensor:
+    """Degrees as radians."""
+    refuse_complex("deg2rad", input)
+    return shown_as(floating(input) * (math.pi / 180), "Deg2RadBackward0")
+
+
+@with_in_place
+def rad2deg(input: Tensor) -> Tensor:
+    """Radians as degrees."""
+    refuse_complex("rad2deg", input)
+    return shown_as(floating(input) * (180 / math.pi), "Rad2DegBackward0")
+
+
+@with_in_place
+def frac(input: Tensor) -> Tensor:
+    """The part after the point, which has the sign of `input`."""
+    return shown_as(input - trunc(require_floating(input, "frac").detach()), "FracBackward0")
+
+
+@with_in_place
+def hypot(input: Tensor, other: Tensor) -> Tensor:
+    """`sqrt(input ** 2 + other ** 2)`, without overflow."""
+    return on_floats(math_prims.hypot, input, other)
 
 
 @function_and_method
-def softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Tensor:
-    """`exp(input)`, scaled to sum to 1 along `dim`."""
-    return _normalized(activations.softmax, input, dim, dtype)
+def logaddexp2(input: Tensor, other: Tensor) -> Tensor:
+    """`log2(2 ** input + 2 ** other)`, without overflow."""
+    return on_floats(math_prims.logaddexp2, input, other)
+
+
+@with_in_place
+def xlogy(input: Operand, other: Operand) -> Tensor:
+    """`input * log(other)`, but 0 wherever `input` is 0 and `other` is not NaN."""
+    return on_floats(math_prims.xlogy, input, other)
 
 
 @function_and_method
-def log_softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Tensor:
-    """The logarithm of `softmax`, without its underflow."""
-    return _normalized(activations.log_softmax, input, dim, dtype)
+def fmax(input: Tensor, other: Tensor) -> Tensor:
+    """The greater of each pair. NaN loses, and `input` takes a tie's gradient."""
+    a, b = promoted_tensors((input, operand(other)))
+    return shown_as(where((a >= b) | (b != b), a, b), "FmaxBackward0")
 
 
+@function_and_method
+def fmin(input: Tensor, other: Tensor) -> Tensor:
+    """The smaller of each pair. NaN loses, and `input` takes a tie's gradient."""
+    a, b = promoted_tensors((input, operand(other)))
+    return shown_as(where((a <= b) | (b != b), a, b), "FminBackward0")
+
+
+@with_in_place
+def heaviside(input: Tensor, values: Tensor) -> Tensor:
+    """0 below zero, 1 above it, and `values` at it."""
+    if input.dtype is not values.dtype:
+        raise RuntimeError(
+            f"heaviside() takes no tensors with different dtypes: {input.dtype} and {values.dtype}"
+        )
+    return broadcasting(arithmetic.where, (input == 0, values, converted(input > 0, input.dtype)))
+
+
+def _widest(*operands: Operand) -> dtypes.dtype:
+    return dtypes.complex128 if common_dtype(operands).is_complex else dtypes.float64
+
+
+@function_and_method
+def float_power(input: Operand, exponent: Operand) -> Tensor:
+    """`input ** exponent`, in double precision."""
+    operands = operand(input), operand(exponent)
+    dtype = _widest(*operands)
+    return pow(*[converted(each, dtype) for each in operands])
+
+
+@method
+def float_power_(self: Tensor, exponent: Operand) -> Tensor:
+    """As `float_power`, but in place."""
+    dtype = _widest(self, operand(exponent))
+    if self.dtype is not dtype:
+        raise RuntimeError(
+            f"the base given to float_power_ has dtype {self.dtype._legacy_name} but the "
+            f"operation's result requires dtype {dtype._legacy_name}"
+        )
+    return self.pow_(converted(operand(exponent), dtype))
+
+
+@function_and_method
+def positive(input: Tensor) -> Tensor:
+    """`input` itself."""
+    if input.dtype is dtypes.bool:
+        raise RuntimeError("The `+` operator, on a bool tensor is not supported.")
+    return input
+
+
+@checked
+def rsub(input: Tensor, other: Operand, *, alpha: Number = 1) -> Tensor:
+    """`other - alpha * input`."""
+    return shown_as(sub(other, input, alpha=alpha), "RsubBackward1")
+
+
+@method
+def __rdiv__(self: Tensor, other: Operand) -> Tensor:
+    return self.__rtruediv__(other)
+
+
+arccosh = also_named(acosh, "arccosh")
+arcsinh = also_named(asinh, "arcsinh")
+arctanh = also_named(atanh, "arctanh")
 arccos = also_named(acos, "arccos")
 arcsin = also_named(asin, "arcsin")
 arctan = also_named(atan, "arctan")

@@ -9,15 +9,16 @@ from wengert._core import dtypes
 from wengert._core.dispatch import apply
 from wengert._core.op import Op
 from wengert._core.tensor import Tensor
-from wengert._ops.pointwise.elementary import on_floats
+from wengert._ops.pointwise.math import on_floats
 from wengert._ops.support.inplace import in_place_form
 from wengert._ops.support.promotion import floating, floating_unary, refuse_complex
 from wengert._ops.support.registry import attach, checked, shown_as, with_in_place
 from wengert._prims.families import total
-from wengert._prims.special import bessel, gamma_erf as special
+from wengert._prims.special import bessel, gamma_erf
 
 __all__ = [
     "digamma",
+    "erf",
     "erfc",
     "erfinv",
     "i0",
@@ -28,16 +29,23 @@ __all__ = [
     "polygamma",
 ]
 
-_erfc = floating_unary(special.erfc)
-_erfinv = floating_unary(special.erfinv)
-_lgamma = floating_unary(special.lgamma)
-_digamma = floating_unary(special.digamma)
+_erf = floating_unary(gamma_erf.erf)
+_erfc = floating_unary(gamma_erf.erfc)
+_erfinv = floating_unary(gamma_erf.erfinv)
+_lgamma = floating_unary(gamma_erf.lgamma)
+_digamma = floating_unary(gamma_erf.digamma)
 
 
 def on_real(op: Op, x: Tensor, *params: object) -> Tensor:
     """Apply an op of one input that takes integers as floats, and no complex numbers."""
     refuse_complex(op.name, x)
     return apply(op, (floating(x),), params)
+
+
+@with_in_place
+def erf(input: Tensor) -> Tensor:
+    """The error function."""
+    return _erf(input)
 
 
 @with_in_place
@@ -69,7 +77,7 @@ def polygamma(n: int, input: Tensor) -> Tensor:
     """The `n`th derivative of `digamma`."""
     if operator.index(n) < 0:
         raise RuntimeError(f"polygamma(n, x) does not support negative n, but got {n}")
-    return on_real(special.polygamma, input, operator.index(n)) if n else _digamma(input)
+    return on_real(gamma_erf.polygamma, input, operator.index(n)) if n else _digamma(input)
 
 
 def _polygamma_method(self: Tensor, n: int) -> Tensor:
@@ -96,13 +104,13 @@ def mvlgamma(input: Tensor, p: int) -> Tensor:
 @with_in_place
 def igamma(input: Tensor, other: Tensor) -> Tensor:
     """The probability below `other` in a gamma distribution of shape `input` and rate 1."""
-    return on_floats(special.igamma, input, other)
+    return on_floats(gamma_erf.igamma, input, other)
 
 
 @with_in_place
 def igammac(input: Tensor, other: Tensor) -> Tensor:
     """`1 - igamma(input, other)`, accurate in the tail."""
-    return on_floats(special.igammac, input, other)
+    return on_floats(gamma_erf.igammac, input, other)
 
 
 @with_in_place

@@ -16,7 +16,7 @@ from wengert._ops.reduce.searching import searchsorted
 from wengert._ops.support.promotion import converted, number, refuse_complex, require_floating
 from wengert._ops.support.registry import checked, function_and_method, shown_as
 from wengert._ops.tensors.creation import DType, finished
-from wengert._prims import random as variates
+from wengert._prims import random as random_prims
 from wengert._prims.indexing.gather_scatter import demand
 from wengert._prims.pointwise import arithmetic
 from wengert._prims.shape import copies
@@ -144,7 +144,7 @@ def _from_seed(op: Op, generator: Generator | None, *params: Tensor) -> Tensor:
 @checked
 def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
     """Poisson counts with the means in `input`."""
-    return _from_seed(variates.poisson, generator, input)
+    return _from_seed(random_prims.poisson, generator, input)
 
 
 @checked
@@ -152,13 +152,13 @@ def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) ->
     """The number of successes in `count` trials, each of probability `prob`."""
     if count.dtype is not prob.dtype:
         raise RuntimeError(f"binomial() needs one dtype, but got {count.dtype} and {prob.dtype}")
-    return _from_seed(variates.binomial, generator, count, prob)
+    return _from_seed(random_prims.binomial, generator, count, prob)
 
 
 @checked
 def _standard_gamma(input: Tensor, generator: Generator | None = None) -> Tensor:
     """Gamma numbers of scale 1 and the shapes in `input`, to which a gradient flows."""
-    return _from_seed(variates.gamma, generator, input)
+    return _from_seed(random_prims.gamma, generator, input)
 
 
 @checked

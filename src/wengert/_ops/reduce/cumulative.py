@@ -15,7 +15,7 @@ from wengert._ops.reduce.sorting import found_along
 from wengert._ops.support.inplace import in_place_form
 from wengert._ops.support.registry import function_and_method, method, shown_as
 from wengert._ops.support.return_types import ValuesAndIndices, values_and_indices
-from wengert._prims.reduce import cumulative as scans
+from wengert._prims.reduce import cumulative
 from wengert._prims.shape import copies
 
 __all__ = ["cummax", "cummin", "cumprod", "cumsum", "logcumsumexp"]
@@ -31,13 +31,13 @@ def _scan(op: Op, x: Tensor, dim: int) -> Tensor:
 @function_and_method
 def cumsum(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Tensor:
     """The running sum along `dim`. Integers and bools add up as int64."""
-    return _scan(scans.cumsum, accumulable(input, dtype), dim)
+    return _scan(cumulative.cumsum, accumulable(input, dtype), dim)
 
 
 @function_and_method
 def cumprod(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Tensor:
     """The running product along `dim`. Integers and bools multiply as int64."""
-    return _scan(scans.cumprod, accumulable(input, dtype), dim)
+    return _scan(cumulative.cumprod, accumulable(input, dtype), dim)
 
 
 def _in_place(scan: Callable[..., Tensor], x: Tensor, dim: int, dtype: object) -> Tensor:
@@ -62,17 +62,19 @@ def cumprod_(self: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Te
 def logcumsumexp(input: Tensor, dim: int) -> Tensor:
     """`log(cumsum(exp(input)))`, without overflow."""
     if not (require_inexact(input, "logcumsumexp").dtype.is_complex and input.ndim):
-        return _scan(scans.logcumsumexp, input, dim)
+        return _scan(cumulative.logcumsumexp, input, dim)
     # NumPy has no complex kernel. The real parts' result is a scale that keeps the sum in range.
     dim = wrap_dim(dim, input.ndim)
-    level = scans.logcumsumexp(copies.real(input.detach()), dim).nan_to_num(neginf=0)
-    carried = (scans.previous(level, dim, -math.inf) - level).clamp_max(0).exp().to(input.dtype)
-    total = apply(scans.recurrence, (carried, (input - level).exp()), (dim,))
+    level = cumulative.logcumsumexp(copies.real(input.detach()), dim).nan_to_num(neginf=0)
+    carried = (
+        (cumulative.previous(level, dim, -math.inf) - level).clamp_max(0).exp().to(input.dtype)
+    )
+    total = apply(cumulative.recurrence, (carried, (input - level).exp()), (dim,))
     return shown_as(total.log() + level, "LogcumsumexpBackward0")
 
 
 def _records(kind: type[ValuesAndIndices], x: Tensor, dim: int, largest: bool) -> ValuesAndIndices:
-    return found_along(kind, x, dim, lambda x, dim: scans.record_holders(x, dim, largest))
+    return found_along(kind, x, dim, lambda x, dim: cumulative.record_holders(x, dim, largest))
 
 
 @function_and_method

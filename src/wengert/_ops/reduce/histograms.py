@@ -15,7 +15,7 @@ from wengert._ops.reduce.searching import searchsorted
 from wengert._ops.support.promotion import as_tensor_of, number, require_floating
 from wengert._ops.support.registry import checked, function_and_method
 from wengert._ops.support.return_types import named_result
-from wengert._prims.indexing import gather_scatter as indexing
+from wengert._prims.indexing import gather_scatter
 from wengert._prims.shape import copies
 
 __all__ = ["bincount", "histc", "histogram", "histogramdd"]
@@ -39,7 +39,7 @@ class JointHistogram(NamedTuple):
 
 def _tally(places: Tensor, weights: Tensor | None, size: int) -> Tensor:
     amounts = places.new_ones(()).expand(places._shape) if weights is None else weights
-    return apply(indexing.scatter, (amounts.new_zeros(size), amounts, places), (True,))
+    return apply(gather_scatter.scatter, (amounts.new_zeros(size), amounts, places), (True,))
 
 
 @function_and_method
@@ -62,7 +62,7 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
             )
         weights = weights if weights.dtype is dtypes.float32 else weights.double()
     places = input.long()
-    indexing.require(places >= 0, lambda: RuntimeError(refusal))
+    gather_scatter.require(places >= 0, lambda: RuntimeError(refusal))
     # The compiler can guard a branch, so a `minlength` that suffices lets a step compile.
     size = int(places.max()) + 1 if (places >= minlength).any() else minlength
     return _tally(places, weights if input._numel else None, size)
@@ -78,7 +78,7 @@ def _limits(x: Tensor, given: Sequence[float] | None, margin: float) -> tuple[Te
             raise RuntimeError(f"histogram: max must be larger than min, but got {list(ends)}")
         low, high = (as_tensor_of(end, x.dtype) for end in ends)
     message = "histogram: the range is not finite. Give one that is, to leave out NaN and inf."
-    indexing.require(low.isfinite() & high.isfinite(), lambda: RuntimeError(message))
+    gather_scatter.require(low.isfinite() & high.isfinite(), lambda: RuntimeError(message))
     return low.where(low != high, low - margin), high.where(low != high, high + margin)
 
 

@@ -19,8 +19,8 @@ from wengert._ops.support.return_types import (  # pickles look for it here
     ValuesAndIndices,
     values_and_indices,
 )
-from wengert._prims.indexing import gather_scatter as indexing
-from wengert._prims.reduce import cumulative as scans
+from wengert._prims.indexing import gather_scatter
+from wengert._prims.reduce import cumulative
 from wengert._prims.shape import copies
 
 __all__ = ["kthvalue", "median", "mode", "nanmedian", "nanquantile", "quantile"]
@@ -47,7 +47,7 @@ def _most_frequent(x: Tensor, dim: int) -> Tensor:
     order = order_of(x, dim)
     ordered = take_along(x.detach(), dim, order)
     places = copies.count_up(x, x._shape[dim]).view(-1, *[1] * (x.ndim - dim - 1))
-    run_starts = (places * (ordered != scans.previous(ordered, dim, 0))).cummax(dim).values
+    run_starts = (places * (ordered != cumulative.previous(ordered, dim, 0))).cummax(dim).values
     return take_along(order, dim, (places - run_starts).argmax(dim, True))
 
 
@@ -118,7 +118,7 @@ def _probabilities(q: float | Tensor, dtype: dtypes.dtype) -> Tensor:
     if q.dtype is not dtype:
         raise RuntimeError(f"quantile() q tensor must be same dtype as the input tensor, {dtype}")
     message = "quantile() q values must be in the range [0, 1]"
-    indexing.require((q >= 0) & (q <= 1), lambda: RuntimeError(message))
+    gather_scatter.require((q >= 0) & (q <= 1), lambda: RuntimeError(message))
     return q
 
 

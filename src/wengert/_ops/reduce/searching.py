@@ -13,7 +13,7 @@ from wengert._ops.shape.cat import cat
 from wengert._ops.shape.strides import existing_dim
 from wengert._ops.support.promotion import Operand, operand, promoted_tensors, refuse_complex
 from wengert._ops.support.registry import checked, function_and_method
-from wengert._prims.indexing import gather_scatter as indexing
+from wengert._prims.indexing import gather_scatter
 from wengert._prims.reduce import sorting
 
 __all__ = ["bucketize", "isin", "searchsorted", "unique", "unique_consecutive"]
@@ -28,7 +28,9 @@ def _arranged(sequence: Tensor, sorter: Tensor) -> Tensor:
     if sorter.dtype is not dtypes.int64:
         raise RuntimeError(f"searchsorted(): sorter must be of long dtype, not {sorter.dtype}")
     inside = (sorter >= 0) & (sorter < sequence._shape[-1])
-    indexing.require(inside, lambda: RuntimeError("searchsorted(): sorter index out of range"))
+    gather_scatter.require(
+        inside, lambda: RuntimeError("searchsorted(): sorter index out of range")
+    )
     return take_along(sequence.detach(), sequence.ndim - 1, sorter)
 
 
@@ -84,7 +86,9 @@ def isin(
     values, members = promoted_tensors((operand(elements), operand(test_elements)))
     if members._numel:
         members = members.detach().reshape(-1).msort()
-        found = apply(indexing.gather, (members, searchsorted(members[:-1], values))) == values
+        found = (
+            apply(gather_scatter.gather, (members, searchsorted(members[:-1], values))) == values
+        )
     else:
         found = values.new_zeros(values._shape, dtype=dtypes.bool)
     return ~found if invert else found

@@ -11,8 +11,8 @@ from wengert._core.tensor import Tensor
 from wengert._ops.reduce.reductions import Dims, mean, reduced_dims, require_inexact, sum, widened
 from wengert._ops.support.promotion import converted, floating, refuse_complex, require_floating
 from wengert._ops.support.registry import checked, function_and_method, shown_as
-from wengert._prims.indexing import gather_scatter as indexing
-from wengert._prims.pointwise import arithmetic, complex as complexes
+from wengert._prims.indexing import gather_scatter
+from wengert._prims.pointwise import arithmetic, complex as complex_prims
 from wengert._prims.reduce import distances
 from wengert._prims.shape import copies
 
@@ -62,7 +62,7 @@ def _spread(
     wide = widened(require_inexact(x, name))
     count = math.prod(x._shape[each] for each in reduced_dims(x, dim))
     centre = mean(wide, dim, True)
-    squares = sum(complexes.squared_magnitude(wide - centre), dim, keepdim)
+    squares = sum(complex_prims.squared_magnitude(wide - centre), dim, keepdim)
     spread = squares / _degrees_of_freedom(count, correction, name)
     if name.startswith("std"):
         spread = distances.length(spread)
@@ -135,7 +135,7 @@ def _weights(weights: Tensor, name: str, category: int, count: int) -> Tensor:
     if weights.dtype._category != category:
         wanted = "integral" if category == dtypes.INTEGER else "floating point"
         raise RuntimeError(f"cov(): expected {name} to have {wanted} dtype, not {weights.dtype}")
-    indexing.require(weights >= 0, lambda: RuntimeError(f"cov(): {name} cannot be negative"))
+    gather_scatter.require(weights >= 0, lambda: RuntimeError(f"cov(): {name} cannot be negative"))
     return weights
 
 
@@ -169,13 +169,13 @@ def cov(
         total = sum(weights)
         if count:
             message = "cov(): weights sum to zero, can't be normalized"
-            indexing.require(total != 0, lambda: RuntimeError(message))
+            gather_scatter.require(total != 0, lambda: RuntimeError(message))
         centre = sum(x * weights, 1, True) / total
         bias = 1 if aweights is None else sum(weights * aweights) / total
         freedom = (total - correction * bias).clamp_min(0)
         deviations = x - centre
         weighted = deviations * weights
-    return (weighted @ complexes.conj(deviations).t() / freedom).squeeze()  # type: ignore[no-any-return]
+    return (weighted @ complex_prims.conj(deviations).t() / freedom).squeeze()  # type: ignore[no-any-return]
 
 
 @function_and_method
@@ -188,5 +188,5 @@ def corrcoef(input: Tensor) -> Tensor:
     ratios = covariance / spread[:, None] / spread
     if not ratios.dtype.is_complex:
         return ratios.clamp(-1, 1)  # rounding may pass the limits
-    parts = copies.real(ratios), complexes.imag(ratios)
-    return complexes.from_parts(*[part.clamp(-1, 1) for part in parts])  # type: ignore[no-any-return]
+    parts = copies.real(ratios), complex_prims.imag(ratios)
+    return complex_prims.from_parts(*[part.clamp(-1, 1) for part in parts])  # type: ignore[no-any-return]

@@ -23,14 +23,14 @@ from wengert._core.views import Window, window_of
 from wengert._core.writes import base_of, note_write
 from wengert._ops.support.inplace import in_place_view, replace_memory
 from wengert._ops.support.registry import attach, function_and_method, method
-from wengert._prims.shape import as_strided as windows, copies
+from wengert._prims.shape import as_strided as as_strided_prims, copies
 
 __all__ = ["as_strided", "diagonal"]
 
 
 def _window(tensor: Tensor, shape: Shape, strides: Shape, offset: int, node_name: str) -> Tensor:
     window = Window(tensor._shape, tensor._strides, shape, strides, offset)
-    return apply(windows.strided.shown_as(node_name), (tensor,), (window,))
+    return apply(as_strided_prims.strided.shown_as(node_name), (tensor,), (window,))
 
 
 def _restrided(

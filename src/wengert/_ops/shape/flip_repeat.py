@@ -14,7 +14,7 @@ from wengert._ops.shape.split import sizes_in
 from wengert._ops.shape.strides import existing_dim
 from wengert._ops.support.promotion import Scalar
 from wengert._ops.support.registry import checked, function_and_method, method, shown_as
-from wengert._prims.indexing import gather_scatter as indexing
+from wengert._prims.indexing import gather_scatter
 from wengert._prims.reduce import reductions
 from wengert._prims.shape import copies
 
@@ -113,12 +113,12 @@ def _owners(repeats: Tensor, output_size: int | None) -> Tensor:
     """Each i, `repeats[i]` times."""
     if repeats.dtype not in (dtypes.int32, dtypes.int64):
         raise NotImplementedError(f"repeats must be int32 or int64, not {repeats.dtype}")
-    indexing.require(repeats >= 0, lambda: RuntimeError("repeats can not be negative"))
+    gather_scatter.require(repeats >= 0, lambda: RuntimeError("repeats can not be negative"))
     count = sizes_in(repeats.sum()) if output_size is None else as_shape([output_size])[0]
     message = f"repeat_interleave: the repeats do not add up to the output_size {count}"
-    indexing.require(repeats.sum() == count, lambda: RuntimeError(message))
+    gather_scatter.require(repeats.sum() == count, lambda: RuntimeError(message))
     ends = repeats.cumsum(0)
-    steps = indexing.scatter(ends.new_zeros(count + 1), ends.new_ones(len(ends)), ends, True)
+    steps = gather_scatter.scatter(ends.new_zeros(count + 1), ends.new_ones(len(ends)), ends, True)
     return steps[:count].cumsum(0)  # type: ignore[no-any-return]
 
 

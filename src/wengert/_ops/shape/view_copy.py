@@ -9,7 +9,7 @@ from typing import Any, cast
 from wengert._core import dtypes
 from wengert._core.dispatch import apply
 from wengert._core.tensor import Tensor
-from wengert._ops.shape import as_strided as windows, reshape as shapes, split as splitting
+from wengert._ops.shape import as_strided, reshape, split
 from wengert._ops.support.registry import Function, checked, method
 from wengert._prims.shape import copies
 
@@ -74,20 +74,20 @@ def slice_copy(
     input: Tensor, dim: int = 0, start: int | None = None, end: int | None = None, step: int = 1
 ) -> Tensor:
     """A contiguous copy of the slice `start:end:step` along `dim`."""
-    return alias_copy(shapes.sliced(input, dim, start, end, step))
+    return alias_copy(reshape.sliced(input, dim, start, end, step))
 
 
-as_strided_copy = _copying(windows.as_strided)
-diagonal_copy = _copying(windows.diagonal)
-expand_copy = _copying(shapes.expand)
-narrow_copy = method(_copying(shapes.narrow))
-permute_copy = _copying(shapes.permute)
-select_copy = _copying(shapes.select)
-split_copy = _copying(splitting.split)
-split_with_sizes_copy = _copying(splitting.split_with_sizes)
-squeeze_copy = _copying(shapes.squeeze)
-t_copy = _copying(shapes.t)
-transpose_copy = _copying(shapes.transpose)
-unbind_copy = _copying(splitting.unbind)
-unfold_copy = _copying(windows.unfold)
-unsqueeze_copy = _copying(shapes.unsqueeze)
+as_strided_copy = _copying(as_strided.as_strided)
+diagonal_copy = _copying(as_strided.diagonal)
+expand_copy = _copying(reshape.expand)
+narrow_copy = method(_copying(reshape.narrow))
+permute_copy = _copying(reshape.permute)
+select_copy = _copying(reshape.select)
+split_copy = _copying(split.split)
+split_with_sizes_copy = _copying(split.split_with_sizes)
+squeeze_copy = _copying(reshape.squeeze)
+t_copy = _copying(reshape.t)
+transpose_copy = _copying(reshape.transpose)
+unbind_copy = _copying(split.unbind)
+unfold_copy = _copying(as_strided.unfold)
+unsqueeze_copy = _copying(reshape.unsqueeze)

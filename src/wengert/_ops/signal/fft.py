@@ -11,7 +11,7 @@ from wengert._core.shapes import Shape, as_ints
 from wengert._core.tensor import Tensor
 from wengert._ops.shape.strides import existing_dim
 from wengert._ops.support.promotion import converted, floating
-from wengert._prims import fft as fourier
+from wengert._prims import fft
 from wengert._prims.shape import copies
 
 Ints = int | Sequence[int] | None
@@ -77,7 +77,7 @@ def resized(x: Tensor, lengths: Lengths) -> Tensor:
 
 
 def _along(x: Tensor, dims: Sequence[int], inverse: bool, power: float) -> Tensor:
-    return apply(fourier.transform, (x,), (tuple(dims), inverse, power)) if dims else x
+    return apply(fft.transform, (x,), (tuple(dims), inverse, power)) if dims else x
 
 
 def _last_and_others(lengths: Lengths) -> tuple[int, list[int]]:
@@ -101,7 +101,7 @@ def from_real(x: Tensor, s: Ints, dim: Ints, norm: str | None, inverse: bool) ->
         )
     x, lengths, power = _signal(x), _lengths(x, s, dim), _power(norm, inverse)
     last, others = _last_and_others(lengths)
-    half = apply(fourier.to_half_spectrum, (resized(x, lengths),), (last, lengths[last], power))
+    half = apply(fft.to_half_spectrum, (resized(x, lengths),), (last, lengths[last], power))
     spectrum = _along(half, others, False, power)
     return spectrum.conj() if inverse else spectrum
 
@@ -112,4 +112,4 @@ def to_real(x: Tensor, s: Ints, dim: Ints, norm: str | None, inverse: bool) -> T
     last, others = _last_and_others(lengths)
     half = resized(x if inverse else x.conj(), lengths | {last: lengths[last] // 2 + 1})
     half = _along(converted(half, x.dtype.to_complex()), others, True, power)
-    return apply(fourier.from_half_spectrum, (half,), (last, lengths[last], power))
+    return apply(fft.from_half_spectrum, (half,), (last, lengths[last], power))

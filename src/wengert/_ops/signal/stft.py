@@ -9,7 +9,7 @@ import numpy as np
 from wengert._core.tensor import Tensor, from_python
 from wengert._ops.pointwise.complex import view_as_real
 from wengert._ops.shape.flip_repeat import constant_pad_nd
-from wengert._ops.signal import fft as fourier
+from wengert._ops.signal import fft
 from wengert._ops.support.registry import function_and_method
 from wengert._prims.indexing.gather_scatter import require
 
@@ -103,7 +103,7 @@ def stft(
         signal = _padded(signal, (n_fft - width) // 2, (n_fft - width + 1) // 2)
     frames = signal.unfold(-1, n_fft, hop) * window
     is_halved = not is_complex if onesided is None else onesided
-    transform = fourier.from_real if is_halved else fourier.complex_transform
+    transform = fft.from_real if is_halved else fft.complex_transform
     spectra = transform(frames, None, -1, "ortho" if normalized else None, inverse=False).mT
     return view_as_real(spectra) if return_complex is False else spectra
 
@@ -150,7 +150,7 @@ def istft(
     if window.dtype.is_complex and not return_complex:
         raise RuntimeError("Complex windows are incompatible with return_complex=False")
 
-    transform = fourier.complex_transform if return_complex else fourier.to_real
+    transform = fft.complex_transform if return_complex else fft.to_real
     frames = transform(input.mT, n_fft, -1, "ortho" if normalized else None, inverse=True)
     margin = n_fft // 2 if center else 0
     kept = slice(margin, (-margin or None) if length is None else margin + length)
@@ -160,4 +160,4 @@ def istft(
         RuntimeError, "istft(): window overlap add min: some samples lie under no window"
     )
     require(coverage.detach().abs() >= _SMALLEST_OVERLAP, uncovered)
-    return fourier.resized(signal / coverage, {} if length is None else {signal.ndim - 1: length})
+    return fft.resized(signal / coverage, {} if length is None else {signal.ndim - 1: length})

@@ -14,7 +14,7 @@ from wengert._ops.shape.cat import cat
 from wengert._ops.support.promotion import Number
 from wengert._ops.support.registry import function_and_method, method, shown_as, with_in_place
 from wengert._ops.tensors.creation import DType
-from wengert._prims.shape import triangular as bands
+from wengert._prims.shape import triangular
 
 __all__ = [
     "diag",
@@ -39,14 +39,14 @@ def _matrices(x: Tensor, name: str) -> Tensor:
 @with_in_place
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """A copy of each matrix with zeros above a diagonal. The main one is 0, and 1 is above it."""
-    kept = bands.lower_triangle(_matrices(input, "tril"), operator.index(diagonal))
+    kept = triangular.lower_triangle(_matrices(input, "tril"), operator.index(diagonal))
     return shown_as(kept, "TrilBackward0")
 
 
 @with_in_place
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """A copy of each matrix with zeros below a diagonal. The main one is 0, and 1 is above it."""
-    kept = bands.upper_triangle(_matrices(input, "triu"), operator.index(diagonal))
+    kept = triangular.upper_triangle(_matrices(input, "triu"), operator.index(diagonal))
     return shown_as(kept, "TriuBackward0")
 
 
@@ -83,7 +83,7 @@ def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -
     dims = wrap_dims((dim1, dim2), rank)
     if offset:
         input = cat([input, input.new_zeros(*input._shape[:-1], abs(offset))], -1)
-    result = bands.diagonal_matrix(input, offset)
+    result = triangular.diagonal_matrix(input, offset)
     if dims != (rank - 2, rank - 1):
         result = result.movedim((-2, -1), dims).contiguous()
     return shown_as(result, "DiagEmbedBackward0")

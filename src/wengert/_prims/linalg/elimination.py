@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from wengert._core.shapes import Array, Shape
-from wengert._prims.linalg import batched_small as crowds
+from wengert._prims.linalg import batched_small
 from wengert._prims.linalg.lapack import failure, routine, serially
 
 _INDEFINITE = (
@@ -84,8 +84,8 @@ def lu(a: Array, complaint: tuple[str, str] | None) -> Array:
         return np.zeros((*batch, columns + 1, rows), a.dtype)
     if not batch:
         packed = serially(a.size, _one_lu, a)
-    elif crowds.is_crowd(math.prod(batch), rows, columns):
-        packed = crowds.lu(flat_batch(a, batch)).reshape(*batch, columns + 1, rows)
+    elif batched_small.is_crowd(math.prod(batch), rows, columns):
+        packed = batched_small.lu(flat_batch(a, batch)).reshape(*batch, columns + 1, rows)
     else:
         packed = for_each(_one_lu, a)
     if complaint is not None and not (diagonal := lu_diagonal(packed)).all():
@@ -135,7 +135,7 @@ def _solver(one: Callable[..., Array], many: Callable[..., Array]) -> Callable[.
             side_by_side = np.moveaxis(b, -2, 0).reshape(rows, -1)
             x = solve(a.reshape(a.shape[-2:]), side_by_side, *options)
             return np.asarray(np.moveaxis(x.reshape(rows, *batch, columns), 0, -2), order="C")
-        if crowds.is_crowd(count, rows, columns):
+        if batched_small.is_crowd(count, rows, columns):
             x = many(flat_batch(a, batch), flat_batch(b, batch), *options)
             return x.reshape(*batch, rows, columns)
         return for_each(lambda a, b: one(a, b, *options), a, b)
@@ -152,7 +152,7 @@ def _one_triangular(a: Array, b: Array, lower: bool, unit: bool) -> Any:
     return routine("trsm", a.dtype)(1, a, b.T, 1, lower, not flipped, unit).T
 
 
-solve_triangular = _solver(_one_triangular, crowds.substitute)
+solve_triangular = _solver(_one_triangular, batched_small.substitute)
 
 
 def solve_cholesky(factor: Array, b: Array) -> Array:
@@ -170,10 +170,12 @@ def _one_by_lu(packed: Array, b: Array, transposed: bool) -> Array:
 def _many_by_lu(packed: Array, b: Array, transposed: bool) -> Array:
     factors, pivots = packed[:, :-1], packed[:, -1:]
     if transposed:
-        x = crowds.substitute(factors, crowds.substitute(factors, b, True, False), False, True)
+        x = batched_small.substitute(
+            factors, batched_small.substitute(factors, b, True, False), False, True
+        )
         return swap_rows(x, pivots, True)
-    x = crowds.substitute(factors.mT, swap_rows(b, pivots, False), True, True)
-    return crowds.substitute(factors.mT, x, False, False)
+    x = batched_small.substitute(factors.mT, swap_rows(b, pivots, False), True, True)
+    return batched_small.substitute(factors.mT, x, False, False)
 
 
 solve_by_lu = _solver(_one_by_lu, _many_by_lu)

@@ -1,8 +1,9 @@
-"""Powers and the transcendental functions, element by element."""
+"""Powers, exponentials, logarithms, and the trigonometric and hyperbolic functions."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,14 @@ import numpy as np
 from wengert._core.op import Op, Rule, Value
 from wengert._core.shapes import Array
 from wengert._prims.families import Elementwise, Holomorphic
-from wengert._prims.pointwise.arithmetic import absolute, flat, keep, maximum, where
+from wengert._prims.pointwise.arithmetic import absolute, flat, keep, maximum, minimum, where
+from wengert._prims.pointwise.complex import magnitude
 from wengert._prims.shape.copies import clone, is_complex, real
 
 LN2, LN10 = math.log(2), math.log(10)
 
-sqrt = Holomorphic("sqrt", np.sqrt, x=lambda v, out: v / (2 * out))
-rsqrt = Holomorphic(
+sqrt: Op = Holomorphic("sqrt", np.sqrt, x=lambda v, out: v / (2 * out))
+rsqrt: Op = Holomorphic(
     "rsqrt",
     lambda x: 1 / np.sqrt(x),
     lower=lambda x: 1 / sqrt(x),
@@ -26,9 +28,9 @@ reciprocal: Op = Holomorphic(
     "reciprocal", lambda x: 1 / x, lower=lambda x: 1 / x, x=lambda v, out: -v * (out * out)
 )
 
-exp = Holomorphic("exp", np.exp, x=lambda v, out: v * out)
-expm1 = Holomorphic("expm1", np.expm1, x=lambda v, out: v * (out + 1))
-log = Holomorphic("log", np.log, x=lambda v, x: v / x)
+exp: Op = Holomorphic("exp", np.exp, x=lambda v, out: v * out)
+expm1: Op = Holomorphic("expm1", np.expm1, x=lambda v, out: v * (out + 1))
+log: Op = Holomorphic("log", np.log, x=lambda v, x: v / x)
 
 
 def _log1p(x: Array) -> Any:
@@ -40,10 +42,10 @@ def _log1p(x: Array) -> Any:
     return np.where(np.abs(x) < 0.5, near_zero, result)
 
 
-log1p = Holomorphic("log1p", _log1p, node_name="Log1PBackward0", x=lambda v, x: v / (x + 1))
+log1p: Op = Holomorphic("log1p", _log1p, node_name="Log1PBackward0", x=lambda v, x: v / (x + 1))
 # No lowering: log(x) / ln 2 would not be exact at powers of the base.
-log2 = Holomorphic("log2", np.log2, x=lambda v, x: v / (x * LN2))
-log10 = Holomorphic("log10", np.log10, x=lambda v, x: v / (x * LN10))
+log2: Op = Holomorphic("log2", np.log2, x=lambda v, x: v / (x * LN2))
+log10: Op = Holomorphic("log10", np.log10, x=lambda v, x: v / (x * LN10))
 
 _SHORT = 64
 
@@ -61,15 +63,15 @@ def _rounded_once(function: np.ufunc) -> Rule:
 
 sin: Op = Holomorphic("sin", _rounded_once(np.sin), x=lambda v, x: v * cos(x))
 cos: Op = Holomorphic("cos", _rounded_once(np.cos), x=lambda v, x: v * -sin(x))
-tan = Holomorphic(
+tan: Op = Holomorphic(
     "tan", np.tan, lower=lambda x: sin(x) / cos(x), x=lambda v, out: v * (1 + out * out)
 )
-asin = Holomorphic("asin", np.arcsin, x=lambda v, x: v * rsqrt(1 - x * x))
-acos = Holomorphic("acos", np.arccos, x=lambda v, x: v * -rsqrt(1 - x * x))
-atan = Holomorphic("atan", np.arctan, x=lambda v, x: v / (1 + x * x))
+asin: Op = Holomorphic("asin", np.arcsin, x=lambda v, x: v * rsqrt(1 - x * x))
+acos: Op = Holomorphic("acos", np.arccos, x=lambda v, x: v * -rsqrt(1 - x * x))
+atan: Op = Holomorphic("atan", np.arctan, x=lambda v, x: v / (1 + x * x))
 sinh: Op = Holomorphic("sinh", np.sinh, x=lambda v, x: v * cosh(x))
 cosh: Op = Holomorphic("cosh", np.cosh, x=lambda v, x: v * sinh(x))
-tanh = Holomorphic("tanh", np.tanh, x=lambda v, out: v * (1 - out * out))
+tanh: Op = Holomorphic("tanh", np.tanh, x=lambda v, out: v * (1 - out * out))
 
 
 def _over_squared_radius(v: Value, a: Value, b: Value) -> Value:
@@ -85,16 +87,7 @@ atan2 = Elementwise(
 )
 
 
-def _erf(x: Array) -> Array:
-    from scipy import special
-
-    return special.erf(x).astype(x.dtype, copy=False)  # type: ignore[no-any-return]
-
-
-erf = Elementwise("erf", _erf, x=lambda v, x: v * (2 / math.sqrt(math.pi)) * exp(-(x * x)))
-
-
-sigmoid = Holomorphic(
+sigmoid: Op = Holomorphic(
     "sigmoid",
     lambda x: 1.0 / (1.0 + np.exp(-x)),
     lower=lambda x: 1 / (1 + exp(-x)),
@@ -160,4 +153,140 @@ def _power_rule(v: Value, x: Value, exponent: float) -> Value:
 
 power: Op = Holomorphic(
     "power", _power, params=("exponent",), node_name="PowBackward0", lower=_power, x=_power_rule
+)
+
+_HUGE = 2.0**28  # from here on, 1 is lost beside a square, which may overflow
+
+
+def _with_sign_of(x: Value, size: Value) -> Value:
+    return where(x > 0, size, where(x < 0, -size, x))
+
+
+def _asinh(x: Value) -> Value:
+    size = absolute(x)
+    moderate = log1p(size + x * x / (1 + sqrt(1 + x * x)))
+    return _with_sign_of(x, where(size > _HUGE, log(size) + LN2, moderate))
+
+
+def _acosh(x: Value) -> Value:
+    return where(x > _HUGE, log(x) + LN2, log1p(x - 1 + sqrt(x - 1) * sqrt(x + 1)))
+
+
+def _atanh(x: Value) -> Value:
+    size = absolute(x)
+    return _with_sign_of(x, 0.5 * log1p(2 * size / (1 - size)))
+
+
+def _acosh_rule(v: Value, x: Value) -> Value:
+    # One root of the product would take the wrong branch in the left half-plane.
+    return v / (sqrt(x - 1) * sqrt(x + 1)) if is_complex(x) else v * rsqrt((x - 1) * (x + 1))
+
+
+asinh: Op = Holomorphic("asinh", np.arcsinh, lower=_asinh, x=lambda v, x: v * rsqrt(x * x + 1))
+acosh: Op = Holomorphic("acosh", np.arccosh, lower=_acosh, x=_acosh_rule)
+atanh: Op = Holomorphic("atanh", np.arctanh, lower=_atanh, x=lambda v, x: v / ((1 - x) * (1 + x)))
+
+exp2: Op = Holomorphic(
+    "exp2", np.exp2, lower=lambda x: pow_tensor(2.0, x), x=lambda v, out: v * out * LN2
+)
+
+logaddexp2 = Elementwise(
+    "logaddexp2",
+    np.logaddexp2,
+    lower=lambda a, b: where(
+        a == b, a + 1, maximum(a, b) + log1p(exp(-LN2 * absolute(a - b))) / LN2
+    ),
+    a=lambda v, a, b: v * sigmoid((a - b) * LN2),
+    b=lambda v, a, b: v * sigmoid((b - a) * LN2),
+)
+
+
+def _hypot(a: Value, b: Value) -> Value:
+    a, b = absolute(a), absolute(b)
+    longer = maximum(a, b)
+    ratio = keep(minimum(a, b) / longer, longer != 0)
+    return where((a == math.inf) | (b == math.inf), math.inf, longer * sqrt(1 + ratio * ratio))
+
+
+hypot = Elementwise(
+    "hypot",
+    np.hypot,
+    lower=_hypot,
+    a=lambda v, a, out: v * (a / out),
+    b=lambda v, b, out: v * (b / out),
+)
+
+
+def polynomial(x: Value, highest_first: Sequence[float]) -> Value:
+    result = highest_first[0]
+    for coefficient in highest_first[1:]:
+        result = result * x + coefficient
+    return result
+
+
+# The derivative of sin(x) / x, over x, as a polynomial in x * x. It serves for abs(x) < 1.
+_SLOPE_SERIES = [(-1) ** k * 2 * k / math.factorial(2 * k + 1) for k in range(10, 0, -1)]
+
+
+def _sine_ratio(x: Value) -> Value:
+    return where(x == 0, 1.0, sin(x) / x)
+
+
+def _sine_ratio_rule(v: Value, x: Value, out: Value) -> Value:
+    near = magnitude(x) < 1  # where the closed form cancels
+    small = keep(x, near)
+    series = small * polynomial(small * small, _SLOPE_SERIES)
+    return v * where(near, series, (cos(x) - out) / where(near, 1.0, x))
+
+
+sine_ratio: Op = Holomorphic(
+    "sine_ratio", _sine_ratio, node_name="SincBackward0", lower=_sine_ratio, x=_sine_ratio_rule
+)
+
+
+def _logit(x: Value) -> Value:
+    return log(x / (1 - x))
+
+
+logit: Op = Elementwise(
+    "logit",
+    _logit,
+    lower=_logit,
+    x=lambda v, x, out: where(out == out, v / (x * (1 - x)), math.nan),
+)
+
+
+def _times_logarithm(name: str, logarithm: Op, pole: float, node_name: str) -> Op:
+    """`x * logarithm(y)`, which is 0 wherever x is, and has a slope of 0 in y there."""
+
+    def product(x: Value, y: Value) -> Value:
+        return keep(x * logarithm(y), (x != 0) | (y != y))
+
+    def usable(x: Value, y: Value) -> Value:
+        return where((x == 0) & (y <= pole), pole + 1, y)
+
+    return Elementwise(
+        name,
+        product,
+        node_name=node_name,
+        lower=product,
+        x=lambda v, x, y: v * logarithm(usable(x, y)),
+        y=lambda v, x, y: v * x / (usable(x, y) - pole),
+    )
+
+
+xlogy = _times_logarithm("xlogy", log, 0.0, "XlogyBackward0")
+xlog1py = _times_logarithm("xlog1py", log1p, -1.0, "SpecialXlog1PyBackward0")
+
+
+def _entropy(x: Value) -> Value:
+    return where(x < 0, -math.inf, keep(-x * log(x), x != 0))
+
+
+entr = Elementwise(
+    "entr",
+    _entropy,
+    node_name="SpecialEntrBackward0",
+    lower=_entropy,
+    x=lambda v, x: -v * (1 + log(x)),
 )

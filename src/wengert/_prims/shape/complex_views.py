@@ -11,7 +11,7 @@ from wengert._core.shapes import Array
 from wengert._core.views import PartsWindow
 from wengert._prims.families import ViewOp, with_params
 from wengert._prims.pointwise.complex import conjugate, from_parts
-from wengert._prims.shape import as_strided as windows
+from wengert._prims.shape import as_strided
 from wengert._prims.shape.copies import zeros
 
 
@@ -53,33 +53,33 @@ as_complex = ViewOp(
 
 def read_window(x: Value, window: PartsWindow) -> Value:
     if window.base_is_complex:
-        return windows.read_window(as_pairs(x), window.inner)
-    return _from_pairs(windows.read_window(x, window.inner))
+        return as_strided.read_window(as_pairs(x), window.inner)
+    return _from_pairs(as_strided.read_window(x, window.inner))
 
 
 def with_window(whole: Value, window: PartsWindow, part: Value) -> Value:
     if window.base_is_complex:
-        return _from_pairs(windows.with_window(as_pairs(whole), window.inner, part))
-    return windows.with_window(whole, window.inner, as_pairs(part))
+        return _from_pairs(as_strided.with_window(as_pairs(whole), window.inner, part))
+    return as_strided.with_window(whole, window.inner, as_pairs(part))
 
 
 def _pull_window(v: Value, window: PartsWindow) -> Value:
     part = v if window.base_is_complex else _pull_complex(v)
-    piece = _pull(windows.strided, 0, part, window)
+    piece = _pull(as_strided.strided, 0, part, window)
     whole = piece.add(zeros(part, window.inner.base_shape), piece.value)
     return _pull_pairs(whole) if window.base_is_complex else whole
 
 
 def _pull_whole(v: Value, window: PartsWindow) -> Value:
     if window.base_is_complex:
-        return _pull_pairs(_pull(windows.write_window, 0, _pull_complex(v), window))
-    return _pull(windows.write_window, 0, v, window)
+        return _pull_pairs(_pull(as_strided.write_window, 0, _pull_complex(v), window))
+    return _pull(as_strided.write_window, 0, v, window)
 
 
 def _pull_part(v: Value, window: PartsWindow) -> Value:
     if window.base_is_complex:
-        return _pull(windows.write_window, 1, _pull_complex(v), window)
-    return _pull_pairs(_pull(windows.write_window, 1, v, window))
+        return _pull(as_strided.write_window, 1, _pull_complex(v), window)
+    return _pull_pairs(_pull(as_strided.write_window, 1, v, window))
 
 
 def _pull(op: Op, position: int, v: Value, window: PartsWindow) -> Any:
@@ -90,7 +90,7 @@ def _pull(op: Op, position: int, v: Value, window: PartsWindow) -> Any:
 window_op = Op(
     "parts_window", read_window, params=("window",), node_name="AsStridedBackward0", x=_pull_window
 )
-write_window_op = type(windows.write_window)(
+write_window_op = type(as_strided.write_window)(
     "write_parts_window",
     lambda whole, part, window: with_window(whole, window, part),
     params=("window",),

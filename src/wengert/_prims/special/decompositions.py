@@ -6,11 +6,10 @@ These run below autograd, so a branch that is not taken may hold NaN.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 
 from wengert._core.op import Value
 from wengert._prims.pointwise.arithmetic import absolute, floor, maximum, minimum, rint, where
-from wengert._prims.pointwise.math import cos, exp, log, log1p, sin
+from wengert._prims.pointwise.math import cos, exp, log, log1p, polynomial, sin
 from wengert._prims.special import coefficients
 from wengert._prims.special.coefficients import ERFCX_CENTRE, GAMMA_CENTRE, GAMMA_LIMIT
 
@@ -19,13 +18,6 @@ SQRT_HALF = math.sqrt(0.5)
 # B2, B4, ...: as many as Stirling's series needs from GAMMA_LIMIT on, by item size.
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
 _STIRLING = {4: _BERNOULLI[:3], 8: _BERNOULLI}
-
-
-def polynomial(x: Value, highest_first: Sequence[float]) -> Value:
-    result = highest_first[0]
-    for coefficient in highest_first[1:]:
-        result = result * x + coefficient
-    return result
 
 
 def _fitted(table: dict[int, tuple[float, ...]], y: Value, centre: float) -> Value:

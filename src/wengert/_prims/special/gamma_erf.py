@@ -13,9 +13,8 @@ from wengert._core.op import Op, Rule, Value
 from wengert._core.shapes import Array
 from wengert._prims.families import Elementwise
 from wengert._prims.pointwise.arithmetic import where
-from wengert._prims.pointwise.elementary import xlogy
-from wengert._prims.pointwise.math import exp
-from wengert._prims.special import decompositions as approximations
+from wengert._prims.pointwise.math import exp, xlogy
+from wengert._prims.special import decompositions
 from wengert._prims.special.decompositions import SQRT_HALF
 
 _SQRT_PI, _SQRT_2PI = math.sqrt(math.pi), math.sqrt(2 * math.pi)
@@ -48,10 +47,15 @@ def _missing_rule(name: str) -> Rule:
 
 # Error functions
 
+erf = Elementwise(
+    "erf",
+    lambda x: scipy_special().erf(x).astype(x.dtype, copy=False),
+    x=lambda v, x: v * (2 / _SQRT_PI) * exp(-(x * x)),
+)
 erfc = Elementwise(
     "erfc",
     _from_scipy("erfc"),
-    lower=approximations.erfc,
+    lower=decompositions.erfc,
     x=lambda v, x: v * (-2 / _SQRT_PI) * exp(-(x * x)),
 )
 erfinv = Elementwise(
@@ -61,7 +65,7 @@ ndtr = Elementwise(
     "ndtr",
     _from_scipy("ndtr"),
     node_name="SpecialNdtrBackward0",
-    lower=approximations.ndtr,
+    lower=decompositions.ndtr,
     x=lambda v, x: v / _SQRT_2PI * exp(-0.5 * x * x),
 )
 ndtri = Elementwise(
@@ -93,7 +97,7 @@ erfcx = Elementwise(
     "erfcx",
     _from_scipy("erfcx"),
     node_name="SpecialErfcxBackward0",
-    lower=approximations.erfcx,
+    lower=decompositions.erfcx,
     x=_erfcx_rule,
 )
 
@@ -113,7 +117,7 @@ log_ndtr = Elementwise(
     "log_ndtr",
     _from_scipy("log_ndtr"),
     node_name="SpecialLogNdtrBackward0",
-    lower=approximations.log_ndtr,
+    lower=decompositions.log_ndtr,
     x=lambda v, x: v * hazard(-x),
 )
 
@@ -132,12 +136,12 @@ polygamma: Op = Elementwise(
     "polygamma", _polygamma, params=("order",), x=lambda v, x, order: v * polygamma(x, order + 1)
 )
 digamma = Elementwise(
-    "digamma", _from_scipy("psi"), lower=approximations.digamma, x=lambda v, x: v * polygamma(x, 1)
+    "digamma", _from_scipy("psi"), lower=decompositions.digamma, x=lambda v, x: v * polygamma(x, 1)
 )
 lgamma = Elementwise(
     "lgamma",
     lambda x: _gammaln(np.where(x == -math.inf, math.inf, x)),
-    lower=approximations.lgamma,
+    lower=decompositions.lgamma,
     x=lambda v, x: v * digamma(x),
 )
 

@@ -10,8 +10,9 @@ import numpy as np
 from wengert._core.op import Value
 from wengert._core.shapes import Array
 from wengert._prims.families import Elementwise
-from wengert._prims.pointwise.math import erf, exp
+from wengert._prims.pointwise.math import exp
 from wengert._prims.shape.copies import numpy_dtype
+from wengert._prims.special.gamma_erf import erf
 
 # The function is 1 / (1 + exp(x * P(x * x))), where a minimax fit of P leaves an error of 3e-8.
 # P falls steadily beyond the range of the fit, 0 to 6.5, so the tails need no clamp.

@@ -18,10 +18,10 @@ from scipy import sparse
 from wengert._core.shapes import Array, Shape
 from wengert._core.state import quiet
 from wengert._prims.families import Elementwise, Linear, Reduction
-from wengert._prims.indexing import gather_scatter as indexing
-from wengert._prims.linalg import matmul as products
+from wengert._prims.indexing import gather_scatter
+from wengert._prims.linalg import matmul
 from wengert._prims.pointwise import activations
-from wengert._prims.shape import as_strided as windows, complex_views as parts, copies, views
+from wengert._prims.shape import as_strided, complex_views, copies, views
 from wengert.fit._sparsity import sets
 from wengert.fit._sparsity.structure import Step, identity
 
@@ -91,7 +91,7 @@ def _concatenated(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
 
 
 def _window(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
-    return sets.taken(inputs[0], windows.read_window(numbers(inputs[0].shape), *step.params))
+    return sets.taken(inputs[0], as_strided.read_window(numbers(inputs[0].shape), *step.params))
 
 
 def _written(step: Step, inputs: Inputs, places: Array, accumulate: bool) -> Array:
@@ -104,12 +104,12 @@ def _written(step: Step, inputs: Inputs, places: Array, accumulate: bool) -> Arr
 
 
 def _written_window(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
-    return _written(step, inputs, windows.read_window(numbers(step.shape), *step.params), False)
+    return _written(step, inputs, as_strided.read_window(numbers(step.shape), *step.params), False)
 
 
 def _scattered(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
     indices = [each.array for each in step.known[2:] if each is not None]
-    places = indexing.gather.kernel(numbers(step.shape), *indices)
+    places = gather_scatter.gather.kernel(numbers(step.shape), *indices)
     return _written(step, inputs, places, *step.params)
 
 
@@ -210,8 +210,18 @@ def _same(x: Array) -> Array:
     return x
 
 
-_WRITES = {identity(windows.write_window): _written_window, identity(indexing.scatter): _scattered}
-_MOVES = (views.reshape, views.permute, views.expand, views.subscript, copies.flip, indexing.gather)
+_WRITES = {
+    identity(as_strided.write_window): _written_window,
+    identity(gather_scatter.scatter): _scattered,
+}
+_MOVES = (
+    views.reshape,
+    views.permute,
+    views.expand,
+    views.subscript,
+    copies.flip,
+    gather_scatter.gather,
+)
 _RULES: dict[Any, Callable[..., Array]] = {
     **_WRITES,
     **dict.fromkeys(map(identity, _MOVES), _moved),
@@ -219,13 +229,13 @@ _RULES: dict[Any, Callable[..., Array]] = {
     **dict.fromkeys(map(identity, (activations.softmax, activations.log_softmax)), _along_dims),
     identity(copies.copy): _overwritten,
     identity(copies.concatenate): _concatenated,
-    identity(windows.strided): _window,
-    identity(parts.as_pairs): _paired,
-    identity(parts.as_complex): _unpaired,
-    identity(products.matmul): _product(_same, _same),
-    identity(products.linear): _product(_same, lambda weight: weight.mT),
-    identity(products.matrix_vector): _product(_same, lambda b: b[:, None]),
-    identity(products.dot): _product(lambda a: a[None], lambda b: b[:, None]),
+    identity(as_strided.strided): _window,
+    identity(complex_views.as_pairs): _paired,
+    identity(complex_views.as_complex): _unpaired,
+    identity(matmul.matmul): _product(_same, _same),
+    identity(matmul.linear): _product(_same, lambda weight: weight.mT),
+    identity(matmul.matrix_vector): _product(_same, lambda b: b[:, None]),
+    identity(matmul.dot): _product(lambda a: a[None], lambda b: b[:, None]),
 }
 
 

@@ -14,9 +14,9 @@ from wengert._core.shapes import Array, Shape
 from wengert._core.sweep import rule_values, shape_of
 from wengert._core.tensor import Tensor, from_python
 from wengert._prims.families import Linear
-from wengert._prims.linalg import matmul as products
+from wengert._prims.linalg import matmul
 
-PRODUCTS = (products.matmul, products.matrix_vector, products.dot, products.linear)
+PRODUCTS = (matmul.matmul, matmul.matrix_vector, matmul.dot, matmul.linear)
 
 
 def identity(op: Op) -> tuple[str, Any]:

@@ -11,7 +11,7 @@ from wengert._ops import xlogy
 from wengert._ops.support.promotion import require_floating
 from wengert._ops.support.registry import checked, shown_as
 from wengert._prims.indexing.gather_scatter import demand
-from wengert._prims.nn import nll as labels
+from wengert._prims.nn import nll
 from wengert._prims.pointwise import activations
 from wengert.nn.functional._activations import logsigmoid
 from wengert.nn.functional._linear import linear
@@ -138,9 +138,9 @@ def _label_loss(
         raise RuntimeError(f"expected a weight of {log_p.dtype}, but found {weight.dtype}")
     target = target.long()
     if reduction == "mean" and weight is None and not smoothing:
-        return apply(labels.mean_loss, (log_p, target), (ignored,))
+        return apply(nll.mean_loss, (log_p, target), (ignored,))
     weighted = log_p if weight is None else log_p * weight
-    likelihoods = apply(labels.pick, (weighted, target), (ignored,))
+    likelihoods = apply(nll.pick, (weighted, target), (ignored,))
     if smoothing:
         uniform = weighted.mean(-1).masked_fill(target == ignored, 0)
         likelihoods = (1 - smoothing) * likelihoods + smoothing * uniform
@@ -151,7 +151,7 @@ def _label_loss(
     if weight is None:
         total = (target != ignored).sum(dtype=log_p.dtype)
     else:
-        total = apply(labels.pick, (weight.expand_as(log_p), target), (ignored,)).sum()
+        total = apply(nll.pick, (weight.expand_as(log_p), target), (ignored,)).sum()
     return likelihoods.sum() / -total
 
 

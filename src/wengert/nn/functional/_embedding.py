@@ -8,7 +8,7 @@ from wengert._core.grad_mode import no_grad
 from wengert._core.tensor import Tensor
 from wengert._ops import arange, ones_like, searchsorted, where
 from wengert._ops.support.registry import checked, shown_as
-from wengert._prims.indexing import gather_scatter as indexing
+from wengert._prims.indexing import gather_scatter
 
 
 def refuse_sparse(sparse: bool) -> None:
@@ -59,10 +59,10 @@ def embedding(
         )
     indices, padding = input.long(), padding_row(padding_idx, len(weight))
     bounds = 0, len(weight), IndexError, "the embedding (index out of range in self)"
-    apply(indexing.require_within, (indices,), bounds)
+    apply(gather_scatter.require_within, (indices,), bounds)
     if max_norm is not None:
         _shrink_rows(indices, weight, max_norm, norm_type)
-    rows = apply(indexing.gather, (weight, indices))
+    rows = apply(gather_scatter.gather, (weight, indices))
     if scale_grad_by_freq:
         frozen = rows.detach()
         rows = frozen + (rows - frozen) / _occurrences(indices, weight)[indices][..., None]
@@ -78,7 +78,7 @@ def _bag_numbers(input: Tensor, offsets: Tensor | None, include_last: bool) -> t
     if input.ndim != 1 or offsets is None or offsets.ndim != 1:
         raise ValueError("input has to be 2D without offsets, or 1D with a 1D tensor of offsets")
     in_order = (offsets[:1] == 0).all() & (offsets[1:] >= offsets[:-1]).all()
-    indexing.demand(
+    gather_scatter.demand(
         in_order & (offsets <= len(input)).all(), "offsets must rise from 0 to at most len(input)"
     )
     count = len(offsets) - include_last

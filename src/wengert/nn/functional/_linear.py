@@ -9,8 +9,8 @@ from wengert._core.dispatch import apply, apply_to
 from wengert._core.tensor import Tensor
 from wengert._ops.support.registry import checked, shown_as
 from wengert._ops.tensors.creation import arange
-from wengert._prims.indexing import gather_scatter as indexing
-from wengert._prims.linalg import matmul as products
+from wengert._prims.indexing import gather_scatter
+from wengert._prims.linalg import matmul
 from wengert._prims.shape import views
 
 
@@ -26,9 +26,9 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if shape[-1:] != sizes[1:] or bias._shape != sizes[:1] or input.dtype is not dtype:
         return input.matmul(weight.t()) + bias  # an unusual shape, or an error to report
     if len(shape) == 2:
-        return apply(products.linear, (input, weight, bias))
+        return apply(matmul.linear, (input, weight, bias))
     rows = apply_to(views.reshape, input, ((math.prod(shape[:-1]), shape[-1]),))
-    result = apply(products.linear, (rows, weight, bias))
+    result = apply(matmul.linear, (rows, weight, bias))
     return shown_as(apply_to(views.reshape, result, ((*shape[:-1], sizes[0]),)), "ViewBackward0")
 
 
@@ -53,5 +53,5 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
         raise RuntimeError(f"one_hot is only applicable to int64 indices, not {tensor.dtype}")
     count = int(tensor.max()) + 1 if num_classes == -1 else num_classes
     message = f"Class values must be non-negative and smaller than num_classes, which is {count}."
-    indexing.demand((tensor >= 0) & (tensor < count), message)
+    gather_scatter.demand((tensor >= 0) & (tensor < count), message)
     return (tensor[..., None] == arange(count)).long()

@@ -9,7 +9,7 @@ from wengert._compiler.backend.codegen import operations
 from wengert._compiler.backend.codegen.builder import Code, Source, Variable, register_type
 from wengert._compiler.backend.codegen.kernel import Launch, part_count
 from wengert._compiler.backend.codegen.stacks import BATCH, COLUMNS, ROWS, matrices, words_in_parts
-from wengert._compiler.backend.passes import access_patterns as patterns
+from wengert._compiler.backend.passes import access_patterns
 from wengert._compiler.backend.passes.buffers import Memory
 from wengert._compiler.backend.passes.nodes import FLOAT64, DType, Node
 
@@ -39,7 +39,7 @@ class Scan(NamedTuple):
 
 def launch_scan(node: Node, memory: Memory, vector_bytes: int) -> Launch:
     shape = node.detail.shapes[0]
-    is_adjacent = patterns.strides_of(node.operands[0].pattern, shape)[COLUMNS] == 1
+    is_adjacent = access_patterns.strides_of(node.operands[0].pattern, shape)[COLUMNS] == 1
     widest = min(vector_bytes // node.dtype.itemsize, shape[COLUMNS]) if is_adjacent else 1
     lanes = 1 << widest.bit_length() - 1
     work = _WORK_PER_STEP * node.size / lanes

@@ -13,7 +13,7 @@ from wengert._compiler import ir
 from wengert._compiler.backend.codegen import operations
 from wengert._compiler.backend.codegen.kernel import Launch, part_count, ranges
 from wengert._compiler.backend.codegen.loop_nest import SHUFFLED_STRIDES, Nest, Statement, Walk
-from wengert._compiler.backend.passes import access_patterns as patterns
+from wengert._compiler.backend.passes import access_patterns
 from wengert._compiler.backend.passes.access_patterns import Pattern
 from wengert._compiler.backend.passes.algebra import literal
 from wengert._compiler.backend.passes.buffers import Address, Memory
@@ -92,7 +92,7 @@ def launch_combination(
     """Reduces evenly spaced partial results to the node's."""
     dtype, count, place = node.dtype, len(partials), memory.address(node)
     step = (partials[1].offset - partials[0].offset) // dtype.itemsize
-    read, written = (patterns.merged([(count, s), (node.size, 1)]) for s in (step, 0))
+    read, written = (access_patterns.merged([(count, s), (node.size, 1)]) for s in (step, 0))
     statements = (Statement("load", dtype, walk=0), Statement(op, dtype, (0,), 1))
     body = _Body(count * node.size, ((dtype, read), (dtype, written)), statements)
     nest, trips, work = _plan(body, vector_bytes)
@@ -105,7 +105,7 @@ def launch_combination(
 def _fill(reduction: str, dtype: DType, place: Address, count: int, vector_bytes: int) -> Launch:
     start = operations.identity(REDUCTIONS[reduction], dtype) + 0
     statements = (Statement("literal", dtype, number=start), Statement("store", dtype, (0,), 0))
-    body = _Body(count, ((dtype, patterns.dense(count)),), statements)
+    body = _Body(count, ((dtype, access_patterns.dense(count)),), statements)
     nest, trips, work = _plan(body, vector_bytes)
     return Launch(nest, [trips, 1, place], work)
 
@@ -171,9 +171,9 @@ class _Describer:
 @lru_cache(maxsize=1024)
 def _plan(body: _Body, vector_bytes: int) -> tuple[Nest, int, float]:
     """The nest, the trips of its outermost loop, and its work."""
-    cuts = frozenset[int]().union(*(patterns.cuts_of(pattern) for _, pattern in body.walks))
-    extents = patterns.extents_of(cuts, body.steps) or (1,)
-    strides = [patterns.strides_of(pattern, extents) for _, pattern in body.walks]
+    cuts = frozenset[int]().union(*(access_patterns.cuts_of(pattern) for _, pattern in body.walks))
+    extents = access_patterns.extents_of(cuts, body.steps) or (1,)
+    strides = [access_patterns.strides_of(pattern, extents) for _, pattern in body.walks]
     sizes = [s.dtype.itemsize for s in body.statements if s.dtype.kind == "f"]
     sizes = sizes or [max(4, s.dtype.itemsize) for s in body.statements]
     native = max(2, vector_bytes // max(4, min(sizes)))

@@ -12,7 +12,7 @@ from wengert._compiler.backend.codegen.dots import Dots
 from wengert._compiler.backend.codegen.kernel import SCRATCH_BYTES, Launch, part_count, ranges
 from wengert._compiler.backend.codegen.loop_nest_plan import launch_combination
 from wengert._compiler.backend.codegen.matmul import Tiled
-from wengert._compiler.backend.passes import access_patterns as patterns, matmul as products
+from wengert._compiler.backend.passes import access_patterns, matmul
 from wengert._compiler.backend.passes.buffers import Address, Memory
 from wengert._compiler.backend.passes.matmul import Sizes
 from wengert._compiler.backend.passes.nodes import FLOAT32, DType, Node
@@ -44,7 +44,7 @@ class _Problem(NamedTuple):
 
 def choose_kernels(nodes: list[Node], target: Target) -> dict[Node, Product]:
     """For each product the fastest kernel, or one that a larger product needs anyway."""
-    problems = {node: _Problem(node.detail, node.dtype, products.by_dots(node)) for node in nodes}
+    problems = {node: _Problem(node.detail, node.dtype, matmul.by_dots(node)) for node in nodes}
     times = {
         problem: {k: count * k.cycles(problem.sizes) for k in _candidates(problem, target)}
         for problem, count in Counter(problems.values()).items()
@@ -77,7 +77,7 @@ def _candidates(problem: _Problem, target: Target) -> list[Product]:
             and columns <= min(sizes.n, widest)
             and (rows + 1) * columns <= registers
         ]
-    lanes = products.lanes_across(sizes.n, widest)
+    lanes = matmul.lanes_across(sizes.n, widest)
     is_long = dtype == FLOAT32 and sizes.k > LONG_PRODUCT
     return [
         Tiled(dtype, rows, vectors, lanes, is_long)
@@ -90,8 +90,8 @@ def _packs(node: Node, kernel: Product) -> bool:
     _, m, k, n = sizes = node.detail
     if isinstance(kernel, Dots) or m < PACKING_TILES * kernel.rows:
         return False
-    stride, size = products.matrices_of(node.operands[1], k, n).row_stride, node.dtype.itemsize
-    terms = -(-k // products.term_parts(sizes))
+    stride, size = matmul.matrices_of(node.operands[1], k, n).row_stride, node.dtype.itemsize
+    terms = -(-k // matmul.term_parts(sizes))
     is_spread = stride > kernel.columns and terms * stride * size > CACHED_BYTES
     return is_spread and 2 * terms * kernel.columns * size <= SCRATCH_BYTES
 
@@ -100,15 +100,17 @@ def launch_matmul(node: Node, kernel: Product, memory: Memory, vector_bytes: int
     _, m, k, n = node.detail
     accesses, size = [node.read(), *node.operands], node.dtype.itemsize
     shapes = [(m, n), (m, k), (k, n), (m, n)]
-    matrices = [products.matrices_of(x, *shape) for x, shape in zip(accesses, shapes, strict=False)]
-    batch = products.batch_extents([x.batch for x in matrices])
+    matrices = [matmul.matrices_of(x, *shape) for x, shape in zip(accesses, shapes, strict=False)]
+    batch = matmul.batch_extents([x.batch for x in matrices])
     assert batch is not None
-    batch = (1, 1, *batch)[-products.BATCH_LOOPS :]
-    strides = [[s * size for s in (*patterns.strides_of(x[0], batch), *x[1:])] for x in matrices]
+    batch = (1, 1, *batch)[-matmul.BATCH_LOOPS :]
+    strides = [
+        [s * size for s in (*access_patterns.strides_of(x[0], batch), *x[1:])] for x in matrices
+    ]
     starts = list(map(memory.start_of, accesses))
 
     work, packs = 2 * kernel.cycles(node.detail), _packs(node, kernel)
-    cuts = _cuts((*batch, m, k, n), kernel, work, products.term_parts(node.detail), packs)
+    cuts = _cuts((*batch, m, k, n), kernel, work, matmul.term_parts(node.detail), packs)
     results, after = [starts[0]], []
     if len(cuts[_K]) > 1:
         results = memory.partial_results([node], len(cuts[_K]))[0]

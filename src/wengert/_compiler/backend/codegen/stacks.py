@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from wengert._compiler.backend.codegen.builder import Code, Term, register_type
 from wengert._compiler.backend.codegen.kernel import ranges
-from wengert._compiler.backend.passes import access_patterns as patterns
+from wengert._compiler.backend.passes import access_patterns
 from wengert._compiler.backend.passes.buffers import Address, Memory
 from wengert._compiler.backend.passes.nodes import DType, Node
 
@@ -55,8 +55,8 @@ def words_in_parts(
     """The words of up to `count` calls, which divide an axis in whole units."""
     shapes, size = node.detail.shapes, node.dtype.itemsize
     starts = [memory.address(node), *map(memory.start_of, node.operands)]
-    steps = [patterns.row_major(shapes[0])]
-    steps += map(patterns.strides_of, [each.pattern for each in node.operands], shapes[1:])
+    steps = [access_patterns.row_major(shapes[0])]
+    steps += map(access_patterns.strides_of, [each.pattern for each in node.operands], shapes[1:])
     calls = []
     for part in ranges(shapes[0][axis], count, unit):
         words: list[int | Address] = [*shapes[0]]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from wengert._compiler.backend.codegen.builder import Code, Source, Term
 from wengert._compiler.backend.codegen.kernel import Launch, part_count, ranges
-from wengert._compiler.backend.passes import access_patterns as patterns
+from wengert._compiler.backend.passes import access_patterns
 from wengert._compiler.backend.passes.buffers import Address, Memory
 from wengert._compiler.backend.passes.layouts import unit_stride_axis
 from wengert._compiler.backend.passes.matmul import BATCH_LOOPS
@@ -59,7 +59,7 @@ class Transpose(NamedTuple):
 
 def launch_transpose(node: Node, memory: Memory, vector_bytes: int) -> Launch:
     (source,), size = node.operands, node.dtype.itemsize
-    in_result = patterns.row_major([extent for extent, _ in source.pattern])
+    in_result = access_patterns.row_major([extent for extent, _ in source.pattern])
     axes = [(n, s * size, t * size) for (n, s), t in zip(source.pattern, in_result, strict=True)]
     row_axis = unit_stride_axis(source)
     assert row_axis is not None

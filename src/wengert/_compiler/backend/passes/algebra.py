@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wengert._compiler.backend.passes import access_patterns as patterns
+from wengert._compiler.backend.passes import access_patterns
 from wengert._compiler.backend.passes.access_patterns import Pattern
 from wengert._compiler.backend.passes.nodes import (
     FLOAT32,
@@ -68,7 +68,7 @@ class Algebra:
         access = self.node(op, operands, size, dtype, (place, detail))
         node = access.node
         node.pattern, node.offset = place
-        node.count, node.detail = patterns.length(node.pattern), detail
+        node.count, node.detail = access_patterns.length(node.pattern), detail
         return access
 
     def constant(self, array: NDArray[Any]) -> Access:
@@ -77,25 +77,31 @@ class Algebra:
             return Node("constant", (), flat.size, flat.dtype, flat).read()
         content = flat.tobytes()
         if flat.size > 1 and content == content[: flat.itemsize] * flat.size:
-            return Access(self.constant(flat[:1]).node, patterns.repeated(flat.size), 0)
+            return Access(self.constant(flat[:1]).node, access_patterns.repeated(flat.size), 0)
         key = (content, flat.dtype)
         if key not in self._known:
             self._known[key] = Node("constant", (), flat.size, flat.dtype, flat).read()
         return self._known[key]
 
     def full(self, count: int, number: float, dtype: DType) -> Access:
-        return Access(self.constant(np.array(number, dtype)).node, patterns.repeated(count), 0)
+        return Access(
+            self.constant(np.array(number, dtype)).node, access_patterns.repeated(count), 0
+        )
 
     def copy(self, x: Access) -> Access:
         """The same elements, one after the other in memory."""
-        return x if x.is_whole else self.node("copy", (x,), patterns.length(x.pattern), x[0].dtype)
+        return (
+            x
+            if x.is_whole
+            else self.node("copy", (x,), access_patterns.length(x.pattern), x[0].dtype)
+        )
 
     def shaped(self, x: Access, shape: tuple[int, ...]) -> Access:
         """The same elements, with one stride for each axis of the shape."""
-        return x if patterns.strides_along(x.pattern, shape) is not None else self.copy(x)
+        return x if access_patterns.strides_along(x.pattern, shape) is not None else self.copy(x)
 
     def view(self, x: Access, pattern: Pattern, offset: int) -> Access:
-        composed = patterns.compose(x.pattern, pattern, offset)
+        composed = access_patterns.compose(x.pattern, pattern, offset)
         if composed is None or _rereads_strided(x.pattern, pattern):
             return Access(self.copy(x).node, pattern, offset)
         access = Access(x.node, composed[0], x.offset + composed[1])
@@ -111,10 +117,12 @@ class Algebra:
             base, part = node.operands
             if (node.pattern, node.offset) == (pattern, offset):
                 return part
-            if not patterns.disjoint(node.pattern, node.offset, pattern, offset):
+            if not access_patterns.disjoint(node.pattern, node.offset, pattern, offset):
                 break
             if literal(base) is not None:
-                return Access(base.node, patterns.repeated(patterns.length(pattern)), 0)
+                return Access(
+                    base.node, access_patterns.repeated(access_patterns.length(pattern)), 0
+                )
             if base.node.op != "update" or not base.is_whole:
                 break
             node = base.node
@@ -122,10 +130,10 @@ class Algebra:
 
     def in_one_nest(self, operands: tuple[Access, ...], fixed: Pattern = ()) -> tuple[Access, ...]:
         """The operands, with a copy for each that cannot be walked in the loops of the others."""
-        cuts, result = patterns.cuts_of(fixed), []
+        cuts, result = access_patterns.cuts_of(fixed), []
         for access in operands:
-            joint = cuts | patterns.cuts_of(access.pattern)
-            if patterns.nestable(joint):
+            joint = cuts | access_patterns.cuts_of(access.pattern)
+            if access_patterns.nestable(joint):
                 cuts = joint
             else:
                 access = self.copy(access)
@@ -138,7 +146,7 @@ class Algebra:
         operands = self.in_one_nest(operands)
         walks, restoring = _without_shared_repeats(tuple(access.pattern for access in operands))
         operands = tuple(Access(a[0], walk, a[2]) for a, walk in zip(operands, walks, strict=True))
-        result = self._simplest(op, operands, patterns.length(walks[0]), dtype)
+        result = self._simplest(op, operands, access_patterns.length(walks[0]), dtype)
         return result if restoring is None else self.view(result, restoring, 0)
 
     def _simplest(self, op: str, operands: tuple[Access, ...], size: int, dtype: DType) -> Access:
@@ -195,14 +203,14 @@ class Algebra:
             return self.constant(
                 np.asarray(combine.reduce(_elements(x).reshape(shape), axes, dtype))
             )
-        place = patterns.packed(shape, kept)
+        place = access_patterns.packed(shape, kept)
         total = FLOAT64 if op == "sum" and dtype == FLOAT32 and terms > LONG_SUM else dtype
         result = self.placed(op, self.in_one_nest((x,), place), size, total, (place, 0))
         return self.pointwise("cast", (result,), dtype)
 
     def update(self, base: Access, part: Access, pattern: Pattern, offset: int) -> Access:
-        size = patterns.length(base.pattern)
-        if pattern == patterns.dense(size):
+        size = access_patterns.length(base.pattern)
+        if pattern == access_patterns.dense(size):
             return part
         operands = (base, *self.in_one_nest((part,), pattern))
         return self.placed("update", operands, size, base.node.dtype, (pattern, offset))
@@ -212,7 +220,9 @@ def _rereads_strided(walk: Pattern, view: Pattern) -> bool:
     """As sliding windows over a transposed array do. They are better taken from a copy."""
     if len(walk) < 2 or len(view) < 2 or walk[-1][1] in (0, 1) or view[-1][1] != 1:
         return False
-    return math.prod(extent for extent, stride in view if stride) >= 2 * patterns.length(walk)
+    return math.prod(extent for extent, stride in view if stride) >= 2 * access_patterns.length(
+        walk
+    )
 
 
 @lru_cache(maxsize=4096)
@@ -220,17 +230,19 @@ def _without_shared_repeats(
     walks: tuple[Pattern, ...],
 ) -> tuple[tuple[Pattern, ...], Pattern | None]:
     """The walks without the axes along which all repeat, and the view that brings those back."""
-    cuts = frozenset[int]().union(*map(patterns.cuts_of, walks))
-    extents = patterns.extents_of(cuts, patterns.length(walks[0]))
-    strides = [patterns.strides_of(walk, extents) for walk in walks]
+    cuts = frozenset[int]().union(*map(access_patterns.cuts_of, walks))
+    extents = access_patterns.extents_of(cuts, access_patterns.length(walks[0]))
+    strides = [access_patterns.strides_of(walk, extents) for walk in walks]
     kept = [any(along_axis) for along_axis in zip(*strides, strict=True)]
     if all(kept):
         return walks, None
     shorter = tuple(
-        patterns.merged((n, s) for n, s, keep in zip(extents, walk, kept, strict=True) if keep)
+        access_patterns.merged(
+            (n, s) for n, s, keep in zip(extents, walk, kept, strict=True) if keep
+        )
         for walk in strides
     )
-    return shorter, patterns.packed(extents, kept)
+    return shorter, access_patterns.packed(extents, kept)
 
 
 def _elements(constant: Access) -> NDArray[Any]:

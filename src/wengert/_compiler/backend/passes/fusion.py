@@ -11,7 +11,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from typing import Literal
 
-from wengert._compiler.backend.passes import access_patterns as patterns
+from wengert._compiler.backend.passes import access_patterns
 from wengert._compiler.backend.passes.nodes import (
     COSTS,
     IN_PLACE,
@@ -45,7 +45,7 @@ class Group:
         self.kind = kind
         self.index = index
         self.count = count
-        self.cuts: patterns.Cuts = frozenset()
+        self.cuts: access_patterns.Cuts = frozenset()
         self.nodes: dict[Node, None] = {}  # in order
         self.depths: dict[Node, int] = {}  # the costliest chain in the group that leads to each
         self.stored: set[Node] = set()
@@ -80,7 +80,7 @@ class _Fuser:
         self.last_read = dict.fromkeys(self.readers, 0)
         self.waiting: set[Node] = set()
         self.recomputed: dict[Node, int] = {}  # with the cost of doing so
-        self.cuts: dict[Node, patterns.Cuts] = {}
+        self.cuts: dict[Node, access_patterns.Cuts] = {}
         self._find_waiting(ordered.nodes)
 
     def _find_waiting(self, nodes: list[Node]) -> None:
@@ -94,12 +94,12 @@ class _Fuser:
             if node.op in STANDALONE:
                 continue
             walks = [access.pattern for access in node.operands[node.op in IN_PLACE :]]
-            cuts = patterns.cuts_of(node.pattern).union(*map(patterns.cuts_of, walks))
+            cuts = access_patterns.cuts_of(node.pattern).union(*map(access_patterns.cuts_of, walks))
             for source, _, _ in node.operands:
                 if source in self.readers and node.op in STREAMED:
                     self.readers[source].append(node)
                 if source in self.waiting:
-                    if patterns.nestable(cuts | self.cuts[source]):
+                    if access_patterns.nestable(cuts | self.cuts[source]):
                         cuts |= self.cuts[source]
                     else:
                         self.waiting.remove(source)
@@ -239,7 +239,7 @@ class _Fuser:
             return False
         if root.op in IN_PLACE and not _may_share_loop(root, group.walks[self.owners[root]]):
             return False
-        return patterns.nestable(group.cuts | self.cuts[root])
+        return access_patterns.nestable(group.cuts | self.cuts[root])
 
     def finish(self) -> list[Group]:
         """Split long runs of scalars, find what has to be stored, and drop what nothing needs."""

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 
 from wengert._compiler import ir
-from wengert._compiler.backend.passes import access_patterns as patterns
+from wengert._compiler.backend.passes import access_patterns
 from wengert._compiler.backend.passes.algebra import Algebra
 from wengert._compiler.backend.passes.nodes import BOOL, INT64, Access
 
 
 def in_range(algebra: Algebra, index: Access, extent: int) -> Access:
-    count = patterns.length(index.pattern)
+    count = access_patterns.length(index.pattern)
     low = algebra.pointwise("ge", (index, algebra.full(count, -extent, INT64)), BOOL)
     high = algebra.pointwise("lt", (index, algebra.full(count, extent, INT64)), BOOL)
     return algebra.pointwise("bitwise_and", (low, high), BOOL)
@@ -19,28 +19,28 @@ def in_range(algebra: Algebra, index: Access, extent: int) -> Access:
 
 def gather(algebra: Algebra, x: Access, shape: ir.Shape, indices: list[Access]) -> Access:
     x = algebra.shaped(x, shape)
-    strides = patterns.strides_of(x.pattern, shape)
+    strides = access_patterns.strides_of(x.pattern, shape)
     walk, shifts = _addresses(algebra, shape, strides, indices)
     source = Access(x.node, walk, x.offset)
     if not any(strides[: len(indices)]):
         return source
     operands = (source, *algebra.in_one_nest((shifts,), walk))
-    return algebra.node("gather", operands, patterns.length(walk), x.node.dtype)
+    return algebra.node("gather", operands, access_patterns.length(walk), x.node.dtype)
 
 
 def scatter(
     algebra: Algebra, x: Access, shape: ir.Shape, part: Access, indices: list[Access], add: bool
 ) -> Access:
-    walk, shifts = _addresses(algebra, shape, patterns.row_major(shape), indices)
+    walk, shifts = _addresses(algebra, shape, access_patterns.row_major(shape), indices)
     operands = (x, *algebra.in_one_nest((part, shifts), walk))
     return algebra.placed("scatter", operands, math.prod(shape), x.node.dtype, (walk, 0), add)
 
 
 def _addresses(
     algebra: Algebra, shape: ir.Shape, strides: ir.Shape, indices: list[Access]
-) -> tuple[patterns.Pattern, Access]:
+) -> tuple[access_patterns.Pattern, Access]:
     """The walk over the first slice, once for each index, and how far to shift each step of it."""
-    count = patterns.length(indices[0].pattern)
+    count = access_patterns.length(indices[0].pattern)
 
     def apply(op: str, *operands: Access | int) -> Access:
         accesses = (algebra.full(count, a, INT64) if isinstance(a, int) else a for a in operands)
@@ -52,5 +52,5 @@ def _addresses(
         safe = apply("where", in_range(algebra, index, extent), wrapped, 0)
         shifts = apply("add", apply("mul", safe, stride), shifts)
     trailing = list(zip(shape, strides, strict=True))[len(indices) :]
-    each_step = patterns.merged([(count, 1), (math.prod(shape[len(indices) :]), 0)])
-    return patterns.merged([(count, 0), *trailing]), algebra.view(shifts, each_step, 0)
+    each_step = access_patterns.merged([(count, 1), (math.prod(shape[len(indices) :]), 0)])
+    return access_patterns.merged([(count, 0), *trailing]), algebra.view(shifts, each_step, 0)

@@ -6,7 +6,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 
-from wengert._compiler.backend.passes import matmul as products
+from wengert._compiler.backend.passes import matmul
 from wengert._compiler.backend.passes.algebra import Algebra
 from wengert._compiler.backend.passes.matmul import Sizes, as_matrices, matrices_of, transposed
 from wengert._compiler.backend.passes.nodes import POINTWISE, STREAMED, Access, Node, Program
@@ -54,7 +54,7 @@ def mark_transpositions(nodes: list[Node]) -> None:
 def unit_stride_axis(access: Access) -> int | None:
     """If copying this walk is a batch of transpositions, the axis to swap with the last."""
     axes, side = access.pattern, SMALLEST_TRANSPOSED_SIDE
-    if access.node.dtype.itemsize not in (4, 8) or not 2 <= len(axes) <= 2 + products.BATCH_LOOPS:
+    if access.node.dtype.itemsize not in (4, 8) or not 2 <= len(axes) <= 2 + matmul.BATCH_LOOPS:
         return None
     if axes[-1][0] < side or axes[-1][1] in (0, 1):
         return None
@@ -98,7 +98,7 @@ def _flip_for_readers(program: Program, nodes: list[Node]) -> None:
 def _cycles(product: Node, lanes: int, sharers: int) -> float:
     """For one matrix, roughly. Vectors run along the rows of b; its sharers pack it once."""
     _, m, k, n = product.detail
-    width = products.lanes_across(n, lanes)
+    width = matmul.lanes_across(n, lanes)
     packing = k * n * (0.5 if k * n < _FAR_COUNT else 2) / sharers
     packing *= matrices_of(product.operands[1], k, n).column_stride != 1
     return float(m * k * -(-n // width) / 2 + packing)
@@ -106,8 +106,8 @@ def _cycles(product: Node, lanes: int, sharers: int) -> float:
 
 def _dot_cycles(product: Node, lanes: int) -> float:
     (_, m, k, n), (a, b) = product.detail, product.operands
-    is_short = k <= products.TERMS_PER_PART * products.term_parts(product.detail)
-    suits = matrices_of(b, k, n).row_stride == 1 and products.by_dots(product)
+    is_short = k <= matmul.TERMS_PER_PART * matmul.term_parts(product.detail)
+    suits = matrices_of(b, k, n).row_stride == 1 and matmul.by_dots(product)
     if not (suits and is_short and k >= lanes):
         return math.inf
     packing = 0 if matrices_of(a, m, k).column_stride == 1 else m * k
@@ -120,7 +120,7 @@ def _prepare_for_tiles(node: Node, algebra: Algebra, lanes: int, sharers: Counte
     flipped, plain = _cycles(product, lanes, sharers[a]) + m * n, _cycles(node, lanes, sharers[b])
     if _dot_cycles(node, lanes) < min(flipped, plain):
         if matrices_of(a, m, k).column_stride != 1:
-            node.replace_operand(0, products.packed(algebra, a, m, k))
+            node.replace_operand(0, matmul.packed(algebra, a, m, k))
         return
     if flipped < plain:
         node.op, node.operands, node.detail = "copy", (transposed(product.read(), n, m),), None
@@ -128,7 +128,7 @@ def _prepare_for_tiles(node: Node, algebra: Algebra, lanes: int, sharers: Counte
         product = node
     (_, _, k, n), b = product.detail, product.operands[1]
     if matrices_of(b, k, n).column_stride != 1:
-        product.replace_operand(1, products.packed(algebra, b, k, n))
+        product.replace_operand(1, matmul.packed(algebra, b, k, n))
 
 
 def _take_in_additions(program: Program, nodes: list[Node]) -> None:
@@ -150,7 +150,7 @@ def _take_in_additions(program: Program, nodes: list[Node]) -> None:
 def _can_add(product: Node, addend: Access) -> bool:
     (_, m, k, n), (a, b) = product.detail, product.operands
     added = as_matrices(addend.pattern, m, n)
-    if added is None or added.column_stride != 1 or products.by_dots(product):
+    if added is None or added.column_stride != 1 or matmul.by_dots(product):
         return False
     batches = [matrices_of(a, m, k).batch, matrices_of(b, k, n).batch]
-    return products.batch_extents([*batches, added.batch]) is not None
+    return matmul.batch_extents([*batches, added.batch]) is not None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import NamedTuple
 
-from wengert._compiler.backend.passes import access_patterns as patterns
+from wengert._compiler.backend.passes import access_patterns
 from wengert._compiler.backend.passes.access_patterns import Pattern
 from wengert._compiler.backend.passes.algebra import Algebra
 from wengert._compiler.backend.passes.nodes import Access, Node
@@ -37,15 +37,15 @@ class Matrices(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def as_matrices(pattern: Pattern, rows: int, columns: int) -> Matrices | None:
-    cuts = frozenset(cut // (rows * columns) for cut in patterns.cuts_of(pattern)) - {0}
-    count = patterns.length(pattern) // (rows * columns)
-    if not patterns.nestable(cuts | {count}):
+    cuts = frozenset(cut // (rows * columns) for cut in access_patterns.cuts_of(pattern)) - {0}
+    count = access_patterns.length(pattern) // (rows * columns)
+    if not access_patterns.nestable(cuts | {count}):
         return None
-    batch = patterns.extents_of(cuts, count)
-    strides = patterns.strides_along(pattern, (*batch, rows, columns))
+    batch = access_patterns.extents_of(cuts, count)
+    strides = access_patterns.strides_along(pattern, (*batch, rows, columns))
     if strides is None:
         return None
-    return Matrices(patterns.merged(zip(batch, strides, strict=False)), *strides[-2:])
+    return Matrices(access_patterns.merged(zip(batch, strides, strict=False)), *strides[-2:])
 
 
 def matrices_of(access: Access, rows: int, columns: int) -> Matrices:
@@ -57,10 +57,10 @@ def matrices_of(access: Access, rows: int, columns: int) -> Matrices:
 
 def batch_extents(batches: list[Pattern]) -> tuple[int, ...] | None:
     """The loops that walk all these batches, if the kernel has enough of them."""
-    cuts = frozenset[int]().union(*map(patterns.cuts_of, batches))
-    if len(cuts) >= BATCH_LOOPS or not patterns.nestable(cuts):
+    cuts = frozenset[int]().union(*map(access_patterns.cuts_of, batches))
+    if len(cuts) >= BATCH_LOOPS or not access_patterns.nestable(cuts):
         return None
-    return patterns.extents_of(cuts, patterns.length(batches[0]))
+    return access_patterns.extents_of(cuts, access_patterns.length(batches[0]))
 
 
 def lanes_across(columns: int, widest: int) -> int:
@@ -93,9 +93,9 @@ def matmul(algebra: Algebra, a: Access, b: Access, sizes: Sizes) -> Access:
     a, b = _in_matrices(algebra, a, m, k), _in_matrices(algebra, b, k, n)
     if batch_extents([matrices_of(a, m, k).batch, matrices_of(b, k, n).batch]) is None:
         a, b = algebra.copy(a), algebra.copy(b)
-    shares_b = matrices_of(b, k, n).batch == patterns.repeated(batch)
+    shares_b = matrices_of(b, k, n).batch == access_patterns.repeated(batch)
     if batch > 1 and shares_b and as_matrices(a.pattern, batch * m, k):
-        b = algebra.view(b, patterns.dense(k * n), 0)
+        b = algebra.view(b, access_patterns.dense(k * n), 0)
         sizes = batch, m, k, n = Sizes(1, batch * m, k, n)
 
     if _is_for_blas(sizes, algebra.vector_bytes):
@@ -110,9 +110,9 @@ def _in_matrices(algebra: Algebra, x: Access, rows: int, columns: int) -> Access
     """Where that takes a copy, it follows the order of memory, so a transpose shares it."""
     if as_matrices(x.pattern, rows, columns):
         return x
-    count = patterns.length(x.pattern) // (rows * columns)
-    swapped = patterns.merged([(count, rows * columns), (columns, 1), (rows, columns)])
-    other = patterns.compose(x.pattern, swapped, 0)
+    count = access_patterns.length(x.pattern) // (rows * columns)
+    swapped = access_patterns.merged([(count, rows * columns), (columns, 1), (rows, columns)])
+    other = access_patterns.compose(x.pattern, swapped, 0)
     if other is None or other[0][-1][1] != 1 or x.pattern[-1][1] == 1:
         return algebra.copy(x)
     return transposed(algebra.copy(Access(x.node, other[0], x.offset + other[1])), columns, rows)
@@ -120,19 +120,19 @@ def _in_matrices(algebra: Algebra, x: Access, rows: int, columns: int) -> Access
 
 def transposed(x: Access, rows: int, columns: int) -> Access:
     batch, row_stride, column_stride = matrices_of(x, rows, columns)
-    pattern = patterns.merged([*batch, (columns, column_stride), (rows, row_stride)])
+    pattern = access_patterns.merged([*batch, (columns, column_stride), (rows, row_stride)])
     return Access(x.node, pattern, x.offset)
 
 
 def packed(algebra: Algebra, x: Access, rows: int, columns: int) -> Access:
     """A row-major copy of each distinct matrix."""
     batch, row_stride, column_stride = matrices_of(x, rows, columns)
-    distinct, restoring = patterns.without_repeats(batch)
-    walk = patterns.merged([*distinct, (rows, row_stride), (columns, column_stride)])
+    distinct, restoring = access_patterns.without_repeats(batch)
+    walk = access_patterns.merged([*distinct, (rows, row_stride), (columns, column_stride)])
     copy = algebra.copy(Access(x.node, walk, x.offset))
     size = rows * columns
     return Access(
-        copy.node, patterns.merged([*((n, s * size) for n, s in restoring), (size, 1)]), 0
+        copy.node, access_patterns.merged([*((n, s * size) for n, s in restoring), (size, 1)]), 0
     )
 
 
@@ -146,7 +146,7 @@ def _for_blas(algebra: Algebra, x: Access, rows: int, columns: int) -> Access:
 def _as_sum(algebra: Algebra, a: Access, b: Access, sizes: Sizes) -> Access:
     """A product with a vector reuses nothing, so a loop nest does as well, and can be fused."""
     batch, m, k, n = sizes
-    a = algebra.view(a, patterns.packed(sizes, (True, True, True, False)), 0)
-    b = algebra.view(b, patterns.packed(sizes, (True, False, True, True)), 0)
+    a = algebra.view(a, access_patterns.packed(sizes, (True, True, True, False)), 0)
+    b = algebra.view(b, access_patterns.packed(sizes, (True, False, True, True)), 0)
     terms = algebra.pointwise("mul", (a, b), a.node.dtype)
     return algebra.reduce("sum", terms, (batch * m, k, n), (1,))

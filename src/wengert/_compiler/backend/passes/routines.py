@@ -9,7 +9,7 @@ import math
 from typing import Any, NamedTuple
 
 from wengert._compiler import ir
-from wengert._compiler.backend.passes import access_patterns as patterns
+from wengert._compiler.backend.passes import access_patterns
 from wengert._compiler.backend.passes.algebra import Algebra
 from wengert._compiler.backend.passes.nodes import BOOL, Access
 
@@ -31,7 +31,7 @@ def routine(algebra: Algebra, value: ir.Value, operands: tuple[Access, ...]) -> 
     count, detail = math.prod(value.shape), Routine(value.op, options, stacks)
     size = count + (value.op in ir.FACTORINGS)
     node = algebra.node("routine", operands, size, value.dtype, detail).node
-    return Access(node, patterns.dense(count), 0)
+    return Access(node, access_patterns.dense(count), 0)
 
 
 def had_safe_pivots(algebra: Algebra, factoring: Access) -> Access:

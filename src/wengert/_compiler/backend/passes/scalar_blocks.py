@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wengert._compiler import ir
-from wengert._compiler.backend.passes import access_patterns as patterns
+from wengert._compiler.backend.passes import access_patterns
 from wengert._compiler.backend.passes.algebra import Algebra
 from wengert._compiler.backend.passes.nodes import (
     BOOL,
@@ -146,7 +146,7 @@ def write_tape(
     node = writer.finish()
     results = {}
     for value, start in starts.items():
-        numbers = Access(node, patterns.dense(math.prod(value.shape)), start)
+        numbers = Access(node, access_patterns.dense(math.prod(value.shape)), start)
         results[value] = algebra.pointwise("cast", (numbers,), value.dtype)
     return results
 
@@ -202,7 +202,10 @@ class _Writer:
     def _sums(self, value: ir.Value) -> list[Number]:
         (x,), (axes,) = value.inputs, value.params
         kept = [axis not in axes for axis in range(len(x.shape))]
-        places, add = _places(patterns.packed(x.shape, kept), 0), self._kind("add", x.dtype, 2)
+        places, add = (
+            _places(access_patterns.packed(x.shape, kept), 0),
+            self._kind("add", x.dtype, 2),
+        )
         totals: dict[int, Number] = {}
         for place, term in zip(places, self.numbers[x], strict=True):
             totals[place] = self._row(add, (totals[place], term)) if place in totals else term

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass
 
-from wengert._compiler.backend.passes import access_patterns as patterns
+from wengert._compiler.backend.passes import access_patterns
 from wengert._compiler.backend.passes.nodes import (
     IN_PLACE,
     SOURCES,
@@ -48,7 +48,7 @@ def put_in_order(program: Program, nodes: list[Node]) -> Ordered:
     copies = []
     for position, value in enumerate(program.outputs):
         node = value.node
-        if patterns.length(value.pattern) == 0:
+        if access_patterns.length(value.pattern) == 0:
             continue
         taken = node in outputs or node in bases or node in in_inputs
         if taken or node.op in SOURCES or not value.is_whole:
@@ -68,15 +68,15 @@ def _updates_between(start: Node, end: Access) -> list[Node] | None:
 
 
 def _copy(access: Access) -> Node:
-    return Node("copy", (access,), patterns.length(access.pattern), access.node.dtype)
+    return Node("copy", (access,), access_patterns.length(access.pattern), access.node.dtype)
 
 
-def may_share_loop(update: Node, pattern: patterns.Pattern, offset: int) -> bool:
+def may_share_loop(update: Node, pattern: access_patterns.Pattern, offset: int) -> bool:
     """Whether a loop may make this walk over the memory that it also updates."""
     if update.op == "scatter":
         return False
     same = (update.pattern, update.offset) == (pattern, offset)
-    return same or patterns.disjoint(update.pattern, update.offset, pattern, offset)
+    return same or access_patterns.disjoint(update.pattern, update.offset, pattern, offset)
 
 
 class _Overwriter:
@@ -126,7 +126,7 @@ class _Overwriter:
                 continue
             late.append((reader, position))
             anywhere = reader.op == "gather" and position == 0
-            cost += base.size if anywhere else patterns.length(access.pattern)
+            cost += base.size if anywhere else access_patterns.length(access.pattern)
             if cost >= base.size and not must:
                 return False
         whole_copy = self._add_copy(base.read()) if cost >= base.size else None

@@ -10,11 +10,11 @@ import numpy as np
 
 from wengert._compiler import ir
 from wengert._compiler.backend.passes import (
-    access_patterns as patterns,
+    access_patterns,
     indexing,
-    matmul as products,
+    matmul,
     routines,
-    scalar_blocks as tapes,
+    scalar_blocks,
 )
 from wengert._compiler.backend.passes.algebra import Algebra, literal
 from wengert._compiler.backend.passes.nodes import (
@@ -34,15 +34,15 @@ def simplify(graph: ir.Graph, algebra: Algebra) -> Program:
     translator = _Translator(graph, algebra)
     accesses = translator.accesses
     roots = [*graph.fallible, *graph.checks, *graph.outputs, *graph.writes.values()]
-    runs = tapes.find_runs(roots)
+    runs = scalar_blocks.find_runs(roots)
 
     def needs(item: Any) -> Sequence[Any]:
         return (runs[item],) if item in runs else item.inputs
 
     item: Any
     for item in dependencies_first(roots, needs):
-        if isinstance(item, tapes.Run):
-            accesses |= tapes.write_tape(item, accesses, algebra)
+        if isinstance(item, scalar_blocks.Run):
+            accesses |= scalar_blocks.write_tape(item, accesses, algebra)
         elif item not in runs:
             accesses[item] = translator.translate(item)
     checks = [translator.check(accesses[value], ir.Status.CHECK_FAILED) for value in graph.checks]
@@ -73,7 +73,7 @@ class _Translator:
         ]
 
     def check(self, condition: Access, status: ir.Status) -> Node | None:
-        count = patterns.length(condition.pattern)
+        count = access_patterns.length(condition.pattern)
         if count == 0:
             return None
         throughout = self.algebra.reduce("amin", condition, (count,), (0,))
@@ -94,7 +94,7 @@ class _Translator:
             return algebra.pointwise(op, operands, value.dtype)
         if op == "view":
             strides, offset = value.params
-            pattern = patterns.merged(zip(value.shape, strides, strict=True))
+            pattern = access_patterns.merged(zip(value.shape, strides, strict=True))
             return algebra.view(operands[0], pattern, offset)
         if op == "constant":
             return algebra.constant(np.asarray(value.params[0]))
@@ -102,7 +102,7 @@ class _Translator:
             return self.inputs[value.params[0]].read()  # type: ignore[no-any-return]
         if op == "update":
             (strides, offset), shape = value.params, value.inputs[1].shape
-            pattern = patterns.merged(zip(shape, strides, strict=True))
+            pattern = access_patterns.merged(zip(shape, strides, strict=True))
             base, part = operands
             return base if 0 in shape else algebra.update(base, part, pattern, offset)
         if op == "concatenate":
@@ -113,8 +113,8 @@ class _Translator:
             return algebra.full(math.prod(value.shape), op == "prod", value.dtype)
         if op == "matmul":
             *batch, m, k = value.inputs[0].shape
-            sizes = products.Sizes(math.prod(batch), m, k, value.shape[-1])
-            return products.matmul(algebra, operands[0], operands[1], sizes)
+            sizes = matmul.Sizes(math.prod(batch), m, k, value.shape[-1])
+            return matmul.matmul(algebra, operands[0], operands[1], sizes)
         if op in ("argmax", "argmin"):
             return self._position_of_extreme(value, operands[0])
         if op in ir.REDUCTIONS:
@@ -157,14 +157,14 @@ class _Translator:
         return algebra.full(math.prod(value.shape), 0, value.dtype)
 
     def _concatenate(self, value: ir.Value, parts: tuple[Access, ...]) -> Access:
-        axis, strides = value.params[0], patterns.row_major(value.shape)
+        axis, strides = value.params[0], access_patterns.row_major(value.shape)
         # The detail gives each distinct concatenation memory of its own.
         detail = (parts, value.shape, axis)
         result = self.algebra.node("empty", (), math.prod(value.shape), value.dtype, detail)
         start = 0
         for part, source in zip(parts, value.inputs, strict=True):
             if source.shape[axis]:
-                pattern = patterns.merged(zip(source.shape, strides, strict=True))
+                pattern = access_patterns.merged(zip(source.shape, strides, strict=True))
                 result = self.algebra.update(result, part, pattern, start * strides[axis])
             start += source.shape[axis]
         return result
@@ -174,14 +174,14 @@ class _Translator:
         algebra, shape, (axis,) = self.algebra, value.inputs[0].shape, value.params[0]
         along = [other == axis for other in range(len(shape))]
         extreme = algebra.reduce("amax" if value.op == "argmax" else "amin", x, shape, (axis,))
-        extreme = algebra.view(extreme, patterns.packed(shape, [not a for a in along]), 0)
+        extreme = algebra.view(extreme, access_patterns.packed(shape, [not a for a in along]), 0)
         found = algebra.pointwise("eq", (x, extreme), BOOL)
         if x.node.dtype.kind == "f":
             is_nan = algebra.pointwise("ne", (x, x), BOOL)
             found = algebra.pointwise("bitwise_or", (found, is_nan), BOOL)
         dtype = INT32 if shape[axis] < 2**31 else INT64  # more fit into a vector
         positions = algebra.constant(np.arange(shape[axis], dtype=dtype))
-        positions = algebra.view(positions, patterns.packed(shape, along), 0)
+        positions = algebra.view(positions, access_patterns.packed(shape, along), 0)
         last = algebra.full(math.prod(shape), shape[axis] - 1, dtype)
         candidates = algebra.pointwise("where", (found, positions, last), dtype)
         first = algebra.reduce("amin", candidates, shape, (axis,))

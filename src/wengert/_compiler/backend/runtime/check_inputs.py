@@ -15,7 +15,7 @@ import numpy as np
 from wengert._compiler import ir
 from wengert._compiler.backend.codegen.builder import WORD_BYTES, Code, Source, Term
 from wengert._compiler.backend.passes.simplify import memory_size
-from wengert._compiler.backend.runtime import cpython_abi as objects
+from wengert._compiler.backend.runtime import cpython_abi
 from wengert._compiler.backend.runtime.cpython_abi import Array, Descr
 
 Header = IntEnum("Header", "ARRAYS INPUTS TUPLE_TYPE ARRAY_TYPE IS_SUBTYPE", start=0)
@@ -35,14 +35,14 @@ class Expected(NamedTuple):
 
 
 def guard_words(arrays: Sequence[Expected], input_count: int) -> list[int]:
-    is_subtype = objects.c_function("PyType_IsSubtype")
+    is_subtype = cpython_abi.c_function("PyType_IsSubtype")
     words = [len(arrays), input_count, id(tuple), id(np.ndarray), is_subtype]
     lists: list[int] = []
     lists_start = len(Header) + len(Record) * len(arrays)
     end = lists_start + 2 * sum(len(array.layout.shape) + len(array.uses) for array in arrays)
     for layout, written, uses in arrays:
         shape, strides, dtype = layout
-        flags = objects.ALIGNED | objects.WRITEABLE * written
+        flags = cpython_abi.ALIGNED | cpython_abi.WRITEABLE * written
         words += [0, 1, memory_size(layout) * dtype.itemsize, written]
         words += [ord(dtype.kind), dtype.itemsize, flags]
         axes = [(n, stride * dtype.itemsize) for n, stride in zip(shape, strides, strict=True)]
@@ -64,11 +64,11 @@ class _Writer:
         self.code = code = Code()
         self.words, arrays = code.argument("words"), code.argument("arrays")
         count = code.word(Header.ARRAYS)
-        self._require_equal(self._read(arrays, objects.TYPE), code.word(Header.TUPLE_TYPE))
-        self._require_equal(self._read(arrays, objects.TUPLE_LENGTH), count)
+        self._require_equal(self._read(arrays, cpython_abi.TYPE), code.word(Header.TUPLE_TYPE))
+        self._require_equal(self._read(arrays, cpython_abi.TUPLE_LENGTH), count)
         with code.loop_if_any(count) as position:
             array = self._read(
-                code.advance(arrays, position, WORD_BYTES), objects.TUPLE_ITEMS, "ptr"
+                code.advance(arrays, position, WORD_BYTES), cpython_abi.TUPLE_ITEMS, "ptr"
             )
             self._check_layout(array, self._record(position))
         with code.loop_if_any(count) as position:
@@ -103,7 +103,10 @@ class _Writer:
 
     def _check_layout(self, array: Term, record: Term) -> None:
         code = self.code
-        found, wanted = self._read(array, objects.TYPE, "ptr"), code.word(Header.ARRAY_TYPE, "ptr")
+        found, wanted = (
+            self._read(array, cpython_abi.TYPE, "ptr"),
+            code.word(Header.ARRAY_TYPE, "ptr"),
+        )
         with code.only_if(found.compare("ne", wanted)):
             is_subtype = code.call(code.word(Header.IS_SUBTYPE, "ptr"), "i32", found, wanted)
             self._require(is_subtype.compare("ne", 0))
@@ -117,7 +120,7 @@ class _Writer:
             self._read(descr, Descr.elsize.offset), self._field(record, Record.ITEM_BYTES)
         )
         self._require(
-            self._read(descr, Descr.byteorder.offset, "i8").compare("ne", ord(objects.SWAPPED))
+            self._read(descr, Descr.byteorder.offset, "i8").compare("ne", ord(cpython_abi.SWAPPED))
         )
         flags = self._field(record, Record.FLAGS)
         self._require_equal(

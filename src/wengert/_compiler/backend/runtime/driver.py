@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wengert._compiler.backend.codegen.builder import WORD_BYTES, Code, Source, Term, Variable
-from wengert._compiler.backend.runtime import clock, cpython_abi as objects, jit
+from wengert._compiler.backend.runtime import clock, cpython_abi, jit
 from wengert._compiler.backend.runtime.check_inputs import Guard
 from wengert._compiler.backend.target import host
 
@@ -36,8 +36,8 @@ class Driver(NamedTuple):
 
     def source(self) -> Source:
         code = Code()
-        array = code.load(code.advance(code.argument("words"), objects.TUPLE_ITEMS), "ptr")
-        table = code.load(code.advance(array, objects.Array.data.offset), "ptr")
+        array = code.load(code.advance(code.argument("words"), cpython_abi.TUPLE_ITEMS), "ptr")
+        table = code.load(code.advance(array, cpython_abi.Array.data.offset), "ptr")
 
         def field(start: Term, position: int) -> Term:
             return code.advance(start, position, WORD_BYTES)
@@ -79,15 +79,15 @@ class _Runtime:
     """The native code that all steps share."""
 
     def __init__(self) -> None:
-        objects.verify()
+        cpython_abi.verify()
         self.functions = jit.compile_kernels({Guard(): 1, Driver(): 1}, host())
         self.method = _MethodDef(b"run", self.functions[Driver()].address, _METH_O, None)
         prototype = ctypes.PYFUNCTYPE(
             ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
         )
-        self.new_function = prototype(objects.c_function("PyCFunction_NewEx"))
+        self.new_function = prototype(cpython_abi.c_function("PyCFunction_NewEx"))
         # A function reads its definition while it is being freed, which may be as Python exits.
-        objects.keep_forever(self)
+        cpython_abi.keep_forever(self)
 
 
 _runtime = cache(_Runtime)
@@ -98,7 +98,7 @@ def guard_address() -> int:
 
 
 def header(calls: int) -> list[int]:
-    return [objects.c_function("PyLong_FromLongLong"), clock.address(), 0, 0, calls]
+    return [cpython_abi.c_function("PyLong_FromLongLong"), clock.address(), 0, 0, calls]
 
 
 def call(kernel_address: int, word_count: int) -> list[int]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wengert._compiler import ir
-from wengert._compiler.backend.passes import access_patterns as patterns, matmul as products
+from wengert._compiler.backend.passes import access_patterns, matmul
 from wengert._compiler.backend.passes.buffers import Address, Memory
 from wengert._compiler.backend.passes.nodes import Access, DType, Node
 from wengert._compiler.backend.runtime.driver import NEVER_TIMED
@@ -81,15 +81,17 @@ def numpy_step(node: Node, memory: Memory) -> NumpyStep:
         dtype = access.node.dtype
         if 0 in shape:
             return Window(Address(0, 0), shape, (), dtype)
-        strides = tuple(s * dtype.itemsize for s in patterns.strides_of(access.pattern, shape))
+        strides = tuple(
+            s * dtype.itemsize for s in access_patterns.strides_of(access.pattern, shape)
+        )
         return Window(memory.start_of(access), shape, strides, dtype)
 
     if node.op == "call":
         function, shapes, shape, _ = node.detail
     else:
         (_, m, k, n), (a, b) = node.detail, node.operands
-        walks = [products.matrices_of(a, m, k).batch, products.matrices_of(b, k, n).batch]
-        batch = products.batch_extents(walks)
+        walks = [matmul.matrices_of(a, m, k).batch, matmul.matrices_of(b, k, n).batch]
+        batch = matmul.batch_extents(walks)
         assert batch is not None
         function, shapes, shape = None, ((*batch, m, k), (*batch, k, n)), (*batch, m, n)
     return NumpyStep(function, list(map(window, node.operands, shapes)), window(node.read(), shape))

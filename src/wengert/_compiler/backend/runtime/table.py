@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from wengert._compiler import ir
 from wengert._compiler.backend.passes.buffers import Address
-from wengert._compiler.backend.runtime import check_inputs as guard, driver
+from wengert._compiler.backend.runtime import check_inputs, driver
 
 
 class Table:
@@ -49,8 +49,10 @@ class Table:
         """For each segment, the table from its header on."""
         for start, calls in zip(self._headers, self._calls[1:], strict=True):
             self._words[start : start + len(driver.Header)] = driver.header(calls)
-        expected = [guard.Expected(x, i in written, self._uses[i]) for i, x in enumerate(layouts)]
-        words = guard.guard_words(expected, input_count)
+        expected = [
+            check_inputs.Expected(x, i in written, self._uses[i]) for i, x in enumerate(layouts)
+        ]
+        words = check_inputs.guard_words(expected, input_count)
         front = driver.header(self._calls[0]) + driver.call(driver.guard_address(), len(words))
         front += words
         table = np.array(front + self._words, np.int64)

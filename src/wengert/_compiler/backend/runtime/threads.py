@@ -21,7 +21,7 @@ import numpy as np
 from wengert._compiler.backend.codegen.builder import WORD_BYTES, Code, Source, Term
 from wengert._compiler.backend.codegen.kernel import MAX_THREADS, SCRATCH_BYTES
 from wengert._compiler.backend.passes.buffers import Address, aligned
-from wengert._compiler.backend.runtime import clock, cpython_abi as objects, float_mode, jit
+from wengert._compiler.backend.runtime import clock, cpython_abi, float_mode, jit
 from wengert._compiler.backend.target import host, llvm_lock
 from wengert._ops.support import settings
 
@@ -156,13 +156,13 @@ class Pool:
         self._shared, self._seats = rows[:_ROW_WORDS], rows[_ROW_WORDS:].reshape(-1, _ROW_WORDS)
         self._shared[_Shared.CLOCK] = clock.address()
         self._shared[_Shared.YIELD] = _yield_address()
-        self._shared[_Shared.START] = objects.c_function("PyThread_start_new_thread")
+        self._shared[_Shared.START] = cpython_abi.c_function("PyThread_start_new_thread")
         self._shared[_Shared.WORKER] = self._functions[_Worker()].address
         self._seats[:, _Seat.POOL] = rows.ctypes.data
         numbers = self._seats[:, _Seat.NUMBER] = np.arange(MAX_THREADS)
         self._seats[:, _Seat.SCRATCH] = self._scratch.ctypes.data + numbers * SCRATCH_BYTES
         settings.follow_num_threads(self._allow)
-        objects.keep_forever(self)  # workers may outlive the interpreter
+        cpython_abi.keep_forever(self)  # workers may outlive the interpreter
         if hasattr(os, "register_at_fork"):
             hooks = {"after_in_parent": self._resume, "after_in_child": self._start_afresh}
             os.register_at_fork(before=self._dismiss, **hooks)
@@ -207,5 +207,5 @@ _the_pool = cache(Pool)
 
 def _yield_address() -> int:
     if sys.platform == "win32":
-        return objects.c_function("SwitchToThread", ctypes.windll.kernel32)
-    return objects.c_function("sched_yield", ctypes.CDLL(None))
+        return cpython_abi.c_function("SwitchToThread", ctypes.windll.kernel32)
+    return cpython_abi.c_function("sched_yield", ctypes.CDLL(None))
