@@ -26,7 +26,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from wengert._core import dtypes, memory_format as formats
+from wengert._core import dtypes, memory_formats
 """
 CLASS = """
 class TensorMethods:

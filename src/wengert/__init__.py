@@ -49,7 +49,7 @@ from wengert._core.grad_mode import (
     no_grad as no_grad,
     set_grad_enabled as set_grad_enabled,
 )
-from wengert._core.memory_format import (
+from wengert._core.memory_formats import (
     channels_last as channels_last,
     channels_last_3d as channels_last_3d,
     contiguous_format as contiguous_format,

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from wengert._core import dtypes, memory_format as formats
+from wengert._core import dtypes, memory_formats
 from wengert._core.hooks import RemovableHandle
 from wengert._core.rng import Generator
 from wengert._core.shapes import Array
@@ -249,7 +249,7 @@ class TensorMethods:
         """1 with the probabilities in `input`, or with the one probability `p`; and otherwise 0."""
     def bernoulli_(self, p: builtins.float | Tensor = 0.5, *, generator: Generator | None = None) -> Tensor:
         """Fill with 1 at probability `p`, a number or a tensor that broadcasts, and else with 0."""
-    def bfloat16(self, *, memory_format: formats.Format = None) -> Tensor:
+    def bfloat16(self, *, memory_format: memory_formats.Format = None) -> Tensor:
         """This tensor as bfloat16; itself, if it is that already."""
     def bincount(self, weights: Tensor | None = None, minlength: builtins.int = 0) -> Tensor:
         """How often each of 0, 1, ... occurs, or its `weights` summed, in `minlength` bins or more."""
@@ -279,23 +279,23 @@ class TensorMethods:
         """As `bitwise_xor`, but in place."""
     def bmm(self, mat2: Tensor) -> Tensor:
         """The products of two equally long batches of matrices."""
-    def bool(self, *, memory_format: formats.Format = None) -> Tensor:
+    def bool(self, *, memory_format: memory_formats.Format = None) -> Tensor:
         """This tensor as bool; itself, if it is that already."""
     def broadcast_to(self, size: Sequence[builtins.int]) -> Tensor:
         """The same as `input.expand(size)`."""
-    def byte(self, *, memory_format: formats.Format = None) -> Tensor:
+    def byte(self, *, memory_format: memory_formats.Format = None) -> Tensor:
         """This tensor as uint8; itself, if it is that already."""
     def cauchy_(self, median: builtins.float = 0, sigma: builtins.float = 1, *, generator: Generator | None = None) -> Tensor:
         """Fill with Cauchy numbers. Half of them lie within `sigma` of the median."""
-    def cdouble(self, *, memory_format: formats.Format = None) -> Tensor:
+    def cdouble(self, *, memory_format: memory_formats.Format = None) -> Tensor:
         """This tensor as complex128; itself, if it is that already."""
     def ceil(self) -> Tensor:
         """Round up."""
     def ceil_(self) -> Tensor:
         """As `ceil`, but in place."""
-    def cfloat(self, *, memory_format: formats.Format = None) -> Tensor:
+    def cfloat(self, *, memory_format: memory_formats.Format = None) -> Tensor:
         """This tensor as complex64; itself, if it is that already."""
-    def char(self, *, memory_format: formats.Format = None) -> Tensor:
+    def char(self, *, memory_format: memory_formats.Format = None) -> Tensor:
         """This tensor as int8; itself, if it is that already."""
     def cholesky(self, upper: builtins.bool = False) -> Tensor:
         """See `linalg.cholesky`."""
@@ -321,7 +321,7 @@ class TensorMethods:
         """Limit to the range from `min` to `max`. At a limit itself, the gradient passes."""
     def clip_(self, min: Operand | None = None, max: Operand | None = None) -> Tensor:
         """As `clamp`, but in place."""
-    def clone(self, *, memory_format: formats.Format = None) -> Tensor:
+    def clone(self, *, memory_format: memory_formats.Format = None) -> Tensor:
         """A copy in new memory. Gradients flow back through it."""
     def conj(self) -> Tensor:
         """The complex conjugate, in new memory. A real tensor gives itself."""
@@ -329,7 +329,7 @@ class TensorMethods:
         """The same as `conj`."""
     def conj_physical_(self) -> Tensor:
         """As `conj_physical`, but in place."""
-    def contiguous(self, *, memory_format: formats.memory_format = ...) -> Tensor:
+    def contiguous(self, *, memory_format: memory_formats.memory_format = ...) -> Tensor:
         """This tensor if it is contiguous, and otherwise a copy that is."""
     def copy_(self, src: Operand, non_blocking: builtins.bool = False) -> Tensor:
         """Overwrite with `src`, broadcast and converted. On a CPU, every copy blocks."""
@@ -354,7 +354,7 @@ class TensorMethods:
 
         `fweights` count how often each observation was made, and `aweights` say how much it matters.
         """
-    def cpu(self, memory_format: formats.Format = None) -> Tensor:
+    def cpu(self, memory_format: memory_formats.Format = None) -> Tensor:
         """This tensor, which is on the CPU already."""
     def cross(self, other: Tensor, dim: builtins.int | None = None) -> Tensor:
         """The cross product of the 3-vectors along `dim`: by default, the first one of size 3."""
@@ -421,7 +421,7 @@ class TensorMethods:
         """As `div`, but in place."""
     def dot(self, tensor: Tensor) -> Tensor:
         """The inner product of two vectors."""
-    def double(self, *, memory_format: formats.Format = None) -> Tensor:
+    def double(self, *, memory_format: memory_formats.Format = None) -> Tensor:
         """This tensor as float64; itself, if it is that already."""
     def dsplit(self, indices_or_sections: builtins.int | Sequence[builtins.int]) -> tuple[Tensor, ...]:
         """`tensor_split` along the third dimension. Sections must be equal."""
@@ -475,7 +475,7 @@ class TensorMethods:
         """A copy with the columns in reverse order."""
     def flipud(self) -> Tensor:
         """A copy with the rows in reverse order."""
-    def float(self, *, memory_format: formats.Format = None) -> Tensor:
+    def float(self, *, memory_format: memory_formats.Format = None) -> Tensor:
         """This tensor as float32; itself, if it is that already."""
     def float_power(self, exponent: Operand) -> Tensor:
         """`input ** exponent`, in double precision."""
@@ -533,7 +533,7 @@ class TensorMethods:
         """`input > other`, element by element."""
     def gt_(self, other: Operand) -> Tensor:
         """As `gt`, but in place."""
-    def half(self, *, memory_format: formats.Format = None) -> Tensor:
+    def half(self, *, memory_format: memory_formats.Format = None) -> Tensor:
         """This tensor as float16; itself, if it is that already."""
     def heaviside(self, values: Tensor) -> Tensor:
         """0 below zero, 1 above it, and `values` at it."""
@@ -596,7 +596,7 @@ class TensorMethods:
         """The slices at `index` along `dim`."""
     def inner(self, other: Tensor) -> Tensor:
         """Sum products over the last dimension of both. With a 0-d tensor, the plain product."""
-    def int(self, *, memory_format: formats.Format = None) -> Tensor:
+    def int(self, *, memory_format: memory_formats.Format = None) -> Tensor:
         """This tensor as int32; itself, if it is that already."""
     def inverse(self) -> Tensor:
         """See `linalg.inv`."""
@@ -604,7 +604,7 @@ class TensorMethods:
         """Whether the dtype is a complex one."""
     def is_conj(self) -> builtins.bool:
         """Always False, since `conj` is never put off until later."""
-    def is_contiguous(self, memory_format: formats.memory_format = ...) -> builtins.bool:
+    def is_contiguous(self, memory_format: memory_formats.memory_format = ...) -> builtins.bool:
         """Whether the elements lie in memory without gaps, by default in row-major order."""
     @property
     def is_cpu(self) -> builtins.bool:
@@ -681,7 +681,7 @@ class TensorMethods:
     def kthvalue(self, k: builtins.int, dim: builtins.int = -1, keepdim: builtins.bool = False) -> ValuesAndIndices:
         """The `k`th smallest value along `dim`, counting from 1, and its index."""
     @property
-    def layout(self) -> formats.layout:
+    def layout(self) -> memory_formats.layout:
         """Always `strided`."""
     def lcm(self, other: Tensor) -> Tensor:
         """The least common multiple, which is never negative."""
@@ -761,7 +761,7 @@ class TensorMethods:
         """As `logit`, but in place."""
     def logsumexp(self, dim: Dims, keepdim: builtins.bool = False) -> Tensor:
         """`log(sum(exp(input)))`, without overflow."""
-    def long(self, *, memory_format: formats.Format = None) -> Tensor:
+    def long(self, *, memory_format: memory_formats.Format = None) -> Tensor:
         """This tensor as int64; itself, if it is that already."""
     def lt(self, other: Operand) -> Tensor:
         """`input < other`, element by element."""
@@ -994,12 +994,12 @@ class TensorMethods:
         """
     def reshape_as(self, other: Tensor) -> Tensor:
         """`reshape` to the shape of `other`."""
-    def resize_(self, *sizes: Sizes, size: Sequence[builtins.int] | None = None, memory_format: formats.Format = None) -> Tensor:
+    def resize_(self, *sizes: Sizes, size: Sequence[builtins.int] | None = None, memory_format: memory_formats.Format = None) -> Tensor:
         """Take a new shape, on the same memory from the first element on if there is enough of it.
 
         Otherwise the memory is copied to a longer one, and views keep the old.
         """
-    def resize_as_(self, the_template: Tensor, *, memory_format: formats.Format = None) -> Tensor:
+    def resize_as_(self, the_template: Tensor, *, memory_format: memory_formats.Format = None) -> Tensor:
         """As `resize_`, to the shape of another tensor."""
     def resolve_conj(self) -> Tensor:
         """The tensor itself, since `conj` is never put off until later."""
@@ -1047,7 +1047,7 @@ class TensorMethods:
         """`input / abs(input)`, and 0 at 0. For real numbers this is `sign`."""
     def sgn_(self) -> Tensor:
         """As `sgn`, but in place."""
-    def short(self, *, memory_format: formats.Format = None) -> Tensor:
+    def short(self, *, memory_format: memory_formats.Format = None) -> Tensor:
         """This tensor as int16; itself, if it is that already."""
     def sigmoid(self) -> Tensor:
         """The logistic function, `1 / (1 + exp(-input))`."""
@@ -1154,7 +1154,7 @@ class TensorMethods:
         """Views along `dim`: so many, with sizes that differ by one at most, or cut at these places."""
     def tile(self, *counts: Sizes, dims: Sequence[builtins.int] | None = None) -> Tensor:
         """As `repeat`, but the leading dimensions may go without a count."""
-    def to(self, *targets: Any, dtype: dtypes.dtype | None = None, device: object = None, non_blocking: builtins.bool = False, copy: builtins.bool = False, memory_format: formats.Format = None) -> Tensor:
+    def to(self, *targets: Any, dtype: dtypes.dtype | None = None, device: object = None, non_blocking: builtins.bool = False, copy: builtins.bool = False, memory_format: memory_formats.Format = None) -> Tensor:
         """This tensor with the given dtype, or that of another tensor. The only device is "cpu"."""
     def to_dense(self) -> Tensor:
         """This tensor, which is dense already."""

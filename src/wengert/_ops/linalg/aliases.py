@@ -8,7 +8,7 @@ from typing import NamedTuple
 from wengert._core.dispatch import apply
 from wengert._core.shapes import broadcast
 from wengert._core.tensor import Tensor
-from wengert._ops.linalg import factorizations, solve, svd as spectra
+from wengert._ops.linalg import factorizations, solve
 from wengert._ops.linalg.common import (
     check_matrix,
     check_rank,
@@ -17,6 +17,7 @@ from wengert._ops.linalg.common import (
     identity,
     separate,
 )
+from wengert._ops.linalg.svd import pinv, svd as linalg_svd, svdvals
 from wengert._ops.support.registry import checked, function_and_method, shown_as
 from wengert._ops.support.return_types import named_result
 from wengert._prims.indexing.gather_scatter import require
@@ -162,7 +163,7 @@ def logdet(input: Tensor) -> Tensor:
 @function_and_method
 def pinverse(input: Tensor, rcond: float = 1e-15) -> Tensor:
     """See `linalg.pinv`."""
-    return spectra.pinv(input, rcond)
+    return pinv(input, rcond)
 
 
 @function_and_method
@@ -172,9 +173,9 @@ def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> Svd:
     Without `compute_uv`, U and V are square and zero.
     """
     if compute_uv:
-        left, values, right = spectra.svd(input, not some)
+        left, values, right = linalg_svd(input, not some)
         return Svd(left, values, shown_as(adjoint(right), "TransposeBackward0"))
-    values, (*batch, rows, columns) = spectra.svdvals(input), input._shape
+    values, (*batch, rows, columns) = svdvals(input), input._shape
     left, right = (input.new_zeros((*batch, size, size)) for size in (rows, columns))
     return Svd(left, values, right)
 

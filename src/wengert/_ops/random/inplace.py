@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from wengert._core import dtypes, rng as streams
-from wengert._core.memory_format import order_of
+from wengert._core.memory_formats import order_of
 from wengert._core.rng import Generator
 from wengert._core.tensor import Tensor
-from wengert._ops.random import draw
+from wengert._ops.random import draws
 from wengert._ops.random.parametric import coin_tosses
 from wengert._ops.support.inplace import check_distinct_elements, overwrite
 from wengert._ops.support.promotion import number, refuse_complex, require_floating
@@ -22,14 +22,14 @@ from wengert._prims.shape.views import inverse_order
 __all__: list[str] = []
 
 
-def _draw_for(target: Tensor, generator: Generator | None, sampler: draw.Sampler) -> Tensor:
+def _draw_for(target: Tensor, generator: Generator | None, sampler: draws.Sampler) -> Tensor:
     check_distinct_elements(target)
     order = order_of(target._strides)
-    drawn = draw.draw(generator, tuple(target._shape[dim] for dim in order), sampler)
+    drawn = draws.draw(generator, tuple(target._shape[dim] for dim in order), sampler)
     return drawn.permute(inverse_order(order))
 
 
-def _fill(target: Tensor, generator: Generator | None, sampler: draw.Sampler, name: str) -> Tensor:
+def _fill(target: Tensor, generator: Generator | None, sampler: draws.Sampler, name: str) -> Tensor:
     overwrite(target, _draw_for(target, generator, sampler), f"{name}Backward0")
     return target
 
@@ -58,7 +58,7 @@ def uniform_(
 ) -> Tensor:
     """Fill with uniform numbers from `from_` up to but not including `to`."""
     low = float(_lower_bound(from_, from_keyword, "uniform_"))
-    return _fill(self, generator, draw.uniform(self.dtype, low, float(to)), "Uniform")
+    return _fill(self, generator, draws.uniform(self.dtype, low, float(to)), "Uniform")
 
 
 @method
@@ -66,7 +66,7 @@ def normal_(
     self: Tensor, mean: float = 0, std: float = 1, *, generator: Generator | None = None
 ) -> Tensor:
     """Fill with normal numbers."""
-    sampler = draw.normal(self.dtype, float(mean), float(std), self.is_contiguous())
+    sampler = draws.normal(self.dtype, float(mean), float(std), self.is_contiguous())
     return _fill(self, generator, sampler, "Normal")
 
 
@@ -77,15 +77,15 @@ def log_normal_(
     """Fill with numbers whose logarithm is normal, with that mean and standard deviation."""
     dtype = require_floating(self, "log_normal_").dtype
     spread = _positive(std, "log_normal_", "std")
-    logarithms = draw.normal(dtypes.float64, float(mean), spread, contiguous=False)
-    return _fill(self, generator, draw.transformed(logarithms, np.exp, dtype), "LogNormal")
+    logarithms = draws.normal(dtypes.float64, float(mean), spread, contiguous=False)
+    return _fill(self, generator, draws.transformed(logarithms, np.exp, dtype), "LogNormal")
 
 
 @method
 def exponential_(self: Tensor, lambd: float = 1, *, generator: Generator | None = None) -> Tensor:
     """Fill with exponential numbers of rate `lambd`, whose mean is `1 / lambd`."""
     dtype = require_floating(self, "exponential_").dtype
-    sampler = draw.exponential(dtype, _positive(lambd, "exponential_", "lambda"))
+    sampler = draws.exponential(dtype, _positive(lambd, "exponential_", "lambda"))
     return _fill(self, generator, sampler, "Exponential")
 
 
@@ -96,7 +96,7 @@ def cauchy_(
     """Fill with Cauchy numbers. Half of them lie within `sigma` of the median."""
     dtype = require_floating(self, "cauchy_").dtype
     middle, scale = float(median), _positive(sigma, "cauchy_", "sigma")
-    sampler = draw.by_inversion(lambda u: middle + scale * np.tan(math.pi * (u - 0.5)), dtype)
+    sampler = draws.by_inversion(lambda u: middle + scale * np.tan(math.pi * (u - 0.5)), dtype)
     return _fill(self, generator, sampler, "Cauchy")
 
 
@@ -107,7 +107,7 @@ def geometric_(self: Tensor, p: float, *, generator: Generator | None = None) ->
     if not 0 < number(p) < 1:
         raise RuntimeError(f"geometric_ expects p to be in (0, 1), but got p={p}")
     log_failure = math.log1p(-p)
-    sampler = draw.by_inversion(lambda u: np.ceil(np.log(u) / log_failure), self.dtype)
+    sampler = draws.by_inversion(lambda u: np.ceil(np.log(u) / log_failure), self.dtype)
     return _fill(self, generator, sampler, "Geometric")
 
 
@@ -141,5 +141,5 @@ def random_(
     if to is ...:
         low, to = 0, low
     high = streams.whole_numbers_of(dtype)[1] + 1 if to is None else operator.index(to)
-    sampler = draw.integers(self.dtype, operator.index(low or 0), high)
+    sampler = draws.integers(self.dtype, operator.index(low or 0), high)
     return _fill(self, generator, sampler, "Random")

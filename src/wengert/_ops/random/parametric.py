@@ -11,7 +11,7 @@ from wengert._core.op import Op
 from wengert._core.rng import Generator
 from wengert._core.shapes import as_shape, broadcast
 from wengert._core.tensor import Tensor
-from wengert._ops.random import draw as drawing
+from wengert._ops.random import draws
 from wengert._ops.reduce.searching import searchsorted
 from wengert._ops.support.promotion import converted, number, refuse_complex, require_floating
 from wengert._ops.support.registry import checked, function_and_method, shown_as
@@ -42,17 +42,17 @@ def _with_zero_slope(drawn: Tensor, params: Sequence[object], node_name: str) ->
 
 
 def coin_tosses(
-    model: Tensor, p: float | Tensor, draw: Callable[[drawing.Sampler], Tensor]
+    model: Tensor, p: float | Tensor, draw: Callable[[draws.Sampler], Tensor]
 ) -> Tensor:
     """0 or 1 in the model's dtype. `draw` gives numbers in the model's shape."""
     refuse_complex("bernoulli", model)
     if not isinstance(p, Tensor):
         if not 0 <= (chance := number(p)) <= 1:
             raise RuntimeError(f"bernoulli_ expects p to be in [0, 1], but got p={p}")
-        return draw(drawing.by_inversion(lambda u: u < chance, model.dtype))
+        return draw(draws.by_inversion(lambda u: u < chance, model.dtype))
     chances = require_floating(p, "bernoulli").detach().expand_as(model)
     demand((chances >= 0) & (chances <= 1), "Expected p_in >= 0 && p_in <= 1 for each probability")
-    uniform = draw(drawing.uniform(dtypes.promote_types(p.dtype, dtypes.float32)))
+    uniform = draw(draws.uniform(dtypes.promote_types(p.dtype, dtypes.float32)))
     return (uniform < chances).to(model.dtype).contiguous()
 
 
@@ -62,7 +62,7 @@ def bernoulli(
 ) -> Tensor:
     """1 with the probabilities in `input`, or with the one probability `p`; and otherwise 0."""
     result = coin_tosses(
-        input, input if p is None else p, lambda how: drawing.draw(generator, input._shape, how)
+        input, input if p is None else p, lambda how: draws.draw(generator, input._shape, how)
     )
     return _with_zero_slope(result, [input], "BernoulliBackward0")
 
@@ -86,15 +86,15 @@ def normal(
     if bool(tensors) == (size is not None):
         raise TypeError("normal() takes a size if, and only if, mean and std are both numbers")
     if size is not None:
-        sampler = drawing.normal(dtype, float(mean), float(std))
-        return finished(drawing.draw(generator, as_shape([size]), sampler), device, requires_grad)
+        sampler = draws.normal(dtype, float(mean), float(std))
+        return finished(draws.draw(generator, as_shape([size]), sampler), device, requires_grad)
     shape = broadcast(*[each._shape for each in tensors])
     chosen = dtypes.as_dtype(dtype, tensors[0].dtype)
     if isinstance(std, Tensor):
         demand(std >= 0, "normal expects all elements of std >= 0.0")
-        noise = drawing.draw(generator, shape, drawing.normal(chosen)) * std.detach()
+        noise = draws.draw(generator, shape, draws.normal(chosen)) * std.detach()
     else:
-        noise = drawing.draw(generator, shape, drawing.normal(chosen, 0.0, float(std)))
+        noise = draws.draw(generator, shape, draws.normal(chosen, 0.0, float(std)))
     drawn = converted(noise + (mean.detach() if isinstance(mean, Tensor) else mean), chosen)
     return finished(_with_zero_slope(drawn, tensors, "NormalBackward1"), device, requires_grad)
 
@@ -126,18 +126,18 @@ def multinomial(
     if replacement and count > 1:
         totals = weights.cumsum(-1, dtype=dtypes.float64)
         shape = (*weights._shape[:-1], count)
-        places = drawing.draw(generator, shape, drawing.uniform(dtypes.float64))
+        places = draws.draw(generator, shape, draws.uniform(dtypes.float64))
         return searchsorted(totals / totals[..., -1:], places, right=True)
     # Each index arrives after an exponential time at its own rate, and the first ones win.
-    times = drawing.exponential(dtypes.promote_types(weights.dtype, dtypes.float32))
-    speeds = weights / drawing.draw(generator, weights._shape, times)
+    times = draws.exponential(dtypes.promote_types(weights.dtype, dtypes.float32))
+    speeds = weights / draws.draw(generator, weights._shape, times)
     return speeds.argmax(-1, keepdim=True) if count == 1 else speeds.topk(count).indices
 
 
 def _from_seed(op: Op, generator: Generator | None, *params: Tensor) -> Tensor:
     shape = broadcast(*[require_floating(param, op.name)._shape for param in params])
     spread = [param if param._shape == shape else param.expand(shape) for param in params]
-    seed = drawing.draw(generator, (), drawing.integers(dtypes.int64, 0, 2**63))
+    seed = draws.draw(generator, (), draws.integers(dtypes.int64, 0, 2**63))
     return apply(op, (seed, *spread))
 
 

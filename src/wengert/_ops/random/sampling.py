@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wengert._core import dtypes, memory_format as formats, rng as streams
+from wengert._core import dtypes, memory_formats, rng as streams
 from wengert._core.rng import Generator, default_generator
 from wengert._core.shapes import Array, Shape, Sizes, as_shape
 from wengert._core.tensor import Tensor, from_python
-from wengert._ops.random import draw
+from wengert._ops.random import draws
 from wengert._ops.support.promotion import converted
 from wengert._ops.support.registry import checked
 from wengert._ops.tensors.creation import DType, finished, laid_out_like, order_like, sizes_of
@@ -83,7 +83,7 @@ def rand(
     requires_grad: bool = False,
 ) -> Tensor:
     """Uniform numbers from 0 up to but not including 1."""
-    drawn = draw.draw(generator, sizes_of(sizes, size), draw.uniform(dtype))
+    drawn = draws.draw(generator, sizes_of(sizes, size), draws.uniform(dtype))
     return finished(drawn, device, requires_grad)
 
 
@@ -97,17 +97,17 @@ def randn(
     requires_grad: bool = False,
 ) -> Tensor:
     """Standard normal numbers."""
-    drawn = draw.draw(generator, sizes_of(sizes, size), draw.normal(dtype))
+    drawn = draws.draw(generator, sizes_of(sizes, size), draws.normal(dtype))
     return finished(drawn, device, requires_grad)
 
 
 def _drawn_like(
     model: Tensor,
     generator: Generator | None,
-    sampler: draw.Sampler,
-    memory_format: formats.Format,
+    sampler: draws.Sampler,
+    memory_format: memory_formats.Format,
 ) -> Tensor:
-    return laid_out_like(model, lambda shape: draw.draw(generator, shape, sampler), memory_format)
+    return laid_out_like(model, lambda shape: draws.draw(generator, shape, sampler), memory_format)
 
 
 @checked
@@ -118,10 +118,10 @@ def rand_like(
     dtype: DType = None,
     device: object = None,
     requires_grad: bool = False,
-    memory_format: formats.Format = None,
+    memory_format: memory_formats.Format = None,
 ) -> Tensor:
     """As `rand`, with the shape and by default the layout and dtype of `input`."""
-    sampler = draw.uniform(dtype or input.dtype)
+    sampler = draws.uniform(dtype or input.dtype)
     return finished(_drawn_like(input, generator, sampler, memory_format), device, requires_grad)
 
 
@@ -133,11 +133,11 @@ def randn_like(
     dtype: DType = None,
     device: object = None,
     requires_grad: bool = False,
-    memory_format: formats.Format = None,
+    memory_format: memory_formats.Format = None,
 ) -> Tensor:
     """As `randn`, with the shape and by default the layout and dtype of `input`."""
     is_row_major = order_like(input, memory_format) is None
-    sampler = draw.normal(dtype or input.dtype, contiguous=is_row_major)
+    sampler = draws.normal(dtype or input.dtype, contiguous=is_row_major)
     return finished(_drawn_like(input, generator, sampler, memory_format), device, requires_grad)
 
 
@@ -151,11 +151,11 @@ def randint_like(
     dtype: DType = None,
     device: object = None,
     requires_grad: bool = False,
-    memory_format: formats.Format = None,
+    memory_format: memory_formats.Format = None,
 ) -> Tensor:
     """As `randint`, with the shape and by default the layout and dtype of `input`."""
     bounds = (0, int(low)) if high is None else (int(low), int(high))
-    sampler = draw.integers(dtypes.as_dtype(dtype, input.dtype), *bounds)
+    sampler = draws.integers(dtypes.as_dtype(dtype, input.dtype), *bounds)
     return finished(_drawn_like(input, generator, sampler, memory_format), device, requires_grad)
 
 
@@ -177,8 +177,8 @@ def randint(
         low, high = 0, low
     if size is None or isinstance(high, Sequence):
         raise TypeError("call randint(high, size) or randint(low, high, size), with size a tuple")
-    sampler = draw.integers(dtypes.as_dtype(dtype, dtypes.int64), int(low), int(high))
-    drawn = draw.draw(generator, as_shape([size]), sampler)
+    sampler = draws.integers(dtypes.as_dtype(dtype, dtypes.int64), int(low), int(high))
+    drawn = draws.draw(generator, as_shape([size]), sampler)
     return finished(drawn, device, requires_grad)
 
 
@@ -202,5 +202,5 @@ def randperm(
         rows = [streams.permutation(source, whole[-1]) for _ in np.ndindex(whole[:-1])]
         return np.array(rows, np.int64).reshape(whole)
 
-    drawn = draw.draw(generator, as_shape([n]), sample)
+    drawn = draws.draw(generator, as_shape([n]), sample)
     return finished(converted(drawn, chosen), device, requires_grad)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from wengert._core import memory_format as formats
+from wengert._core import memory_formats
 from wengert._core.dispatch import apply
 from wengert._core.observers import cannot_replay
 from wengert._core.shapes import (
@@ -75,31 +75,33 @@ def existing_dim(dim: int, tensor: Tensor) -> int:
 
 @method
 def is_contiguous(
-    self: Tensor, memory_format: formats.memory_format = formats.contiguous_format
+    self: Tensor, memory_format: memory_formats.memory_format = memory_formats.contiguous_format
 ) -> bool:
     """Whether the elements lie in memory without gaps, by default in row-major order."""
-    if memory_format is formats.preserve_format:
-        memory_format = formats.contiguous_format
-    if memory_format is formats.contiguous_format and self._level is None:
+    if memory_format is memory_formats.preserve_format:
+        memory_format = memory_formats.contiguous_format
+    if memory_format is memory_formats.contiguous_format and self._level is None:
         return self._data.flags.c_contiguous  # type: ignore[no-any-return]
-    if formats.RANKS.get(memory_format, self.ndim) != self.ndim:
+    if memory_formats.RANKS.get(memory_format, self.ndim) != self.ndim:
         return False
     return same_strides(self._shape, self._strides, _strides_in_format(self, memory_format))
 
 
-def _strides_in_format(tensor: Tensor, memory_format: formats.memory_format) -> Shape:
-    return formats.strides_in(tensor._shape, formats.order_in(memory_format, tensor.ndim))
+def _strides_in_format(tensor: Tensor, memory_format: memory_formats.memory_format) -> Shape:
+    return memory_formats.strides_in(
+        tensor._shape, memory_formats.order_in(memory_format, tensor.ndim)
+    )
 
 
-def copy_in_format(tensor: Tensor, memory_format: formats.memory_format) -> Tensor:
-    if memory_format is formats.contiguous_format:
+def copy_in_format(tensor: Tensor, memory_format: memory_formats.memory_format) -> Tensor:
+    if memory_format is memory_formats.contiguous_format:
         return apply(copies.contiguous, (tensor,))
     return apply(copies.clone, (tensor,), (_strides_in_format(tensor, memory_format),))
 
 
 @method
 def contiguous(
-    self: Tensor, *, memory_format: formats.memory_format = formats.contiguous_format
+    self: Tensor, *, memory_format: memory_formats.memory_format = memory_formats.contiguous_format
 ) -> Tensor:
     """This tensor if it is contiguous, and otherwise a copy that is."""
     return self if is_contiguous(self, memory_format) else copy_in_format(self, memory_format)
@@ -108,7 +110,9 @@ def contiguous(
 @method
 def dim_order(self: Tensor) -> Shape:
     """The dimensions in the order that they have in memory, from the outermost in."""
-    return tuple(range(self.ndim)) if is_contiguous(self) else formats.order_of(self._strides)
+    return (
+        tuple(range(self.ndim)) if is_contiguous(self) else memory_formats.order_of(self._strides)
+    )
 
 
 @function_and_method
@@ -152,9 +156,9 @@ def _nbytes(self: Tensor) -> int:
     return self._numel * self.dtype.itemsize
 
 
-def _layout(self: Tensor) -> formats.layout:
+def _layout(self: Tensor) -> memory_formats.layout:
     """Always `strided`."""
-    return formats.strided
+    return memory_formats.strided
 
 
 def _always(answer: bool) -> property:

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from wengert._core.memory_format import strided
+from wengert._core.memory_formats import strided
 from wengert._core.source_location import depth_of_user
 from wengert._core.state import NO_GRAD, thread
 from wengert._core.tensor import Tensor

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from wengert._core import dtypes, memory_format as formats
+from wengert._core import dtypes, memory_formats
 from wengert._core.devices import check_device
 from wengert._core.dispatch import apply
 from wengert._core.levels import batch_levels, current
@@ -34,9 +34,9 @@ __all__ = ["clone", "detach", "is_floating_point", "is_inference", "is_signed"]
 
 
 @function_and_method
-def clone(input: Tensor, *, memory_format: formats.Format = None) -> Tensor:
+def clone(input: Tensor, *, memory_format: memory_formats.Format = None) -> Tensor:
     """A copy in new memory. Gradients flow back through it."""
-    if memory_format is not None and memory_format is not formats.preserve_format:
+    if memory_format is not None and memory_format is not memory_formats.preserve_format:
         return copy_in_format(input, memory_format)
     stretched = 0 in input._data.strides if input._level is None else 0 in input._strides
     return (
@@ -128,7 +128,7 @@ def to(
     device: object = None,
     non_blocking: builtins.bool = False,
     copy: builtins.bool = False,
-    memory_format: formats.Format = None,
+    memory_format: memory_formats.Format = None,
 ) -> Tensor:
     """This tensor with the given dtype, or that of another tensor. The only device is "cpu"."""
     flags = [target for target in targets if isinstance(target, builtins.bool)]
@@ -145,10 +145,10 @@ def to(
     return clone(self) if copy and result is self else result
 
 
-def _recast(tensor: Tensor, dtype: dtypes.dtype, memory_format: formats.Format) -> Tensor:
+def _recast(tensor: Tensor, dtype: dtypes.dtype, memory_format: memory_formats.Format) -> Tensor:
     _warn_of_lost_part(tensor, dtype)
     result: Tensor = converted(tensor, dtype)
-    if memory_format is None or memory_format is formats.preserve_format:
+    if memory_format is None or memory_format is memory_formats.preserve_format:
         return result
     return contiguous(result, memory_format=memory_format)
 
@@ -169,7 +169,7 @@ def type_as(self: Tensor, other: Tensor) -> Tensor:
 
 
 @method
-def cpu(self: Tensor, memory_format: formats.Format = None) -> Tensor:
+def cpu(self: Tensor, memory_format: memory_formats.Format = None) -> Tensor:
     """This tensor, which is on the CPU already."""
     return _recast(self, self.dtype, memory_format)
 
@@ -223,7 +223,7 @@ def is_signed(input: Tensor) -> builtins.bool:
 
 
 def _converter(dtype: dtypes.dtype) -> Callable[..., Tensor]:
-    def convert(self: Tensor, *, memory_format: formats.Format = None) -> Tensor:
+    def convert(self: Tensor, *, memory_format: memory_formats.Format = None) -> Tensor:
         if self.dtype is dtype and memory_format is None:
             return self
         return _recast(self, dtypes.as_dtype(dtype, dtype), memory_format)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert._core import dtypes, memory_format as formats
+from wengert._core import dtypes, memory_formats
 from wengert._core.devices import check_device
 from wengert._core.dispatch import apply
 from wengert._core.observers import LiveNumber
@@ -212,7 +212,7 @@ def empty(
     dtype: DType = None,
     device: object = None,
     requires_grad: bool = False,
-    memory_format: formats.Format = None,
+    memory_format: memory_formats.Format = None,
 ) -> Tensor:
     """A tensor whose values are yet to be written."""
     made = _filled(sizes_of(sizes, size), 0, dtype, device, False)
@@ -411,17 +411,17 @@ def new_tensor(
     return tensor(data, dtype=dtype or self.dtype, device=device, requires_grad=requires_grad)
 
 
-def order_like(model: Tensor, memory_format: formats.Format) -> Shape | None:
+def order_like(model: Tensor, memory_format: memory_formats.Format) -> Shape | None:
     """The order of dimensions in memory for a tensor like the model; None if it is row-major."""
-    if memory_format is None or memory_format is formats.preserve_format:
+    if memory_format is None or memory_format is memory_formats.preserve_format:
         is_plain = model.is_contiguous() or 0 in model._strides
-        return None if is_plain else formats.order_of(model._strides)
-    order = formats.order_in(memory_format, model.ndim)
-    return None if memory_format is formats.contiguous_format else order
+        return None if is_plain else memory_formats.order_of(model._strides)
+    order = memory_formats.order_in(memory_format, model.ndim)
+    return None if memory_format is memory_formats.contiguous_format else order
 
 
 def laid_out_like(
-    model: Tensor, make: Callable[[Shape], Tensor], memory_format: formats.Format
+    model: Tensor, make: Callable[[Shape], Tensor], memory_format: memory_formats.Format
 ) -> Tensor:
     """The model's shape, by default in its layout. `make` gets the sizes in memory order."""
     shape, order = model._shape, order_like(model, memory_format)
@@ -439,7 +439,7 @@ def full_like(
     dtype: DType = None,
     device: object = None,
     requires_grad: bool = False,
-    memory_format: formats.Format = None,
+    memory_format: memory_formats.Format = None,
 ) -> Tensor:
     """As `full`, with the shape and by default the layout and dtype of `input`."""
     made = laid_out_like(
@@ -455,7 +455,7 @@ def zeros_like(
     dtype: DType = None,
     device: object = None,
     requires_grad: bool = False,
-    memory_format: formats.Format = None,
+    memory_format: memory_formats.Format = None,
 ) -> Tensor:
     """As `zeros`, with the shape and by default the layout and dtype of `input`."""
     made = full_like(input, 0, dtype=dtype, memory_format=memory_format)
@@ -469,7 +469,7 @@ def ones_like(
     dtype: DType = None,
     device: object = None,
     requires_grad: bool = False,
-    memory_format: formats.Format = None,
+    memory_format: memory_formats.Format = None,
 ) -> Tensor:
     """As `ones`, with the shape and by default the layout and dtype of `input`."""
     made = full_like(input, 1, dtype=dtype, memory_format=memory_format)
@@ -483,7 +483,7 @@ def empty_like(
     dtype: DType = None,
     device: object = None,
     requires_grad: bool = False,
-    memory_format: formats.Format = None,
+    memory_format: memory_formats.Format = None,
 ) -> Tensor:
     """As `empty`, with the shape and by default the layout and dtype of `input`."""
     made = full_like(input, 0, dtype=dtype, memory_format=memory_format)

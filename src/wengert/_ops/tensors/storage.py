@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert._core import devices, memory_format as formats
+from wengert._core import devices, memory_formats
 from wengert._core.levels import current
 from wengert._core.observers import cannot_replay
 from wengert._core.raw_memory import bytes_under, offset_in, typed_view
@@ -114,7 +114,7 @@ def resize_(
     self: Tensor,
     *sizes: Sizes,
     size: Sequence[int] | None = None,
-    memory_format: formats.Format = None,
+    memory_format: memory_formats.Format = None,
 ) -> Tensor:
     """Take a new shape, on the same memory from the first element on if there is enough of it.
 
@@ -125,8 +125,8 @@ def resize_(
         return self
     if self.requires_grad:
         raise RuntimeError("cannot resize variables that require grad; use reshape()")
-    order = formats.order_in(memory_format or formats.contiguous_format, len(shape))
-    strides, array = formats.strides_in(shape, order), _plain(self, "resize_")._memory()
+    order = memory_formats.order_in(memory_format or memory_formats.contiguous_format, len(shape))
+    strides, array = memory_formats.strides_in(shape, order), _plain(self, "resize_")._memory()
     memory = bytes_under(array)
     if not memory.size and memory_format is None:  # the usual `out=`, which compiles
         return _point_at(self, self.new_zeros(shape), "resize_")
@@ -139,7 +139,7 @@ def resize_(
 
 @method
 def resize_as_(
-    self: Tensor, the_template: Tensor, *, memory_format: formats.Format = None
+    self: Tensor, the_template: Tensor, *, memory_format: memory_formats.Format = None
 ) -> Tensor:
     """As `resize_`, to the shape of another tensor."""
     require_tensor(the_template, "resize_as_", "the_template")
