@@ -408,7 +408,9 @@ def test_an_indexing_loop_is_swept_in_linear_space_and_work(loop, create_graph, 
     x = wengert.arange(float(n), requires_grad=True)
     total = loop(x)
     for name in ("copy", "zeros", "expand"):
-        monkeypatch.setattr(engine_ops.chores, name, counting(getattr(engine_ops.chores, name)))
+        monkeypatch.setattr(
+            engine_ops.engine_ops, name, counting(getattr(engine_ops.engine_ops, name))
+        )
     (gradient,) = wengert.autograd.grad(total, x, create_graph=create_graph)
     assert gradient.tolist() == [2 * i for i in range(n)]
     assert n <= sum(made) <= 10 * n

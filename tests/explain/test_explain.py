@@ -142,7 +142,7 @@ def test_the_numbers_come_from_the_engines_rules(monkeypatch):
     from wengert._prims.pointwise import math as math_prims
 
     right = math_prims.sin.rules[0]
-    for name in ("rules", "pulls"):
+    for name in ("rules", "vjps"):
         monkeypatch.setattr(math_prims.sin, name, (lambda *values: right(*values) * 2,))
     g = wengert.explain(lambda x: x.sin(), 0.0)
     assert g.edges[0].derivative == g.reverse()["x"] == g.forward("x")["out"] == 2

@@ -200,6 +200,6 @@ def test_the_checks_catch_a_rule_that_is_a_thousandth_off(check, monkeypatch):
     right = math_prims.sin.rules[0]
     wrong = (lambda *values: right(*values) * 1.001,)
     monkeypatch.setattr(math_prims.sin, "rules", wrong)
-    monkeypatch.setattr(math_prims.sin, "pulls", wrong)
+    monkeypatch.setattr(math_prims.sin, "vjps", wrong)
     with pytest.raises(AssertionError):
         check(wengert.sin, arrays)

@@ -16,14 +16,14 @@ class CompileWarning(UserWarning):
 CompileWarning.__module__ = "wengert"
 
 
-class Unsafe(Exception):
+class Unsupported(Exception):
     """Raised inside the recorder, and never past it."""
 
     def __init__(self, reason: str, cure: str = MOVE_IT_OUT, site: Site | None = None) -> None:
         self.reason, self.cure, self.site = reason, cure, site
 
 
-class Refusal(NamedTuple):
+class FallbackReason(NamedTuple):
     reason: str
     cure: str
     site: Site
@@ -32,8 +32,8 @@ class Refusal(NamedTuple):
         return f"at {describe(self.site)}, {self.reason}. {self.cure}."
 
 
-def opaque(value: object, path: str) -> Unsafe:
-    return Unsafe(
+def opaque(value: object, path: str) -> Unsupported:
+    return Unsupported(
         f"it uses `{path}`, a {type(value).__name__} whose effects cannot be replayed (such as "
         "input and output, a clock, or random numbers from outside wengert)",
         "Move that out of the compiled function, and pass in what it gives as a tensor",

@@ -12,9 +12,9 @@ import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar
 
-from wengert._compiler.errors import CompileWarning, Refusal
+from wengert._compiler.errors import CompileWarning, FallbackReason
 from wengert._compiler.gc_pause import no_collection
-from wengert._compiler.python_source import Miss, Replay
+from wengert._compiler.python_source import GuardFailure, Replay
 from wengert._compiler.report import Report
 from wengert._core.source_location import depth_of_user, user_site
 from wengert._core.state import process, thread
@@ -30,7 +30,7 @@ MAX_RECORDINGS = 32
 REPLAYS_PER_RECORDING = 100
 MAX_KEPT_BYTES = 1 << 30
 # Each refusal is remembered with the state that led to it. After this many, nothing is recorded.
-MAX_REFUSALS = 4
+MAX_FALLBACKS = 4
 # With so many recordings that hold for one value only and never saw it again, no more are made.
 MAX_UNUSED_FIXED = 8
 # A run that ends at a branch is lost time. Once calls run eagerly, such recordings are dropped.
@@ -38,8 +38,8 @@ MAX_WASTED_RUNS = 32
 # How many values of an argument make it a run-time input. An int more often picks what to do.
 _VALUES_TO_CHANGE = {"float": 2, "float64": 2, "int": 4}
 
-_FIRST_CALL = Miss("it had not been called before")
-_SET_UP = Miss("the call before set up an optimizer's state")
+_FIRST_CALL = GuardFailure("it had not been called before")
+_SET_UP = GuardFailure("the call before set up an optimizer's state")
 
 
 class CompiledFunction(Generic[P, R]):
@@ -55,7 +55,7 @@ class CompiledFunction(Generic[P, R]):
         self._is_off, self._checks = disable or setting == "off", setting == "check"
         self._latest: Replay = _never_called
         self._kept: list[Recording] = []  # the last used first
-        self._verdicts: list[tuple[Replay, Refusal]] = []
+        self._verdicts: list[tuple[Replay, FallbackReason]] = []
         self._reasons: dict[str, str] = {}
         self._causes: collections.deque[str] = collections.deque(maxlen=2 * MAX_RECORDINGS)
         self._numbers: dict[int | str, set[str]] = collections.defaultdict(set)
@@ -67,7 +67,7 @@ class CompiledFunction(Generic[P, R]):
         ):
             return self._call_in_transform(args, kwargs)  # type: ignore[no-any-return]
         result = self._latest(args, kwargs)
-        if type(result) is Miss:
+        if type(result) is GuardFailure:
             return self._call_after(result, args, kwargs)  # type: ignore[no-any-return]
         self._replays += 1
         return result  # type: ignore[no-any-return]
@@ -101,7 +101,9 @@ class CompiledFunction(Generic[P, R]):
         reason = "it is called inside a transform or a dual level"
         return self._eagerly(args, kwargs, _here(reason, "Compile the outer function instead"))
 
-    def _call_after(self, miss: Miss, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _call_after(
+        self, failure: GuardFailure, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
         """The recording that was used last does not fit."""
         if self._is_off:
             return self._eagerly(args, kwargs, None)
@@ -109,11 +111,11 @@ class CompiledFunction(Generic[P, R]):
             from wengert._compiler.record import REFUSED
             from wengert._compiler.replay import writer
 
-        cause, latest = miss, self._latest
+        cause, latest = failure, self._latest
         self._credit_replays()
         for recording in self._kept:
-            found = miss if recording.replay is latest else recording.replay(args, kwargs)
-            if type(found) is not Miss:
+            found = failure if recording.replay is latest else recording.replay(args, kwargs)
+            if type(found) is not GuardFailure:
                 self._use(recording)
                 self._replays += 1
                 return found
@@ -127,10 +129,10 @@ class CompiledFunction(Generic[P, R]):
             if found is writer.OTHER_BRANCH:
                 recording.wasted_runs += 1
                 cause = found
-        for verdict, refusal in self._verdicts:
+        for verdict, fallback in self._verdicts:
             if verdict(args, kwargs) is REFUSED:
-                return self._give_up(args, kwargs, refusal)
-        if len(self._verdicts) >= MAX_REFUSALS:
+                return self._give_up(args, kwargs, fallback)
+        if len(self._verdicts) >= MAX_FALLBACKS:
             return self._give_up(args, kwargs, self._verdicts[-1][1])
         if self._recordings >= MAX_RECORDINGS + self._replays // REPLAYS_PER_RECORDING:
             reason = f"it has been recorded {self._recordings} times, and now {cause.cause}"
@@ -152,24 +154,24 @@ class CompiledFunction(Generic[P, R]):
                 size += other.size
         self._kept, self._latest = kept[:MAX_RECORDINGS], recording.replay
 
-    def _record(self, cause: Miss, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _record(self, cause: GuardFailure, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         from wengert._compiler.capture.recorder import Request
         from wengert._compiler.record import attempt
 
         unused = sum(each.is_fixed and not each.was_replayed for each in self._kept)
-        changing, may_fix = self._changing_numbers(args, kwargs), unused < MAX_UNUSED_FIXED
+        changing, may_specialize = self._changing_numbers(args, kwargs), unused < MAX_UNUSED_FIXED
         request = Request(
-            self._function, self._title, self._fullgraph, self._checks, changing, may_fix
+            self._function, self._title, self._fullgraph, self._checks, changing, may_specialize
         )
         try:
-            result, recording, refusal, verdict = attempt(request, args, kwargs)
+            result, recording, fallback, verdict = attempt(request, args, kwargs)
         except BaseException:
             self._eager_calls += 1
             raise
-        if refusal is not None and verdict is not None:
-            self._verdicts.append((verdict, refusal))
+        if fallback is not None and verdict is not None:
+            self._verdicts.append((verdict, fallback))
             self._eager_calls += 1
-            self._complain(refusal)
+            self._complain(fallback)
             return result
         self._recordings += 1
         self._causes.append(cause.cause)
@@ -183,12 +185,12 @@ class CompiledFunction(Generic[P, R]):
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> frozenset[int | str]:
         """The positions and keywords of numbers that have differed from recording to recording."""
-        from wengert._compiler.capture.sym_numbers import can_stand_in
+        from wengert._compiler.capture.sym_numbers import can_be_symbolic
 
         changing = []
         given: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
         for place, value in given:
-            if can_stand_in(value):
+            if can_be_symbolic(value):
                 seen, enough = self._numbers[place], _VALUES_TO_CHANGE[type(value).__name__]
                 if len(seen) < enough:
                     seen.add(repr(value))
@@ -196,7 +198,7 @@ class CompiledFunction(Generic[P, R]):
         return frozenset(changing)
 
     def _give_up(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], why: Refusal, topic: str = ""
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], why: FallbackReason, topic: str = ""
     ) -> Any:
         kept = [each for each in self._kept if each.wasted_runs < MAX_WASTED_RUNS]
         if len(kept) < len(self._kept):
@@ -205,19 +207,23 @@ class CompiledFunction(Generic[P, R]):
         return self._eagerly(args, kwargs, why, topic)
 
     def _eagerly(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], why: Refusal | None, topic: str = ""
+        self,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        why: FallbackReason | None,
+        topic: str = "",
     ) -> Any:
         if why is not None and not self._is_off:
             self._complain(why, topic)
         self._eager_calls += 1
         return self._function(*args, **kwargs)
 
-    def _complain(self, refusal: Refusal, topic: str = "") -> None:
+    def _complain(self, fallback: FallbackReason, topic: str = "") -> None:
         if self._fullgraph:
-            raise RuntimeError(f"{self._title} cannot be compiled with fullgraph=True: {refusal}")
-        topic = topic or refusal.reason
+            raise RuntimeError(f"{self._title} cannot be compiled with fullgraph=True: {fallback}")
+        topic = topic or fallback.reason
         if topic not in self._reasons:
-            self._reasons[topic] = text = str(refusal)
+            self._reasons[topic] = text = str(fallback)
             warnings.warn(
                 f"compiled function {self._title} runs eagerly: {text}",
                 CompileWarning,
@@ -225,12 +231,12 @@ class CompiledFunction(Generic[P, R]):
             )
 
 
-def _never_called(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Miss:
+def _never_called(args: tuple[Any, ...], kwargs: dict[str, Any]) -> GuardFailure:
     return _FIRST_CALL
 
 
-def _here(reason: str, cure: str) -> Refusal:
-    return Refusal(reason, cure, user_site())
+def _here(reason: str, cure: str) -> FallbackReason:
+    return FallbackReason(reason, cure, user_site())
 
 
 def _setting() -> str:

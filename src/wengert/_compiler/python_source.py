@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 
-class Miss:
+class GuardFailure:
     """What a generated function returns when its recording does not fit the call."""
 
     __slots__ = ("cause",)
@@ -24,7 +24,7 @@ class Source:
 
     def __init__(self) -> None:
         self.namespace: dict[str, Any] = {}
-        self.guards: list[tuple[str, Miss]] = []
+        self.guards: list[tuple[str, GuardFailure]] = []
         self.body: list[str] = []
         self._names: dict[int, str] = {}
         self._numbers = itertools.count()
@@ -43,7 +43,7 @@ class Source:
 
     def step(self, statement: str, path: str) -> None:
         """A statement among the guards. If it raises, `path` has changed."""
-        self.guards.append((statement, Miss(f"`{path}` changed")))
+        self.guards.append((statement, GuardFailure(f"`{path}` changed")))
 
     def fetch(self, expression: str, path: str) -> str:
         if expression.isidentifier():
@@ -52,7 +52,7 @@ class Source:
         self.step(f"{name} = {expression}", path)
         return name
 
-    def miss_if(self, condition: str, path: str) -> None:
+    def fail_if(self, condition: str, path: str) -> None:
         self.step(f"if {condition}: return misses[{len(self.guards)}]", path)
 
     def assign(self, expression: str) -> str:
@@ -69,6 +69,6 @@ class Source:
             f"        return misses[error.__traceback__.tb_lineno - {len(head) + 1}]",
             *[f"    {statement}" for statement in self.body],
         ]
-        self.namespace["misses"] = [miss for _, miss in self.guards]
+        self.namespace["misses"] = [failure for _, failure in self.guards]
         exec(compile("\n".join(lines), __file__ + ":replay", "exec"), self.namespace)
         return self.namespace.pop("replay")  # type: ignore[no-any-return]

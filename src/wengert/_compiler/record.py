@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from wengert._compiler.capture.recorder import Recorder, Request
 from wengert._compiler.capture.sym_numbers import unwrapped
-from wengert._compiler.errors import Refusal, Unsafe
+from wengert._compiler.errors import FallbackReason, Unsupported
 from wengert._compiler.gc_pause import no_collection
-from wengert._compiler.python_source import Miss, Replay
+from wengert._compiler.python_source import GuardFailure, Replay
 from wengert._compiler.replay.writer import Recording
 
-REFUSED = Miss("a call like this one could not be replayed")
+REFUSED = GuardFailure("a call like this one could not be replayed")
 
 
 class Attempt(NamedTuple):
@@ -20,7 +20,7 @@ class Attempt(NamedTuple):
 
     result: Any
     recording: Recording | None = None
-    refusal: Refusal | None = None
+    fallback: FallbackReason | None = None
     verdict: Replay | None = None  # gives REFUSED for calls that would be refused as this one was
 
 
@@ -34,11 +34,11 @@ def attempt(request: Request, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
     with Recorder(request) as recorder:
         result = recorder.run(args, kwargs)
         is_pure = recorder.safely(_is_pure, recorder)
-        wants_stand_ins = request.changing or recorder.has_read_numbers
-        if not (is_pure and wants_stand_ins) or recorder.tracer.asks_types:
+        wants_symbols = request.changing or recorder.has_read_numbers
+        if not (is_pure and wants_symbols) or recorder.tracer.asks_types:
             return _conclude(recorder, result, is_pure)
         recorder.rewind.restore()
-    with Recorder(request, stand_ins=True) as recorder:
+    with Recorder(request, symbolic=True) as recorder:
         try:
             result = recorder.run(args, kwargs)
         except Exception:
@@ -46,7 +46,7 @@ def attempt(request: Request, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
         else:
             if recorder.safely(_is_pure, recorder):
                 concluded = _conclude(recorder, result, True)
-                if concluded.refusal in (None, recorder.fixation):
+                if concluded.fallback in (None, recorder.specialization):
                     return concluded._replace(result=unwrapped(result))
         recorder.rewind.restore()
     with Recorder(request) as recorder:
@@ -59,7 +59,7 @@ def _is_pure(recorder: Recorder) -> bool:
     changed = [watch for watch in recorder.guards.watches if not watch.unchanged()]
     for watch in changed:
         if watch.owner not in recorder.guards.declared:
-            raise Unsafe(
+            raise Unsupported(
                 f"it changes `{watch.path}`, which lives outside it",
                 "Return the value and store it outside, or keep it in a tensor changed in place",
                 recorder.tracer.stores.get(watch.path.rpartition(".")[2], watch.site),
@@ -68,11 +68,11 @@ def _is_pure(recorder: Recorder) -> bool:
 
 
 def _conclude(recorder: Recorder, result: Any, is_pure: bool) -> Attempt:
-    if recorder.fixation is not None and not recorder.request.may_fix:
-        recorder.refuse(*recorder.fixation)
+    if recorder.specialization is not None and not recorder.request.may_specialize:
+        recorder.refuse(*recorder.specialization)
     make: Callable[..., Recording] = Recording
     recording = recorder.safely(make, recorder, result) if is_pure else None
-    if recorder.refusal is None:
+    if recorder.fallback is None:
         return Attempt(result, recording)
     recorder.source.body = [f"return {recorder.source.constant(REFUSED)}"]
-    return Attempt(result, None, recorder.refusal, recorder.source.function())
+    return Attempt(result, None, recorder.fallback, recorder.source.function())

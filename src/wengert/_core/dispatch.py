@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy import ndarray
 
-from wengert._core.forward_mode import push_forward, set_tangent, tangents_at
+from wengert._core.forward_mode import output_tangent, set_tangent, tangents_at
 from wengert._core.levels import Level, current, deepest_level
 from wengert._core.node import Edge, Node, new_node, select_saved
-from wengert._core.observers import LiveNumber, kernel_failed
-from wengert._core.saved_tensors import screened
+from wengert._core.observers import SymNumber, kernel_failed
+from wengert._core.saved_tensors import pack_saved
 from wengert._core.source_location import site_from, user_files
 from wengert._core.state import process, quiet, thread, tick
 from wengert._core.tensor import Tensor, alias, wrap
@@ -116,7 +116,7 @@ def _result(
         node.saved = ()
     else:
         saved = select(args + ((alias(out), None) if reads_output else _NO_OUTPUT))
-        node.saved = screened(saved) if process.screens_saved else saved
+        node.saved = pack_saved(saved) if process.packs_saved else saved
     node.op = op
     node.edges = edges
     node.params = params
@@ -144,7 +144,7 @@ def _apply_in_general(op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) ->
                 return _apply_in_transform(op, args, params)
             tracked = tracked or arg._requires_grad
             arg = arg._data
-        elif isinstance(arg, LiveNumber):
+        elif isinstance(arg, SymNumber):
             return apply(op, _with_operands(args), params)
         arrays.append(arg)
 
@@ -157,7 +157,7 @@ def _apply_in_general(op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) ->
         elif op.shares_memory(memory, out._data):
             make_view(out, source)
     else:
-        arrays += [p.as_param() if isinstance(p, LiveNumber) else p for p in params]
+        arrays += [p.as_param() if isinstance(p, SymNumber) else p for p in params]
         try:
             out = wrap(quiet().run(op.kernel, *arrays))
         except Exception:
@@ -181,7 +181,7 @@ def _apply_in_general(op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) ->
 
 def _with_operands(args: tuple[Any, ...]) -> tuple[Any, ...]:
     dtype = next(arg.dtype for arg in reversed(args) if isinstance(arg, Tensor))._numpy
-    return tuple([arg.as_operand(dtype) if isinstance(arg, LiveNumber) else arg for arg in args])
+    return tuple([arg.as_operand(dtype) if isinstance(arg, SymNumber) else arg for arg in args])
 
 
 def _apply_in_transform(op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> Tensor:
@@ -189,7 +189,7 @@ def _apply_in_transform(op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) 
     level = deepest_level(args)
     if level is None:
         return apply(op, args, params)
-    if any(isinstance(arg, LiveNumber) for arg in args):
+    if any(isinstance(arg, SymNumber) for arg in args):
         args = _with_operands(args)
     below = tuple([level.unwrap(arg) for arg in args])
     if not level.batch_axes:
@@ -197,8 +197,8 @@ def _apply_in_transform(op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) 
     elif op.batch is not None:
         batched = [inner is not outer for inner, outer in zip(below, args, strict=True)]
         result = op.batch(op, batched, *below, *params)
-    elif op.lower is not None:
-        return op.lower(*args, *params)  # type: ignore[no-any-return]
+    elif op.decompose is not None:
+        return op.decompose(*args, *params)  # type: ignore[no-any-return]
     else:
         raise RuntimeError(
             f"vmap: {op.name} cannot be batched, because the shape of its result depends on the "
@@ -241,7 +241,7 @@ def _record(op: Op, args: tuple[Any, ...], params: tuple[Any, ...], out: Tensor)
 def _carry_tangent(op: Op, args: tuple[Any, ...], params: tuple[Any, ...], out: Tensor) -> None:
     tangents = tangents_at(out._level, args)
     if tangents is not None:
-        tangent = push_forward(op, tangents, args, params, out)
+        tangent = output_tangent(op, tangents, args, params, out)
         set_tangent(out, tangent)
         if out._node is not None and out._node.saved and out._node.saved[-1] is not None:
             set_tangent(out._node.saved[-1], tangent)  # a sweep may be differentiated forward

@@ -18,7 +18,7 @@ def pass_on(v: Any, values: Sequence[Any], position: int, shape: Shape) -> Any:
     return v
 
 
-class Piece:
+class SparseCotangent:
     """A gradient that is zero but for `value`, which `add(buffer, value)` puts in its place.
 
     Indexing rules return these, so that a loop over n elements is swept in O(n) and not O(n²).
@@ -32,14 +32,14 @@ class Piece:
         self.add = add
 
 
-class WindowChores(NamedTuple):
+class ViewOps(NamedTuple):
     read: Callable[[Any, Any], Any]  # (base, window)
     replaced: Callable[[Any, Any, Any], Any]  # (base, window, part): a copy with the part in it
     read_op: Op  # the history of a view that was rebuilt from its base's
     write_op: Op  # the history of a base that was written through a view
 
 
-class Chores:
+class EngineOps:
     """The functions take bare NumPy values or Tensors alike."""
 
     copy: Callable[[Any], Any]
@@ -49,8 +49,8 @@ class Chores:
     conj: Callable[[Any], Any]
     hook_node: Callable[[Node, Callable[..., Any], bool], RemovableHandle]
     alias_op: Op  # the history of a tensor that stands for a leaf
-    windows: WindowChores
-    parts: WindowChores  # for a view that is complex where its base is real, or the reverse
+    views: ViewOps
+    complex_views: ViewOps  # for a view that is complex where its base is real, or the reverse
 
 
-chores = Chores()
+engine_ops = EngineOps()

@@ -60,7 +60,7 @@ def tangents_at(level: Level | None, args: Sequence[Any]) -> list[Tensor | None]
     return found if any(tangent is not None for tangent in found) else None
 
 
-def push_forward(
+def output_tangent(
     op: Op, tangents: list[Tensor | None], args: Sequence[Any], params: Sequence[Any], out: Tensor
 ) -> Tensor:
     level = out._level
@@ -68,7 +68,7 @@ def push_forward(
         args, out = [level.unwrap(arg) for arg in args], out._data
 
     def compute() -> Tensor:
-        tangent: Tensor = op.push(tangents, args, out, params)
+        tangent: Tensor = op.jvp(tangents, args, out, params)
         if tangent._shape != out._shape:
             return tangent.expand(out._shape).clone()
         return tangent.clone() if any(tangent is given for given in tangents) else tangent

@@ -142,7 +142,7 @@ class inference_mode:
         if self._mode or thread.inferring:
             thread.grad_floor = NO_GRAD if self._mode else 0
         thread.inferring, thread.grad_depth = self._mode, thread.grad_floor
-        process.screens_saved = True
+        process.packs_saved = True
         add_watchers(1)
 
     def __exit__(self, *exception: object) -> None:

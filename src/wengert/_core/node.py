@@ -8,9 +8,9 @@ from collections.abc import Callable
 from types import CodeType
 from typing import TYPE_CHECKING, Any
 
-from wengert._core.engine_ops import chores
+from wengert._core.engine_ops import engine_ops
 from wengert._core.hooks import RemovableHandle
-from wengert._core.saved_tensors import screened
+from wengert._core.saved_tensors import pack_saved
 from wengert._core.shapes import Shape
 from wengert._core.source_location import Site, user_site
 from wengert._core.state import process, tick
@@ -76,7 +76,7 @@ class Node:
         self.code, self.instruction = site
 
     def shown(self) -> Node:
-        if self.op.is_port:
+        if self.op.is_output_node:
             return self.edges[0].shown()  # type: ignore[union-attr]
         # One class for all nodes keeps the sweep fast; only those that users look at get another.
         self.__class__ = _class_named(self.op.node_name)
@@ -93,13 +93,13 @@ class Node:
 
     def register_prehook(self, hook: Callable[[Gradients], Gradients | None]) -> RemovableHandle:
         """Call `hook(grad_outputs)` before this node's rules. It may return replacements."""
-        return chores.hook_node(self, hook, True)
+        return engine_ops.hook_node(self, hook, True)
 
     def register_hook(
         self, hook: Callable[[Gradients, Gradients], Gradients | None]
     ) -> RemovableHandle:
         """Call `hook(grad_inputs, grad_outputs)` after the rules. It may replace the former."""
-        return chores.hook_node(self, hook, False)
+        return engine_ops.hook_node(self, hook, False)
 
     def observed(self) -> Observers:
         if self.observers is None:
@@ -139,7 +139,7 @@ def _shown_edge(edge: Edge | None) -> Node | AccumulateGrad | None:
 
 
 def output_number(edge: Edge | None) -> int:
-    return edge.params[0] if isinstance(edge, Node) and edge.op.is_port else 0
+    return edge.params[0] if isinstance(edge, Node) and edge.op.is_output_node else 0
 
 
 @functools.cache
@@ -192,7 +192,7 @@ def select_saved(op: Op, needed: int, args: tuple[Any, ...], out: Tensor) -> tup
         return ()
     # An alias, because the output itself would close a reference cycle through its node.
     saved = select((*args, alias(out) if reads_output else None, None))
-    return screened(saved) if process.screens_saved else saved
+    return pack_saved(saved) if process.packs_saved else saved
 
 
 def set_history(tensor: Tensor, node: Node | None) -> None:

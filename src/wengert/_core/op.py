@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from wengert._core.dispatch import apply
-from wengert._core.engine_ops import Piece, pass_on
+from wengert._core.engine_ops import SparseCotangent, pass_on
 from wengert._core.node import Node
 from wengert._core.shapes import Shape
 from wengert._core.source_location import Site
@@ -20,7 +20,7 @@ from wengert._core.tensor import Tensor
 Value = Any
 Rule = Callable[..., Value]
 # (vector, saved inputs + output + params, position of the input, shape of the input)
-Pull = Callable[[Value, Sequence[Any], int, Shape], Value]
+BoundRule = Callable[[Value, Sequence[Any], int, Shape], Value]
 Select = Callable[[tuple[Any, ...]], tuple[Any, ...]]
 
 # `isinstance` is slow to say no.
@@ -39,9 +39,9 @@ class Op:
     `input_shape` or `position`. Only what a needed rule names is saved. The sweep sums a result
     that is still broadcast down to the input's shape.
 
-    `rest` names a run of further inputs, which rules see as one sequence. `push` is forward mode,
-    `push(tangents, args, out, params)`. `batch(call, batched, *args, *params)` runs the op with a
-    leading batch axis on the args marked in `batched`. `lower` restates the op in simpler ones,
+    `rest` names a run of further inputs, which rules see as one sequence. `jvp` is forward mode,
+    `jvp(tangents, args, out, params)`. `batch(call, batched, *args, *params)` runs the op with a
+    leading batch axis on the args marked in `batched`. `decompose` restates the op in simpler ones,
     for the compiler and for `vmap` where there is no `batch`. A family's subclass supplies what
     it can of these.
     """
@@ -53,9 +53,9 @@ class Op:
     # The first input's rule overwrites the vector, so it runs last, on a buffer of the sweep's.
     consumes_vector = False
     # The node stands for one of several outputs of the node behind it; its param says which.
-    is_port = False
-    # `pull_all(node, v, wanted, on_tensors)` gives every input's gradient, or None, at once.
-    pull_all: Callable[..., Sequence[Value | None]] | None = None
+    is_output_node = False
+    # `vjp_all(node, v, wanted, on_tensors)` gives every input's gradient, or None, at once.
+    vjp_all: Callable[..., Sequence[Value | None]] | None = None
 
     def __init__(
         self,
@@ -65,9 +65,9 @@ class Op:
         params: tuple[str, ...] = (),
         rest: str | None = None,
         node_name: str | None = None,
-        push: Rule | None = None,
+        jvp: Rule | None = None,
         batch: Rule | None = None,
-        lower: Rule | None = None,
+        decompose: Rule | None = None,
         **rules: Rule | None,
     ) -> None:
         self.name = name
@@ -76,11 +76,11 @@ class Op:
         self.input_names = tuple(name for name in rules if name != rest)
         self.param_names = params
         self.rest = rest
-        self.lower = lower
+        self.decompose = decompose
         self.batch = batch or self.family_batch()
-        self.push = push or self.family_push
+        self.jvp = jvp or self.family_jvp
         self.differentiable = any(rules.values())
-        self.irregular = self.consumes_vector or self.pull_all is not None
+        self.irregular = self.consumes_vector or self.vjp_all is not None
         self.always_view = type(self).shares_memory is Op.shares_memory
         self._variants: dict[str, Op] = {}
 
@@ -88,10 +88,10 @@ class Op:
         rest_rule = rules.get(rest) if rest else None
         self.rules = tuple(rule and self._bind(rule) for rule in fixed)
         # By position. The inputs of `rest` share one rule, if they have any.
-        self.pulls: Any = (
+        self.vjps: Any = (
             _Everywhere(self._bind(rest_rule))
             if rest_rule
-            else tuple(rule and self.family_pull(rule) for rule in self.rules)
+            else tuple(rule and self.family_vjp(rule) for rule in self.rules)
         )
         self.saving = [self._plan_saving(fixed, needed) for needed in range(1 << len(fixed))]
         self.saving_mask = len(self.saving) - 1
@@ -131,13 +131,13 @@ class Op:
         """What a message calls the saved input at `position`."""
         return "its input" if len(self.input_names) == 1 else f"its input {position}"
 
-    def family_pull(self, rule: Pull) -> Pull:
+    def family_vjp(self, rule: BoundRule) -> BoundRule:
         return rule
 
     def family_batch(self) -> Rule | None:
         return None
 
-    def family_push(
+    def family_jvp(
         self, tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
     ) -> Value:
         raise NotImplementedError(f"{self.name} has no forward-mode rule")
@@ -146,7 +146,7 @@ class Op:
         """For a view op: whether its kernel, on these arrays, could avoid a copy."""
         return True
 
-    def relay(self, piece: Piece, *params: Any) -> Piece | None:
+    def sparse_vjp(self, sparse: SparseCotangent, *params: Any) -> SparseCotangent | None:
         """A piece of the result's gradient as a piece of the input's, if that needs no buffer."""
         return None
 
@@ -154,7 +154,7 @@ class Op:
         """The kernel, but changing the first array in place."""
         raise NotImplementedError(f"{self.name} has no in-place kernel")
 
-    def _bind(self, rule: Rule) -> Pull:
+    def _bind(self, rule: Rule) -> BoundRule:
         """Make `rule` find its arguments by position. The usual cases get the least overhead."""
         if rule is unchanged:
             return pass_on
@@ -210,11 +210,11 @@ class Op:
 class _Everywhere:
     """A table that has the same rule at every position."""
 
-    def __init__(self, pull: Pull) -> None:
-        self.pull = pull
+    def __init__(self, vjp: BoundRule) -> None:
+        self.vjp = vjp
 
-    def __getitem__(self, position: int) -> Pull:
-        return self.pull
+    def __getitem__(self, position: int) -> BoundRule:
+        return self.vjp
 
 
 def _names_read(rule: Rule) -> tuple[str, ...]:

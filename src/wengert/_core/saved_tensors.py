@@ -72,7 +72,7 @@ def _store(tensor: Tensor, hooks: SavingHooks) -> Stored:
     return stored
 
 
-def screened(saved: tuple[Any, ...]) -> tuple[Any, ...]:
+def pack_saved(saved: tuple[Any, ...]) -> tuple[Any, ...]:
     for value in saved:
         if isinstance(value, Tensor) and value._writes is not None and value._writes.inference:
             raise RuntimeError(

@@ -39,7 +39,7 @@ class ThreadState(threading.local):
 
 
 class ProcessState:
-    __slots__ = ("detours", "dual_level", "last_write", "screens_saved", "watchers")
+    __slots__ = ("detours", "dual_level", "last_write", "packs_saved", "watchers")
 
     def __init__(self) -> None:
         # Transforms, recorders and the like at work in any thread. At 0, all fast paths are open.
@@ -48,7 +48,7 @@ class ProcessState:
         self.detours = 0
         self.last_write = 0
         # Set for good by the first saved tensor hook or inference mode.
-        self.screens_saved = False
+        self.packs_saved = False
         self.dual_level: DualLevel | None = None
 
 

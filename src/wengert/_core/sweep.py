@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from wengert._core import graph_errors
-from wengert._core.engine_ops import Piece, chores, pass_on
+from wengert._core.engine_ops import SparseCotangent, engine_ops, pass_on
 from wengert._core.forward_mode import set_tangent
 from wengert._core.node import Edge, Node, new_node
 from wengert._core.observers import active_recorder
@@ -83,7 +83,7 @@ class Sweep:
             found = quiet().run(propagate, seeds, retain, witness)
             for edge, value in found.items():
                 if on_tensors:
-                    found[edge] = conjugated(value if create_graph else chores.copy(value))
+                    found[edge] = conjugated(value if create_graph else engine_ops.copy(value))
                 elif value.dtype.kind == "c":
                     found[edge] = wrap(np.conj(value))
                 elif type(value) is np.ndarray and edge not in self.owned:
@@ -103,7 +103,7 @@ class Sweep:
             return True
         for edge in self.needed:
             if isinstance(edge, Node):
-                if edge.observers is not None or edge.op.pull_all is not None:
+                if edge.observers is not None or edge.op.vjp_all is not None:
                     return True
             elif edge._hooks:
                 return True
@@ -136,7 +136,7 @@ class Sweep:
             if saved is None or (saved and process.last_write != started):
                 check_saved(node, self.nodes)  # a hook or another thread has been at work
             if op.irregular:
-                self._pull_irregular(node, v, witness)
+                self._irregular_vjp(node, v, witness)
                 if saved and not retain_graph:
                     op.release(node, origin)
                 continue
@@ -156,22 +156,22 @@ class Sweep:
                         bare += values
                     values = bare
 
-            position, pulls = -1, op.pulls
+            position, vjps = -1, op.vjps
             for edge in node.edges:
                 position += 1
                 if edge is None or edge not in needed:
                     continue
                 is_leaf = type(edge) is not Node and isinstance(edge, Tensor)
                 shape = edge._data.shape if is_leaf else edge.shape  # type: ignore[union-attr]
-                pull = pulls[position]
-                part = v if pull is pass_on else pull(v, values, position, shape)
+                vjp = vjps[position]
+                part = v if vjp is pass_on else vjp(v, values, position, shape)
                 if witness is not None:
                     witness.pulled(node, position, v, part)
-                if type(part) is Piece:
-                    self._add_piece(edge, part, shape)
+                if type(part) is SparseCotangent:
+                    self._add_sparse(edge, part, shape)
                     continue
                 if part.shape != shape:
-                    part = chores.sum_to_shape(part, shape)
+                    part = engine_ops.sum_to_shape(part, shape)
                 # An array that a rule has just made is the sweep's to add to.
                 if edge not in pending:
                     pending[edge] = part
@@ -208,30 +208,30 @@ class Sweep:
             self.pending[edge] = total + part
             self.owned.add(edge)
 
-    def _add_piece(self, edge: Any, piece: Piece, shape: Shape) -> None:
-        relays = isinstance(edge, Node) and edge.op.is_view and edge.observers is None
-        if relays and edge not in (self.wanted or ()):
-            relayed = edge.op.relay(piece, *edge.params)
-            if relayed is not None:
-                self._add_piece(edge.edges[0], relayed, shape_of(edge.edges[0]))
+    def _add_sparse(self, edge: Any, sparse: SparseCotangent, shape: Shape) -> None:
+        stays_sparse = isinstance(edge, Node) and edge.op.is_view and edge.observers is None
+        if stays_sparse and edge not in (self.wanted or ()):
+            passed = edge.op.sparse_vjp(sparse, *edge.params)
+            if passed is not None:
+                self._add_sparse(edge.edges[0], passed, shape_of(edge.edges[0]))
                 return
         total = self.pending.get(edge)
-        if total is None or (self.on_tensors and piece.value._level is not None):
+        if total is None or (self.on_tensors and sparse.value._level is not None):
             # The total may lack a batch axis that the piece has, so it cannot take it in place.
-            self._add(edge, piece.add(chores.zeros(piece.value, shape), piece.value))
+            self._add(edge, sparse.add(engine_ops.zeros(sparse.value, shape), sparse.value))
         else:
-            self.pending[edge] = piece.add(self._own(edge, total), piece.value)
+            self.pending[edge] = sparse.add(self._own(edge, total), sparse.value)
         self.owned.add(edge)
 
     def _own(self, edge: Any, value: Any) -> Any:
         if edge in self.owned and not isinstance(value, np.generic):
             return value
-        return chores.copy(value)
+        return engine_ops.copy(value)
 
-    def _pull_irregular(self, node: Node, v: Any, witness: Witness | None) -> None:
+    def _irregular_vjp(self, node: Node, v: Any, witness: Witness | None) -> None:
         op, edges = node.op, node.edges
         wanted = [edge in self.needed for edge in edges]
-        parts = None if op.pull_all is None else op.pull_all(node, v, wanted, self.on_tensors)
+        parts = None if op.vjp_all is None else op.vjp_all(node, v, wanted, self.on_tensors)
         values = rule_values(node, self.on_tensors) if parts is None else ()
         for position in reversed(range(len(edges))):
             if not wanted[position]:
@@ -240,12 +240,12 @@ class Sweep:
             shape = shape_of(edge)
             if parts is None:
                 vector = v if position else self._own(node, v)
-                part = op.pulls[position](vector, values, position, shape)
+                part = op.vjps[position](vector, values, position, shape)
             elif (part := parts[position]) is None:
                 continue
             if witness is not None:
                 witness.pulled(node, position, v, part)
-            self._add(edge, part if part.shape == shape else chores.sum_to_shape(part, shape))
+            self._add(edge, part if part.shape == shape else engine_ops.sum_to_shape(part, shape))
             if parts is None and not position:
                 self.owned.add(edge)
 
@@ -264,7 +264,7 @@ class Sweep:
 def conjugated(value: Any) -> Any:
     dtype = value.dtype
     is_complex = dtype.kind == "c" if isinstance(dtype, np.dtype) else dtype.is_complex
-    return chores.conj(value) if is_complex else value
+    return engine_ops.conj(value) if is_complex else value
 
 
 def shown_gradient(v: Any, on_tensors: bool) -> Tensor:
@@ -297,7 +297,7 @@ def restored(value: Any) -> Any:
         return value
     node = value._node
     if value._leaf is not None:
-        node = new_node(chores.alias_op, (value._leaf,), (), (), value._shape)
+        node = new_node(engine_ops.alias_op, (value._leaf,), (), (), value._shape)
     return with_history(value, node)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from wengert._core.engine_ops import WindowChores, chores
+from wengert._core.engine_ops import ViewOps, engine_ops
 from wengert._core.forward_mode import on_tangents, set_tangent
 from wengert._core.levels import push_down
 from wengert._core.node import Node, new_node, set_history
@@ -16,7 +16,7 @@ MADE_UNDER_NO_GRAD = "was created in no_grad mode"
 ONE_OF_SEVERAL = "is the output of a function that returns multiple views"
 
 
-class Window(NamedTuple):
+class ViewGeometry(NamedTuple):
     """Where a view lies in its base's memory, in elements. It stands for any chain of views."""
 
     base_shape: Shape
@@ -26,18 +26,18 @@ class Window(NamedTuple):
     offset: int
 
 
-def window_of(view: Tensor, base: Tensor) -> Window:
+def geometry_of(view: Tensor, base: Tensor) -> ViewGeometry:
     inner, outer = view._memory(), base._memory()
     offset = (address(inner) - address(outer)) // inner.itemsize if inner.size else 0
-    return Window(base._shape, base._strides, view._shape, view._strides, offset)
+    return ViewGeometry(base._shape, base._strides, view._shape, view._strides, offset)
 
 
-class PartsWindow(NamedTuple):
+class ComplexViewGeometry(NamedTuple):
     """A window between a complex tensor and a real one, such as `z.imag`."""
 
     base_shape: Shape
     shape: Shape
-    inner: Window  # with each complex number seen as a last dimension of two real ones
+    inner: ViewGeometry  # with each complex number seen as a last dimension of two real ones
     base_is_complex: bool
 
 
@@ -47,13 +47,17 @@ def _as_pairs(tensor: Tensor) -> tuple[Shape, Shape]:
     return (*tensor._shape, 2), (*[2 * stride for stride in tensor._strides], 1)
 
 
-def access_to(view: Tensor, base: Tensor) -> tuple[WindowChores, Window | PartsWindow]:
+def access_to(view: Tensor, base: Tensor) -> tuple[ViewOps, ViewGeometry | ComplexViewGeometry]:
     """The view's window, and the operations for that kind of window."""
     if view.dtype is base.dtype:
-        return chores.windows, window_of(view, base)
+        return engine_ops.views, geometry_of(view, base)
     distance = address(view._memory()) - address(base._memory()) if view._numel else 0
-    inner = Window(*_as_pairs(base), *_as_pairs(view), distance // base.dtype.to_real().itemsize)
-    return chores.parts, PartsWindow(base._shape, view._shape, inner, base.dtype.is_complex)
+    inner = ViewGeometry(
+        *_as_pairs(base), *_as_pairs(view), distance // base.dtype.to_real().itemsize
+    )
+    return engine_ops.complex_views, ComplexViewGeometry(
+        base._shape, view._shape, inner, base.dtype.is_complex
+    )
 
 
 class View:
@@ -86,15 +90,15 @@ class View:
         if base._level is not tensor._level:
             self.follow_down(tensor, base)
         if base._tangent is not None:
-            access, window = access_to(tensor, base)
-            set_tangent(tensor, on_tangents(base._level, access.read, base._tangent, window))
+            access, geometry = access_to(tensor, base)
+            set_tangent(tensor, on_tangents(base._level, access.read, base._tangent, geometry))
         if base._node is not self.base_node and base._node is not None:
             if self.restriction is not None:
                 if strict and thread.grad_depth != NO_GRAD:
                     raise self.refusal("its base or another view of its base has been modified")
                 return
-            access, window = access_to(tensor, base)
-            node = new_node(access.read_op, (base._node,), (), (window,), window.shape)
+            access, geometry = access_to(tensor, base)
+            node = new_node(access.read_op, (base._node,), (), (geometry,), geometry.shape)
             set_history(tensor, node)
         self.base_node, self.synced_at = base._node, written_at
 

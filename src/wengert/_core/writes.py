@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from wengert._core.dispatch import edges_at
-from wengert._core.engine_ops import chores
-from wengert._core.forward_mode import on_tangents, push_forward, set_tangent, tangents_at
+from wengert._core.engine_ops import engine_ops
+from wengert._core.forward_mode import on_tangents, output_tangent, set_tangent, tangents_at
 from wengert._core.levels import Level, batch_levels, current, deepest_level, push_down
 from wengert._core.node import Edge, Node, edge_of, new_node, select_saved, set_history
 from wengert._core.observers import kernel_failed
@@ -59,9 +59,9 @@ def snapshot(tensor: Tensor) -> Tensor:
     if tensor._level is not None:
         copy = tensor._level.wrap(snapshot(tensor._data))
     elif tensor._requires_grad and tensor._node is None:
-        return chores.copy(tensor)  # type: ignore[no-any-return]
+        return engine_ops.copy(tensor)  # type: ignore[no-any-return]
     else:
-        copy = chores.copy(wrap(tensor._memory()))
+        copy = engine_ops.copy(wrap(tensor._memory()))
     copy._node, copy._requires_grad = tensor._node, tensor._requires_grad
     set_tangent(copy, tensor._tangent)
     return copy
@@ -90,7 +90,7 @@ def write(op: Op, args: tuple[Any, ...], params: tuple[Any, ...] = (), adopt: bo
     if records:
         check_recordable(target, base)
     tangents = tangents_at(level, args) if target.dtype._differentiable else None
-    tangent = None if tangents is None else push_forward(op, tangents, args, params, target)
+    tangent = None if tangents is None else output_tangent(op, tangents, args, params, target)
 
     history: Edge | None = None
     if records and op.name == "copy" and (adopt or base is not target):
@@ -162,18 +162,20 @@ def rewrite_history(
         return
     if not records and tangent is None:
         return
-    access, window = access_to(target, base)
+    access, geometry = access_to(target, base)
     if records:
         edges = (edge_of(base), history)
-        set_history(base, new_node(access.write_op, edges, (), (window,), base._shape))
+        set_history(base, new_node(access.write_op, edges, (), (geometry,), base._shape))
     if tangent is not None:
 
         def updated() -> Any:
             old = base._tangent
             whole = (
-                chores.zeros(tangent, window.base_shape, base.dtype._numpy) if old is None else old
+                engine_ops.zeros(tangent, geometry.base_shape, base.dtype._numpy)
+                if old is None
+                else old
             )
-            return access.replaced(whole, window, tangent)
+            return access.replaced(whole, geometry, tangent)
 
         set_tangent(base, on_tangents(base._level, updated))
 

@@ -72,7 +72,7 @@ class Outline:
     def _all_but_plumbing(self, wanted: set[Entry]) -> set[Entry]:
         hidden: set[Entry | None] = set()
         for entry in self.tape.entries:
-            if entry.op is not None and entry.op.is_port:
+            if entry.op is not None and entry.op.is_output_node:
                 hidden.add(entry.sources[0])  # the node that a Function's outputs share
             elif entry.op and entry.op.name in PLUMBING and not self._names.variable(entry):
                 hidden.add(entry)

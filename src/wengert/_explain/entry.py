@@ -144,7 +144,7 @@ def _find_dtypes(entries: list[Entry], output: Entry) -> None:
     """A node does not note its dtype, but its gradient has it."""
     if len({entry.dtype for entry in entries}) > 1 and not any(entry.gone for entry in entries):
         edges = rebuilt_graph(entries)
-        shared = {entry.sources[0] for entry in entries if entry.op and entry.op.is_port}
+        shared = {entry.sources[0] for entry in entries if entry.op and entry.op.is_output_node}
         unknown = {edges[e]: e for e in entries if e.value is None and e not in shared}
         with apart(), watching():
             seed = np.ones(output.shape, output.dtype)

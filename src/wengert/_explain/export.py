@@ -9,7 +9,7 @@ import numpy as np
 
 from wengert._explain.analysis.jacobian import element_names
 from wengert._explain.analysis.rules import real_size, unit_vectors
-from wengert._explain.analysis.sweeps import pull_all, push_all
+from wengert._explain.analysis.sweeps import forward_sweep, reverse_sweep
 from wengert._explain.model import Edge, Node, TooLarge
 from wengert._explain.text.numbers import Value, norm, published, show_count
 
@@ -156,8 +156,8 @@ def _jacobian(graph: Graph) -> Json:
 
 
 _SECTIONS: dict[str, Any] = {
-    "forward": lambda graph: _sweeps(graph, graph.inputs, push_all),
-    "reverse": lambda graph: _sweeps(graph, graph.outputs, pull_all),
+    "forward": lambda graph: _sweeps(graph, graph.inputs, forward_sweep),
+    "reverse": lambda graph: _sweeps(graph, graph.outputs, reverse_sweep),
     "paths": _paths,
     "path_counts": _path_counts,
     "jacobian": _jacobian,

@@ -131,7 +131,7 @@ class Edge:
     @functools.cached_property
     def derivative(self) -> float | None:
         """The number, if both ends are scalars and the graph holds what the rule needs."""
-        gradient = self._pulled_ones if self.is_scalar else None
+        gradient = self._vjp_of_ones if self.is_scalar else None
         return None if gradient is None else float(gradient.item())
 
     @property
@@ -151,14 +151,14 @@ class Edge:
         if self.is_scalar:
             return show(self.derivative)
         rows, columns = real_size(self.target._entry), real_size(self.source._entry)
-        if self._is_move and (passed := self._pulled_ones) is not None:
+        if self._is_move and (passed := self._vjp_of_ones) is not None:
             count, size = np.count_nonzero(passed), passed.size
             share = f"{count} of {counted(size, 'element')}" if count < size else "every element"
             return f"1 for {share}" + (", 0 for the rest" if count < size else "")
         if self._is_diagonal:
-            return f"elementwise: {show(self._pulled_ones)}"
+            return f"elementwise: {show(self._vjp_of_ones)}"
         if self.target.is_scalar:
-            return show(self._pulled_ones)
+            return show(self._vjp_of_ones)
         size_text = f"{show_shape((rows, columns))} matrix"
         small = 0 < rows * columns <= _MOST_SHOWN_ENTRIES
         return f"{size_text} {show(self.jacobian())}" if small else size_text
@@ -174,18 +174,18 @@ class Edge:
         """The local derivative as a matrix, with a row for each element of the target."""
         source, target = self.source._entry, self.target._entry
         check_matrix(real_size(target), real_size(source), f"{self.target.name}'s local Jacobian")
-        return matrix_of(source, target, self._push, self._pull)
+        return matrix_of(source, target, self._jvp, self._vjp)
 
-    def _pull(self, vector: Array | None) -> Array | None:
-        found = None if vector is None else self._recipe.pull(vector, [self._number])
+    def _vjp(self, vector: Array | None) -> Array | None:
+        found = None if vector is None else self._recipe.vjp(vector, [self._number])
         return None if found is None else found[0]
 
-    def _push(self, tangent: Array | None) -> Array | None:
-        return None if tangent is None else self._recipe.push({self._number: tangent})
+    def _jvp(self, tangent: Array | None) -> Array | None:
+        return None if tangent is None else self._recipe.jvp({self._number: tangent})
 
     @property
-    def _pulled_ones(self) -> Array | None:
-        return self._pull(self.target._filled(1))
+    def _vjp_of_ones(self) -> Array | None:
+        return self._vjp(self.target._filled(1))
 
     @property
     def _ops(self) -> list[Any]:
@@ -206,7 +206,7 @@ class Edge:
 
     @functools.cached_property
     def _symbol(self) -> Symbol | None:
-        if self._recipe.is_custom and self._pulled_ones is None:
+        if self._recipe.is_custom and self._vjp_of_ones is None:
             return None
         seed = symbols.ONE if self.target.is_scalar or self._is_diagonal else Symbol("grad")
         return formulas.formula(self._recipe, self._number, self.target._name_of, seed)

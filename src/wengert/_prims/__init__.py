@@ -4,7 +4,7 @@ They check nothing and promote nothing; `wengert._ops` does that. Each can be ca
 or on bare NumPy values, which is how one rule serves every mode.
 """
 
-from wengert._core.engine_ops import WindowChores, chores
+from wengert._core.engine_ops import ViewOps, engine_ops
 from wengert._prims.pointwise import complex as complex_prims
 from wengert._prims.reduce import reductions
 from wengert._prims.shape import as_strided, complex_views, copies, views
@@ -12,17 +12,17 @@ from wengert._support.malloc import expect_large_arrays
 
 expect_large_arrays()
 
-chores.copy = copies.contiguous
-chores.conj = complex_prims.conj
-chores.zeros = copies.zeros
-chores.expand = views.expand
-chores.sum_to_shape = reductions.sum_to_shape
-chores.windows = WindowChores(
-    as_strided.read_window, as_strided.with_window, as_strided.strided, as_strided.write_window
+engine_ops.copy = copies.contiguous
+engine_ops.conj = complex_prims.conj
+engine_ops.zeros = copies.zeros
+engine_ops.expand = views.expand
+engine_ops.sum_to_shape = reductions.sum_to_shape
+engine_ops.views = ViewOps(
+    as_strided.read_view, as_strided.with_view, as_strided.as_strided, as_strided.as_strided_scatter
 )
-chores.parts = WindowChores(
-    complex_views.read_window,
-    complex_views.with_window,
-    complex_views.window_op,
-    complex_views.write_window_op,
+engine_ops.complex_views = ViewOps(
+    complex_views.read_view,
+    complex_views.with_view,
+    complex_views.complex_as_strided,
+    complex_views.complex_as_strided_scatter,
 )

@@ -7,8 +7,8 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from wengert._core.engine_ops import chores
-from wengert._core.op import Op, Pull, Rule, Value
+from wengert._core.engine_ops import engine_ops
+from wengert._core.op import BoundRule, Op, Rule, Value
 from wengert._core.shapes import Shape, broadcast, padded
 from wengert._core.tensor import Tensor
 
@@ -21,7 +21,7 @@ class Elementwise(Op):
 
     takes_complex = False
 
-    def family_push(
+    def family_jvp(
         self, tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
     ) -> Value:
         values = (*args, out, *params)
@@ -53,13 +53,13 @@ class Holomorphic(Elementwise):
 class Linear(Op):
     """Linear in the inputs that have a rule, which is the transpose. Forward mode is the op."""
 
-    def family_push(
+    def family_jvp(
         self, tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
     ) -> Value:
         inputs = []
         for arg, tangent in zip(args, tangents, strict=True):
             if tangent is None and arg.dtype._differentiable:
-                tangent = chores.zeros(arg, arg.shape)
+                tangent = engine_ops.zeros(arg, arg.shape)
             inputs.append(arg if tangent is None else tangent)
         return self(*inputs, *params)
 
@@ -71,7 +71,7 @@ class ViewOp(Linear):
 class Bilinear(Op):
     """Linear in each of two inputs while the other stays fixed."""
 
-    def family_push(
+    def family_jvp(
         self, tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
     ) -> Value:
         pairs = (tangents[0], args[1]), (args[0], tangents[1])
@@ -88,8 +88,8 @@ class Reduction(Op):
     def __init__(self, name: str, kernel: Rule, x: Rule | None, **options: Any) -> None:
         super().__init__(name, kernel, params=("dims", "keepdim"), x=x, **options)
 
-    def family_pull(self, rule: Pull) -> Pull:
-        def pull(v: Value, values: Sequence[Any], position: int, shape: Shape) -> Value:
+    def family_vjp(self, rule: BoundRule) -> BoundRule:
+        def vjp(v: Value, values: Sequence[Any], position: int, shape: Shape) -> Value:
             dims, keepdim = values[-2:]
             if not keepdim and len(dims) < len(shape):
                 kept = kept_shape(shape, dims)
@@ -97,18 +97,18 @@ class Reduction(Op):
                 if len(values) > 2 and values[1] is not None:
                     values = (values[0], values[1].reshape(kept), dims, keepdim)
             part = rule(v, values, position, shape)
-            return part if part.shape == shape else chores.expand(part, shape)
+            return part if part.shape == shape else engine_ops.expand(part, shape)
 
-        return pull
+        return vjp
 
-    def family_push(
+    def family_jvp(
         self, tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
     ) -> Value:
         (x,), (rule,) = args, self.rules
         assert rule is not None
         kept = kept_shape(x.shape, params[0])
         scaled = rule(tangents[0], (x, out.reshape(kept), *params), 0, x.shape)
-        return chores.sum_to_shape(scaled, kept).reshape(out.shape)
+        return engine_ops.sum_to_shape(scaled, kept).reshape(out.shape)
 
     def family_batch(self) -> Rule:
         return with_params(lambda size, dims, keepdim: (shifted(dims), keepdim))
@@ -154,6 +154,6 @@ def all_batched(args: Sequence[Tensor], batched: Sequence[bool]) -> list[Tensor]
     """Give the args that lack the batch axis one."""
     size = args[list(batched).index(True)]._shape[0]
     return [
-        arg if is_batched else chores.expand(arg, (size, *arg._shape))
+        arg if is_batched else engine_ops.expand(arg, (size, *arg._shape))
         for arg, is_batched in zip(args, batched, strict=True)
     ]

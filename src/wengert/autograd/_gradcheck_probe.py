@@ -81,7 +81,7 @@ class Probe:
         with np.errstate(all="ignore"):
             return {at: (sides[0][at] - sides[1][at]) / (2 * self.eps) for at in self.outputs}
 
-    def push(self, x: Tensor, direction: Array) -> dict[int, Array]:
+    def jvp(self, x: Tensor, direction: Array) -> dict[int, Array]:
         """Each output's tangent, by forward mode."""
         with forward_ad.dual_level():
             dual = forward_ad.make_dual(x, shaped_like(x, direction))
@@ -94,7 +94,7 @@ class Probe:
             return [None] * len(self.inputs)
         return grad(y, list(self.inputs.values()), seed, retain_graph=True, allow_unused=True)
 
-    def pull(self, y: Tensor, seed: Array) -> dict[int, Array]:
+    def vjp(self, y: Tensor, seed: Array) -> dict[int, Array]:
         """Each input's gradient, by reverse mode."""
         found = zip(self.inputs.items(), self.gradients(y, shaped_like(y, seed)), strict=True)
         return {position: _flat_or_zeros(gradient, x) for (position, x), gradient in found}

@@ -6,7 +6,7 @@ import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from wengert._core.engine_ops import Piece, chores
+from wengert._core.engine_ops import SparseCotangent, engine_ops
 from wengert._core.hooks import RemovableHandle
 from wengert._core.node import Gradients, Node, new_node
 from wengert._core.op import Op, Value
@@ -21,7 +21,7 @@ from wengert._core.sweep import (
 from wengert._core.tensor import Tensor
 
 
-class Bundle:
+class OutputCotangents:
     """The gradient of a node with several outputs: one for each output that has been reached."""
 
     shape = ()
@@ -29,39 +29,44 @@ class Bundle:
     def __init__(self, parts: dict[int, Value]) -> None:
         self.parts = parts
 
-    def __add__(self, other: Bundle) -> Bundle:
+    def __add__(self, other: OutputCotangents) -> OutputCotangents:
         parts = dict(self.parts)
         for number, part in other.parts.items():
             parts[number] = parts[number] + part if number in parts else part
-        return Bundle(parts)
+        return OutputCotangents(parts)
 
 
-class _Port(Op):
-    is_port = True
+class _OutputOp(Op):
+    is_output_node = True
 
 
-_port = _Port(
-    "output", lambda x, number: x, params=("number",), x=lambda v, number: Bundle({number: v})
+_output_op = _OutputOp(
+    "output",
+    lambda x, number: x,
+    params=("number",),
+    x=lambda v, number: OutputCotangents({number: v}),
 )
-chores.alias_op = Op("alias", lambda x: x, x=lambda v: v)
+engine_ops.alias_op = Op("alias", lambda x: x, x=lambda v: v)
 
 
-def new_port(hub: Node, number: int, shape: Shape) -> Node:
-    """The history of one output of `hub`."""
-    port = new_node(_port.shown_as(hub.op.node_name), (hub,), (), (number,), shape)
-    port.site = hub.site
-    return port
+def new_output_node(multi_output: Node, number: int, shape: Shape) -> Node:
+    """The history of one output of `multi_output`."""
+    output = new_node(
+        _output_op.shown_as(multi_output.op.node_name), (multi_output,), (), (number,), shape
+    )
+    output.site = multi_output.site
+    return output
 
 
 def output_gradients(v: Value, count: int, on_tensors: bool) -> Gradients:
-    parts = v.parts if isinstance(v, Bundle) else {0: v}
+    parts = v.parts if isinstance(v, OutputCotangents) else {0: v}
     return tuple(
         [shown_gradient(parts[n], on_tensors) if n in parts else None for n in range(count)]
     )
 
 
 class _NodeHooks:
-    """Stands as `pull_all` in a node's own copy of its op."""
+    """Stands as `vjp_all` in a node's own copy of its op."""
 
     def __init__(self, op: Op) -> None:
         self.op = op
@@ -76,7 +81,10 @@ class _NodeHooks:
         if not held:
             return [None] * len(wanted)
         parts = self._parts(
-            node, Bundle(held) if type(v) is Bundle else held[0], wanted, on_tensors
+            node,
+            OutputCotangents(held) if type(v) is OutputCotangents else held[0],
+            wanted,
+            on_tensors,
         )
         inputs = tuple([None if p is None else shown_gradient(p, on_tensors) for p in parts])
         for hook in list(self.after.values()):
@@ -84,18 +92,18 @@ class _NodeHooks:
         return [None if g is None else held_gradient(g, on_tensors) for g in inputs]
 
     def _parts(self, node: Node, v: Value, wanted: list[bool], on_tensors: bool) -> Sequence[Value]:
-        if self.op.pull_all is not None:
-            return self.op.pull_all(node, v, wanted, on_tensors)
+        if self.op.vjp_all is not None:
+            return self.op.vjp_all(node, v, wanted, on_tensors)
         values, parts = rule_values(node, on_tensors), []
         for position, edge in enumerate(node.edges):
             part = None
             if wanted[position]:
                 shape = shape_of(edge)
-                vector = chores.copy(v) if self.op.consumes_vector else v
-                part = self.op.pulls[position](vector, values, position, shape)
-                if type(part) is Piece:
-                    part = part.add(chores.zeros(part.value, shape), part.value)
-                part = part if part.shape == shape else chores.sum_to_shape(part, shape)
+                vector = engine_ops.copy(v) if self.op.consumes_vector else v
+                part = self.op.vjps[position](vector, values, position, shape)
+                if type(part) is SparseCotangent:
+                    part = part.add(engine_ops.zeros(part.value, shape), part.value)
+                part = part if part.shape == shape else engine_ops.sum_to_shape(part, shape)
             parts.append(part)
         return parts
 
@@ -114,10 +122,10 @@ def _replaced(old: Gradients, new: object) -> Gradients:
 
 
 def _hook_node(node: Node, hook: Callable[..., Any], before: bool) -> RemovableHandle:
-    hooks = node.op.pull_all
+    hooks = node.op.vjp_all
     if not isinstance(hooks, _NodeHooks):
         hooks, op = _NodeHooks(node.op), copy.copy(node.op)
-        vars(op).update(pull_all=hooks, irregular=True, relay=lambda piece, *params: None)
+        vars(op).update(vjp_all=hooks, irregular=True, sparse_vjp=lambda sparse, *params: None)
         node.op = op
     table = hooks.before if before else hooks.after
     handle = RemovableHandle(table)
@@ -125,4 +133,4 @@ def _hook_node(node: Node, hook: Callable[..., Any], before: bool) -> RemovableH
     return handle
 
 
-chores.hook_node = _hook_node
+engine_ops.hook_node = _hook_node

@@ -79,7 +79,7 @@ class _Evaluation:
                     f"{_STRICT}."
                 )
 
-    def pull(
+    def vjp(
         self, outputs: Sequence[Tensor], seeds: Sequence[Tensor | None], create_graph: bool
     ) -> tuple[Tensor, ...]:
         found = _gradients(outputs, self.inputs, seeds, create_graph)
@@ -99,8 +99,8 @@ class _Evaluation:
     def push(self, tangents: Sequence[Tensor]) -> tuple[Tensor, ...]:
         """A pullback is linear in its seeds, so two reverse sweeps do a forward one's work."""
         seeds = [zeros_like(y, requires_grad=y.dtype._differentiable) for y in self.outputs]
-        pulled = self.pull(self.outputs, seeds, create_graph=True)
-        found = _gradients(pulled, seeds, tangents, self.create_graph)
+        cotangents = self.vjp(self.outputs, seeds, create_graph=True)
+        found = _gradients(cotangents, seeds, tangents, self.create_graph)
         for position, tangent in enumerate(found if self.strict else ()):
             if tangent is None:
                 raise RuntimeError(
@@ -112,18 +112,18 @@ class _Evaluation:
     def differentiate(self) -> None:
         """From now on, the outputs are the gradient of the function's one number."""
         _require_number(self.result, self.name)
-        self.outputs = self.pull(self.outputs, [None], create_graph=True)
+        self.outputs = self.vjp(self.outputs, [None], create_graph=True)
         self.subject = "The jacobian"
 
     def blocks(self, vectorize: bool) -> list[Sequence[Tensor]]:
         """The Jacobian, by output and then by input."""
         if vectorize or not all(y.numel() for y in self.outputs):
             return blocks_by_rows(
-                lambda seeds: self.pull(self.outputs, seeds, self.create_graph), self.outputs
+                lambda seeds: self.vjp(self.outputs, seeds, self.create_graph), self.outputs
             )
         blocks: list[Sequence[Tensor]] = []
         for y in self.outputs:
-            rows = [self.pull([element], [None], self.create_graph) for element in y.reshape(-1)]
+            rows = [self.vjp([element], [None], self.create_graph) for element in y.reshape(-1)]
             by_input = zip(self.inputs, zip(*rows, strict=True), strict=True)
             blocks.append([stack(each).reshape(y.shape + x.shape) for x, each in by_input])
         return blocks
@@ -246,7 +246,7 @@ def vjp(
 ) -> tuple[Any, Any]:
     """What `func` returns, and `v` times its Jacobian. `v` is shaped like the outputs."""
     call = _Evaluation(func, inputs, "vjp", create_graph, strict)
-    product = call.pull(call.outputs, _seeds(v, call.outputs, "vjp", "output"), create_graph)
+    product = call.vjp(call.outputs, _seeds(v, call.outputs, "vjp", "output"), create_graph)
     return call.finished(call.result), call.finished(_like(inputs, product))
 
 
@@ -278,7 +278,7 @@ def vhp(
     """The one number that `func` returns, and `v` times its Hessian. `v` is like the inputs."""
     call = _Evaluation(func, inputs, "vhp", create_graph, strict)
     call.differentiate()
-    product = call.pull(call.outputs, _seeds(v, call.inputs, "vhp", "input"), create_graph)
+    product = call.vjp(call.outputs, _seeds(v, call.inputs, "vhp", "input"), create_graph)
     return call.finished(call.result), call.finished(_like(inputs, product))
 
 

@@ -23,7 +23,6 @@ from wengert.autograd._gradcheck_probe import (
 )
 from wengert.autograd.function import Function
 from wengert.func._batching import vmap
-from wengert.func._forward import jvp
 
 __all__ = ["GradcheckError", "gradcheck", "gradgradcheck"]
 
@@ -81,18 +80,18 @@ class _Check:
         """A quick test along random directions. `jacobians` settles its false alarms."""
         probe = self.probe
         seeds = {at: self._direction(y) for at, y in probe.outputs.items()}
-        pulled = {at: probe.pull(y, seeds[at]) for at, y in probe.outputs.items() if reverse}
+        vjps = {at: probe.vjp(y, seeds[at]) for at, y in probe.outputs.items() if reverse}
         for source, x in probe.inputs.items():
             direction = self._direction(x)
-            pushed = probe.push(x, direction) if forward else {}
+            jvps = probe.jvp(x, direction) if forward else {}
             for at, wanted in probe.differences(x, direction).items():
                 # One wrong entry is a smaller part of a longer sum.
                 strictness = max(width(x), len(wanted), 1)
-                if forward and self._differs(pushed[at], wanted, strictness).any():
+                if forward and self._differs(jvps[at], wanted, strictness).any():
                     return False
                 if reverse:
                     with np.errstate(all="ignore"):
-                        sums = pulled[at][source] @ direction, seeds[at] @ wanted
+                        sums = vjps[at][source] @ direction, seeds[at] @ wanted
                     if self._differs(*sums, strictness):
                         return False
         return True
@@ -101,11 +100,11 @@ class _Check:
         probe = self.probe
         numerical = _columns(probe.differences, probe.inputs, probe.outputs)
         if reverse:
-            transposed = _columns(probe.pull, probe.outputs, probe.inputs)
+            transposed = _columns(probe.vjp, probe.outputs, probe.inputs)
             blocks = {(at, source): block.T for (source, at), block in transposed.items()}
             self._compare("Jacobian", "reverse", blocks, numerical)
         if forward:
-            blocks = _columns(probe.push, probe.inputs, probe.outputs)
+            blocks = _columns(probe.jvp, probe.inputs, probe.outputs)
             self._compare("Jacobian computed with forward mode", "forward", blocks, numerical)
 
     def _compare(self, subject: str, mode: str, analytical: _Blocks, numerical: _Blocks) -> None:
@@ -135,7 +134,7 @@ class _Check:
     def reverse_is_linear_and_repeatable(self) -> None:
         for at, y in self.probe.outputs.items():
             seed = self._direction(y)
-            first, second, of_zeros = (self.probe.pull(y, each) for each in (seed, seed, 0 * seed))
+            first, second, of_zeros = (self.probe.vjp(y, each) for each in (seed, seed, 0 * seed))
             for source, gradient in first.items():
                 where = f"output {at} with respect to input {source}"
                 if not np.allclose(gradient, second[source], 0, self.nondet_tol, equal_nan=True):
@@ -151,7 +150,7 @@ class _Check:
 
     def undefined_gradients(self) -> None:
         for at, y in self.probe.outputs.items():
-            for source, gradient in self.probe.pull(_Withheld.apply(y), self._direction(y)).items():
+            for source, gradient in self.probe.vjp(_Withheld.apply(y), self._direction(y)).items():
                 if gradient.any():
                     raise GradcheckError(
                         f"Expected a zero or undefined gradient for input {source}, since that of "
@@ -171,11 +170,11 @@ class _Check:
     def batched_reverse(self) -> None:
         for at, y in self.probe.outputs.items():
 
-            def pull(seed: Tensor, y: Tensor = y) -> dict[int, Tensor]:
+            def vjp(seed: Tensor, y: Tensor = y) -> dict[int, Tensor]:
                 found = zip(self.probe.inputs, self.probe.gradients(y, seed), strict=True)
                 return {source: each for source, each in found if each is not None}
 
-            self._batch_equals_loop(pull, y, f"gradient of output {at} with respect to input")
+            self._batch_equals_loop(vjp, y, f"gradient of output {at} with respect to input")
 
     def batched_forward(self) -> None:
         probe = self.probe
@@ -185,10 +184,10 @@ class _Check:
                 results = as_tuple(probe.func(*[moved if a is x else a for a in probe.args]))
                 return {at: results[at] for at in probe.outputs}
 
-            def push(tangent: Tensor, x: Tensor = x, func: Any = of_x) -> Any:
+            def jvp(tangent: Tensor, x: Tensor = x, func: Any = of_x) -> Any:
                 return jvp(func, (x,), (tangent,))[1]
 
-            self._batch_equals_loop(push, x, f"tangent with respect to input {source} of output")
+            self._batch_equals_loop(jvp, x, f"tangent with respect to input {source} of output")
 
     def _batch_equals_loop(
         self, product: Callable[[Tensor], dict[int, Tensor]], model: Tensor, what: str

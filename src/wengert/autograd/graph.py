@@ -31,7 +31,7 @@ class saved_tensors_hooks:
     def __enter__(self) -> None:
         self._outer.append(thread.saving_hooks)
         thread.saving_hooks = SavingHooks(self.pack_hook, self.unpack_hook, self._minds_writes)
-        process.screens_saved = True
+        process.packs_saved = True
 
     def __exit__(self, *exception: object) -> None:
         thread.saving_hooks = self._outer.pop()

@@ -7,7 +7,7 @@ from typing import Any
 
 from scipy import sparse
 
-from wengert._compiler.errors import Refusal
+from wengert._compiler.errors import FallbackReason
 from wengert._compiler.function import CompiledFunction
 from wengert._core.grad_mode import enable_grad
 from wengert._core.tensor import Tensor
@@ -72,8 +72,8 @@ class _Quiet(CompiledFunction[..., Any]):
 
     reason: str | None = None
 
-    def _complain(self, refusal: Refusal, topic: str = "") -> None:
-        self.reason = self.reason or str(refusal)
+    def _complain(self, fallback: FallbackReason, topic: str = "") -> None:
+        self.reason = self.reason or str(fallback)
 
 
 class Runner:

@@ -23,9 +23,9 @@ from wengert._compiler.capture.lowering import (
     reshaped,
     view,
 )
-from wengert._compiler.errors import Unsafe
+from wengert._compiler.errors import Unsupported
 from wengert._compiler.ir import Value
-from wengert._core.observers import LiveNumber
+from wengert._core.observers import SymNumber
 from wengert._core.op import Op
 from wengert._core.raw_memory import typed_view
 from wengert._core.shapes import (
@@ -97,8 +97,8 @@ def _same_bytes(a: Array, b: Array) -> bool:
     return a.tobytes() == b.tobytes()
 
 
-def without_stand_ins(tree: Any) -> Any:
-    return tree_map(lambda leaf: leaf.fixed() if isinstance(leaf, LiveNumber) else leaf, tree)
+def specialized(tree: Any) -> Any:
+    return tree_map(lambda leaf: leaf.specialize() if isinstance(leaf, SymNumber) else leaf, tree)
 
 
 class Trace:
@@ -113,7 +113,7 @@ class Trace:
         self._literals: dict[tuple[Any, ...], Value] = {}
         self._ops = self._bytes = self._constant_bytes = 0
         self._factorings = Factorings()
-        self.has_stand_ins = False
+        self.is_symbolic = False
 
     # Memory
 
@@ -137,7 +137,7 @@ class Trace:
             block.whole, block.born = value, born
         place = self._places.get(key)
         if place is None:
-            raise Unsafe(
+            raise Unsupported(
                 "it uses a tensor that it did not get from an argument, a variable or an attribute",
                 "Pass that tensor as an argument",
             )
@@ -165,7 +165,7 @@ class Trace:
             value = constant(np.array(array, order="C"))
             self._constant_bytes += array.nbytes
         if borrowed and may_overlap(array.shape, element_strides(array)):
-            raise Unsafe("it makes a tensor of a broadcast NumPy array", "Use tensor(array)")
+            raise Unsupported("it makes a tensor of a broadcast NumPy array", "Use tensor(array)")
         block = self.bind(array, value)
         if borrowed:
             block.original = raw
@@ -176,7 +176,9 @@ class Trace:
         self._bytes += array.nbytes
         if self._bytes > MAX_BYTES:
             reason = f"its operations make more than {MAX_BYTES >> 30} GiB of tensors"
-            raise Unsafe(reason, "Compile the body of its loop instead, or use smaller batches")
+            raise Unsupported(
+                reason, "Compile the body of its loop instead, or use smaller batches"
+            )
         memory = value
         if not array.flags.c_contiguous:
             strides = element_strides(array)
@@ -199,7 +201,7 @@ class Trace:
             self.graph.inputs.append(ir.Layout(array.shape, element_strides(array), array.dtype))
             block.value = Value("input", (), (block.position,), _memory_shape(array), array.dtype)
         if block.original is not None and block.array.tobytes() != block.original:
-            raise Unsafe("NumPy changes an array that a tensor shares", "Use tensor(array)")
+            raise Unsupported("NumPy changes an array that a tensor shares", "Use tensor(array)")
         return block.value
 
     def read(self, tensor: Tensor) -> Value:
@@ -224,10 +226,12 @@ class Trace:
     def _assign(self, target: Tensor, source: Value) -> None:
         block, offset, array = self.place_of(target)
         if block.original is not None:
-            raise Unsafe("it writes to a tensor that shares a NumPy array", "Use tensor(array)")
+            raise Unsupported(
+                "it writes to a tensor that shares a NumPy array", "Use tensor(array)"
+            )
         memory, strides = self.contents(block), element_strides(array)
         if may_overlap(array.shape, strides):
-            raise Unsafe("it writes to a view whose elements overlap", "Write to a clone()")
+            raise Unsupported("it writes to a view whose elements overlap", "Write to a clone()")
         if not array.size:
             return
         self._reads.clear()
@@ -247,7 +251,7 @@ class Trace:
     def _count(self) -> None:
         self._ops += 1
         if self._ops > MAX_OPS:
-            raise Unsafe(
+            raise Unsupported(
                 f"it runs more than {MAX_OPS:,} operations", "Compile the body of its loop instead"
             )
 
@@ -331,10 +335,10 @@ class Trace:
         self, op: Op, args: Sequence[Any], params: Sequence[Any], shape: Shape, dtype: np.dtype[Any]
     ) -> Value:
         name = op.name
-        if self.has_stand_ins:
-            args = without_stand_ins(args)
+        if self.is_symbolic:
+            args = specialized(args)
         if name == "full":
-            number = params[1].as_operand(dtype) if isinstance(params[1], LiveNumber) else params[1]
+            number = params[1].as_operand(dtype) if isinstance(params[1], SymNumber) else params[1]
             if isinstance(number, Tensor):
                 return expanded(self.read(number), shape)
             return filled(number, shape, dtype)
@@ -354,11 +358,11 @@ class Trace:
                 self.graph.fallible.append(native)
             return native
         dtypes = {operand.dtype for operand in operands if isinstance(operand, Value)}
-        if op.lower is not None and dtypes <= ir.NATIVE_DTYPES:
+        if op.decompose is not None and dtypes <= ir.NATIVE_DTYPES:
             plain = [wrap(arg._memory()) if isinstance(arg, Tensor) else arg for arg in args]
-            return self.read(op.lower(*plain, *params))
-        if self.has_stand_ins:
-            params = without_stand_ins(params)
+            return self.read(op.decompose(*plain, *params))
+        if self.is_symbolic:
+            params = specialized(params)
         return self.call(op.kernel, [*operands, *params], shape, dtype, name)
 
     def _require_count(self, x: Value, count: int) -> None:

@@ -15,8 +15,8 @@ from wengert._compiler import flush_denormal, ir
 from wengert._compiler.capture.graph_builder import Block, Trace
 from wengert._compiler.capture.lowering import view
 from wengert._compiler.capture.rollback import Rewind
-from wengert._compiler.capture.sym_numbers import DTYPES, Numbers, StandIn
-from wengert._compiler.errors import Refusal, Unsafe
+from wengert._compiler.capture.sym_numbers import DTYPES, Numbers, SymScalar
+from wengert._compiler.errors import FallbackReason, Unsupported
 from wengert._compiler.guards import allowlist
 from wengert._compiler.guards.builder import Guards
 from wengert._compiler.guards.line_tracer import Tracer
@@ -60,13 +60,15 @@ class Request(NamedTuple):
     fullgraph: bool
     checks: bool  # whether replays are compared with eager calls
     changing: frozenset[int | str]  # the positions and keywords of numbers that keep changing
-    may_fix: bool  # whether the recording may hold for one value of some tensor or number only
+    may_specialize: (
+        bool  # whether the recording may hold for one value of some tensor or number only
+    )
 
 
 class Recorder:
-    """One recording. After `run`, either `refusal` is set or the rest describes the step."""
+    """One recording. After `run`, either `fallback` is set or the rest describes the step."""
 
-    def __init__(self, request: Request, stand_ins: bool = False) -> None:
+    def __init__(self, request: Request, symbolic: bool = False) -> None:
         self.request = request
         self.source = Source()
         self.trace = Trace()
@@ -74,16 +76,16 @@ class Recorder:
         self.tracer = Tracer(self.guards, self.safely)
         self.outside: dict[int, Outside] = {}
         self.rewind = Rewind()
-        self.numbers = Numbers(self.trace, self._fix_number)
-        self.trace.has_stand_ins = stand_ins
+        self.numbers = Numbers(self.trace, self._specialize_number)
+        self.trace.is_symbolic = symbolic
         self.has_read_numbers = False  # that stand-ins could have been given for
-        self.fixation: Refusal | None = None  # why it holds for certain values only
-        self._arguments: dict[int, tuple[StandIn, str]] = {}
+        self.specialization: FallbackReason | None = None  # why it holds for certain values only
+        self._arguments: dict[int, tuple[SymScalar, str]] = {}
         self._drawn: dict[bytes, tuple[Block, bytes]] = {}  # by the generator's state before
         self._next_draw = b""
         self._writes: list[tuple[int, int]] = []  # when, and when that memory was made
         self.draws: list[tuple[str, Callable[[], Array]]] = []
-        self.refusal: Refusal | None = None
+        self.fallback: FallbackReason | None = None
         self.started = tick()
         self._has_histories = self._extends_history = False
         self._on_call: Any = None
@@ -97,15 +99,15 @@ class Recorder:
         for part in (self.guards.attributes, self.guards, self):
             vars(part).clear()
         # A generator that outlives the step still has its line tracer, which must now do nothing.
-        self.refusal = Refusal("the recording is over", "", _site())
+        self.fallback = FallbackReason("the recording is over", "", _site())
 
     def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         modes = _modes()
         args, kwargs = self.safely(self._guard_entry, args, kwargs) or (args, kwargs)
         outer_trace, self._on_call = sys.gettrace(), self.tracer.on_call
-        with watching(detour=self.trace.has_stand_ins):
+        with watching(detour=self.trace.is_symbolic):
             try:
-                if self.refusal is None:
+                if self.fallback is None:
                     thread.recorder = self
                     sys.settrace(self._on_call)
                 result = self.request.function(*args, **kwargs)
@@ -127,12 +129,12 @@ class Recorder:
         function = self.request.function
         code = getattr(inspect.unwrap(function), "__code__", None)
         names = () if code is None else code.co_varnames[: code.co_argcount]
-        live = self.request.changing if self.trace.has_stand_ins else frozenset()
+        live = self.request.changing if self.trace.is_symbolic else frozenset()
         found = self.guards.reach_arguments(args, kwargs, names[inspect.ismethod(function) :], live)
         self.guards.reach(self.source.constant(function), function, self.request.title)
 
         def passed(place: int | str, value: Any) -> Any:
-            return self._live_argument(value, *found[place]) if place in found else value
+            return self._symbolic_argument(value, *found[place]) if place in found else value
 
         return (
             tuple([passed(*pair) for pair in enumerate(args)]),
@@ -142,21 +144,21 @@ class Recorder:
     def _guard_modes(self) -> None:
         source, constant = self.source, self.source.constant
         state = constant(thread)
-        source.miss_if(f"{state}.grad_depth != {thread.grad_depth}", "grad mode")
+        source.fail_if(f"{state}.grad_depth != {thread.grad_depth}", "grad mode")
         default = constant(dtypes.get_default_dtype())
-        source.miss_if(f"{constant(dtypes)}._default is not {default}", "the default dtype")
+        source.fail_if(f"{constant(dtypes)}._default is not {default}", "the default dtype")
         negation = "not " if flush_denormal.SMALLEST else ""
-        source.miss_if(negation + constant(flush_denormal.SMALLEST), "set_flush_denormal()")
+        source.fail_if(negation + constant(flush_denormal.SMALLEST), "set_flush_denormal()")
         if thread.grad_depth == NO_GRAD:
-            source.miss_if(f"{state}.inferring is not {thread.inferring}", "inference mode")
+            source.fail_if(f"{state}.inferring is not {thread.inferring}", "inference mode")
         elif thread.saving_hooks is None:
-            source.miss_if(f"{state}.saving_hooks", "the saved tensor hooks")
+            source.fail_if(f"{state}.saving_hooks", "the saved tensor hooks")
         else:
-            source.miss_if(f"not {state}.saving_hooks", "the saved tensor hooks")
+            source.fail_if(f"not {state}.saving_hooks", "the saved tensor hooks")
             reason = "it is called under checkpoint() or saved tensor hooks"
-            raise Unsafe(reason, "Compile the outer function instead")
+            raise Unsupported(reason, "Compile the outer function instead")
 
-    def _live_argument(self, value: Any, variable: str, path: str) -> StandIn:
+    def _symbolic_argument(self, value: Any, variable: str, path: str) -> SymScalar:
         array, constant = np.array(value, DTYPES[type(value)]), self.source.constant
         expression = f"{constant(np.array)}({variable}, {constant(array.dtype)})"
         block = self.trace.add_input(array, self.source.fetch(expression, path))
@@ -164,33 +166,35 @@ class Recorder:
         self._arguments[id(number)] = number, variable
         return number
 
-    def _fix_number(self, number: StandIn) -> None:
+    def _specialize_number(self, number: SymScalar) -> None:
         origin, value = number._origin, number._value
         if id(number) in self._arguments:
             self.guards.guard_atom(self._arguments[id(number)][1], value, origin.strip("`"))
         else:
             self.trace.require_same(number._term, np.array(value))
-        self._note_fixation(
+        self._note_specialization(
             f"it needs {origin} as a plain number, for Python or as an option of an op",
             "Compute that with a tensor, or outside the compiled function",
         )
 
-    def _note_fixation(self, reason: str, cure: str) -> None:
-        if self.fixation is None:
-            self.fixation = Refusal(f"{reason}, and that keeps changing", cure, _site())
+    def _note_specialization(self, reason: str, cure: str) -> None:
+        if self.specialization is None:
+            self.specialization = FallbackReason(
+                f"{reason}, and that keeps changing", cure, _site()
+            )
 
     def safely(self, action: Callable[..., Any], *args: Any) -> Any:
         """Nothing that the recorder finds may disturb the step, which runs on eagerly."""
-        if self.refusal is None:
+        if self.fallback is None:
             try:
                 return action(*args)
-            except Unsafe as unsafe:
-                self.refuse(unsafe.reason, unsafe.cure, unsafe.site)
+            except Unsupported as unsupported:
+                self.refuse(unsupported.reason, unsupported.cure, unsupported.site)
         return None
 
     def refuse(self, reason: str, cure: str, site: Site | None = None) -> None:
-        if self.refusal is None:
-            self.refusal = Refusal(reason, cure, site or _site())
+        if self.fallback is None:
+            self.fallback = FallbackReason(reason, cure, site or _site())
             if thread.recorder is self:
                 thread.recorder = None
                 sys.settrace(None)
@@ -199,8 +203,8 @@ class Recorder:
 
     def _reached(self, tensor: Tensor, variable: str, path: str) -> None:
         if tensor._level is not None:
-            self.source.miss_if(f"{variable}._level is None", path)
-            raise Unsafe(f"`{path}` has been part of a transform", "Pass a clone() of it")
+            self.source.fail_if(f"{variable}._level is None", path)
+            raise Unsupported(f"`{path}` has been part of a transform", "Pass a clone() of it")
         tensor._sync()
         if self.trace.knows(tensor._memory()):  # each input is told by an array of its own
             tensor._data = tensor._data.view()
@@ -212,7 +216,7 @@ class Recorder:
             tensor, variable, path, block, node, tracked, version, version.count
         )
         self.source.step(f"if {variable}._view is not None: {variable}._sync()", path)
-        self.source.miss_if(
+        self.source.fail_if(
             f"{variable}._requires_grad is not {tracked} or {variable}._level is not None "
             f"or {variable}._node is {'not None' if node is None else 'None'}",
             f"{path}.requires_grad",
@@ -229,7 +233,7 @@ class Recorder:
         if self._has_histories and op.differentiable and thread.grad_depth != NO_GRAD:
             self._note_history(args)
         if op.name == "nonzero":
-            self._note_fixation(
+            self._note_specialization(
                 "a shape depends on a tensor's values (a bool mask as index, or nonzero)",
                 "Select with `where`, which keeps the shape",
             )
@@ -243,7 +247,7 @@ class Recorder:
         try:
             return action(*args)
         finally:
-            if self.refusal is None:
+            if self.fallback is None:
                 sys.settrace(self._on_call)
 
     def will_write(self, tensor: Tensor) -> None:
@@ -297,11 +301,11 @@ class Recorder:
         array, reason = tensor._memory(), f"it reads a tensor's values with {how}"
         cure = "Keep the value a tensor, and read it outside the compiled function"
         if array.size > MAX_NUMBERS_READ:
-            raise Unsafe(f"{reason}, and there are more than {MAX_NUMBERS_READ}", cure)
+            raise Unsupported(f"{reason}, and there are more than {MAX_NUMBERS_READ}", cure)
         whole = self.trace.read(tensor)
         follow = follow and array.dtype in ir.NATIVE_DTYPES and array.dtype.kind != "b"
         self.has_read_numbers |= follow
-        if follow and self.trace.has_stand_ins:
+        if follow and self.trace.is_symbolic:
             places, origin = itertools.count(), f"the result of {how}"
             return tree_map(
                 lambda each: self.numbers.new(each, view(whole, (), (), next(places)), origin),
@@ -309,7 +313,7 @@ class Recorder:
             )
         self.trace.require_same(whole, array)
         if array.size > 1 or array.dtype.kind != "b":
-            self._note_fixation(reason, "Use item()" if how == "float()" else cure)
+            self._note_specialization(reason, "Use item()" if how == "float()" else cure)
         return values
 
     def branched(self, condition: Tensor, outcome: bool) -> None:
@@ -349,7 +353,7 @@ class Recorder:
 
     def always_alias(self, a: Tensor, b: Tensor) -> bool:
         first, second = (self.safely(self.trace.place_of, each) for each in (a, b))
-        return self.refusal is not None or first.block is second.block
+        return self.fallback is not None or first.block is second.block
 
     def live_option(self, table: dict[str, Any], key: str) -> Any:
         variable = self.guards.variable_of(table)

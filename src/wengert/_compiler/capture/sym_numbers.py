@@ -16,11 +16,11 @@ from typing import Any
 import numpy as np
 
 from wengert._compiler import ir
-from wengert._compiler.capture.graph_builder import Trace, without_stand_ins
+from wengert._compiler.capture.graph_builder import Trace, specialized
 from wengert._compiler.capture.lowering import filled
 from wengert._compiler.guards import allowlist
 from wengert._compiler.ir import Value
-from wengert._core.observers import LiveNumber
+from wengert._core.observers import SymNumber
 from wengert._core.shapes import Array
 from wengert._core.tensor import Tensor, wrap
 
@@ -32,44 +32,44 @@ _NATIVE = {"add": "add", "sub": "sub", "mul": "mul", "truediv": "div", "neg": "n
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 
 
-def can_stand_in(value: object) -> bool:
+def can_be_symbolic(value: object) -> bool:
     return type(value) in DTYPES and (type(value) is not int or abs(value) < 2**63)
 
 
 class Numbers:
     """The stand-ins of one recording. Once that is over, they act as their values."""
 
-    def __init__(self, trace: Trace, on_fix: Callable[[StandIn], None]) -> None:
+    def __init__(self, trace: Trace, on_specialize: Callable[[SymScalar], None]) -> None:
         self.trace: Trace | None = trace
-        self._on_fix: Callable[[StandIn], None] | None = on_fix
+        self._on_specialize: Callable[[SymScalar], None] | None = on_specialize
 
     def close(self) -> None:
-        self.trace = self._on_fix = None
+        self.trace = self._on_specialize = None
 
-    def new(self, value: Any, term: Value, origin: str) -> StandIn:
-        kind = _WholeStandIn if type(value) is int else StandIn
+    def new(self, value: Any, term: Value, origin: str) -> SymScalar:
+        kind = SymInt if type(value) is int else SymScalar
         return kind(self, value, converted(term, DTYPES[type(value)]), origin)
 
-    def fix(self, number: StandIn) -> None:
-        if self._on_fix is not None and not number._is_fixed:
-            number._is_fixed = True
-            self._on_fix(number)
+    def specialize(self, number: SymScalar) -> None:
+        if self._on_specialize is not None and not number._is_specialized:
+            number._is_specialized = True
+            self._on_specialize(number)
 
     def combine(self, function: Callable[..., Any], *operands: Any) -> Any:
         if any(isinstance(each, Tensor) for each in operands):
             return NotImplemented
-        values = [each._value if isinstance(each, StandIn) else each for each in operands]
-        live = [each for each in operands if isinstance(each, StandIn) and each._is_live]
-        if not live or not all(map(can_stand_in, values)):
-            return function(*without_stand_ins(operands))
+        values = [each._value if isinstance(each, SymScalar) else each for each in operands]
+        live = [each for each in operands if isinstance(each, SymScalar) and each._is_symbolic]
+        if not live or not all(map(can_be_symbolic, values)):
+            return function(*specialized(operands))
         try:
             result = function(*values)
         except (ArithmeticError, ValueError):
-            without_stand_ins(operands)  # the step may catch it
+            specialized(operands)  # the step may catch it
             raise
         name = function.__name__
-        if name not in _COMPARISONS and not can_stand_in(result):
-            return function(*without_stand_ins(operands))
+        if name not in _COMPARISONS and not can_be_symbolic(result):
+            return function(*specialized(operands))
         terms = list(map(_term_of, operands))
         is_native = (name in _NATIVE or name in _COMPARISONS) and self._guard_range(name, operands)
         if is_native and name in _COMPARISONS:
@@ -79,7 +79,7 @@ class Numbers:
             dtype = DTYPES[type(result)]
             term = Value(_NATIVE[name], tuple(converted(t, dtype) for t in terms), (), (), dtype)
         elif name in _COMPARISONS:
-            return function(*without_stand_ins(operands))
+            return function(*specialized(operands))
         else:
             assert self.trace is not None
             types = [*map(type, values)]
@@ -89,7 +89,7 @@ class Numbers:
 
     def _guard_range(self, name: str, operands: tuple[Any, ...]) -> bool:
         """Whether machine arithmetic equals Python's here. If so, checks see that it still does."""
-        values = [each._value if isinstance(each, StandIn) else each for each in operands]
+        values = [each._value if isinstance(each, SymScalar) else each for each in operands]
         if any(type(value) is int and abs(value) >= _SMALL_INT for value in values):
             return False
         if name == "truediv":
@@ -97,7 +97,7 @@ class Numbers:
                 return False
             self._require("ne", [_term_of(operands[1]), _term_of(0)], True)
         for each in operands:
-            if type(each) is _WholeStandIn:
+            if type(each) is SymInt:
                 self._require("lt", [each._term, _term_of(_SMALL_INT)], True)
                 self._require("gt", [each._term, _term_of(-_SMALL_INT)], True)
         return True
@@ -114,7 +114,9 @@ def converted(term: Value, dtype: np.dtype[Any]) -> Value:
 
 
 def _term_of(number: Any) -> Value:
-    return number._term if isinstance(number, StandIn) else filled(number, (), DTYPES[type(number)])
+    return (
+        number._term if isinstance(number, SymScalar) else filled(number, (), DTYPES[type(number)])
+    )
 
 
 def _call_on_numbers(
@@ -128,7 +130,7 @@ def _call_on_numbers(
 
 def unwrapped(tree: Any) -> Any:
     """A step's result with plain numbers. Lists and dicts stay the objects that they are."""
-    if isinstance(tree, StandIn):
+    if isinstance(tree, SymScalar):
         return tree._value
     if isinstance(tree, (list, dict)):
         for key in range(len(tree)) if isinstance(tree, list) else list(tree):
@@ -143,33 +145,35 @@ def unwrapped(tree: Any) -> Any:
     return tree
 
 
-class StandIn(LiveNumber):
-    __slots__ = ("_is_fixed", "_numbers", "_origin", "_term", "_value")
+class SymScalar(SymNumber):
+    __slots__ = ("_is_specialized", "_numbers", "_origin", "_term", "_value")
 
     def __init__(self, numbers: Numbers, value: Any, term: Value, origin: str) -> None:
         self._numbers, self._value, self._term, self._origin = numbers, value, term, origin
-        self._is_fixed = False
+        self._is_specialized = False
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:  # `isinstance` asks this
         return type(self._value)
 
     @property
-    def _is_live(self) -> bool:
-        return self._numbers.trace is not None and not self._is_fixed
+    def _is_symbolic(self) -> bool:
+        return self._numbers.trace is not None and not self._is_specialized
 
-    def fixed(self) -> Any:
-        self._numbers.fix(self)
+    def specialize(self) -> Any:
+        self._numbers.specialize(self)
         return self._value
 
     def as_param(self) -> Any:
-        return self.fixed() if type(self._value) is int else self._value  # an int may set a shape
+        return (
+            self.specialize() if type(self._value) is int else self._value
+        )  # an int may set a shape
 
     def as_operand(self, dtype: np.dtype[Any]) -> Any:
         trace, is_whole = self._numbers.trace, type(self._value) is int
         fits = dtype in ir.NATIVE_DTYPES and (dtype.kind == "f" or (is_whole and dtype == _INT64))
-        if trace is None or self._is_fixed or not fits:
-            value = self.fixed()
+        if trace is None or self._is_specialized or not fits:
+            value = self.specialize()
             return value if is_whole else float(value)
         with np.errstate(over="ignore"):
             array = np.array(self._value, dtype)
@@ -181,7 +185,7 @@ class StandIn(LiveNumber):
     def __bool__(self) -> bool:
         return bool(self._numbers.combine(operator.ne, self, 0))
 
-    def __pos__(self) -> StandIn:
+    def __pos__(self) -> SymScalar:
         return self
 
     def __pow__(self, *others: Any) -> Any:
@@ -190,29 +194,29 @@ class StandIn(LiveNumber):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(f"'{type(self._value).__name__}' object has no attribute '{name}'")
-        return getattr(self.fixed(), name)
+        return getattr(self.specialize(), name)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(self.fixed(), dtype)
+        return np.array(self.specialize(), dtype)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         on_numbers = all(isinstance(each, (int, float)) for each in inputs)
         if on_numbers and method == "__call__" and not options:
             return self._numbers.combine(ufunc, *inputs)
-        return getattr(ufunc, method)(*without_stand_ins(inputs), **without_stand_ins(options))
+        return getattr(ufunc, method)(*specialized(inputs), **specialized(options))
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        return function(*without_stand_ins(args), **without_stand_ins(options))
+        return function(*specialized(args), **specialized(options))
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        return type(self._value), (self.fixed(),)
+        return type(self._value), (self.specialize(),)
 
 
-class _WholeStandIn(StandIn):
+class SymInt(SymScalar):
     __slots__ = ()
 
     def __index__(self) -> int:
-        return operator.index(self.fixed())
+        return operator.index(self.specialize())
 
 
 def _attach_methods() -> None:
@@ -222,21 +226,21 @@ def _attach_methods() -> None:
     def reflected(function: Callable[..., Any]) -> Callable[..., Any]:
         return lambda self, other: self._numbers.combine(function, other, self)
 
-    def fixing(function: Callable[..., Any]) -> Callable[..., Any]:
-        return lambda self, *others: function(self.fixed(), *others)
+    def specializing(function: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda self, *others: function(self.specialize(), *others)
 
     binary = "add sub mul truediv floordiv mod and or xor lshift rshift"
     functions: dict[str, Any] = {name: getattr(operator, f"__{name}__") for name in binary.split()}
     functions["divmod"] = divmod
     for name, function in (functions | {"pow": pow}).items():
-        setattr(StandIn, f"__r{name}__", reflected(function))
+        setattr(SymScalar, f"__r{name}__", reflected(function))
     functions |= {name: getattr(operator, name) for name in (*_COMPARISONS, "neg", "abs", "invert")}
     functions |= {"round": round, "floor": math.floor, "ceil": math.ceil, "trunc": math.trunc}
     for name, function in functions.items():
-        setattr(StandIn, f"__{name}__", forward(function))
+        setattr(SymScalar, f"__{name}__", forward(function))
     looks: tuple[Callable[..., Any], ...] = (float, int, complex, hash, repr, str, format)
     for function in looks:
-        setattr(StandIn, f"__{function.__name__}__", fixing(function))
+        setattr(SymScalar, f"__{function.__name__}__", specializing(function))
 
 
 _attach_methods()

@@ -6,7 +6,7 @@ import types
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from wengert._compiler.errors import Unsafe, opaque
+from wengert._compiler.errors import Unsupported, opaque
 from wengert._compiler.guards import allowlist
 from wengert._core.tensor import Tensor
 
@@ -57,7 +57,7 @@ class Attributes:
         table = vars(owner)
         if isinstance(owner, type):
             size = self._guards.watch_value(owner, path, table.__len__)
-            self.source.miss_if(f"len({self.source.constant(table)}) != {size}", path)
+            self.source.fail_if(f"len({self.source.constant(table)}) != {size}", path)
         self.add_scope(owner, table, self.source.constant(table), path)
 
     def guard_library_class(self, cls: type) -> None:
@@ -66,7 +66,7 @@ class Attributes:
             if base.__module__.startswith(_PATCHABLE) and base not in self._library_classes:
                 self._library_classes.add(base)
                 table, members = map(self.source.constant, (vars(base), [*vars(base).values()]))
-                self.source.miss_if(f"[*{table}.values()] != {members}", base.__name__)
+                self.source.fail_if(f"[*{table}.values()] != {members}", base.__name__)
 
     def _add_class(self, cls: type) -> None:
         self.guard_library_class(cls)
@@ -114,7 +114,7 @@ class Attributes:
                 hasattr(scope.owner, name)  # loads a lazy submodule now, and not in mid-step
             return self._user_names
         if self._reflective and module not in allowlist.PURE_MODULES:
-            raise Unsafe(
+            raise Unsupported(
                 f"it uses both the module `{scope.path}` and getattr() or the like, so it may "
                 "reach anything in that module",
                 f"Import the names that it needs from {module}",
@@ -134,7 +134,7 @@ class Attributes:
         return names - {"_hooks"} if isinstance(scope.owner, Tensor) else names
 
     def _guard_names(self, expression: str, table: Any, path: str) -> None:
-        self.source.miss_if(f"[*{expression}] != {self.source.constant([*table])}", path)
+        self.source.fail_if(f"[*{expression}] != {self.source.constant([*table])}", path)
 
 
 class _Slots:

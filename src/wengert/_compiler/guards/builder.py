@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wengert._compiler.errors import Unsafe, opaque
+from wengert._compiler.errors import Unsupported, opaque
 from wengert._compiler.guards import allowlist
 from wengert._compiler.guards.attributes import Attributes
 from wengert._compiler.python_source import Source
@@ -81,15 +81,15 @@ class Guards:
         paths = [*names[: len(args)], *[f"args[{i}]" for i in range(len(names), len(args))]]
         variables = self._unpack("args", (), paths, "the number of arguments")
         if not kwargs:
-            source.miss_if("kwargs", "the keyword arguments")
+            source.fail_if("kwargs", "the keyword arguments")
         else:
-            source.miss_if(f"[*kwargs] != {source.constant([*kwargs])}", "the keywords")
+            source.fail_if(f"[*kwargs] != {source.constant([*kwargs])}", "the keywords")
             variables += self._unpack("kwargs.values()", (), [*kwargs], "the keywords")
         found = {}
         given: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
         for (place, value), variable, path in zip(given, variables, [*paths, *kwargs], strict=True):
             if place in live:
-                source.miss_if(f"type({variable}) is not {source.constant(type(value))}", path)
+                source.fail_if(f"type({variable}) is not {source.constant(type(value))}", path)
                 found[place] = variable, path
             else:
                 self.later(variable, value, path)
@@ -107,7 +107,7 @@ class Guards:
     def reach_entry(self, table: dict[str, Any], name: str, path: str) -> None:
         constant = self.source.constant
         if name not in table:
-            self.source.miss_if(f"{constant(name)} in {constant(table)}", path)
+            self.source.fail_if(f"{constant(name)} in {constant(table)}", path)
         self.follow(table, table, constant(table), name, path)
         self.drain()
 
@@ -138,7 +138,7 @@ class Guards:
         while self._queue:
             self._queue.popleft()()
             if len(self.source.guards) > MAX_GUARDS:
-                raise Unsafe(
+                raise Unsupported(
                     "it can reach too many Python objects to check them on each call",
                     "Pass it only the tensors that it needs",
                 )
@@ -168,11 +168,11 @@ class Guards:
                 self._live_guards.pop()()
         if (known := self.variable_of(value)) is not None:
             if type(value) is not tuple or not all(map(allowlist.is_atom, value)):
-                source.miss_if(f"{expression} is not {known}", path)
+                source.fail_if(f"{expression} is not {known}", path)
                 return
         elif allowlist.is_fixed(value) or isinstance(value, (type, types.ModuleType)):
             self.remember(value, source.constant(value))
-            source.miss_if(f"{expression} is not {source.constant(value)}", path)
+            source.fail_if(f"{expression} is not {source.constant(value)}", path)
             if not allowlist.is_fixed(value):
                 self.attributes.add_namespace(value, path)
             elif isinstance(value, type):
@@ -181,7 +181,7 @@ class Guards:
 
         variable = source.fetch(expression, path)
         self.remember(value, variable)
-        source.miss_if(f"type({variable}) is not {source.constant(type(value))}", path)
+        source.fail_if(f"type({variable}) is not {source.constant(type(value))}", path)
         if isinstance(value, Tensor):
             self._on_tensor(value, variable, path)
             self.attributes.add_instance(variable, value, path)
@@ -205,10 +205,10 @@ class Guards:
     def guard_atom(self, expression: str, value: object, path: str) -> None:
         source, recorded = self.source, self.source.constant(value)
         if value is None or type(value) is bool:
-            source.miss_if(f"{expression} is not {recorded}", path)
+            source.fail_if(f"{expression} is not {recorded}", path)
         else:
             variable, same = source.fetch(expression, path), source.constant(allowlist.same_atom)
-            source.miss_if(
+            source.fail_if(
                 f"{variable} is not {recorded} and not {same}({variable}, {recorded})", path
             )
 
@@ -219,7 +219,7 @@ class Guards:
             condition = f"{variable} is not {constant(items)} and {condition}"
         else:
             self.watch(items, path, lambda: allowlist.same_atoms(items, recorded))
-        self.source.miss_if(condition, path)
+        self.source.fail_if(condition, path)
 
     def _unpack(self, expression: str, items: Any, paths: list[str], path: str) -> list[str]:
         variables = [self.source.variable() for _ in paths]
@@ -255,14 +255,14 @@ class Guards:
         if isinstance(value, defaultdict):
             self.later(f"{variable}.default_factory", value.default_factory, path)
         if not keys:
-            source.miss_if(
+            source.fail_if(
                 f"{source.constant(dict.__len__)}({variable})" if not exact else variable, path
             )
             return
         reader = source.constant(base)
         keys_now = variable if exact else f"{reader}.keys({variable})"
         if all(type(key) is str for key in keys):
-            source.miss_if(f"[*{keys_now}] != {source.constant(keys)}", path)
+            source.fail_if(f"[*{keys_now}] != {source.constant(keys)}", path)
         else:
             self._unpack(keys_now, keys, [f"a key of {path}"] * len(keys), path)
         variables = [source.variable() for _ in keys]
@@ -282,13 +282,13 @@ class Guards:
         else:
             condition = f"not isinstance({variable}, (int, float))"
             condition += "" if key == "lr" else f" or not {variable}"
-        self.source.miss_if(condition, path)
+        self.source.fail_if(condition, path)
         exact = self._guard_atoms if isinstance(value, tuple) else self.guard_atom
         self._live_guards.append(functools.partial(exact, variable, value, path))
 
     def _visit_array(self, variable: str, array: Array, path: str) -> None:
         if array.nbytes > MAX_ARRAY_BYTES or array.dtype.hasobject:
-            raise Unsafe(
+            raise Unsupported(
                 f"it uses the NumPy array `{path}`, which is too large to compare on each call or "
                 "holds objects",
                 "Turn it into a tensor outside the compiled function",
@@ -297,11 +297,11 @@ class Guards:
         self.arrays.append(array)
         self.watch(array, path, lambda: _fingerprint(array) == recorded)
         constant = self.source.constant
-        self.source.miss_if(f"{constant(_fingerprint)}({variable}) != {constant(recorded)}", path)
+        self.source.fail_if(f"{constant(_fingerprint)}({variable}) != {constant(recorded)}", path)
 
     def _visit_function(self, variable: str, function: types.FunctionType, path: str) -> None:
         constant, code = self.source.constant, function.__code__
-        self.source.miss_if(
+        self.source.fail_if(
             f"{variable}.__code__ is not {constant(code)} "
             f"or {variable}.__globals__ is not {constant(function.__globals__)}",
             path,
@@ -324,7 +324,7 @@ class Guards:
             value = self.watch_value(cell, name, functools.partial(_contents, cell))
             expression = f"{variable}.__closure__[{position}]"
             if value is allowlist.ABSENT:
-                self.source.miss_if(
+                self.source.fail_if(
                     f"{expression} != {self.source.constant(types.CellType())}", name
                 )
             else:

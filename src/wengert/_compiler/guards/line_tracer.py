@@ -11,7 +11,7 @@ from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any
 
-from wengert._compiler.errors import Unsafe
+from wengert._compiler.errors import Unsupported
 from wengert._compiler.guards import allowlist, bytecode
 from wengert._compiler.guards.builder import Guards
 from wengert._core.source_location import LIBRARY_ROOT, Site
@@ -62,7 +62,7 @@ class Tracer:
         """Code that the walk did not reach may run only on behalf of the infrastructure."""
         caller = frame.f_back
         if caller and id(caller.f_code) in self._tracers and not allowlist.is_infrastructure(frame):
-            raise Unsafe(
+            raise Unsupported(
                 f"it runs {frame.f_code.co_qualname}(), which it did not get from an argument, "
                 "a variable or an attribute"
             )
@@ -101,7 +101,7 @@ class Tracer:
                     guards.attributes.reach_everything()
                 continue
             if name in _BACK_DOORS:
-                raise Unsafe(f"it uses `{name}`")
+                raise Unsupported(f"it uses `{name}`")
             if name in allowlist.REFLECTIVE_NAMES:
                 guards.attributes.reach_everything()
             if operation in bytecode.VARIABLE_OPS:
@@ -113,7 +113,7 @@ class Tracer:
                 self._reach_import(frame, name, level=instructions[position - 2].argval)
             else:
                 reason = f"it has the bytecode {operation}, which wengert does not know"
-                raise Unsafe(reason, "Update wengert, or use an older Python")
+                raise Unsupported(reason, "Update wengert, or use an older Python")
         guards.reach_cells(code, cells)
         guards.attributes.reach(attributes)
 
@@ -123,7 +123,7 @@ class Tracer:
             self._guards.reach_entry(sys.modules, module, module)
         self._guards.attributes.reach(name.split(".")[1:])
         if name not in sys.modules:
-            raise Unsafe(
+            raise Unsupported(
                 f"it imports {name} for the first time", "Import it at the top of the file"
             )
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from wengert._compiler.function import CompiledFunction
 from wengert._core.dispatch import apply
-from wengert._core.engine_ops import chores
+from wengert._core.engine_ops import engine_ops
 from wengert._core.node import Edge, Node, new_node, set_history
 from wengert._core.op import Op, Value
 from wengert._core.shapes import Array, Shape
@@ -23,11 +23,11 @@ from wengert._core.source_location import Site
 from wengert._core.state import NO_GRAD, process, thread
 from wengert._core.sweep import Sweep, held_gradient
 from wengert._core.tensor import Tensor, Version, wrap
-from wengert._core.views import Window
-from wengert._prims.shape.as_strided import strided
+from wengert._core.views import ViewGeometry
+from wengert._prims.shape.as_strided import as_strided
 from wengert._support.pytree import tree_map
 from wengert.autograd._custom.context import FunctionCtx
-from wengert.autograd._multi_output import new_port, output_gradients
+from wengert.autograd._multi_output import new_output_node, output_gradients
 
 Origin = tuple[Site, int]  # where and when a sweep began
 
@@ -37,7 +37,7 @@ class Slot:
     """A saved tensor: a window on one of a call's arrays, and the number of its history."""
 
     source: int
-    window: Window
+    geometry: ViewGeometry
     history: int | None
 
 
@@ -115,13 +115,13 @@ class Template(Op):
         node = new_node(self, edges, (_Call(arrays, versions), None), (), shape)
         node.site = self._last[0].site
         for number, output in enumerate(outputs):
-            history = node if is_single else new_port(node, number, self._last[number].shape)
+            history = node if is_single else new_output_node(node, number, self._last[number].shape)
             set_history(output, history)
 
     def output_count(self, node: Node) -> int:
         return len(self._roots)
 
-    def pull_all(self, node: Node, v: Value, wanted: list[bool], on_tensors: bool) -> list[Value]:
+    def vjp_all(self, node: Node, v: Value, wanted: list[bool], on_tensors: bool) -> list[Value]:
         call: _Call = node.saved[0]  # type: ignore[index]
         seeds = output_gradients(v, len(self._roots), on_tensors)
         plan = call.plan = self._plan(tuple([s is not None for s in seeds]), tuple(wanted))
@@ -171,12 +171,12 @@ class Template(Op):
 
     def build(self, sources: Sequence[Tensor], spent: dict[int, Origin]) -> list[Node]:
         """The graph, with a dead end for each input."""
-        nodes = [new_node(chores.alias_op, (), (), (), shape) for shape in self._input_shapes]
+        nodes = [new_node(engine_ops.alias_op, (), (), (), shape) for shape in self._input_shapes]
 
         def filled(slot: Any) -> Any:
             if type(slot) is not Slot:
                 return slot
-            tensor = apply(strided, (sources[slot.source],), (slot.window,))
+            tensor = apply(as_strided, (sources[slot.source],), (slot.geometry,))
             tensor._view = None
             if slot.history is not None:
                 set_history(tensor, nodes[slot.history])
@@ -206,16 +206,20 @@ class Template(Op):
         found = sweep.run(given, True, thread.grad_depth != NO_GRAD, on_tensors=True)
         return [found.get(node) for node in inputs]
 
-    def _join(self, nodes: list[Node], hub: Node) -> None:
+    def _join(self, nodes: list[Node], multi_output: Node) -> None:
         """Gradients with a history lead into `nodes`, which must lead on into the user's graph."""
-        for node, edge in zip(nodes, hub.edges, strict=False):
+        for node, edge in zip(nodes, multi_output.edges, strict=False):
             node.edges = (edge,)
         for number, root in enumerate(self._roots):
             node = nodes[root]
-            output = hub if len(self._roots) == 1 else new_port(hub, number, node.shape)
-            if output is not hub:
-                output.time = hub.time + 1
-            node.op, node.edges, node.saved, node.params = chores.alias_op, (output,), (), ()
+            output = (
+                multi_output
+                if len(self._roots) == 1
+                else new_output_node(multi_output, number, node.shape)
+            )
+            if output is not multi_output:
+                output.time = multi_output.time + 1
+            node.op, node.edges, node.saved, node.params = engine_ops.alias_op, (output,), (), ()
 
 
 def _sweep_in_replay(

@@ -10,21 +10,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wengert._compiler.capture.graph_builder import Block, without_stand_ins
+from wengert._compiler.capture.graph_builder import Block, specialized
 from wengert._compiler.capture.lowering import reshaped
-from wengert._compiler.errors import Unsafe
+from wengert._compiler.errors import Unsupported
 from wengert._compiler.guards import allowlist
 from wengert._compiler.ir import Value
 from wengert._compiler.replay.compiled_backward import Origin, Slot, Step, Template
 from wengert._core.node import Edge, Node, new_node, set_history
-from wengert._core.observers import LiveNumber
+from wengert._core.observers import SymNumber
 from wengert._core.op import Op
 from wengert._core.saved_tensors import Stored
 from wengert._core.shapes import Shape, element_strides, row_major_strides
 from wengert._core.source_location import Site
 from wengert._core.sweep import check_saved, shape_of
 from wengert._core.tensor import Tensor
-from wengert._core.views import Window
+from wengert._core.views import ViewGeometry
 from wengert._support.pytree import tree_map
 from wengert.autograd._custom.function_node import FunctionOp
 
@@ -59,8 +59,10 @@ def _why_spent(node: Node) -> Origin | str | None:
     return None
 
 
-def _refusal(what: str, node: Node) -> Unsafe:
-    return Unsafe(f"its result still needs a backward pass, through {what}", _INSIDE, node.site)
+def _unsupported(what: str, node: Node) -> Unsupported:
+    return Unsupported(
+        f"its result still needs a backward pass, through {what}", _INSIDE, node.site
+    )
 
 
 class _Histories:
@@ -128,12 +130,12 @@ class _Histories:
                     if (name := self.writer.name_of(edge)) is not None:
                         self.visible[edge] = name
                     elif edge._hooks:
-                        raise _refusal("a tensor with a hook", node)
+                        raise _unsupported("a tensor with a hook", node)
                 if edge in self.visible:
                     inputs.append(edge)
                 elif isinstance(edge, Node):
                     if edge.time < self.started:
-                        raise _refusal("the base of an outside view", node)
+                        raise _unsupported("the base of an outside view", node)
                     nodes.append(edge)
         return sorted(nodes, key=lambda node: node.time), inputs
 
@@ -144,7 +146,7 @@ class _Histories:
         for node in nodes:
             if isinstance(node.op, FunctionOp):
                 if node in functions:  # its `backward` need not be linear, so it must run once
-                    raise _refusal("a Function that several unlike results share", node)
+                    raise _unsupported("a Function that several unlike results share", node)
                 functions.add(node)
             steps.append(self._step(node, numbers, sources))
             numbers[node] = len(numbers)
@@ -160,40 +162,40 @@ class _Histories:
         op, context, freed_by, saved = node.op, None, _why_spent(node), None
 
         def slot(value: Any) -> Any:
-            if isinstance(value, LiveNumber):
-                return value.fixed()
+            if isinstance(value, SymNumber):
+                return value.specialize()
             if not isinstance(value, Tensor):
                 return value
             history = (value._node or value) if value._requires_grad else None
             if type(value) is Stored:
                 history, value = value._node or value._leaf, getattr(value._packed, "same", None)
             if value is None or value._level is not None or value._tangent is not None:
-                raise _refusal("a value saved by a hook or in a transform", node)
-            return Slot(*sources.window_on(value), numbers.get(history))
+                raise _unsupported("a value saved by a hook or in a transform", node)
+            return Slot(*sources.geometry_in(value), numbers.get(history))
 
-        if node.observers or (op.pull_all is not None and "pull_all" in vars(op)):
-            raise _refusal("a hook or retain_grad()", node)
+        if node.observers or (op.vjp_all is not None and "vjp_all" in vars(op)):
+            raise _unsupported("a hook or retain_grad()", node)
         if freed_by is None:
             saved = tuple(map(slot, node.saved or ()))
         if isinstance(op, FunctionOp):
             context = {} if freed_by else self._context(op, node, slot)
         edges = tuple(map(numbers.get, node.edges))
-        params = without_stand_ins(node.params) if self.writer.trace.has_stand_ins else node.params
+        params = specialized(node.params) if self.writer.trace.is_symbolic else node.params
         op = _without_context(op)
         return Step(op, edges, saved, params, node.shape, node.site, freed_by, context)
 
     def _context(self, op: FunctionOp, node: Node, slot: Callable[[Any], Any]) -> dict[str, Any]:
         rule = self.recorder.guards.variable_of(op._backward)
         if rule is None:
-            raise _refusal(f"{op.name}, a Function that it does not get from outside", node)
-        self.writer.source.miss_if(f"{rule} is not {self.constant(op._backward)}", op.name)
+            raise _unsupported(f"{op.name}, a Function that it does not get from outside", node)
+        self.writer.source.fail_if(f"{rule} is not {self.constant(op._backward)}", op.name)
 
         def kept(value: Any) -> Any:
             if isinstance(value, Tensor) or allowlist.is_atom(value) or allowlist.is_fixed(value):
                 return slot(value)
-            if isinstance(value, LiveNumber):
-                return value.fixed()
-            raise _refusal(f"{op.name}, whose ctx holds a {type(value).__name__}", node)
+            if isinstance(value, SymNumber):
+                return value.specialize()
+            raise _unsupported(f"{op.name}, whose ctx holds a {type(value).__name__}", node)
 
         return tree_map(kept, vars(op._ctx))  # type: ignore[no-any-return]
 
@@ -216,7 +218,7 @@ class _Sources:
         self._places: dict[Block | Value, tuple[int, int]] = {}
         self._packs: dict[np.dtype[Any], tuple[int, list[Value], list[int]]] = {}
 
-    def window_on(self, tensor: Tensor) -> tuple[int, Window]:
+    def geometry_in(self, tensor: Tensor) -> tuple[int, ViewGeometry]:
         block, offset, array = self.trace.place_of(tensor)
         strides = element_strides(array)
         if array.dtype != block.array.dtype:
@@ -227,7 +229,7 @@ class _Sources:
                 self._places[block] = self._place(block)
             source, start = self._places[block]
             offset += start
-        return source, Window((), (), array.shape, strides, offset)
+        return source, ViewGeometry((), (), array.shape, strides, offset)
 
     def _place(self, block: Block) -> tuple[int, int]:
         holder = self.writer.holder_of(block)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from wengert._compiler.capture.rollback import Rewind
-from wengert._compiler.python_source import Miss, Replay
+from wengert._compiler.python_source import GuardFailure, Replay
 from wengert._core.rng import Generator
 from wengert._core.shapes import Array
 from wengert._core.tensor import Tensor
@@ -34,7 +34,7 @@ def checked(replay: Replay, function: Callable[..., Any], name: str, paths: list
 
     def run(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         found = replay(args, kwargs)
-        if type(found) is Miss:
+        if type(found) is GuardFailure:
             return found
         result, rewind = found
         replayed = _observed(result, rewind, paths)

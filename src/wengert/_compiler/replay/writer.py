@@ -10,11 +10,11 @@ import numpy as np
 from wengert._compiler import ir
 from wengert._compiler.capture.graph_builder import Block, retyping
 from wengert._compiler.capture.recorder import Outside, Recorder
-from wengert._compiler.capture.sym_numbers import StandIn
-from wengert._compiler.errors import Unsafe
+from wengert._compiler.capture.sym_numbers import SymScalar
+from wengert._compiler.errors import Unsupported
 from wengert._compiler.gc_pause import no_collection
 from wengert._compiler.guards import allowlist
-from wengert._compiler.python_source import Miss, Replay
+from wengert._compiler.python_source import GuardFailure, Replay
 from wengert._compiler.replay import verify
 from wengert._compiler.replay.grad_fn import write_histories
 from wengert._compiler.report import KernelTime
@@ -27,13 +27,13 @@ from wengert._ops.support.inplace import replace_memory
 if TYPE_CHECKING:
     from wengert._compiler.backend import Executable
 
-OTHER_LAYOUT = Miss("a tensor's shape, dtype or strides changed")
-OTHER_BRANCH = Miss("it took another branch")
-OVERLAP = Miss("it writes to a tensor that shares memory with another of its tensors")
-OP_FAILED = Miss("an operation failed")
-NO_BACKEND = Miss("no native code could be made")
+OTHER_LAYOUT = GuardFailure("a tensor's shape, dtype or strides changed")
+OTHER_BRANCH = GuardFailure("it took another branch")
+OVERLAP = GuardFailure("it writes to a tensor that shares memory with another of its tensors")
+OP_FAILED = GuardFailure("an operation failed")
+NO_BACKEND = GuardFailure("no native code could be made")
 _UNBUILT = -1
-_MISSES = {
+_GUARD_FAILURES = {
     _UNBUILT: NO_BACKEND,
     ir.Status.OTHER_LAYOUT: OTHER_LAYOUT,
     ir.Status.OVERLAP: OVERLAP,
@@ -52,7 +52,9 @@ class Recording:
         self._executable: Executable | None = None
         self.failure: str | None = None  # why there is no native code
         self.size = recorder.trace.size  # the bytes that it holds, roughly
-        self.is_fixed = recorder.fixation is not None  # to certain values of tensors or numbers
+        self.is_fixed = (
+            recorder.specialization is not None
+        )  # to certain values of tensors or numbers
         self.was_replayed, self.wasted_runs = False, 0
         self._namespace = recorder.source.namespace
         self._namespace["run"] = self._build_and_run
@@ -144,7 +146,7 @@ class Writer:
 
     def _value(self, value: Any) -> str:
         """An expression that rebuilds `value`, with the aliases among its parts."""
-        if isinstance(value, StandIn):
+        if isinstance(value, SymScalar):
             return f"{self.constant(type(value._value))}({self.output(value._term)})"
         if allowlist.is_atom(value):
             return self.constant(value)
@@ -159,15 +161,15 @@ class Writer:
             self.after.append(f"{name}.__dict__.update({self._value(vars(value))})")
             return name
         if kind in (dict, OrderedDict):
-            if any(isinstance(key, StandIn) for key in value):
-                raise Unsafe("it returns a dict whose keys change")
+            if any(isinstance(key, SymScalar) for key in value):
+                raise Unsupported("it returns a dict whose keys change")
             pairs = [f"{self._value(key)}: {self._value(item)}" for key, item in value.items()]
             expression = "{" + ", ".join(pairs) + "}"
         elif kind in (list, tuple, Size) or (isinstance(value, tuple) and hasattr(kind, "_make")):
             items = "".join(f"{self._value(item)}, " for item in value)
             expression = f"[{items}]" if kind is list else f"({items})"
         else:
-            raise Unsafe(
+            raise Unsupported(
                 f"it returns a {kind.__name__}",
                 "Return tensors and numbers, in tuples, lists, dicts or dataclasses",
             )
@@ -179,7 +181,7 @@ class Writer:
     def _array(self, tensor: Tensor) -> str:
         block, offset, array = self.trace.place_of(tensor)
         if block.original is not None:
-            raise Unsafe("it returns a tensor that shares a NumPy array", "Use tensor(array)")
+            raise Unsupported("it returns a tensor that shares a NumPy array", "Use tensor(array)")
         memory = self.trace.contents(block)
         if block.source is not None:
             name, whole = block.source, array is block.array
@@ -201,7 +203,7 @@ class Writer:
         tensor._sync()
         node = tensor._node
         if tensor._level is not None or vars(tensor) or (node is not None and node.observers):
-            raise Unsafe(
+            raise Unsupported(
                 "it returns a tensor that has hooks or attributes, or is part of a transform",
                 "Return a detach() of it",
             )
@@ -248,7 +250,7 @@ class Writer:
         tensor._sync()
         rebound = tensor._data is not outside.block.array
         if tensor._node is not outside.node or tensor._level or (rebound and tensor._view):
-            raise Unsafe(
+            raise Unsupported(
                 f"it changes the history or the shape of `{outside.path}` in place",
                 "Use the out-of-place form, or write under no_grad()",
             )
@@ -285,13 +287,15 @@ class Writer:
             if block.written:
                 self.trace.graph.writes[block.position or 0] = self.trace.contents(block)
                 if any(np.may_share_memory(block.array, a) for a in self.recorder.guards.arrays):
-                    raise Unsafe("it writes to a tensor that shares a NumPy array that it uses")
+                    raise Unsupported(
+                        "it writes to a tensor that shares a NumPy array that it uses"
+                    )
 
     def _guard_tensors(self, outside: list[Outside]) -> None:
         source = self.source
         if len(outside) > 1:
             names = ", ".join(each.variable for each in outside)
-            source.miss_if(
+            source.fail_if(
                 f"len({{{names}}}) != {len(outside)}", "which tensors are one and the same"
             )
         for each in outside:
@@ -302,7 +306,7 @@ class Writer:
             )
             if each.block.position is None:  # the native code checks those that it is given
                 layout = self.constant((array.shape, array.strides, array.dtype))
-                source.miss_if(
+                source.fail_if(
                     f"({name}.shape, {name}.strides, {name}.dtype) != {layout}", each.path
                 )
 
@@ -339,4 +343,4 @@ class Writer:
             ]
         else:
             source.body.append(run)
-        source.body.append(f"if status: return {constant(_MISSES)}[status]")
+        source.body.append(f"if status: return {constant(_GUARD_FAILURES)}[status]")

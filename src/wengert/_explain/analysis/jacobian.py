@@ -11,7 +11,7 @@ import numpy as np
 from wengert._core.shapes import Array
 from wengert._core.state import quiet
 from wengert._explain.analysis.rules import real_size, unit_vectors
-from wengert._explain.analysis.sweeps import pull_all, push_all, seeds_for
+from wengert._explain.analysis.sweeps import forward_sweep, reverse_sweep, seeds_for
 from wengert._explain.model import Node, TooLarge, check_matrix, factor
 from wengert._explain.text import printing
 from wengert._explain.text.numbers import counted, published, real_pairs, show, show_shape
@@ -95,7 +95,7 @@ class Jacobian(printing.Printable):
         matrix = np.empty(self.shape)
         forward = self.cheaper == "forward"
         starts, ends = (graph.inputs, graph.outputs) if forward else (graph.outputs, graph.inputs)
-        sweep = push_all if forward else pull_all
+        sweep = forward_sweep if forward else reverse_sweep
         seeds = ({node: unit} for node in starts for unit in unit_vectors(node._entry))
         for line, seed in zip(matrix.T if forward else matrix, seeds, strict=True):
             line[:] = self._gathered(sweep(graph.nodes, seed), ends)

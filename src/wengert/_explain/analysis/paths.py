@@ -13,7 +13,7 @@ import numpy as np
 
 from wengert._core.shapes import Array
 from wengert._explain.analysis.rules import matrix_of, real_shape, real_size
-from wengert._explain.analysis.sweeps import pull_all, push_all
+from wengert._explain.analysis.sweeps import forward_sweep, reverse_sweep
 from wengert._explain.model import MOST_MATRIX_ENTRIES, Edge, Node, factor, partial
 from wengert._explain.text import printing
 from wengert._explain.text.numbers import Value, counted, norm, published, show
@@ -39,18 +39,18 @@ class Path:
     def product(self) -> Value:
         """Of the local derivatives. Between tensors, its shape is the target's and the source's."""
         if not all(node.is_scalar for node in self.nodes):
-            return _derivative(self.nodes[0], self.nodes[-1], self._push, self._pull)
+            return _derivative(self.nodes[0], self.nodes[-1], self._jvp, self._vjp)
         factors: list[Any] = [edge.derivative for edge in self.edges]
         return None if None in factors else _shaped(math.prod(factors, start=1.0), self.nodes)
 
-    def _push(self, tangent: Array | None) -> Array | None:
+    def _jvp(self, tangent: Array | None) -> Array | None:
         for edge in self.edges:
-            tangent = edge._push(tangent)
+            tangent = edge._jvp(tangent)
         return tangent
 
-    def _pull(self, vector: Array | None) -> Array | None:
+    def _vjp(self, vector: Array | None) -> Array | None:
         for edge in reversed(self.edges):
-            vector = edge._pull(vector)
+            vector = edge._vjp(vector)
         return vector
 
     @property
@@ -103,13 +103,13 @@ class Paths(printing.Printable):
         if all(node.is_scalar for node in (source, target, *self._between)):
             return self._scalar_total()
 
-        def push(tangent: Array) -> Array | None:
-            return push_all(self._between, {source: tangent}).get(target, target._filled(0))
+        def jvp(tangent: Array) -> Array | None:
+            return forward_sweep(self._between, {source: tangent}).get(target, target._filled(0))
 
-        def pull(vector: Array) -> Array | None:
-            return pull_all(self._between, {target: vector}).get(source, source._filled(0))
+        def vjp(vector: Array) -> Array | None:
+            return reverse_sweep(self._between, {target: vector}).get(source, source._filled(0))
 
-        return _derivative(source, target, push, pull)
+        return _derivative(source, target, jvp, vjp)
 
     def _scalar_total(self) -> Value:
         """Paths that share their end share its factors, so no path needs to be walked."""
@@ -141,9 +141,11 @@ class Paths(printing.Printable):
             return {edge: _logarithm(norm(edge.derivative)) for edge in edges}
         # Ones would be lost in a softmax or a normalization, whose sums are constant.
         seed = np.random.default_rng(0).standard_normal(self.target.shape)
-        found = pull_all(self._between, {self.target: np.array(seed, self.target._entry.dtype)})
+        found = reverse_sweep(
+            self._between, {self.target: np.array(seed, self.target._entry.dtype)}
+        )
         return {
-            edge: _logarithm(norm(edge._pull(found[edge.target])))
+            edge: _logarithm(norm(edge._vjp(found[edge.target])))
             - (_logarithm(size) if (size := norm(found[edge.target])) else 0)
             for edge in edges
         }
@@ -228,10 +230,10 @@ def _is_small(source: Node, target: Node) -> bool:
     )
 
 
-def _derivative(source: Node, target: Node, push: Any, pull: Any) -> Value:
+def _derivative(source: Node, target: Node, jvp: Any, vjp: Any) -> Value:
     if not _is_small(source, target):
         return None
-    matrix = matrix_of(source._entry, target._entry, push, pull)
+    matrix = matrix_of(source._entry, target._entry, jvp, vjp)
     return None if matrix is None else _shaped(matrix, [source, target])
 
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wengert._core.forward_mode import push_forward
+from wengert._core.forward_mode import output_tangent
 from wengert._core.node import Edge, Node, edge_of, new_node
 from wengert._core.shapes import Array, Shape
 from wengert._core.state import thread, watching
@@ -90,13 +90,13 @@ def unit_vectors(entry: Entry) -> Iterator[Array]:
 def matrix_of(
     source: Entry,
     target: Entry,
-    push: Callable[[Array], Array | None] | None,
-    pull: Callable[[Array], Array | None],
+    jvp: Callable[[Array], Array | None] | None,
+    vjp: Callable[[Array], Array | None],
 ) -> Array | None:
-    """A linear map as a real matrix: by rows with `pull`, or by columns if that takes fewer."""
+    """A linear map as a real matrix: by rows with `vjp`, or by columns if that takes fewer."""
     rows, columns = real_size(target), real_size(source)
-    by_columns = push is not None and columns < rows
-    apply = push if push is not None and by_columns else pull
+    by_columns = jvp is not None and columns < rows
+    apply = jvp if jvp is not None and by_columns else vjp
     matrix = np.empty((rows, columns))
     for line, vector in zip(
         matrix.T if by_columns else matrix,
@@ -141,7 +141,7 @@ class Recipe:
         self.operands = operands
         self.result = entries[-1]
         self.is_gone = any(entry.gone for entry in entries)
-        self.is_custom = any(entry.op and entry.op.pull_all for entry in entries)
+        self.is_custom = any(entry.op and entry.op.vjp_all for entry in entries)
 
     @functools.cached_property
     def graph(self) -> tuple[Node, list[Tensor]]:
@@ -161,7 +161,7 @@ class Recipe:
             nodes[entry] = rebuilt(entry, edges)
         return nodes[self.result], leaves
 
-    def pull(self, vector: Array, which: Sequence[int]) -> list[Array] | None:
+    def vjp(self, vector: Array, which: Sequence[int]) -> list[Array] | None:
         """The result's gradient `vector`, carried back to the operands with these numbers."""
         if self.is_gone:
             return None
@@ -180,18 +180,18 @@ class Recipe:
             found[leaf]._memory() if leaf in found else np.zeros_like(leaf._data) for leaf in wanted
         ]
 
-    def push(self, tangents: dict[int, Array]) -> Array | None:
+    def jvp(self, tangents: dict[int, Array]) -> Array | None:
         """The result's tangent, given those of the operands with these numbers."""
         if self.is_gone:
             return None
         if self.is_custom:
-            return self._push_by_rows(tangents)
+            return self._jvp_by_rows(tangents)
         with apart():
             if all(entry.complete for entry in self.entries):
-                return self._push_directly(tangents)
-            return self._push_by_transposing(tangents)
+                return self._jvp_directly(tangents)
+            return self._jvp_by_transposing(tangents)
 
-    def _push_directly(self, given: dict[int, Array]) -> Array:
+    def _jvp_directly(self, given: dict[int, Array]) -> Array:
         fed = {slot: wrap(given[n]) for n in given for slot in self.operands[n].slots}
         found: dict[Entry | None, Tensor] = {}
         for entry in self.entries:
@@ -201,10 +201,10 @@ class Recipe:
             ]
             if entry.op is not None and any(tangent is not None for tangent in tangents):
                 *args, out = map(_as_tensor, entry.saved)
-                found[entry] = push_forward(entry.op, tangents, args, entry.params, out)
+                found[entry] = output_tangent(entry.op, tangents, args, entry.params, out)
         return found[self.result]._memory()
 
-    def _push_by_transposing(self, given: dict[int, Array]) -> Array:
+    def _jvp_by_transposing(self, given: dict[int, Array]) -> Array:
         """A sweep is linear in its seed, so its own gradient is the forward rule.
 
         This needs only the values that reverse mode saves.
@@ -218,7 +218,7 @@ class Recipe:
         back = Sweep(list(live.values()), {seed}).run([given[n] for n in live], True, False, False)
         return back.get(seed, seed)._memory()
 
-    def _push_by_rows(self, given: dict[int, Array]) -> Array | None:
+    def _jvp_by_rows(self, given: dict[int, Array]) -> Array | None:
         """A Function's `backward` may be neither differentiable nor matched by a `jvp`."""
         if real_size(self.result) > MOST_FUNCTION_ELEMENTS:
             raise TooLarge(
@@ -228,7 +228,7 @@ class Recipe:
         tangent = np.zeros(self.result.shape, self.result.dtype)
         numbers = tangent.reshape(-1).view(tangent.real.dtype)
         for place, vector in enumerate(unit_vectors(self.result)):
-            if (rows := self.pull(vector, list(given))) is None:
+            if (rows := self.vjp(vector, list(given))) is None:
                 return None
             pairs = zip(rows, given.values(), strict=True)
             numbers[place] = sum(np.vdot(row, direction).real for row, direction in pairs)

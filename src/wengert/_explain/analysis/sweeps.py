@@ -25,7 +25,7 @@ _MOST_TERMS = 8
 Found = dict[Node, Array | None]
 
 
-def push_all(nodes: Sequence[Node], seeds: Mapping[Node, Array]) -> Found:
+def forward_sweep(nodes: Sequence[Node], seeds: Mapping[Node, Array]) -> Found:
     found: Found = dict(seeds)
     for node in nodes:
         tangents: dict[int, Any] = {
@@ -33,20 +33,20 @@ def push_all(nodes: Sequence[Node], seeds: Mapping[Node, Array]) -> Found:
         }
         if tangents and node._recipe is not None and node not in seeds:
             is_lost = any(tangent is None for tangent in tangents.values())
-            found[node] = None if is_lost else node._recipe.push(tangents)
+            found[node] = None if is_lost else node._recipe.jvp(tangents)
     return found
 
 
-def pull_all(nodes: Sequence[Node], seeds: Mapping[Node, Array]) -> Found:
-    return quiet().run(_pull_all, nodes, dict(seeds))
+def reverse_sweep(nodes: Sequence[Node], seeds: Mapping[Node, Array]) -> Found:
+    return quiet().run(_reverse_sweep, nodes, dict(seeds))
 
 
-def _pull_all(nodes: Sequence[Node], found: Found) -> Found:
+def _reverse_sweep(nodes: Sequence[Node], found: Found) -> Found:
     for node in reversed(nodes):
         if node not in found or node._recipe is None:
             continue
         vector = found[node]
-        parts = None if vector is None else node._recipe.pull(vector, range(len(node.incoming)))
+        parts = None if vector is None else node._recipe.vjp(vector, range(len(node.incoming)))
         for edge in node.incoming:
             part = None if parts is None else parts[edge._number]
             if edge.source in found:
@@ -120,7 +120,7 @@ class Term:
     @functools.cached_property
     def value(self) -> Value:
         """The derivative at the edge's other end, times the local derivative."""
-        carry = self.edge._push if self._is_forward else self.edge._pull
+        carry = self.edge._jvp if self._is_forward else self.edge._vjp
         return published(carry(self._arriving))
 
     def _product(self, local: str, arriving: str) -> str:
@@ -202,7 +202,7 @@ class Derivatives(printing.Printable, Mapping[str, Value]):
         self.mode = mode
         self._graph = graph
         self._seeds = seeds
-        self._found = (push_all if mode == "forward" else pull_all)(graph.nodes, seeds)
+        self._found = (forward_sweep if mode == "forward" else reverse_sweep)(graph.nodes, seeds)
         (node, seed), *others = seeds.items()
         self._is_plain = not others and node.is_scalar and seed.item() == 1
         weighted = "t" if mode == "forward" else "L"

@@ -52,7 +52,7 @@ def plain(tensor: Tensor) -> Tensor:
 
 
 def without_hooks(op: Op) -> Op:
-    return getattr(op.pull_all, "op", op)
+    return getattr(op.vjp_all, "op", op)
 
 
 def _same(a: Array, b: Array) -> bool:

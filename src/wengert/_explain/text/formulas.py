@@ -46,7 +46,7 @@ def spelled_out(recipe: Recipe, naming: Naming) -> dict[Entry, Symbol]:
 
 
 def operands_of(entry: Entry, known: dict[Entry, Symbol]) -> list[Symbol]:
-    in_order = entry.op is not None and entry.op.pull_all is None
+    in_order = entry.op is not None and entry.op.vjp_all is None
     saved = dict(enumerate(entry.saved[:-1] if in_order else ()))
     labels = dict(enumerate(entry.labels))
     return [
@@ -92,7 +92,7 @@ def formula(recipe: Recipe, number: int, naming: Naming, seed: Symbol) -> Symbol
     scribe, known = _Scribe(), spelled_out(recipe, naming)
     known[recipe.result] = naming(recipe.result)
     for entry in recipe.entries:
-        if entry.op is not None and entry.op.pull_all is None:
+        if entry.op is not None and entry.op.vjp_all is None:
             for value, symbol in zip(entry.saved[:-1], operands_of(entry, known), strict=False):
                 scribe.note(value, symbol)
     for entry, symbol in known.items():

@@ -61,7 +61,7 @@ def expression(recipe: Recipe, naming: Naming, with_numbers: bool = False) -> st
     if result.op.name == "write_window":
         return _write_through_view(recipe, call, writer)
     if result.op.name == "strided" and call is None and result.sources[0] is not None:
-        base, key = naming(result.sources[0]).text, symbols.window_key(result.params[0])
+        base, key = naming(result.sources[0]).text, symbols.view_key(result.params[0])
         return f"a view of {base}" if key is None else base + key
     symbol = _of_primitives(recipe, writer) if call is None else writer.call(call)
     if UNKNOWN.text not in symbol.text:
@@ -72,7 +72,7 @@ def expression(recipe: Recipe, naming: Naming, with_numbers: bool = False) -> st
 def _write_through_view(recipe: Recipe, call: Call | None, writer: _Writer) -> str:
     result = recipe.result
     whole, part = operands_of(result, spelled_out(recipe, writer.naming))
-    key = symbols.window_key(result.params[0]) or "a part"
+    key = symbols.view_key(result.params[0]) or "a part"
     base = "a constant" if result.sources[0] is None else whole.text
     written = "a constant" if result.sources[1] is None else part.text
     return f"{base} with {key} = {written if call is None else writer.call(call).text}"

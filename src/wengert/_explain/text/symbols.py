@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from wengert._core.op import Op
 from wengert._core.shapes import Shape
-from wengert._core.views import Window
+from wengert._core.views import ViewGeometry
 from wengert._explain.text.numbers import show_number
 
 COMPARISON, OR, AND, SUM, PRODUCT, SIGN, POWER, ATOM = range(8)
@@ -91,15 +91,17 @@ def index_text(item: Any) -> str:
     return ":".join("" if bound is None else str(bound) for bound in bounds)
 
 
-def window_key(window: Window) -> str | None:
+def view_key(geometry: ViewGeometry) -> str | None:
     """The index that takes the window from its base, if ints and slices can."""
-    starts, rest = [0] * len(window.base_shape), window.offset
-    for dim in sorted(range(len(starts)), key=lambda dim: -window.base_strides[dim]):
-        if window.base_shape[dim] > 1 and window.base_strides[dim]:
-            starts[dim], rest = divmod(rest, window.base_strides[dim])
-    runs = [(n, stride) for n, stride in zip(window.shape, window.strides, strict=True) if n != 1]
+    starts, rest = [0] * len(geometry.base_shape), geometry.offset
+    for dim in sorted(range(len(starts)), key=lambda dim: -geometry.base_strides[dim]):
+        if geometry.base_shape[dim] > 1 and geometry.base_strides[dim]:
+            starts[dim], rest = divmod(rest, geometry.base_strides[dim])
+    runs = [
+        (n, stride) for n, stride in zip(geometry.shape, geometry.strides, strict=True) if n != 1
+    ]
     items: list[int | slice] = []
-    for size, stride, start in zip(window.base_shape, window.base_strides, starts, strict=True):
+    for size, stride, start in zip(geometry.base_shape, geometry.base_strides, starts, strict=True):
         count, step = (runs[0][0], runs[0][1] // stride) if runs and stride else (0, 0)
         last = start + (count - 1) * step
         if count and step > 0 and step * stride == runs[0][1] and last < size:
@@ -133,7 +135,7 @@ def applied(
     if name == "subscript":
         return _checked(x.within(ATOM) + key_text([*map(index_text, params[0])]))
     if name == "strided":
-        key = window_key(params[0])
+        key = view_key(params[0])
         return UNKNOWN if key is None else _checked(x.within(ATOM) + key)
     if name == "gather":
         return _checked(x.within(ATOM) + key_text([index.text for index in operands[1:]]))

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from wengert._core import dtypes
 from wengert._core.dispatch import apply
 from wengert._core.tensor import Tensor
-from wengert._core.views import window_of
+from wengert._core.views import geometry_of
 from wengert._core.writes import base_of
 from wengert._ops.indexing.gather import (
     as_index,
@@ -279,7 +279,7 @@ def as_strided_scatter(
 ) -> Tensor:
     """`input` with `src` in place of `input.as_strided(size, stride, storage_offset)`."""
     base, name = base_of(input), "AsStridedScatterBackward0"
-    own = window_of(input, base)
+    own = geometry_of(input, base)
     offset = own.offset if storage_offset is None else storage_offset
     memory = base.as_strided(base._shape, base._strides, 0)  # which refuses a base with gaps
     whole = _with_view_set(memory, src, lambda x: x.as_strided(size, stride, offset), name)

@@ -19,7 +19,7 @@ from wengert._core.shapes import (
     wrap_dims,
 )
 from wengert._core.tensor import Tensor
-from wengert._core.views import Window, window_of
+from wengert._core.views import ViewGeometry, geometry_of
 from wengert._core.writes import base_of, note_write
 from wengert._ops.support.inplace import in_place_view, replace_memory
 from wengert._ops.support.registry import attach, function_and_method, method
@@ -28,9 +28,11 @@ from wengert._prims.shape import as_strided as as_strided_prims, copies
 __all__ = ["as_strided", "diagonal"]
 
 
-def _window(tensor: Tensor, shape: Shape, strides: Shape, offset: int, node_name: str) -> Tensor:
-    window = Window(tensor._shape, tensor._strides, shape, strides, offset)
-    return apply(as_strided_prims.strided.shown_as(node_name), (tensor,), (window,))
+def _strided_view(
+    tensor: Tensor, shape: Shape, strides: Shape, offset: int, node_name: str
+) -> Tensor:
+    geometry = ViewGeometry(tensor._shape, tensor._strides, shape, strides, offset)
+    return apply(as_strided_prims.as_strided.shown_as(node_name), (tensor,), (geometry,))
 
 
 def _restrided(
@@ -39,10 +41,10 @@ def _restrided(
     """The view whose shape, strides and offset `describe` gives from the tensor's strides."""
     tracked = tensor.requires_grad or tensor._level is not None or tensor._tangent is not None
     if not (tracked and may_overlap(tensor._shape, tensor._strides)):
-        return _window(tensor, *describe(tensor._strides), node_name)
+        return _strided_view(tensor, *describe(tensor._strides), node_name)
     # Elements that share memory still have gradients of their own, so the history cannot go by it.
     copy = apply(copies.contiguous, (tensor,))
-    return _window(copy, *describe(copy._strides), node_name)
+    return _strided_view(copy, *describe(copy._strides), node_name)
 
 
 @function_and_method
@@ -92,7 +94,7 @@ def as_strided(
 ) -> Tensor:
     """A view of the base's memory with any shape and strides that stay within it."""
     shape, strides, base = as_shape([size]), as_ints([stride]), base_of(input)
-    offset = window_of(input, base).offset if storage_offset is None else storage_offset
+    offset = geometry_of(input, base).offset if storage_offset is None else storage_offset
     if len(shape) != len(strides) or min((offset, *strides)) < 0:
         raise RuntimeError("as_strided() needs one stride per size, and nothing negative")
     available = extent(base._shape, base._strides)
@@ -104,7 +106,7 @@ def as_strided(
             f"for storage of {available} elements"
         )
     tracked = base if input.requires_grad or not base.requires_grad else base.detach()
-    return _window(tracked, shape, strides, offset, "AsStridedBackward0")
+    return _strided_view(tracked, shape, strides, offset, "AsStridedBackward0")
 
 
 @method
@@ -118,7 +120,7 @@ def resize_(self: Tensor, *sizes: Sizes) -> Tensor:
         return self
     if self.requires_grad or self._level is not None or self._tangent is not None:
         raise RuntimeError("cannot resize variables that require grad, or those of a transform")
-    left = max(extent(base._shape, base._strides) - window_of(self, base).offset, 0)
+    left = max(extent(base._shape, base._strides) - geometry_of(self, base).offset, 0)
     if math.prod(shape) <= left:
         return self.as_strided_(shape, row_major_strides(shape))
     longer = self.new_zeros(shape)

@@ -9,7 +9,7 @@ import numpy as np
 
 from wengert._core import dtypes
 from wengert._core.dispatch import apply, binary_entry, unary_entry
-from wengert._core.observers import LiveNumber
+from wengert._core.observers import SymNumber
 from wengert._core.op import Op
 from wengert._core.shapes import broadcast
 from wengert._core.tensor import Tensor, from_python
@@ -24,7 +24,7 @@ def as_operand(value: object) -> Operand | None:
     """A Tensor or a Python number, or None for anything that is neither and cannot be."""
     if isinstance(value, Tensor) or type(value) in (float, int, bool, complex):
         return value  # type: ignore[return-value]
-    if isinstance(value, LiveNumber):
+    if isinstance(value, SymNumber):
         return value  # type: ignore[return-value]
     if isinstance(value, (np.inexact, np.integer, np.bool_)):
         return value.item()
@@ -81,12 +81,12 @@ def converted(value: Operand, dtype: dtypes.dtype) -> Any:
     """A tensor of `dtype`, or a Python number that NumPy will take as one."""
     if isinstance(value, Tensor):
         return value if value.dtype is dtype else cast(value, dtype._numpy)
-    if isinstance(value, LiveNumber):
+    if isinstance(value, SymNumber):
         if dtype.is_floating_point:
             return value * 1.0
         if dtype is dtypes.int64 and isinstance(value, int):
             return value
-        value = value.fixed()
+        value = value.specialize()
     if dtype.is_complex:
         return complex(value)
     if isinstance(value, complex):
@@ -100,7 +100,7 @@ def converted(value: Operand, dtype: dtypes.dtype) -> Any:
 
 def as_tensor_of(value: Operand, dtype: dtypes.dtype) -> Tensor:
     value = converted(value, dtype)
-    if isinstance(value, LiveNumber):
+    if isinstance(value, SymNumber):
         value = value.as_operand(dtype._numpy)
     if isinstance(value, Tensor):
         return value

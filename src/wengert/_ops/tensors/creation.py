@@ -12,7 +12,7 @@ import numpy as np
 from wengert._core import dtypes, memory_formats
 from wengert._core.devices import check_device
 from wengert._core.dispatch import apply
-from wengert._core.observers import LiveNumber
+from wengert._core.observers import SymNumber
 from wengert._core.shapes import Array, Shape, Sizes, as_ints, as_shape
 from wengert._core.state import quiet
 from wengert._core.tensor import Tensor, from_python
@@ -62,7 +62,7 @@ def _survey(data: Any, found: set[dtypes.dtype], depth: int = 0) -> bool:
     if isinstance(data, Tensor):
         found.add(data.dtype)
         return True
-    if isinstance(data, LiveNumber):
+    if isinstance(data, SymNumber):
         number: Any = data
         found.add(dtypes.float64 if isinstance(number, np.float64) else dtypes.of_number(number))
         return True
@@ -98,7 +98,7 @@ def _array_of(data: Any, dtype: dtypes.dtype) -> Array:
         raise ValueError("expected sequences of equal length along each dimension") from None
 
 
-def _from_live_number(number: LiveNumber, dtype: dtypes.dtype) -> Tensor:
+def _from_sym_number(number: SymNumber, dtype: dtypes.dtype) -> Tensor:
     value = number.as_operand(dtype._numpy)
     return value if isinstance(value, Tensor) else from_python(_array_of(value, dtype))
 
@@ -117,8 +117,8 @@ def tensor(
     chosen = dtypes.as_dtype(dtype, inferred or dtypes.get_default_dtype())
     if isinstance(data, Tensor):
         made = converted(data.detach(), chosen).clone()
-    elif isinstance(data, LiveNumber):
-        made = _from_live_number(data, chosen)
+    elif isinstance(data, SymNumber):
+        made = _from_sym_number(data, chosen)
     elif has_tensors:
         items = [tensor(item, dtype=chosen) for item in data]
         # A tensor of one element counts as a number, whatever its shape.
@@ -174,8 +174,8 @@ def fitted(value: object, dtype: dtypes.dtype) -> Scalar:
 
 def _filled(shape: Shape, value: Scalar, dtype: DType, device: object, track: bool) -> Tensor:
     chosen = dtypes.as_dtype(dtype, dtypes.get_default_dtype())
-    if isinstance(value, LiveNumber):
-        spread = _from_live_number(value, chosen).expand(shape)
+    if isinstance(value, SymNumber):
+        spread = _from_sym_number(value, chosen).expand(shape)
         return finished(apply(copies.contiguous, (spread,)), device, track)
     array = quiet().run(copies.full.kernel, None, shape, value, chosen._numpy)
     return finished(from_python(array), device, track)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert._core.engine_ops import Piece
+from wengert._core.engine_ops import SparseCotangent
 from wengert._core.op import Op, Rule, Value
 from wengert._core.shapes import Array, element_strides, extent, strided_view
 from wengert._core.tensor import Tensor
@@ -67,7 +67,9 @@ gather = Linear(
     rest="indices",
     node_name="IndexBackward0",
     batch=_batch_gather,
-    x=lambda v, indices: Piece(v, lambda buffer, part: _scatter_into(buffer, part, indices, True)),
+    x=lambda v, indices: SparseCotangent(
+        v, lambda buffer, part: _scatter_into(buffer, part, indices, True)
+    ),
 )
 
 
@@ -202,6 +204,8 @@ require_within = Op(
     _within,
     params=("low", "size", "error", "where"),
     batch=with_params(lambda count, *params: params),
-    lower=lambda index, low, size, error, where: require((index >= low) & (index < size), error),
+    decompose=lambda index, low, size, error, where: require(
+        (index >= low) & (index < size), error
+    ),
     index=None,
 )

@@ -89,7 +89,7 @@ def _scaled(v: Value, slope: Value, function: np.ufunc) -> Value:
     return v * slope if function is np.multiply else keep(v * slope, slope != 0)
 
 
-def _push_combine(
+def _combine_jvp(
     tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
 ) -> Value:
     values, terms = (*args, out, *params), []
@@ -108,7 +108,7 @@ combine: Op = Op(
     _combine,
     params=("function", "include_self"),
     node_name="ScatterReduceBackward0",
-    push=_push_combine,
+    jvp=_combine_jvp,
     batch=_batch_combine,
     x=lambda v, x, part, index, out, function, include_self: _scaled(
         v, _own_slope(x, part, index, out, function, include_self), function

@@ -41,7 +41,7 @@ def _slogdet(a: Array, factors: Array) -> Array:
     return result
 
 
-def _lower_slogdet(a: Value, factors: Value) -> Value:
+def _slogdet_decomposition(a: Value, factors: Value) -> Value:
     both, last = factors[..., :-1, :], (factors.ndim - 2,)
     diagonal = sum_over(keep(both, on_diagonal(both)), (factors.ndim - 1,), False)
     unmoved = factors[..., -1, :] == cast_like(count_up(both, both.shape[-1]), both)
@@ -119,7 +119,7 @@ def _with_each_replaced(a: Value, directions: Value, replacements: Sequence[Valu
     ]
 
 
-def _push_cofactor_change(
+def _cofactor_change_jvp(
     tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
 ) -> Value:
     (da, d_directions), (a, directions) = tangents, args
@@ -133,7 +133,7 @@ def _push_cofactor_change(
 cofactor_change: Op = OnMatrices(
     "cofactor_change",
     lambda a, directions: _cofactor_change(a, _unstacked(directions)),
-    push=_push_cofactor_change,
+    jvp=_cofactor_change_jvp,
     a=lambda v, a, directions: _change_along(a, *_unstacked(directions), v),
     directions=lambda v, a, directions: stacked(
         *_with_each_replaced(a, directions, [v] * len(_unstacked(directions)))
@@ -143,7 +143,7 @@ cofactor_change: Op = OnMatrices(
 cofactors = OnMatrices(
     "cofactors",
     _cofactors,
-    push=lambda tangents, args, out, params: cofactor_change(args[0], tangents[0]),
+    jvp=lambda tangents, args, out, params: cofactor_change(args[0], tangents[0]),
     a=lambda v, a: cofactor_change(a, v),
     factors=None,
 )
@@ -157,13 +157,13 @@ det = OnMatrices(
     "det",
     _det,
     node_name="LinalgDetBackward0",
-    push=lambda tangents, args, out, params: _sum_of_elements(cofactors(*args) * tangents[0]),
+    jvp=lambda tangents, args, out, params: _sum_of_elements(cofactors(*args) * tangents[0]),
     a=lambda v, a, factors: v[..., None, None] * cofactors(a, factors),
     factors=None,
 )
 
 
-def _push_slogdet(
+def _slogdet_jvp(
     tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
 ) -> Value:
     change = _sum_of_elements(swap_last(inverse(*args)) * tangents[0])[..., None]
@@ -171,7 +171,7 @@ def _push_slogdet(
     return joined([turn, cast_like(real(change), out)], out.ndim - 1)
 
 
-def _pull_slogdet(v: Value, a: Value, factors: Value, out: Value) -> Value:
+def _slogdet_vjp(v: Value, a: Value, factors: Value, out: Value) -> Value:
     scale = real(v[..., 1:])
     if is_complex(v):
         scale = scale + 1j * imag(v[..., :1] * out[..., :1])
@@ -180,5 +180,10 @@ def _pull_slogdet(v: Value, a: Value, factors: Value, out: Value) -> Value:
 
 # The sign and the logarithm, along a last dim.
 slogdet = OnMatrices(
-    "slogdet", _slogdet, lower=_lower_slogdet, push=_push_slogdet, a=_pull_slogdet, factors=None
+    "slogdet",
+    _slogdet,
+    decompose=_slogdet_decomposition,
+    jvp=_slogdet_jvp,
+    a=_slogdet_vjp,
+    factors=None,
 )

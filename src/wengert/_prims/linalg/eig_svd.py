@@ -109,7 +109,7 @@ def _eigen_parts(packed: Value) -> tuple[Value, Value]:
     return packed[..., :-1, :], packed[..., -1:, :]
 
 
-def _push_eigh(
+def _eigh_jvp(
     tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
 ) -> Value:
     vectors, values = _eigen_parts(out)
@@ -117,7 +117,7 @@ def _push_eigh(
     return stacked(vectors @ _over_gaps(inner, real(values)), real(_diagonal_row(inner)))
 
 
-def _pull_eigh(v: Value, out: Value) -> Value:
+def _eigh_vjp(v: Value, out: Value) -> Value:
     (vectors, values), (of_vectors, of_values) = _eigen_parts(conj(out)), _eigen_parts(v)
     turn = _over_gaps(_skew(adjoint(vectors) @ of_vectors), real(values), _unused(of_vectors))
     return vectors @ (turn + _from_row(real(of_values))) @ adjoint(vectors)
@@ -128,8 +128,8 @@ eigh = OnMatrices(
     "eigh",
     lambda a, half: _vectors_above_values(_hermitian(np.linalg.eigh, a, half), a),
     params=("half",),
-    push=_push_eigh,
-    a=_pull_eigh,
+    jvp=_eigh_jvp,
+    a=_eigh_vjp,
 )
 
 
@@ -141,7 +141,7 @@ def _divide_left(a: Value, b: Value) -> Value:
     return solve(a, b, lu_factors(a, None), False)
 
 
-def _push_eig(
+def _eig_jvp(
     tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
 ) -> Value:
     vectors, values = _eigen_parts(out)
@@ -150,7 +150,7 @@ def _push_eig(
     return stacked(turn, _diagonal_row(inner))
 
 
-def _pull_eig(v: Value, out: Value) -> Value:
+def _eig_vjp(v: Value, out: Value) -> Value:
     (vectors, values), (of_vectors, of_values) = _eigen_parts(out), _eigen_parts(v)
     rows = swap_last(vectors)
     turn = rows @ _keeping_length(of_vectors, conj(vectors))
@@ -163,8 +163,8 @@ eig = OnMatrices(
     "eig",
     lambda a, is_real: _vectors_above_values(_general(np.linalg.eig, a, is_real), a),
     params=("is_real",),
-    push=_push_eig,
-    a=_pull_eig,
+    jvp=_eig_jvp,
+    a=_eig_vjp,
 )
 
 
@@ -181,7 +181,7 @@ def _over_sums(x: Value, values: Value, unused: Value = None) -> Value:
     return _quotient(x, sums, left_out)
 
 
-def _push_svd(
+def _svd_jvp(
     tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
 ) -> Value:
     da = tangents[0]
@@ -199,7 +199,7 @@ def _push_svd(
     return stacked(d_left, real(_diagonal_row(inner)), d_right)
 
 
-def _pull_svd(v: Value, out: Value, input_shape: Sequence[int]) -> Value:
+def _svd_vjp(v: Value, out: Value, input_shape: Sequence[int]) -> Value:
     rows, columns = input_shape[-2:]
     left, values, right = _svd_parts(conj(out), rows)
     of_left, of_values, of_right = _svd_parts(v, rows)
@@ -218,4 +218,4 @@ def _pull_svd(v: Value, out: Value, input_shape: Sequence[int]) -> Value:
 
 
 # U above the values above V, each with as many columns as there are values.
-svd = OnMatrices("svd", _svd, push=_push_svd, a=_pull_svd)
+svd = OnMatrices("svd", _svd, jvp=_svd_jvp, a=_svd_vjp)

@@ -68,6 +68,6 @@ exponential: Op = OnMatrices(
     "matrix_exp",
     _exponential,
     node_name="LinalgMatrixExpBackward0",
-    push=lambda tangents, args, out, params: _change(args[0], tangents[0]),
+    jvp=lambda tangents, args, out, params: _change(args[0], tangents[0]),
     a=lambda v, a: _change(swap_last(a), v),
 )

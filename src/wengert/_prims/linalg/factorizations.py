@@ -35,14 +35,14 @@ def _mirrored(x: Value) -> Value:
     return (mirrored + adjoint(mirrored)) / 2 if is_complex(x) else mirrored
 
 
-def _push_cholesky(
+def _cholesky_jvp(
     tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
 ) -> Value:
     inner = over_triangle(solve_triangular(out, tangents[0], True, False), adjoint(out), False)
     return out @ _lower_half(inner)
 
 
-def _pull_cholesky(v: Value, out: Value) -> Value:
+def _cholesky_vjp(v: Value, out: Value) -> Value:
     factor = conj(out)  # conjugating the factor does the work of conjugating v and the result
     upper = adjoint(factor)
     inner = _mirrored(upper @ v) / 2
@@ -55,15 +55,15 @@ cholesky = OnMatrices(
     elimination.cholesky,
     params=("reads_upper", "check_errors"),
     node_name="LinalgCholeskyExBackward0",
-    push=_push_cholesky,
-    a=_pull_cholesky,
+    jvp=_cholesky_jvp,
+    a=_cholesky_vjp,
 )
 
 swap_rows: Op = OnMatrices(
     "swap_rows",
     elimination.swap_rows,
     params=("backwards",),
-    push=lambda tangents, args, out, params: swap_rows(tangents[0], args[1], *params),
+    jvp=lambda tangents, args, out, params: swap_rows(tangents[0], args[1], *params),
     x=lambda v, pivots, backwards: swap_rows(v, pivots, not backwards),
     pivots=None,
 )
@@ -87,7 +87,7 @@ def _heightened(x: Value, model: Value) -> Value:
     return stacked(x, zeros(x, (*x.shape[:-2], missing, x.shape[-1]))) if missing else x
 
 
-def _push_lu(
+def _lu_jvp(
     tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
 ) -> Value:
     lower, upper, pivots = _lu_parts(out)
@@ -99,7 +99,7 @@ def _push_lu(
     return _heightened(swap_last(both), out)
 
 
-def _pull_lu(v: Value, out: Value) -> Value:
+def _lu_vjp(v: Value, out: Value) -> Value:
     lower, upper, pivots = _lu_parts(out)
     size, both = upper.shape[-1], swap_last(v[..., :-1, :])
     below, above = lower_triangle(both, -1), upper_triangle(both[..., :size, :], 0)
@@ -109,7 +109,7 @@ def _pull_lu(v: Value, out: Value) -> Value:
     return swap_rows(divided, pivots, True)
 
 
-lu = OnMatrices("lu", elimination.lu, params=("complaint",), push=_push_lu, a=_pull_lu)
+lu = OnMatrices("lu", elimination.lu, params=("complaint",), jvp=_lu_jvp, a=_lu_vjp)
 
 
 def _qr_parts(packed: Value) -> tuple[Value, Value]:
@@ -117,7 +117,7 @@ def _qr_parts(packed: Value) -> tuple[Value, Value]:
     return packed[..., :rows, :], packed[..., rows:, :]
 
 
-def _push_qr(
+def _qr_jvp(
     tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
 ) -> Value:
     q, r = _qr_parts(out)
@@ -127,14 +127,14 @@ def _push_qr(
     return stacked(divided - q @ growth, growth @ r)
 
 
-def _pull_qr(v: Value, out: Value) -> Value:
+def _qr_vjp(v: Value, out: Value) -> Value:
     (q, r), (vq, vr) = _qr_parts(conj(out)), _qr_parts(v)
     inner = _mirrored(r @ adjoint(vr) - adjoint(vq) @ q)
     return over_triangle(vq + q @ inner, adjoint(r), True)
 
 
 # Q above R.
-qr = OnMatrices("qr", lambda a: np.concatenate(np.linalg.qr(a), -2), push=_push_qr, a=_pull_qr)
+qr = OnMatrices("qr", lambda a: np.concatenate(np.linalg.qr(a), -2), jvp=_qr_jvp, a=_qr_vjp)
 
 
 def _complement(a: Array) -> Array:
@@ -146,7 +146,7 @@ def _complement(a: Array) -> Array:
 complement = OnMatrices(
     "complement",
     _complement,
-    push=lambda tangents, args, out, params: -(args[0] @ (adjoint(tangents[0]) @ out)),
+    jvp=lambda tangents, args, out, params: -(args[0] @ (adjoint(tangents[0]) @ out)),
     a=lambda v, a, out: -(conj(out) @ (adjoint(v) @ conj(a))),
 )
 

@@ -47,7 +47,7 @@ matrix_vector: Op = Bilinear(
     "matrix_vector",
     np.matmul,
     node_name="MvBackward0",
-    lower=lambda a, b: reshape(matmul(a, b[:, None]), (a.shape[0],)),
+    decompose=lambda a, b: reshape(matmul(a, b[:, None]), (a.shape[0],)),
     a=lambda v, b: v[:, None] * b,
     b=lambda v, a: matrix_vector(swap_last(a), v),
 )
@@ -55,7 +55,7 @@ matrix_vector: Op = Bilinear(
 dot = Bilinear(
     "dot",
     np.matmul,
-    lower=lambda a, b: sum_over(a * b, (0,), False),
+    decompose=lambda a, b: sum_over(a * b, (0,), False),
     a=lambda v, b: v * b,
     b=lambda v, a: v * a,
 )
@@ -67,7 +67,7 @@ def _linear(x: Array, weight: Array, bias: Array) -> Array:
     return result
 
 
-def _push_linear(
+def _linear_jvp(
     tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
 ) -> Value:
     pairs = (tangents[0], args[1]), (args[0], tangents[1])
@@ -80,8 +80,8 @@ linear = Op(
     "linear",
     _linear,
     node_name="AddmmBackward0",
-    push=_push_linear,
-    lower=lambda x, weight, bias: matmul(x, swap_last(weight)) + bias,
+    jvp=_linear_jvp,
+    decompose=lambda x, weight, bias: matmul(x, swap_last(weight)) + bias,
     x=lambda v, weight: matmul(v, weight),
     weight=lambda v, x: matmul(swap_last(v), x),
     bias=unchanged,

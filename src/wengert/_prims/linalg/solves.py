@@ -28,7 +28,7 @@ class _Solve(OnMatrices):
         super().__init__(name, kernel, **options)
         self.change = change
 
-    def family_push(
+    def family_jvp(
         self, tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
     ) -> Value:
         (da, residual, *_), (a, _b, *factors) = tangents, args
@@ -75,7 +75,7 @@ def _cholesky_change(da: Value, a: Value, x: Value) -> Value:
     return da @ (adjoint(factor) @ x) + factor @ (adjoint(da) @ x)
 
 
-def _pull_cholesky_solve(v: Value, a: Value, out: Value) -> Value:
+def _cholesky_solve_vjp(v: Value, a: Value, out: Value) -> Value:
     factor, solved = _without_upper(a), -solve_cholesky(a, conj(v))
     return conj(solved @ (adjoint(out) @ factor) + out @ (adjoint(solved) @ factor))
 
@@ -85,7 +85,7 @@ solve_cholesky: Op = _Solve(
     "cholesky_solve",
     elimination.solve_cholesky,
     _cholesky_change,
-    a=_pull_cholesky_solve,
+    a=_cholesky_solve_vjp,
     b=lambda v, a: conj(solve_cholesky(a, conj(v))),
 )
 
@@ -115,7 +115,7 @@ inverse = OnMatrices(
     "inverse",
     lambda a, factors: elimination.invert_by_lu(factors),
     node_name="LinalgInvExBackward0",
-    push=lambda tangents, args, out, params: -(out @ tangents[0] @ out),
+    jvp=lambda tangents, args, out, params: -(out @ tangents[0] @ out),
     a=lambda v, out: -(swap_last(out) @ v @ swap_last(out)),
     factors=None,
 )
@@ -130,7 +130,7 @@ def _pseudo_inverses(a: Value, left: Value, right: Value) -> tuple[Rule, Rule]:
     )
 
 
-def _push_least_squares(
+def _least_squares_jvp(
     tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
 ) -> Value:
     (da, db, *_), (a, b, left, right) = tangents, args
@@ -143,15 +143,15 @@ def _push_least_squares(
     return fit(total(terms if db is None else [*terms, db])) + turn
 
 
-def _pull_least_squares(
+def _least_squares_vjp(
     v: Value, a: Value, b: Value, left: Value, right: Value, out: Value
 ) -> Value:
     fit, fit_adjoint = _pseudo_inverses(a, left, right)
     g = conj(v)
-    pulled = fit_adjoint(g)
-    misfit = (b - a @ out) @ adjoint(fit(pulled))
-    turn = fit_adjoint(out) @ (adjoint(g) - adjoint(pulled) @ a)
-    return conj(misfit + turn - pulled @ adjoint(out))
+    cotangent = fit_adjoint(g)
+    misfit = (b - a @ out) @ adjoint(fit(cotangent))
+    turn = fit_adjoint(out) @ (adjoint(g) - adjoint(cotangent) @ a)
+    return conj(misfit + turn - cotangent @ adjoint(out))
 
 
 def _apply_in_turn(a: Value, b: Value, left: Value, right: Value) -> Value:
@@ -164,9 +164,9 @@ least_squares: Op = OnMatrices(
     "least_squares",
     _apply_in_turn,
     node_name="LinalgLstsqBackward0",
-    push=_push_least_squares,
-    lower=_apply_in_turn,
-    a=_pull_least_squares,
+    jvp=_least_squares_jvp,
+    decompose=_apply_in_turn,
+    a=_least_squares_vjp,
     b=lambda v, a, left, right: least_squares(swap_last(a), v, swap_last(right), swap_last(left)),
     left=None,
     right=None,

@@ -97,7 +97,7 @@ def _declared(name: str, kernel: Rule, formula: Rule, **rules: Rule) -> Op:
         params=("sliding", "groups"),
         rest=None,
         node_name="ConvolutionBackward0",
-        lower=lambda *values: contiguous(formula(*values)),
+        decompose=lambda *values: contiguous(formula(*values)),
         **rules,
     )
 

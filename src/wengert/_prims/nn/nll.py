@@ -45,7 +45,7 @@ def _chosen(target: Value, classes: int, ignored: int) -> Value:
     return chosen & (column != ignored) if 0 <= ignored < classes else chosen
 
 
-def _lower_pick(x: Value, target: Value, ignored: int) -> Value:
+def _pick_decomposition(x: Value, target: Value, ignored: int) -> Value:
     classes = x.shape[-1]
     require(((target >= 0) & (target < classes)) | (target == ignored), IndexError)
     return sum_over(keep(x, _chosen(target, classes, ignored)), (x.ndim - 1,), False)
@@ -65,7 +65,7 @@ pick = Linear(
     _pick,
     params=("ignored",),
     batch=_batch_pick,
-    lower=_lower_pick,
+    decompose=_pick_decomposition,
     x=_pick_rule,
     target=None,
 )
@@ -75,7 +75,7 @@ def _minus_count(target: Value, ignored: int, like: Value) -> Value:
     return -sum_over(cast_like(target != ignored, like), tuple(range(target.ndim)), False)
 
 
-def _lower_mean_loss(x: Value, target: Value, ignored: int) -> Value:
+def _mean_loss_decomposition(x: Value, target: Value, ignored: int) -> Value:
     total = sum_over(pick(x, target, ignored), tuple(range(target.ndim)), False)
     return total / _minus_count(target, ignored, x)
 
@@ -104,7 +104,7 @@ mean_loss = Linear(
     _mean_loss,
     params=("ignored",),
     node_name="NllLossBackward0",
-    lower=_lower_mean_loss,
+    decompose=_mean_loss_decomposition,
     x=_mean_loss_rule,
     target=None,
 )

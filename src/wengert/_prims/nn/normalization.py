@@ -21,7 +21,7 @@ centre: Op = Linear(
     _centre,
     params=("dims",),
     batch=_batch_dims,
-    lower=_centre,
+    decompose=_centre,
     x=lambda v, dims: centre(v, dims),
 )
 
@@ -46,8 +46,8 @@ unit_rms = Op(
     "unit_rms",
     _unit_rms,
     params=("dims", "eps"),
-    push=lambda tangents, args, out, params: _unit_rms_rule(tangents[0], args[0], out, *params),
+    jvp=lambda tangents, args, out, params: _unit_rms_rule(tangents[0], args[0], out, *params),
     batch=_batch_dims,
-    lower=_unit_rms,
+    decompose=_unit_rms,
     x=_unit_rms_rule,
 )

@@ -12,11 +12,11 @@ import numpy as np
 
 from wengert._core.op import Op, Value
 from wengert._core.shapes import Shape, may_overlap, row_major_strides
-from wengert._core.views import Window
+from wengert._core.views import ViewGeometry
 from wengert._prims.families import Linear, with_params
 from wengert._prims.pointwise.arithmetic import keep
 from wengert._prims.reduce.reductions import amax, sum_over
-from wengert._prims.shape.as_strided import read_window
+from wengert._prims.shape.as_strided import read_view
 from wengert._prims.shape.copies import cast_like, contiguous, zeros
 from wengert._prims.shape.views import reshape
 
@@ -51,7 +51,7 @@ class Sliding(NamedTuple):
 
 
 @functools.lru_cache(256)
-def _all_windows(lead: Shape, sliding: Sliding) -> Window:
+def _all_windows(lead: Shape, sliding: Sliding) -> ViewGeometry:
     """A padded row-major array, seen with the shape (*lead, *kernel, *places)."""
     shape = (*lead, *sliding.padded_size)
     strides = row_major_strides(shape)
@@ -59,7 +59,7 @@ def _all_windows(lead: Shape, sliding: Sliding) -> Window:
     within = [step * dilation for step, dilation in zip(steps, sliding.dilation, strict=True)]
     between = [step * stride for step, stride in zip(steps, sliding.stride, strict=True)]
     seen = (*lead, *sliding.kernel, *sliding.places)
-    return Window(shape, strides, seen, (*strides[: len(lead)], *within, *between), 0)
+    return ViewGeometry(shape, strides, seen, (*strides[: len(lead)], *within, *between), 0)
 
 
 def _patches(x: Value, sliding: Sliding) -> Value:
@@ -70,14 +70,14 @@ def _patches(x: Value, sliding: Sliding) -> Value:
         padded[sliding.inside] = x
         x = padded
     flat = (*lead, math.prod(sliding.kernel), math.prod(sliding.places))
-    return reshape(contiguous(read_window(x, window)), flat)
+    return reshape(contiguous(read_view(x, window)), flat)
 
 
 def _overlap_add(parts: Value, sliding: Sliding) -> Value:
     lead = tuple(parts.shape[:-2])
     window = _all_windows(lead, sliding)
     padded = zeros(parts, window.base_shape)
-    targets, parts = read_window(padded, window), reshape(parts, window.shape)
+    targets, parts = read_view(padded, window), reshape(parts, window.shape)
     if may_overlap(window.shape, window.strides):
         for offset in itertools.product(*map(range, sliding.kernel)):
             key = (*[slice(None)] * len(lead), *offset)
@@ -102,7 +102,7 @@ patches: Op = Linear(
     params=("sliding",),
     node_name="Im2ColBackward0",
     batch=_same_params,
-    lower=_patches,
+    decompose=_patches,
     x=lambda v, sliding: overlap_add(v, sliding),
 )
 
@@ -112,7 +112,7 @@ overlap_add: Op = Linear(
     params=("sliding",),
     node_name="Col2ImBackward0",
     batch=_same_params,
-    lower=_overlap_add,
+    decompose=_overlap_add,
     parts=lambda v, sliding: patches(v, sliding),
 )
 
@@ -127,7 +127,7 @@ def _window_max(x: Value, priority: Value) -> Value:
     return amax(x, (x.ndim - 2,), False)
 
 
-def _push_window_max(
+def _window_max_jvp(
     tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
 ) -> Value:
     x, priority = args
@@ -138,9 +138,9 @@ def _push_window_max(
 window_max = Op(
     "window_max",
     _window_max,
-    push=_push_window_max,
+    jvp=_window_max_jvp,
     batch=lambda call, batched, x, priority: call(x, priority),
-    lower=_window_max,
+    decompose=_window_max,
     x=lambda v, x, priority, out: keep(v[..., None, :], winners(x, out, priority)),
     priority=None,
 )

@@ -26,7 +26,7 @@ def _relu(x: Array) -> Any:
 relu = Elementwise(
     "relu",
     _relu,
-    lower=lambda x: maximum(x, 0),
+    decompose=lambda x: maximum(x, 0),
     x=lambda v, out: keep(v, out != 0),
 )
 
@@ -39,7 +39,7 @@ leaky_relu = Elementwise(
     "leaky_relu",
     _leaky,
     params=("slope",),
-    lower=_leaky,
+    decompose=_leaky,
     x=lambda v, x, slope: where(x > 0, v, v * slope),
 )
 
@@ -52,7 +52,7 @@ elu = Elementwise(
     "elu",
     _elu,
     params=("alpha",),
-    lower=_elu,
+    decompose=_elu,
     # The unused branch is kept finite, or it would put NaN into second derivatives.
     x=lambda v, x, alpha: where(x > 0, v, v * alpha * exp(keep(x, ~(x > 0)))),
 )
@@ -70,7 +70,7 @@ def _softplus_rule(v: Value, x: Value, beta: float, threshold: float) -> Value:
 
 
 softplus = Elementwise(
-    "softplus", _softplus, params=("beta", "threshold"), lower=_softplus, x=_softplus_rule
+    "softplus", _softplus, params=("beta", "threshold"), decompose=_softplus, x=_softplus_rule
 )
 
 
@@ -79,7 +79,7 @@ def _log_sigmoid(x: Value) -> Value:
 
 
 log_sigmoid = Elementwise(
-    "log_sigmoid", _log_sigmoid, lower=_log_sigmoid, x=lambda v, x: v * sigmoid(-x)
+    "log_sigmoid", _log_sigmoid, decompose=_log_sigmoid, x=lambda v, x: v * sigmoid(-x)
 )
 
 
@@ -90,7 +90,7 @@ def _binary_cross_entropy(p: Value, target: Value) -> Value:
 binary_cross_entropy = Elementwise(
     "binary_cross_entropy",
     _binary_cross_entropy,
-    lower=_binary_cross_entropy,
+    decompose=_binary_cross_entropy,
     # The floors are PyTorch's. They keep a saturated sigmoid from giving inf or NaN.
     p=lambda v, p, target: v * (p - target) / maximum(p * (1 - p), 1e-12),
     target=lambda v, p: v * (log1p(-p) - log(p)),
@@ -126,9 +126,9 @@ softmax = Op(
     _row_major(_softmax),
     params=("dims",),
     # The Jacobian is symmetric, so the rule serves forward mode too.
-    push=lambda tangents, args, out, params: _softmax_rule(tangents[0], out, *params),
+    jvp=lambda tangents, args, out, params: _softmax_rule(tangents[0], out, *params),
     batch=_batch_dims,
-    lower=_softmax,
+    decompose=_softmax,
     x=_softmax_rule,
 )
 
@@ -137,10 +137,10 @@ log_softmax = Op(
     _row_major(_log_softmax),
     params=("dims",),
     # The Jacobian, I - 1 p^T, is not symmetric, so each mode has its own form.
-    push=lambda tangents, args, out, params: (
+    jvp=lambda tangents, args, out, params: (
         tangents[0] - sum_over(tangents[0] * exp(out), *params, True)
     ),
     batch=_batch_dims,
-    lower=_log_softmax,
+    decompose=_log_softmax,
     x=lambda v, out, dims: v - exp(out) * sum_over(v, dims, True),
 )

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert._core.op import Op, Pull, Value, unchanged
+from wengert._core.op import BoundRule, Op, Value, unchanged
 from wengert._core.shapes import Array, Shape
 from wengert._prims.families import Elementwise, Holomorphic
 from wengert._prims.reduce.kernels import long_dot
@@ -26,11 +26,11 @@ _LARGE = 1 << 16
 
 
 class _Product(Holomorphic):
-    def family_pull(self, rule: Pull) -> Pull:
-        return _pull_product
+    def family_vjp(self, rule: BoundRule) -> BoundRule:
+        return _product_vjp
 
 
-def _pull_product(v: Value, values: Sequence[Any], position: int, shape: Shape) -> Value:
+def _product_vjp(v: Value, values: Sequence[Any], position: int, shape: Shape) -> Value:
     other = values[1 - position]
     if type(v) is np.ndarray and v.size > _LARGE and math.prod(shape) == 1:
         is_plain = v.dtype.char in "fd" and v.flags.c_contiguous and other.flags.c_contiguous
@@ -84,7 +84,7 @@ keep: Op = Holomorphic(
     "keep",
     _keep,
     node_name="WhereBackward0",
-    lower=lambda x, mask: where(mask, x, 0.0),
+    decompose=lambda x, mask: where(mask, x, 0.0),
     x=lambda v, mask: keep(v, mask),
     mask=None,
 )
@@ -123,14 +123,14 @@ minimum = Elementwise(
 clamp_min = Elementwise(
     "clamp_min",
     np.maximum,
-    lower=lambda x, low: maximum(x, low),
+    decompose=lambda x, low: maximum(x, low),
     x=lambda v, x, low: keep(v, x >= low),
     low=lambda v, x, low: keep(v, x < low),
 )
 clamp_max = Elementwise(
     "clamp_max",
     np.minimum,
-    lower=lambda x, high: minimum(x, high),
+    decompose=lambda x, high: minimum(x, high),
     x=lambda v, x, high: keep(v, x <= high),
     high=lambda v, x, high: keep(v, x > high),
 )
@@ -152,7 +152,7 @@ trunc_divide = Elementwise(
     "trunc_divide",
     lambda a, b: np.trunc(a / b),
     node_name="DivBackward2",
-    lower=lambda a, b: trunc(a / b),
+    decompose=lambda a, b: trunc(a / b),
     a=flat,
     b=flat,
 )

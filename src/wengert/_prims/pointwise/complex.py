@@ -47,7 +47,7 @@ def _from_parts(re: Array, im: Array) -> Array:
     return result
 
 
-def _push_parts(
+def _parts_jvp(
     tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
 ) -> Value:
     return from_parts(*[zeros(args[0], ()) if t is None else t for t in tangents])
@@ -55,7 +55,7 @@ def _push_parts(
 
 # Both inputs are float32 or float64 arrays, and they broadcast.
 from_parts: Op = Elementwise(
-    "complex", _from_parts, push=_push_parts, re=lambda v: real(v), im=lambda v: -imag(v)
+    "complex", _from_parts, jvp=_parts_jvp, re=lambda v: real(v), im=lambda v: -imag(v)
 )
 
 
@@ -67,7 +67,7 @@ modulus: Op = Elementwise(
     "modulus",
     np.abs,
     node_name="AbsBackward0",
-    push=lambda tangents, args, out, params: real(tangents[0] * conj(_direction(args[0], out))),
+    jvp=lambda tangents, args, out, params: real(tangents[0] * conj(_direction(args[0], out))),
     x=lambda v, x, out: v * conj(_direction(x, out)),
 )
 

@@ -21,11 +21,11 @@ sqrt: Op = Holomorphic("sqrt", np.sqrt, x=lambda v, out: v / (2 * out))
 rsqrt: Op = Holomorphic(
     "rsqrt",
     lambda x: 1 / np.sqrt(x),
-    lower=lambda x: 1 / sqrt(x),
+    decompose=lambda x: 1 / sqrt(x),
     x=lambda v, out: -0.5 * v * (out * out * out),
 )
 reciprocal: Op = Holomorphic(
-    "reciprocal", lambda x: 1 / x, lower=lambda x: 1 / x, x=lambda v, out: -v * (out * out)
+    "reciprocal", lambda x: 1 / x, decompose=lambda x: 1 / x, x=lambda v, out: -v * (out * out)
 )
 
 exp: Op = Holomorphic("exp", np.exp, x=lambda v, out: v * out)
@@ -64,7 +64,7 @@ def _rounded_once(function: np.ufunc) -> Rule:
 sin: Op = Holomorphic("sin", _rounded_once(np.sin), x=lambda v, x: v * cos(x))
 cos: Op = Holomorphic("cos", _rounded_once(np.cos), x=lambda v, x: v * -sin(x))
 tan: Op = Holomorphic(
-    "tan", np.tan, lower=lambda x: sin(x) / cos(x), x=lambda v, out: v * (1 + out * out)
+    "tan", np.tan, decompose=lambda x: sin(x) / cos(x), x=lambda v, out: v * (1 + out * out)
 )
 asin: Op = Holomorphic("asin", np.arcsin, x=lambda v, x: v * rsqrt(1 - x * x))
 acos: Op = Holomorphic("acos", np.arccos, x=lambda v, x: v * -rsqrt(1 - x * x))
@@ -90,7 +90,7 @@ atan2 = Elementwise(
 sigmoid: Op = Holomorphic(
     "sigmoid",
     lambda x: 1.0 / (1.0 + np.exp(-x)),
-    lower=lambda x: 1 / (1 + exp(-x)),
+    decompose=lambda x: 1 / (1 + exp(-x)),
     x=lambda v, out: v * (1.0 - out) * out,
 )
 
@@ -98,7 +98,7 @@ logaddexp = Elementwise(
     "logaddexp",
     np.logaddexp,
     # Equal infinities would make a - b NaN, so ties take their own branch.
-    lower=lambda a, b: where(a == b, a + LN2, maximum(a, b) + log1p(exp(-absolute(a - b)))),
+    decompose=lambda a, b: where(a == b, a + LN2, maximum(a, b) + log1p(exp(-absolute(a - b)))),
     a=lambda v, a, b: v * sigmoid(a - b),
     b=lambda v, a, b: v * sigmoid(b - a),
 )
@@ -152,7 +152,7 @@ def _power_rule(v: Value, x: Value, exponent: float) -> Value:
 
 
 power: Op = Holomorphic(
-    "power", _power, params=("exponent",), node_name="PowBackward0", lower=_power, x=_power_rule
+    "power", _power, params=("exponent",), node_name="PowBackward0", decompose=_power, x=_power_rule
 )
 
 _HUGE = 2.0**28  # from here on, 1 is lost beside a square, which may overflow
@@ -182,18 +182,20 @@ def _acosh_rule(v: Value, x: Value) -> Value:
     return v / (sqrt(x - 1) * sqrt(x + 1)) if is_complex(x) else v * rsqrt((x - 1) * (x + 1))
 
 
-asinh: Op = Holomorphic("asinh", np.arcsinh, lower=_asinh, x=lambda v, x: v * rsqrt(x * x + 1))
-acosh: Op = Holomorphic("acosh", np.arccosh, lower=_acosh, x=_acosh_rule)
-atanh: Op = Holomorphic("atanh", np.arctanh, lower=_atanh, x=lambda v, x: v / ((1 - x) * (1 + x)))
+asinh: Op = Holomorphic("asinh", np.arcsinh, decompose=_asinh, x=lambda v, x: v * rsqrt(x * x + 1))
+acosh: Op = Holomorphic("acosh", np.arccosh, decompose=_acosh, x=_acosh_rule)
+atanh: Op = Holomorphic(
+    "atanh", np.arctanh, decompose=_atanh, x=lambda v, x: v / ((1 - x) * (1 + x))
+)
 
 exp2: Op = Holomorphic(
-    "exp2", np.exp2, lower=lambda x: pow_tensor(2.0, x), x=lambda v, out: v * out * LN2
+    "exp2", np.exp2, decompose=lambda x: pow_tensor(2.0, x), x=lambda v, out: v * out * LN2
 )
 
 logaddexp2 = Elementwise(
     "logaddexp2",
     np.logaddexp2,
-    lower=lambda a, b: where(
+    decompose=lambda a, b: where(
         a == b, a + 1, maximum(a, b) + log1p(exp(-LN2 * absolute(a - b))) / LN2
     ),
     a=lambda v, a, b: v * sigmoid((a - b) * LN2),
@@ -211,7 +213,7 @@ def _hypot(a: Value, b: Value) -> Value:
 hypot = Elementwise(
     "hypot",
     np.hypot,
-    lower=_hypot,
+    decompose=_hypot,
     a=lambda v, a, out: v * (a / out),
     b=lambda v, b, out: v * (b / out),
 )
@@ -240,7 +242,7 @@ def _sine_ratio_rule(v: Value, x: Value, out: Value) -> Value:
 
 
 sine_ratio: Op = Holomorphic(
-    "sine_ratio", _sine_ratio, node_name="SincBackward0", lower=_sine_ratio, x=_sine_ratio_rule
+    "sine_ratio", _sine_ratio, node_name="SincBackward0", decompose=_sine_ratio, x=_sine_ratio_rule
 )
 
 
@@ -251,7 +253,7 @@ def _logit(x: Value) -> Value:
 logit: Op = Elementwise(
     "logit",
     _logit,
-    lower=_logit,
+    decompose=_logit,
     x=lambda v, x, out: where(out == out, v / (x * (1 - x)), math.nan),
 )
 
@@ -269,7 +271,7 @@ def _times_logarithm(name: str, logarithm: Op, pole: float, node_name: str) -> O
         name,
         product,
         node_name=node_name,
-        lower=product,
+        decompose=product,
         x=lambda v, x, y: v * logarithm(usable(x, y)),
         y=lambda v, x, y: v * x / (usable(x, y) - pole),
     )
@@ -287,6 +289,6 @@ entr = Elementwise(
     "entr",
     _entropy,
     node_name="SpecialEntrBackward0",
-    lower=_entropy,
+    decompose=_entropy,
     x=lambda v, x: -v * (1 + log(x)),
 )

@@ -66,7 +66,7 @@ def _from_the_end(factors: Value, v: Value, dim: int) -> Value:
     return flip(recurrence(previous(flip(factors, dims), dim, 0), flip(v, dims), dim), dims)
 
 
-def _push_recurrence(
+def _recurrence_jvp(
     tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
 ) -> Value:
     of_factors, of_terms = tangents
@@ -83,7 +83,7 @@ recurrence: Op = Op(
     "recurrence",
     _recurrence,
     params=("dim",),
-    push=_push_recurrence,
+    jvp=_recurrence_jvp,
     batch=lambda call, batched, *values: call(*all_batched(values[:2], batched), values[2] + 1),
     factors=lambda v, factors, out, dim: _from_the_end(factors, v, dim) * previous(out, dim, 0),
     terms=lambda v, factors, dim: _from_the_end(factors, v, dim),
@@ -93,17 +93,17 @@ recurrence: Op = Op(
 def _scan(name: str, function: np.ufunc, partials: Rule) -> Op:
     """`partials(x, out, dim)` are those of `out[i]` in `out[i - 1]` and in `x[i]`."""
 
-    def push(
+    def jvp(
         tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
     ) -> Value:
         carried, own = partials(args[0], out, *params)
         return recurrence(carried, own * tangents[0], *params)
 
-    def pull(v: Value, x: Value, out: Value, dim: int) -> Value:
+    def vjp(v: Value, x: Value, out: Value, dim: int) -> Value:
         carried, own = partials(x, out, dim)
         return own * _from_the_end(carried, v, dim)
 
-    return Op(name, _accumulating(function), params=("dim",), push=push, batch=_next_dim, x=pull)
+    return Op(name, _accumulating(function), params=("dim",), jvp=jvp, batch=_next_dim, x=vjp)
 
 
 def _shares_of_sum(x: Value, out: Value, dim: int) -> tuple[Value, Value]:

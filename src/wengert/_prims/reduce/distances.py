@@ -23,7 +23,7 @@ def _length_rule(v: Value, out: Value) -> Value:
 
 
 # The root of a sum of squares. At 0 its slope is infinite, and counts as 0.
-length = Elementwise("length", np.sqrt, lower=lambda x: sqrt(x), x=_length_rule)
+length = Elementwise("length", np.sqrt, decompose=lambda x: sqrt(x), x=_length_rule)
 
 _BLOCK = 1 << 18  # elements of differences to hold at once
 
@@ -50,20 +50,20 @@ def _row_sums(x: Value) -> Value:
     return sum_over(x, (x.ndim - 1,), True)
 
 
-def _pull_points(v: Value, moved: Value, fixed: Value) -> Value:
+def _points_vjp(v: Value, moved: Value, fixed: Value) -> Value:
     return 2 * (moved * _row_sums(v) - matmul(v, fixed))
 
 
-def _push_points(tangent: Value, moved: Value, fixed: Value) -> Value:
+def _points_jvp(tangent: Value, moved: Value, fixed: Value) -> Value:
     return 2 * (_row_sums(tangent * moved) - matmul(tangent, swap_last(fixed)))
 
 
-def _push_distances(
+def _distances_jvp(
     tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
 ) -> Value:
     (of_a, of_b), (a, b) = tangents, args
-    terms = [] if of_a is None else [_push_points(of_a, a, b)]
-    return total(terms if of_b is None else [*terms, swap_last(_push_points(of_b, b, a))])
+    terms = [] if of_a is None else [_points_jvp(of_a, a, b)]
+    return total(terms if of_b is None else [*terms, swap_last(_points_jvp(of_b, b, a))])
 
 
 # From each row of a to each row of b. Neither is empty, and their leading dims are the same.
@@ -71,8 +71,8 @@ def _push_distances(
 squared_distances = Op(
     "squared_distances",
     _squared_distances,
-    push=_push_distances,
+    jvp=_distances_jvp,
     batch=lambda call, batched, a, b: call(*all_batched((a, b), batched)),
-    a=lambda v, a, b: _pull_points(v, a, b),
-    b=lambda v, a, b: _pull_points(swap_last(v), b, a),
+    a=lambda v, a, b: _points_vjp(v, a, b),
+    b=lambda v, a, b: _points_vjp(swap_last(v), b, a),
 )

@@ -27,7 +27,7 @@ sum_over: Op = Reduction("sum", add_up, x=unchanged)
 mean: Op = Reduction(
     "mean",
     lambda x, dims, keepdim: add_up(x, dims, keepdim, count_of(x.shape, dims)),
-    lower=lambda x, dims, keepdim: sum_over(x, dims, keepdim) / count_of(x.shape, dims),
+    decompose=lambda x, dims, keepdim: sum_over(x, dims, keepdim) / count_of(x.shape, dims),
     x=lambda v, input_shape, dims: v / count_of(input_shape, dims),
 )
 
@@ -82,13 +82,13 @@ def _count_true(x: Value, dims: Shape, keepdim: bool) -> Value:
 any_true = Reduction(
     "any",
     _reducing(np.logical_or),
-    lower=lambda x, dims, keepdim: _count_true(x, dims, keepdim) != 0,
+    decompose=lambda x, dims, keepdim: _count_true(x, dims, keepdim) != 0,
     x=None,
 )
 all_true = Reduction(
     "all",
     _reducing(np.logical_and),
-    lower=lambda x, dims, keepdim: _count_true(~x, dims, keepdim) == 0,
+    decompose=lambda x, dims, keepdim: _count_true(~x, dims, keepdim) == 0,
     x=None,
 )
 
@@ -141,5 +141,5 @@ def _logsumexp(x: Value, dims: Shape, keepdim: bool) -> Value:
 
 
 logsumexp = Reduction(
-    "logsumexp", _logsumexp, lower=_logsumexp, x=lambda v, x, out: v * exp(x - out)
+    "logsumexp", _logsumexp, decompose=_logsumexp, x=lambda v, x, out: v * exp(x - out)
 )

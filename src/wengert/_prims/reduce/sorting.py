@@ -103,7 +103,7 @@ searchsorted = Op(
     _searchsorted,
     params=("right",),
     batch=_batch_search,
-    lower=_bisect,
+    decompose=_bisect,
     sequence=None,
     values=None,
 )

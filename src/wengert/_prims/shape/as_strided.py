@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert._core.engine_ops import Piece
+from wengert._core.engine_ops import SparseCotangent
 from wengert._core.op import Op, Rule, Value
 from wengert._core.shapes import (
     Shape,
@@ -19,25 +19,25 @@ from wengert._core.shapes import (
     strided_view,
 )
 from wengert._core.tensor import Tensor, from_python
-from wengert._core.views import Window
+from wengert._core.views import ViewGeometry
 from wengert._core.writes import write
 from wengert._prims.families import ViewOp
 from wengert._prims.indexing.gather_scatter import scatter
 from wengert._prims.shape.copies import clone, copy, zeros
 
 
-def laid_out(x: Value, window: Window) -> Value:
+def laid_out(x: Value, geometry: ViewGeometry) -> Value:
     """x with the strides of the window's base; a copy unless it has them."""
     strides = x._strides if isinstance(x, Tensor) else element_strides(x)
     if isinstance(x, np.generic) or not same_strides(
-        window.base_shape, strides, window.base_strides
+        geometry.base_shape, strides, geometry.base_strides
     ):
-        return clone(x, window.base_strides)
+        return clone(x, geometry.base_strides)
     return x
 
 
-def read_window(x: Value, window: Window) -> Value:
-    return strided(laid_out(x, window), window)
+def read_view(x: Value, geometry: ViewGeometry) -> Value:
+    return as_strided(laid_out(x, geometry), geometry)
 
 
 def _overwrite(target: Value, source: Value) -> None:
@@ -47,40 +47,44 @@ def _overwrite(target: Value, source: Value) -> None:
         target[...] = source
 
 
-def with_window(whole: Value, window: Window, part: Value) -> Value:
+def with_view(whole: Value, geometry: ViewGeometry, part: Value) -> Value:
     # Adding zero gives the result any batch axis that only the part has.
-    result = laid_out(whole + zeros(part, ()), window)
-    _overwrite(strided(result, window), part)
+    result = laid_out(whole + zeros(part, ()), geometry)
+    _overwrite(as_strided(result, geometry), part)
     return result
 
 
-def _place(v: Value, window: Window) -> Piece:
+def _place(v: Value, geometry: ViewGeometry) -> SparseCotangent:
     def add(buffer: Value, value: Value) -> Value:
-        if may_overlap(window.shape, window.strides):
-            return buffer + _gathered_back(value, window)
-        buffer = laid_out(buffer, window)
-        part = strided(buffer, window)
+        if may_overlap(geometry.shape, geometry.strides):
+            return buffer + _gathered_back(value, geometry)
+        buffer = laid_out(buffer, geometry)
+        part = as_strided(buffer, geometry)
         part += value
         return buffer
 
-    return Piece(v, add)
+    return SparseCotangent(v, add)
 
 
-def _gathered_back(v: Value, window: Window) -> Value:
+def _gathered_back(v: Value, geometry: ViewGeometry) -> Value:
     """Sum, for each element of the base, the elements of `v` that lie on it."""
-    span = extent(window.base_shape, window.base_strides)
-    places = strided_view(np.arange(span), window.shape, window.strides, window.offset).flatten()
+    span = extent(geometry.base_shape, geometry.base_strides)
+    places = strided_view(
+        np.arange(span), geometry.shape, geometry.strides, geometry.offset
+    ).flatten()
     index = from_python(places) if isinstance(v, Tensor) else places
-    memory = scatter(zeros(v, (span,)), v.reshape(math.prod(window.shape)), index, True)
-    return read_window(memory, Window((span,), (1,), window.base_shape, window.base_strides, 0))
+    memory = scatter(zeros(v, (span,)), v.reshape(math.prod(geometry.shape)), index, True)
+    return read_view(
+        memory, ViewGeometry((span,), (1,), geometry.base_shape, geometry.base_strides, 0)
+    )
 
 
-def _batch_strided(call: Rule, batched: Sequence[bool], x: Tensor, window: Window) -> Value:
+def _batch_strided(call: Rule, batched: Sequence[bool], x: Tensor, geometry: ViewGeometry) -> Value:
     size, step = x._shape[0], x._strides[0]
-    base_shape, base_strides, shape, strides, offset = window
+    base_shape, base_strides, shape, strides, offset = geometry
     return call(
         x,
-        Window(
+        ViewGeometry(
             (size, *base_shape), (step, *base_strides), (size, *shape), (step, *strides), offset
         ),
     )
@@ -88,44 +92,44 @@ def _batch_strided(call: Rule, batched: Sequence[bool], x: Tensor, window: Windo
 
 class _Strided(ViewOp):
     # A loop that reads and writes elements of a view makes one of these nodes in each round.
-    def relay(self, piece: Piece, *params: Any) -> Piece | None:
-        (window,) = params
-        in_transform = isinstance(piece.value, Tensor) and piece.value._level is not None
-        if in_transform or may_overlap(window.shape, window.strides):
+    def sparse_vjp(self, sparse: SparseCotangent, *params: Any) -> SparseCotangent | None:
+        (geometry,) = params
+        in_transform = isinstance(sparse.value, Tensor) and sparse.value._level is not None
+        if in_transform or may_overlap(geometry.shape, geometry.strides):
             return None
 
         def add(buffer: Value, value: Value) -> Value:
-            buffer = laid_out(buffer, window)
-            part = strided(buffer, window)
-            total = piece.add(part, value)
-            return buffer if total is part else with_window(buffer, window, total)
+            buffer = laid_out(buffer, geometry)
+            part = as_strided(buffer, geometry)
+            total = sparse.add(part, value)
+            return buffer if total is part else with_view(buffer, geometry, total)
 
-        return Piece(piece.value, add)
+        return SparseCotangent(sparse.value, add)
 
 
-# The input must have the base's strides; `read_window` sees to that.
-strided: Op = _Strided(
+# The input must have the base's strides; `read_view` sees to that.
+as_strided: Op = _Strided(
     "strided",
-    lambda x, window: strided_view(x, window.shape, window.strides, window.offset),
-    params=("window",),
+    lambda x, geometry: strided_view(x, geometry.shape, geometry.strides, geometry.offset),
+    params=("geometry",),
     node_name="AsStridedBackward0",
-    push=lambda tangents, args, out, params: read_window(tangents[0], *params),
+    jvp=lambda tangents, args, out, params: read_view(tangents[0], *params),
     batch=_batch_strided,
     x=_place,
 )
 
 
-def _clear_window(v: Value, window: Window) -> Value:
-    v = laid_out(v, window)
-    _overwrite(strided(v, window), zeros(v, ()))
+def _clear_view(v: Value, geometry: ViewGeometry) -> Value:
+    v = laid_out(v, geometry)
+    _overwrite(as_strided(v, geometry), zeros(v, ()))
     return v
 
 
-def _written_part(v: Value, window: Window) -> Value:
-    part = read_window(v, window)
-    if 0 in window.strides:  # a fill of an expanded view writes each element once, not many times
-        key = [slice(None) if stride else slice(1) for stride in window.strides]
-        return _first_only(part, tuple(key), window.shape)
+def _written_part(v: Value, geometry: ViewGeometry) -> Value:
+    part = read_view(v, geometry)
+    if 0 in geometry.strides:  # a fill of an expanded view writes each element once, not many times
+        key = [slice(None) if stride else slice(1) for stride in geometry.strides]
+        return _first_only(part, tuple(key), geometry.shape)
     return clone(part, None)
 
 
@@ -135,16 +139,16 @@ def _first_only(part: Value, key: tuple[Any, ...], shape: Shape) -> Value:
     return result
 
 
-class _WriteWindow(Op):
+class _AsStridedScatter(Op):
     consumes_vector = True
 
 
 # The engine makes these nodes itself, around a write through a view.
-write_window = _WriteWindow(
+as_strided_scatter = _AsStridedScatter(
     "write_window",
-    lambda whole, part, window: with_window(whole, window, part),
-    params=("window",),
+    lambda whole, part, geometry: with_view(whole, geometry, part),
+    params=("geometry",),
     node_name="CopySlices",
-    whole=_clear_window,
+    whole=_clear_view,
     part=_written_part,
 )

@@ -8,7 +8,7 @@ import numpy as np
 
 from wengert._core.op import Op, Value
 from wengert._core.shapes import Array
-from wengert._core.views import PartsWindow
+from wengert._core.views import ComplexViewGeometry
 from wengert._prims.families import ViewOp, with_params
 from wengert._prims.pointwise.complex import conjugate, from_parts
 from wengert._prims.shape import as_strided
@@ -28,73 +28,77 @@ def _from_pairs(pairs: Value) -> Value:
     return from_parts(pairs[..., 0], pairs[..., 1])
 
 
-def _pull_pairs(v: Value) -> Value:
+def _pairs_vjp(v: Value) -> Value:
     return from_parts(v[..., 0], -v[..., 1])
 
 
-def _pull_complex(v: Value) -> Value:
+def _complex_vjp(v: Value) -> Value:
     return as_pairs(conjugate(v))
 
 
 _unchanged = with_params(lambda size: ())
 
-as_pairs: Op = ViewOp("view_as_real", _split, batch=_unchanged, x=_pull_pairs)
+as_pairs: Op = ViewOp("view_as_real", _split, batch=_unchanged, x=_pairs_vjp)
 as_complex = ViewOp(
     "view_as_complex",
     _joined,
-    push=lambda tangents, args, out, params: _from_pairs(tangents[0]),
+    jvp=lambda tangents, args, out, params: _from_pairs(tangents[0]),
     batch=_unchanged,
-    x=_pull_complex,
+    x=_complex_vjp,
 )
 
 
 # One of base and view is complex. Seen as pairs, both are real, and an ordinary window serves.
 
 
-def read_window(x: Value, window: PartsWindow) -> Value:
-    if window.base_is_complex:
-        return as_strided.read_window(as_pairs(x), window.inner)
-    return _from_pairs(as_strided.read_window(x, window.inner))
+def read_view(x: Value, geometry: ComplexViewGeometry) -> Value:
+    if geometry.base_is_complex:
+        return as_strided.read_view(as_pairs(x), geometry.inner)
+    return _from_pairs(as_strided.read_view(x, geometry.inner))
 
 
-def with_window(whole: Value, window: PartsWindow, part: Value) -> Value:
-    if window.base_is_complex:
-        return _from_pairs(as_strided.with_window(as_pairs(whole), window.inner, part))
-    return as_strided.with_window(whole, window.inner, as_pairs(part))
+def with_view(whole: Value, geometry: ComplexViewGeometry, part: Value) -> Value:
+    if geometry.base_is_complex:
+        return _from_pairs(as_strided.with_view(as_pairs(whole), geometry.inner, part))
+    return as_strided.with_view(whole, geometry.inner, as_pairs(part))
 
 
-def _pull_window(v: Value, window: PartsWindow) -> Value:
-    part = v if window.base_is_complex else _pull_complex(v)
-    piece = _pull(as_strided.strided, 0, part, window)
-    whole = piece.add(zeros(part, window.inner.base_shape), piece.value)
-    return _pull_pairs(whole) if window.base_is_complex else whole
+def _as_strided_vjp(v: Value, geometry: ComplexViewGeometry) -> Value:
+    part = v if geometry.base_is_complex else _complex_vjp(v)
+    sparse = _inner_vjp(as_strided.as_strided, 0, part, geometry)
+    whole = sparse.add(zeros(part, geometry.inner.base_shape), sparse.value)
+    return _pairs_vjp(whole) if geometry.base_is_complex else whole
 
 
-def _pull_whole(v: Value, window: PartsWindow) -> Value:
-    if window.base_is_complex:
-        return _pull_pairs(_pull(as_strided.write_window, 0, _pull_complex(v), window))
-    return _pull(as_strided.write_window, 0, v, window)
+def _whole_vjp(v: Value, geometry: ComplexViewGeometry) -> Value:
+    if geometry.base_is_complex:
+        return _pairs_vjp(_inner_vjp(as_strided.as_strided_scatter, 0, _complex_vjp(v), geometry))
+    return _inner_vjp(as_strided.as_strided_scatter, 0, v, geometry)
 
 
-def _pull_part(v: Value, window: PartsWindow) -> Value:
-    if window.base_is_complex:
-        return _pull(as_strided.write_window, 1, _pull_complex(v), window)
-    return _pull_pairs(_pull(as_strided.write_window, 1, v, window))
+def _part_vjp(v: Value, geometry: ComplexViewGeometry) -> Value:
+    if geometry.base_is_complex:
+        return _inner_vjp(as_strided.as_strided_scatter, 1, _complex_vjp(v), geometry)
+    return _pairs_vjp(_inner_vjp(as_strided.as_strided_scatter, 1, v, geometry))
 
 
-def _pull(op: Op, position: int, v: Value, window: PartsWindow) -> Any:
-    return op.pulls[position](v, (window.inner,), position, ())
+def _inner_vjp(op: Op, position: int, v: Value, geometry: ComplexViewGeometry) -> Any:
+    return op.vjps[position](v, (geometry.inner,), position, ())
 
 
 # The engine makes these nodes itself, as it does those of `windows`.
-window_op = Op(
-    "parts_window", read_window, params=("window",), node_name="AsStridedBackward0", x=_pull_window
+complex_as_strided = Op(
+    "parts_window",
+    read_view,
+    params=("geometry",),
+    node_name="AsStridedBackward0",
+    x=_as_strided_vjp,
 )
-write_window_op = type(as_strided.write_window)(
+complex_as_strided_scatter = type(as_strided.as_strided_scatter)(
     "write_parts_window",
-    lambda whole, part, window: with_window(whole, window, part),
-    params=("window",),
+    lambda whole, part, geometry: with_view(whole, geometry, part),
+    params=("geometry",),
     node_name="CopySlices",
-    whole=_pull_whole,
-    part=_pull_part,
+    whole=_whole_vjp,
+    part=_part_vjp,
 )

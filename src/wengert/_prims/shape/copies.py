@@ -111,7 +111,7 @@ class _Copy(Elementwise):
     def write(self, *values: Any) -> None:
         values[0][...] = values[1]
 
-    def family_push(
+    def family_jvp(
         self, tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
     ) -> Value:
         return zeros(out, out.shape) if tangents[1] is None else tangents[1]

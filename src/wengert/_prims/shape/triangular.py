@@ -29,7 +29,7 @@ def _band(x: Array, low: int, high: int) -> Array:
     return result
 
 
-def _lower_band(x: Value, low: int, high: int) -> Value:
+def _band_decomposition(x: Value, low: int, high: int) -> Value:
     rows, columns = x.shape[-2:]
     offsets = count_up(x, columns) - reshape(count_up(x, rows), (rows, 1))
     return where((offsets >= low) & (offsets <= high), x, zeros(x, ()))
@@ -41,7 +41,7 @@ band: Op = Linear(
     _band,
     params=("low", "high"),
     batch=with_params(lambda size, low, high: (low, high)),
-    lower=_lower_band,
+    decompose=_band_decomposition,
     x=lambda v, low, high: band(v, low, high),
 )
 

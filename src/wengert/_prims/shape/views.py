@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert._core.engine_ops import Piece
+from wengert._core.engine_ops import SparseCotangent
 from wengert._core.op import Op, Rule, Value, unchanged
 from wengert._core.shapes import Array, Shape, address, element_strides, strided_view
 from wengert._prims.families import ViewOp, shifted, with_params
@@ -85,13 +85,13 @@ def _batch_expand(call: Rule, batched: Sequence[bool], x: Value, shape: Shape) -
 expand = ViewOp("expand", _expand, params=("shape",), batch=_batch_expand, x=unchanged)
 
 
-def _place(v: Value, key: Key) -> Piece:
+def _place(v: Value, key: Key) -> SparseCotangent:
     def add(buffer: Value, value: Value) -> Value:
         part = buffer[key] if type(buffer) is np.ndarray else subscript(buffer, key)
         part += value
         return buffer
 
-    return Piece(v, add)
+    return SparseCotangent(v, add)
 
 
 subscript: Op = ViewOp(

@@ -55,7 +55,7 @@ erf = Elementwise(
 erfc = Elementwise(
     "erfc",
     _from_scipy("erfc"),
-    lower=decompositions.erfc,
+    decompose=decompositions.erfc,
     x=lambda v, x: v * (-2 / _SQRT_PI) * exp(-(x * x)),
 )
 erfinv = Elementwise(
@@ -65,7 +65,7 @@ ndtr = Elementwise(
     "ndtr",
     _from_scipy("ndtr"),
     node_name="SpecialNdtrBackward0",
-    lower=decompositions.ndtr,
+    decompose=decompositions.ndtr,
     x=lambda v, x: v / _SQRT_2PI * exp(-0.5 * x * x),
 )
 ndtri = Elementwise(
@@ -97,7 +97,7 @@ erfcx = Elementwise(
     "erfcx",
     _from_scipy("erfcx"),
     node_name="SpecialErfcxBackward0",
-    lower=decompositions.erfcx,
+    decompose=decompositions.erfcx,
     x=_erfcx_rule,
 )
 
@@ -110,14 +110,14 @@ def _hazard(x: Value) -> Value:
 hazard = Elementwise(
     "hazard",
     _hazard,
-    lower=_hazard,
+    decompose=_hazard,
     x=lambda v, x, out: v * out * where(x > _FAR, _hazard_excess(x), out - x),
 )
 log_ndtr = Elementwise(
     "log_ndtr",
     _from_scipy("log_ndtr"),
     node_name="SpecialLogNdtrBackward0",
-    lower=decompositions.log_ndtr,
+    decompose=decompositions.log_ndtr,
     x=lambda v, x: v * hazard(-x),
 )
 
@@ -136,12 +136,15 @@ polygamma: Op = Elementwise(
     "polygamma", _polygamma, params=("order",), x=lambda v, x, order: v * polygamma(x, order + 1)
 )
 digamma = Elementwise(
-    "digamma", _from_scipy("psi"), lower=decompositions.digamma, x=lambda v, x: v * polygamma(x, 1)
+    "digamma",
+    _from_scipy("psi"),
+    decompose=decompositions.digamma,
+    x=lambda v, x: v * polygamma(x, 1),
 )
 lgamma = Elementwise(
     "lgamma",
     lambda x: _gammaln(np.where(x == -math.inf, math.inf, x)),
-    lower=decompositions.lgamma,
+    decompose=decompositions.lgamma,
     x=lambda v, x: v * digamma(x),
 )
 

@@ -33,7 +33,7 @@ def _by_erf(x: Value) -> Value:
     return 0.5 * (1 + erf(x * math.sqrt(0.5)))
 
 
-def _lowered(x: Value) -> Value:
+def _decomposition(x: Value) -> Value:
     if numpy_dtype(x).char != "f":
         return _by_erf(x)
     square, polynomial = x * x, _FIT[0]
@@ -73,6 +73,6 @@ def _normal_cdf(x: Array) -> Any:
 normal_cdf = Elementwise(
     "normal_cdf",
     _normal_cdf,
-    lower=_lowered,
+    decompose=_decomposition,
     x=lambda v, x: v * (exp(-0.5 * (x * x)) * (1 / math.sqrt(2 * math.pi))),
 )

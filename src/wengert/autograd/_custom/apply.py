@@ -62,7 +62,7 @@ def _apply(function: type[Function], args: list[Any], needs: tuple[bool, ...]) -
 
     tangents: list[Tensor | None] = [None] * len(call.outputs)
     if given_tangents is not None:
-        tangents = on_tangents(level, _push, call, args, given_tangents, level)
+        tangents = on_tangents(level, _jvp, call, args, given_tangents, level)
     numbers = [n for n, differentiable in enumerate(call.differentiable) if differentiable]
     histories: Sequence[Any] = [None] * len(numbers)
     if records and numbers:
@@ -109,7 +109,7 @@ def _restrict_if_shared(y: Tensor, inputs: Sequence[Tensor], others: Sequence[An
             return
 
 
-def _push(
+def _jvp(
     call: Call, args: Sequence[Any], tangents: Sequence[Tensor | None], level: Level | None
 ) -> list[Tensor | None]:
     name, outputs = call.function.__name__, call.outputs

@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from wengert._core.engine_ops import chores
+from wengert._core.engine_ops import engine_ops
 from wengert._core.forward_mode import set_tangent
 from wengert._core.levels import current
 from wengert._core.node import Edge, Node, new_node
 from wengert._core.op import Op, Value
-from wengert._core.saved_tensors import screened
+from wengert._core.saved_tensors import pack_saved
 from wengert._core.shapes import Shape
 from wengert._core.state import process
 from wengert._core.sweep import held_gradient, restored, with_history
 from wengert._core.tensor import Tensor, alias
 from wengert._ops.support.promotion import converted
 from wengert.autograd._custom.calls import Call, Spec, as_results, specs_of, zeros_or_none
-from wengert.autograd._multi_output import new_port, output_gradients
+from wengert.autograd._multi_output import new_output_node, output_gradients
 
 
 class FunctionOp(Op):
@@ -53,7 +53,7 @@ class FunctionOp(Op):
         """Those of the outputs with these numbers."""
         if len(self._outputs) == 1:
             return [node] * len(numbers)
-        return [new_port(node, n, self._outputs[n].shape) for n in numbers]  # type: ignore[union-attr]
+        return [new_output_node(node, n, self._outputs[n].shape) for n in numbers]  # type: ignore[union-attr]
 
     def _saved_tensors(self, node: Node) -> tuple[Tensor | None, ...]:
         if node.saved is None:
@@ -66,7 +66,7 @@ class FunctionOp(Op):
         ]
         return tuple([None if each is None else current(each, strict=False) for each in tensors])
 
-    def pull_all(self, node: Node, v: Value, wanted: list[bool], on_tensors: bool) -> list[Value]:
+    def vjp_all(self, node: Node, v: Value, wanted: list[bool], on_tensors: bool) -> list[Value]:
         ctx = self._ctx
         given = zeros_or_none(
             output_gradients(v, len(self._outputs), on_tensors), self._outputs, ctx
@@ -96,7 +96,7 @@ class FunctionOp(Op):
             )
         gradient = converted(gradient, spec.dtype)
         if gradient._shape != spec.shape:
-            gradient = chores.sum_to_shape(gradient, spec.shape)
+            gradient = engine_ops.sum_to_shape(gradient, spec.shape)
         return held_gradient(gradient, on_tensors)
 
 
@@ -120,4 +120,4 @@ def function_node(
         saved.append(value)
     kept = (*saved, None) if saved else ()
     shape = call.outputs[0]._shape if len(call.outputs) == 1 else ()
-    return new_node(op, edges, screened(kept) if process.screens_saved else kept, (), shape), op
+    return new_node(op, edges, pack_saved(kept) if process.packs_saved else kept, (), shape), op

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wengert._core.engine_ops import Piece
+from wengert._core.engine_ops import SparseCotangent
 from wengert._core.node import Node
 from wengert._core.op import Op
 from wengert._core.shapes import Array
@@ -114,7 +114,7 @@ class NonFinite:
         mask = node if node.op.name in _SELECTIONS else self._masked.get(node)
         if mask is not None:
             self._masked[edge] = mask
-        values = _memory_of(part.value if type(part) is Piece else part)
+        values = _memory_of(part.value if type(part) is SparseCotangent else part)
         if (index := _first_where(values, _is_not_finite)) is None:
             return
         nan_at = _first_where(values, np.isnan)

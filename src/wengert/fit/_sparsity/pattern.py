@@ -90,8 +90,8 @@ def _concatenated(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
     return result
 
 
-def _window(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
-    return sets.taken(inputs[0], as_strided.read_window(numbers(inputs[0].shape), *step.params))
+def _strided(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
+    return sets.taken(inputs[0], as_strided.read_view(numbers(inputs[0].shape), *step.params))
 
 
 def _written(step: Step, inputs: Inputs, places: Array, accumulate: bool) -> Array:
@@ -103,8 +103,8 @@ def _written(step: Step, inputs: Inputs, places: Array, accumulate: bool) -> Arr
     return whole
 
 
-def _written_window(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
-    return _written(step, inputs, as_strided.read_window(numbers(step.shape), *step.params), False)
+def _written_view(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
+    return _written(step, inputs, as_strided.read_view(numbers(step.shape), *step.params), False)
 
 
 def _scattered(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
@@ -211,7 +211,7 @@ def _same(x: Array) -> Array:
 
 
 _WRITES = {
-    identity(as_strided.write_window): _written_window,
+    identity(as_strided.as_strided_scatter): _written_view,
     identity(gather_scatter.scatter): _scattered,
 }
 _MOVES = (
@@ -229,7 +229,7 @@ _RULES: dict[Any, Callable[..., Array]] = {
     **dict.fromkeys(map(identity, (activations.softmax, activations.log_softmax)), _along_dims),
     identity(copies.copy): _overwritten,
     identity(copies.concatenate): _concatenated,
-    identity(as_strided.strided): _window,
+    identity(as_strided.as_strided): _strided,
     identity(complex_views.as_pairs): _paired,
     identity(complex_views.as_complex): _unpaired,
     identity(matmul.matmul): _product(_same, _same),

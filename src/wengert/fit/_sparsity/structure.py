@@ -52,7 +52,7 @@ class Step(NamedTuple):
 
 def is_opaque(node: Node) -> bool:
     """Whether a custom Function or a hook takes part in its gradient."""
-    return node.op.pull_all is not None or bool(node.observers and node.observers.hooks)
+    return node.op.vjp_all is not None or bool(node.observers and node.observers.hooks)
 
 
 def _indices(value: Tensor) -> Known:
