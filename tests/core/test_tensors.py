@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import wengert
+from wengert._ops.support import registry
 
 DTYPES = ["bool", "uint8", "int8", "int32", "int64", "float16", "float32", "float64"]
 
@@ -230,3 +231,30 @@ def test_copies_keep_type_flag_and_attributes(duplicate):
     twin.data += 1
     assert (type(twin), twin.requires_grad, twin.label) == (wengert.nn.Parameter, True, "w")
     assert (twin.tolist(), original.tolist()) == ([[2, 2]] * 3, [[1, 1]] * 3)
+
+
+def test_resize_lays_the_same_memory_out_in_a_memory_format(t):
+    x = t.arange(24.0).resize_(1, 2, 3, 4, memory_format=t.channels_last)
+    assert (x.stride(), x[0, 1, 0].tolist()) == ((24, 1, 8, 2), [1, 3, 5, 7])
+    longer = t.arange(4.0).resize_(size=(1, 2, 3, 4), memory_format=t.channels_last)
+    assert longer[0, :, 0, :2].tolist() == [[0, 2], [1, 3]]
+    assert t.zeros(2, 3).t().resize_(3, 2).stride() == (1, 3)
+    assert t.zeros(2, 3).t().resize_(3, 2, memory_format=t.contiguous_format).stride() == (2, 1)
+    for template in (x, t.zeros(2, 1, 4, 5), t.zeros(2, 3)):
+        resized = t.zeros(3).resize_as_(template, memory_format=t.preserve_format)
+        assert resized.stride() == template.stride()
+
+
+def test_a_refused_resize_changes_nothing():
+    x = wengert.ones(2)
+    with pytest.raises(RuntimeError, match="required rank 4"):
+        x.resize_(30, memory_format=wengert.channels_last)
+    assert x.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("name", ["resize_", "mH", "shape"])
+def test_attaching_a_member_twice_is_an_error(name):
+    before = getattr(wengert.Tensor, name)
+    with pytest.raises(RuntimeError, match=f"Tensor.{name} is defined twice"):
+        registry.attach(name, lambda self: None)
+    assert getattr(wengert.Tensor, name) is before

@@ -5,11 +5,12 @@ import pickle
 
 import numpy as np
 import pytest
-import thurber
 from scipy import optimize, stats
 
 import wengert
 from wengert import fit, nn
+
+from support import thurber
 
 RANDOM = np.random.RandomState(0)
 TIMES = np.linspace(0, 2, 40)

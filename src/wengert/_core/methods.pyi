@@ -995,12 +995,12 @@ class TensorMethods:
     def reshape_as(self, other: Tensor) -> Tensor:
         """`reshape` to the shape of `other`."""
     def resize_(self, *sizes: Sizes, size: Sequence[builtins.int] | None = None, memory_format: memory_formats.Format = None) -> Tensor:
-        """Take a new shape, on the same memory from the first element on if there is enough of it.
+        """Read the memory from this tensor's first element on in another shape, row by row by default.
 
-        Otherwise the memory is copied to a longer one, and views keep the old.
+        If that memory is too short, the tensor moves to a longer copy, which its views do not follow.
         """
     def resize_as_(self, the_template: Tensor, *, memory_format: memory_formats.Format = None) -> Tensor:
-        """As `resize_`, to the shape of another tensor."""
+        """`resize_` to the shape of another tensor."""
     def resolve_conj(self) -> Tensor:
         """The tensor itself, since `conj` is never put off until later."""
     def resolve_neg(self) -> Tensor:

@@ -23,6 +23,7 @@ from wengert.autograd._gradcheck_probe import (
 )
 from wengert.autograd.function import Function
 from wengert.func._batching import vmap
+from wengert.func._forward import jvp
 
 __all__ = ["GradcheckError", "gradcheck", "gradgradcheck"]
 
@@ -184,10 +185,10 @@ class _Check:
                 results = as_tuple(probe.func(*[moved if a is x else a for a in probe.args]))
                 return {at: results[at] for at in probe.outputs}
 
-            def jvp(tangent: Tensor, x: Tensor = x, func: Any = of_x) -> Any:
+            def along(tangent: Tensor, x: Tensor = x, func: Any = of_x) -> Any:
                 return jvp(func, (x,), (tangent,))[1]
 
-            self._batch_equals_loop(jvp, x, f"tangent with respect to input {source} of output")
+            self._batch_equals_loop(along, x, f"tangent with respect to input {source} of output")
 
     def _batch_equals_loop(
         self, product: Callable[[Tensor], dict[int, Tensor]], model: Tensor, what: str

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
+from wengert._core import memory_formats
 from wengert._core.dispatch import apply
 from wengert._core.shapes import (
     Shape,
@@ -22,7 +23,7 @@ from wengert._core.tensor import Tensor
 from wengert._core.views import ViewGeometry, geometry_of
 from wengert._core.writes import base_of, note_write
 from wengert._ops.support.inplace import in_place_view, replace_memory
-from wengert._ops.support.registry import attach, function_and_method, method
+from wengert._ops.support.registry import attach, function_and_method, method, require_tensor
 from wengert._prims.shape import as_strided as as_strided_prims, copies
 
 __all__ = ["as_strided", "diagonal"]
@@ -110,30 +111,48 @@ def as_strided(
 
 
 @method
-def resize_(self: Tensor, *sizes: Sizes) -> Tensor:
-    """Read the memory from this tensor's first element on in another shape, row by row.
+def resize_(
+    self: Tensor,
+    *sizes: Sizes,
+    size: Sequence[int] | None = None,
+    memory_format: memory_formats.Format = None,
+) -> Tensor:
+    """Read the memory from this tensor's first element on in another shape, row by row by default.
 
     If that memory is too short, the tensor moves to a longer copy, which its views do not follow.
     """
-    shape, base = as_shape(sizes), base_of(self)
-    if shape == self._shape:
+    if sizes and size is not None:
+        raise TypeError("resize_() got multiple values for argument 'size'")
+    shape, base = as_shape(sizes if size is None else [size]), base_of(self)
+    strides = row_major_strides(shape)
+    if memory_format is not None:
+        order = memory_formats.order_in(memory_format, len(shape))
+        strides = memory_formats.strides_in(shape, order)
+    if shape == self._shape and (memory_format is None or strides == self._strides):
         return self
     if self.requires_grad or self._level is not None or self._tangent is not None:
         raise RuntimeError("cannot resize variables that require grad, or those of a transform")
     left = max(extent(base._shape, base._strides) - geometry_of(self, base).offset, 0)
-    if math.prod(shape) <= left:
-        return self.as_strided_(shape, row_major_strides(shape))
-    longer = self.new_zeros(shape)
-    longer.view(-1)[:left] = as_strided(self, (left,), (1,))
-    replace_memory(self, longer)
-    note_write(self)
-    return self
+    if math.prod(shape) > left:
+        longer = self.new_zeros(shape)
+        longer.view(-1)[:left] = as_strided(self, (left,), (1,))
+        replace_memory(self, longer)
+        note_write(self)
+        if memory_format is None:
+            return self
+    return self.as_strided_(shape, strides)
 
 
 @method
-def resize_as_(self: Tensor, the_template: Tensor) -> Tensor:
+def resize_as_(
+    self: Tensor, the_template: Tensor, *, memory_format: memory_formats.Format = None
+) -> Tensor:
     """`resize_` to the shape of another tensor."""
-    return resize_(self, the_template._shape)
+    require_tensor(the_template, "resize_as_", "the_template")
+    if memory_format is memory_formats.preserve_format:
+        formats = (memory_formats.contiguous_format, *memory_formats.RANKS)
+        memory_format = next(filter(the_template.is_contiguous, formats), formats[0])
+    return resize_(self, the_template._shape, memory_format=memory_format)
 
 
 attach("as_strided_", in_place_view(as_strided))

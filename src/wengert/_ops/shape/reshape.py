@@ -34,11 +34,9 @@ from wengert._ops.support.registry import (
     method,
     require_tensor,
 )
-from wengert._prims.pointwise.complex import conj
 from wengert._prims.shape import copies, views
 
 __all__ = [
-    "adjoint",
     "atleast_1d",
     "atleast_2d",
     "atleast_3d",
@@ -271,28 +269,6 @@ def _get_mT(self: Tensor) -> Tensor:
 
 
 @function_and_method
-def adjoint(input: Tensor) -> Tensor:
-    """The conjugate transpose of each matrix. For real input it is a view."""
-    if input.ndim == 1:
-        raise RuntimeError("adjoint() and mH are only supported on matrices or batches of matrices")
-    return conj(_get_mT(input))  # type: ignore[no-any-return]
-
-
-def _get_H(self: Tensor) -> Tensor:
-    """The conjugate transpose of a matrix."""
-    if self.ndim not in (0, 2):
-        raise RuntimeError(
-            f"tensor.H is only supported on matrices, not on shape {list(self._shape)}. See mH."
-        )
-    return adjoint(self)
-
-
-def _get_mH(self: Tensor) -> Tensor:
-    """The conjugate transpose of each matrix."""
-    return adjoint(self)
-
-
-@function_and_method
 def movedim(input: Tensor, source: Sizes, destination: Sizes) -> Tensor:
     """A view with the dimensions `source` at `destination`, and the others in their old order."""
     sources, targets = wrap_dims(source, input.ndim), wrap_dims(destination, input.ndim)
@@ -375,8 +351,6 @@ def sliced(x: Tensor, dim: int, start: int | None, end: int | None, step: int) -
 
 attach("T", property(_get_T))
 attach("mT", property(_get_mT))
-attach("H", property(_get_H))
-attach("mH", property(_get_mH))
 for _function in (squeeze, unsqueeze, transpose, swapaxes, t):
     attach(_function.__name__ + "_", in_place_view(_function))
 moveaxis = also_named(movedim, "moveaxis")

@@ -16,6 +16,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def attach(name: str, member: object) -> None:
+    if name in vars(TensorMethods) or name in vars(Tensor):
+        raise RuntimeError(f"Tensor.{name} is defined twice")
     setattr(TensorMethods, name, member)
 
 

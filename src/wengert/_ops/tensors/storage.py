@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from wengert._core import devices, memory_formats
+from wengert._core import devices
 from wengert._core.levels import current
 from wengert._core.observers import cannot_replay
 from wengert._core.raw_memory import bytes_under, offset_in, typed_view
 from wengert._core.shapes import (
     Array,
     Shape,
-    Sizes,
     address,
     as_ints,
     as_shape,
@@ -107,43 +105,6 @@ def _point_at(tensor: Tensor, source: Tensor, name: str) -> Tensor:
     replace_memory(tensor, source)
     note_write(tensor)
     return tensor
-
-
-@method
-def resize_(
-    self: Tensor,
-    *sizes: Sizes,
-    size: Sequence[int] | None = None,
-    memory_format: memory_formats.Format = None,
-) -> Tensor:
-    """Take a new shape, on the same memory from the first element on if there is enough of it.
-
-    Otherwise the memory is copied to a longer one, and views keep the old.
-    """
-    shape = as_shape(sizes if size is None else [size])
-    if shape == self._shape and memory_format is None:
-        return self
-    if self.requires_grad:
-        raise RuntimeError("cannot resize variables that require grad; use reshape()")
-    order = memory_formats.order_in(memory_format or memory_formats.contiguous_format, len(shape))
-    strides, array = memory_formats.strides_in(shape, order), _plain(self, "resize_")._memory()
-    memory = bytes_under(array)
-    if not memory.size and memory_format is None:  # the usual `out=`, which compiles
-        return _point_at(self, self.new_zeros(shape), "resize_")
-    cannot_replay("it resizes a tensor that has elements", "Make a new tensor")
-    memory = memory[offset_in(memory, array) :]
-    if (missing := math.prod(shape) * array.itemsize - memory.size) > 0:
-        memory = np.concatenate([memory, np.zeros(missing, np.uint8)])
-    return _point_at(self, wrap(typed_view(memory, array.dtype, shape, strides, 0)), "resize_")
-
-
-@method
-def resize_as_(
-    self: Tensor, the_template: Tensor, *, memory_format: memory_formats.Format = None
-) -> Tensor:
-    """As `resize_`, to the shape of another tensor."""
-    require_tensor(the_template, "resize_as_", "the_template")
-    return resize_(self, the_template._shape, memory_format=memory_format)
 
 
 @method
