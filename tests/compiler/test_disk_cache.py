@@ -8,7 +8,7 @@ from wengert._compiler.backend.runtime import disk_cache
 
 PROGRAM = """
 import wengert
-from wengert._compiler.backend.run import jit
+from wengert._compiler.backend.runtime import jit
 made, generate = [], jit._generate
 jit._generate = lambda *args: made.append(1) or generate(*args)
 wengert.manual_seed(0)

@@ -11,7 +11,7 @@ from inspect import CO_GENERATOR
 import pytest
 
 import wengert
-from wengert._compiler import function
+from wengert._compiler import api
 from wengert._compiler.backend.passes import simplify
 from wengert._compiler.capture import graph_builder
 from wengert._compiler.guards import bytecode
@@ -103,7 +103,7 @@ def test_a_trace_past_its_limit_runs_eagerly(monkeypatch, limit, text):
 
 
 def test_recordings_that_hold_too_much_memory_are_dropped(monkeypatch):
-    monkeypatch.setattr(function, "MAX_KEPT_BYTES", 1)
+    monkeypatch.setattr(api, "MAX_KEPT_BYTES", 1)
     f = wengert.compile(lambda x: x * 2)
     for size in (1, 1, 2, 2, 1):
         assert f(wengert.ones(size)).tolist() == [2] * size
@@ -121,7 +121,7 @@ def test_a_loop_of_too_many_paths_is_still_right():
         return [f(wengert.tensor(i % 40 + 0.5)) for i in range(80)]
 
     with pytest.warns(wengert.CompileWarning, match="took another branch") as caught:
-        assert run_compiled(scenario).recordings == function.MAX_RECORDINGS
+        assert run_compiled(scenario).recordings == api.MAX_RECORDINGS
     assert len(caught) == 1
 
 

@@ -24,7 +24,7 @@ import pytest
 
 import wengert
 from wengert import nn
-from wengert._compiler import function as compiled_function
+from wengert._compiler import api
 
 from compiler.scenarios import data, held, network, run_compiled, training_step
 
@@ -482,7 +482,7 @@ def random_draws(compile):
 
 
 @native
-def one_compiled_function_calls_another(compile):
+def one_api_calls_another(compile):
     gain, seen = 1.0, []
     inner = compile(lambda x: x * gain)
     outer = compile(lambda x: inner(x) + 1)
@@ -660,7 +660,7 @@ def overlapping_arguments(compile):
 @eager("recorded 32 times, and now `name` changed")
 def an_argument_that_keeps_changing(compile):
     f = compile(lambda x, name: x * len(name))
-    return [f(data(0, 2), "a" * i) for i in range(compiled_function.MAX_RECORDINGS + 4)]
+    return [f(data(0, 2), "a" * i) for i in range(api.MAX_RECORDINGS + 4)]
 
 
 @eager("inside a transform")
@@ -806,7 +806,7 @@ def test_a_recording_keeps_no_tensor_alive():
         gc.enable()
 
 
-def test_threads_share_one_compiled_function():
+def test_threads_share_one_api():
     f, results = wengert.compile(lambda x: (x * x).sum(), fullgraph=True), {}
 
     def work(k):

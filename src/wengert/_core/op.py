@@ -56,6 +56,7 @@ class Op:
     is_output_node = False
     # `vjp_all(node, v, wanted, on_tensors)` gives every input's gradient, or None, at once.
     vjp_all: Callable[..., Sequence[Value | None]] | None = None
+    _declared: Op | None = None
 
     def __init__(
         self,
@@ -70,7 +71,7 @@ class Op:
         decompose: Rule | None = None,
         **rules: Rule | None,
     ) -> None:
-        self.name = name
+        self.name, self._declared = name, self
         self.kernel = kernel
         self.node_name = node_name or name.title().replace("_", "") + "Backward0"
         self.input_names = tuple(name for name in rules if name != rest)
@@ -107,6 +108,11 @@ class Op:
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"
+
+    @property
+    def primitive(self) -> Op:
+        """The op as it was declared. Tables of ops are keyed by this, since nodes hold copies."""
+        return self._declared or self
 
     def shown_as(self, node_name: str) -> Op:
         """The same op under another `grad_fn` name."""

@@ -7,8 +7,8 @@ from typing import Any
 
 from scipy import sparse
 
+from wengert._compiler.api import CompiledFunction
 from wengert._compiler.errors import FallbackReason
-from wengert._compiler.function import CompiledFunction
 from wengert._core.grad_mode import enable_grad
 from wengert._core.tensor import Tensor
 from wengert._ops import ones_like

@@ -57,7 +57,7 @@ class Request(NamedTuple):
 
     function: Callable[..., Any]
     title: str
-    fullgraph: bool
+    compile_backward: Callable[[Callable[..., Any]], Callable[..., Any]]
     checks: bool  # whether replays are compared with eager calls
     changing: frozenset[int | str]  # the positions and keywords of numbers that keep changing
     may_specialize: (

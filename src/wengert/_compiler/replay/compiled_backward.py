@@ -13,7 +13,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from wengert._compiler.function import CompiledFunction
 from wengert._core.dispatch import apply
 from wengert._core.engine_ops import engine_ops
 from wengert._core.node import Edge, Node, new_node, set_history
@@ -83,8 +82,7 @@ class Template(Op):
         input_shapes: list[Shape],
         steps: list[Step],
         roots: list[int],
-        title: str,
-        strict: bool,
+        compile: Callable[[Callable[..., Any]], Callable[..., Any]],
     ) -> None:
         self._input_shapes, self._steps, self._roots = input_shapes, steps, roots
         self._last = [steps[root - len(input_shapes)] for root in roots]
@@ -95,13 +93,11 @@ class Template(Op):
         self._rules = tuple(vars(s.op)["_backward"] for s in steps if s.context is not None)
         self._plans: dict[tuple[tuple[bool, ...], tuple[bool, ...]], _Plan] = {}
         self._all = self._plan((True,) * len(roots), (True,) * len(input_shapes)).saving_steps
-        self._title, self._strict = title, strict
+        self._compile = compile
 
     @functools.cached_property
     def _compiled(self) -> Callable[..., list[Tensor | None]]:
-        compiled = CompiledFunction(_sweep_in_replay, self._strict, disable=False)
-        compiled._title = f"the backward pass of {self._title}"
-        return compiled
+        return self._compile(_sweep_in_replay)
 
     def attach(
         self,

@@ -152,8 +152,7 @@ class _Histories:
             numbers[node] = len(numbers)
         roots = [numbers[root] for root, _ in group]
         shapes = [shape_of(edge) for edge in inputs]
-        request = self.recorder.request
-        template = Template(shapes, steps, roots, request.title, request.fullgraph)
+        template = Template(shapes, steps, roots, self.recorder.request.compile_backward)
         lists = [name for _, name in group], [self.visible[e] for e in inputs], *sources.finish()
         arguments = ", ".join(f"({''.join(f'{item}, ' for item in items)})" for items in lists)
         return f"{self.constant(template.attach)}({arguments})"

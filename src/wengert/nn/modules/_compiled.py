@@ -6,8 +6,7 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
-from wengert._compiler.api import compile
-from wengert._compiler.function import CompiledFunction
+from wengert._compiler.api import CompiledFunction, compile
 from wengert.nn.modules.module import Module
 
 
