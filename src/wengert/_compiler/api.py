@@ -29,10 +29,10 @@ R = TypeVar("R")
 MAX_RECORDINGS = 32
 REPLAYS_PER_RECORDING = 100
 MAX_KEPT_BYTES = 1 << 30
-# Each refusal is remembered with the state that led to it. After this many, nothing is recorded.
+# Each fallback is remembered with the state that led to it. After this many, nothing is recorded.
 MAX_FALLBACKS = 4
 # With so many recordings that hold for one value only and never saw it again, no more are made.
-MAX_UNUSED_FIXED = 8
+MAX_UNUSED_SPECIALIZED = 8
 # A run that ends at a branch is lost time. Once calls run eagerly, such recordings are dropped.
 MAX_WASTED_RUNS = 32
 # How many values of an argument make it a run-time input. An int more often picks what to do.
@@ -223,8 +223,11 @@ class CompiledFunction(Generic[P, R]):
         from wengert._compiler.capture.recorder import Request
         from wengert._compiler.record import attempt
 
-        unused = sum(each.is_fixed and not each.was_replayed for each in self._kept)
-        changing, may_specialize = self._changing_numbers(args, kwargs), unused < MAX_UNUSED_FIXED
+        unused = sum(each.is_specialized and not each.was_replayed for each in self._kept)
+        changing, may_specialize = (
+            self._changing_numbers(args, kwargs),
+            unused < MAX_UNUSED_SPECIALIZED,
+        )
         backward = functools.partial(_compile_backward, self._title, self._fullgraph)
         request = Request(
             self._function, self._title, backward, self._checks, changing, may_specialize

@@ -19,7 +19,7 @@ class GuardFailure:
 Replay = Callable[[tuple[Any, ...], dict[str, Any]], Any]
 
 
-class Source:
+class PythonSource:
     """Values enter as named constants, so no text of the user's is ever compiled."""
 
     def __init__(self) -> None:

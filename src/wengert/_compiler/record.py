@@ -37,7 +37,7 @@ def attempt(request: Request, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
         wants_symbols = request.changing or recorder.has_read_numbers
         if not (is_pure and wants_symbols) or recorder.tracer.asks_types:
             return _conclude(recorder, result, is_pure)
-        recorder.rewind.restore()
+        recorder.rollback.restore()
     with Recorder(request, symbolic=True) as recorder:
         try:
             result = recorder.run(args, kwargs)
@@ -48,7 +48,7 @@ def attempt(request: Request, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
                 concluded = _conclude(recorder, result, True)
                 if concluded.fallback in (None, recorder.specialization):
                     return concluded._replace(result=unwrapped(result))
-        recorder.rewind.restore()
+        recorder.rollback.restore()
     with Recorder(request) as recorder:
         result = recorder.run(args, kwargs)
         return _conclude(recorder, result, recorder.safely(_is_pure, recorder))

@@ -12,10 +12,11 @@ from numpy import ndarray
 from wengert._core.forward_mode import output_tangent, set_tangent, tangents_at
 from wengert._core.levels import Level, current, deepest_level
 from wengert._core.node import Edge, Node, new_node, select_saved
-from wengert._core.observers import SymNumber, kernel_failed
+from wengert._core.observers import kernel_failed
 from wengert._core.saved_tensors import pack_saved
 from wengert._core.source_location import site_from, user_files
 from wengert._core.state import process, quiet, thread, tick
+from wengert._core.sym_number import SymNumber
 from wengert._core.tensor import Tensor, alias, wrap
 from wengert._core.views import make_view
 

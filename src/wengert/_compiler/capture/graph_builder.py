@@ -25,7 +25,6 @@ from wengert._compiler.capture.lowering import (
 )
 from wengert._compiler.errors import Unsupported
 from wengert._compiler.ir import Value
-from wengert._core.observers import SymNumber
 from wengert._core.op import Op
 from wengert._core.raw_memory import typed_view
 from wengert._core.shapes import (
@@ -38,6 +37,7 @@ from wengert._core.shapes import (
     row_major_strides,
 )
 from wengert._core.state import quiet, tick
+from wengert._core.sym_number import SymNumber
 from wengert._core.tensor import Tensor, wrap
 from wengert._support.pytree import tree_map
 
@@ -101,7 +101,7 @@ def specialized(tree: Any) -> Any:
     return tree_map(lambda leaf: leaf.specialize() if isinstance(leaf, SymNumber) else leaf, tree)
 
 
-class Trace:
+class GraphBuilder:
     def __init__(self) -> None:
         self.graph = ir.Graph()
         self.inputs: list[Block] = []
@@ -255,9 +255,9 @@ class Trace:
                 f"it runs more than {MAX_OPS:,} operations", "Compile the body of its loop instead"
             )
 
-    def computed_simply(self, name: str, args: Sequence[Any], out: Tensor) -> bool:
+    def computed_simply(self, op: Op, args: Sequence[Any], out: Tensor) -> bool:
         """`computed` for the usual pointwise op on floats. False where it does nothing."""
-        array = out._data
+        name, array = op.name, out._data
         if name not in _ON_FLOATS or array.dtype not in _FLOATS:
             return False
         if type(array) is not np.ndarray:

@@ -37,6 +37,12 @@ def filled(number: Any, shape: Shape, dtype: np.dtype[Any]) -> Value:
     return expanded(constant(quiet().run(np.array, number, dtype)), shape)
 
 
+def concatenated(parts: Sequence[Value]) -> Value:
+    """Flat values of one dtype, end to end."""
+    size = sum(part.shape[0] for part in parts)
+    return Value("concatenate", tuple(parts), (0,), (size,), parts[0].dtype)
+
+
 def native_value(
     name: str, operands: list[Any], params: Sequence[Any], shape: Shape, dtype: np.dtype[Any]
 ) -> Value | None:

@@ -12,15 +12,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from wengert._compiler import flush_denormal, ir
-from wengert._compiler.capture.graph_builder import Block, Trace
+from wengert._compiler.capture.graph_builder import Block, GraphBuilder
 from wengert._compiler.capture.lowering import view
-from wengert._compiler.capture.rollback import Rewind
+from wengert._compiler.capture.rollback import Rollback
 from wengert._compiler.capture.sym_numbers import DTYPES, Numbers, SymScalar
 from wengert._compiler.errors import FallbackReason, Unsupported
 from wengert._compiler.guards import allowlist
 from wengert._compiler.guards.builder import Guards
-from wengert._compiler.guards.line_tracer import Tracer
-from wengert._compiler.python_source import Source
+from wengert._compiler.guards.line_tracer import LineTracer
+from wengert._compiler.python_source import PythonSource
 from wengert._core import dtypes
 from wengert._core.node import Node
 from wengert._core.op import Op
@@ -70,14 +70,14 @@ class Recorder:
 
     def __init__(self, request: Request, symbolic: bool = False) -> None:
         self.request = request
-        self.source = Source()
-        self.trace = Trace()
+        self.source = PythonSource()
+        self.builder = GraphBuilder()
         self.guards = Guards(self.source, self._reached, _site)
-        self.tracer = Tracer(self.guards, self.safely)
+        self.tracer = LineTracer(self.guards, self.safely)
         self.outside: dict[int, Outside] = {}
-        self.rewind = Rewind()
-        self.numbers = Numbers(self.trace, self._specialize_number)
-        self.trace.is_symbolic = symbolic
+        self.rollback = Rollback()
+        self.numbers = Numbers(self.builder, self._specialize_number)
+        self.builder.is_symbolic = symbolic
         self.has_read_numbers = False  # that stand-ins could have been given for
         self.specialization: FallbackReason | None = None  # why it holds for certain values only
         self._arguments: dict[int, tuple[SymScalar, str]] = {}
@@ -105,7 +105,7 @@ class Recorder:
         modes = _modes()
         args, kwargs = self.safely(self._guard_entry, args, kwargs) or (args, kwargs)
         outer_trace, self._on_call = sys.gettrace(), self.tracer.on_call
-        with watching(detour=self.trace.is_symbolic):
+        with watching(detour=self.builder.is_symbolic):
             try:
                 if self.fallback is None:
                     thread.recorder = self
@@ -129,7 +129,7 @@ class Recorder:
         function = self.request.function
         code = getattr(inspect.unwrap(function), "__code__", None)
         names = () if code is None else code.co_varnames[: code.co_argcount]
-        live = self.request.changing if self.trace.is_symbolic else frozenset()
+        live = self.request.changing if self.builder.is_symbolic else frozenset()
         found = self.guards.reach_arguments(args, kwargs, names[inspect.ismethod(function) :], live)
         self.guards.reach(self.source.constant(function), function, self.request.title)
 
@@ -161,8 +161,8 @@ class Recorder:
     def _symbolic_argument(self, value: Any, variable: str, path: str) -> SymScalar:
         array, constant = np.array(value, DTYPES[type(value)]), self.source.constant
         expression = f"{constant(np.array)}({variable}, {constant(array.dtype)})"
-        block = self.trace.add_input(array, self.source.fetch(expression, path))
-        number = self.numbers.new(value, self.trace.contents(block), f"`{path}`")
+        block = self.builder.add_input(array, self.source.fetch(expression, path))
+        number = self.numbers.new(value, self.builder.contents(block), f"`{path}`")
         self._arguments[id(number)] = number, variable
         return number
 
@@ -171,7 +171,7 @@ class Recorder:
         if id(number) in self._arguments:
             self.guards.guard_atom(self._arguments[id(number)][1], value, origin.strip("`"))
         else:
-            self.trace.require_same(number._term, np.array(value))
+            self.builder.require_same(number._term, np.array(value))
         self._note_specialization(
             f"it needs {origin} as a plain number, for Python or as an option of an op",
             "Compute that with a tensor, or outside the compiled function",
@@ -199,17 +199,17 @@ class Recorder:
                 thread.recorder = None
                 sys.settrace(None)
             self.numbers.close()
-            self.trace.forget()
+            self.builder.forget()
 
     def _reached(self, tensor: Tensor, variable: str, path: str) -> None:
         if tensor._level is not None:
             self.source.fail_if(f"{variable}._level is None", path)
             raise Unsupported(f"`{path}` has been part of a transform", "Pass a clone() of it")
         tensor._sync()
-        if self.trace.knows(tensor._memory()):  # each input is told by an array of its own
+        if self.builder.knows(tensor._memory()):  # each input is told by an array of its own
             tensor._data = tensor._data.view()
-        block = self.trace.add_input(tensor._data, self.source.variable())
-        self.rewind.note_tensor(tensor)
+        block = self.builder.add_input(tensor._data, self.source.variable())
+        self.rollback.note_tensor(tensor)
         version, node, tracked = tensor._versioned(), tensor._node, tensor._requires_grad
         self._has_histories |= node is not None
         self.outside[id(tensor)] = Outside(
@@ -237,8 +237,8 @@ class Recorder:
                 "a shape depends on a tensor's values (a bool mask as index, or nonzero)",
                 "Select with `where`, which keeps the shape",
             )
-        if not self.trace.computed_simply(op.name, args, out):
-            self.safely(self.trace.computed, op, args, params, out)
+        if not self.builder.computed_simply(op, args, out):
+            self.safely(self.builder.computed, op, args, params, out)
 
     def unfollowed(self, action: Callable[..., Any], *args: Any) -> Any:
         if sys.gettrace() is not self._on_call:
@@ -251,16 +251,16 @@ class Recorder:
                 sys.settrace(self._on_call)
 
     def will_write(self, tensor: Tensor) -> None:
-        place = self.safely(self.trace.place_of, tensor)
+        place = self.safely(self.builder.place_of, tensor)
         self._writes.append((tick(), 0 if place is None else place.block.born))
         # Memory that the step does not know could be anybody's.
         if place is None or place.block.source is not None or place.block.original is not None:
-            self.rewind.note_values(tensor._memory() if place is None else place.block.array)
+            self.rollback.note_values(tensor._memory() if place is None else place.block.array)
 
     def wrote(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> None:
         if thread.grad_depth != NO_GRAD:
             self._note_history(args)
-        self.safely(self.trace.wrote, op, args, params)
+        self.safely(self.builder.wrote, op, args, params)
 
     def wrote_older_memory(self, since: int) -> bool:
         recent = itertools.takewhile(lambda write: write[0] > since, reversed(self._writes))
@@ -276,10 +276,10 @@ class Recorder:
                 self._extends_history = True
 
     def created(self, tensor: Tensor, borrowed: bool) -> None:
-        self.safely(self.trace.add_constant, tensor._memory(), borrowed)
+        self.safely(self.builder.add_constant, tensor._memory(), borrowed)
 
     def will_draw(self, generator: Generator) -> None:
-        self._next_draw = self.rewind.note_generator(generator)
+        self._next_draw = self.rollback.note_generator(generator)
         if generator is not default_generator and not self.is_outside(generator):
             self.refuse("it makes a random generator", "Make the generator outside")
 
@@ -288,10 +288,10 @@ class Recorder:
         key = self._next_draw + repr((id(generator), array.shape, array.dtype)).encode()
         block, values = self._drawn.get(key, (None, b""))
         if block is not None and values == array.tobytes():  # `checkpoint` runs a part again
-            self.trace.add_twin(array, block)
+            self.builder.add_twin(array, block)
             return
         self.draws.append((self.source.variable(), draw))
-        self._drawn[key] = self.trace.add_input(array, self.draws[-1][0]), array.tobytes()
+        self._drawn[key] = self.builder.add_input(array, self.draws[-1][0]), array.tobytes()
 
     def reads(self, tensor: Tensor, values: Any, how: str, follow: bool) -> Any:
         found = self.safely(self._read_numbers, tensor, values, how, follow)
@@ -302,22 +302,22 @@ class Recorder:
         cure = "Keep the value a tensor, and read it outside the compiled function"
         if array.size > MAX_NUMBERS_READ:
             raise Unsupported(f"{reason}, and there are more than {MAX_NUMBERS_READ}", cure)
-        whole = self.trace.read(tensor)
+        whole = self.builder.read(tensor)
         follow = follow and array.dtype in ir.NATIVE_DTYPES and array.dtype.kind != "b"
         self.has_read_numbers |= follow
-        if follow and self.trace.is_symbolic:
+        if follow and self.builder.is_symbolic:
             places, origin = itertools.count(), f"the result of {how}"
             return tree_map(
                 lambda each: self.numbers.new(each, view(whole, (), (), next(places)), origin),
                 values,
             )
-        self.trace.require_same(whole, array)
+        self.builder.require_same(whole, array)
         if array.size > 1 or array.dtype.kind != "b":
             self._note_specialization(reason, "Use item()" if how == "float()" else cure)
         return values
 
     def branched(self, condition: Tensor, outcome: bool) -> None:
-        self.safely(self.trace.require, condition, outcome)
+        self.safely(self.builder.require, condition, outcome)
 
     def reads_grad(self, tensor: Tensor) -> None:
         found = self.outside.get(id(tensor))
@@ -352,7 +352,7 @@ class Recorder:
         return self.guards.variable_of(owner) is not None
 
     def always_alias(self, a: Tensor, b: Tensor) -> bool:
-        first, second = (self.safely(self.trace.place_of, each) for each in (a, b))
+        first, second = (self.safely(self.builder.place_of, each) for each in (a, b))
         return self.fallback is not None or first.block is second.block
 
     def live_option(self, table: dict[str, Any], key: str) -> Any:
@@ -361,7 +361,7 @@ class Recorder:
             return table[key]
         array, constant = np.array(table[key], np.float64), self.source.constant
         expression = f"{constant(np.array)}({variable}[{constant(key)}], {constant(array.dtype)})"
-        self.trace.add_input(array, self.source.assign(expression))
+        self.builder.add_input(array, self.source.assign(expression))
         return wrap(array).unbind() if array.ndim else wrap(array)
 
 

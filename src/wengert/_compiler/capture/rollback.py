@@ -12,7 +12,7 @@ from wengert._core.tensor import Tensor
 _FIELDS = ("_data", "_grad", "_node", "_requires_grad", "_view", "_writes")
 
 
-class Rewind:
+class Rollback:
     def __init__(self) -> None:
         self.tensors: list[Tensor] = []
         self.generators: dict[Generator, bytes] = {}

@@ -16,12 +16,12 @@ from typing import Any
 import numpy as np
 
 from wengert._compiler import ir
-from wengert._compiler.capture.graph_builder import Trace, specialized
+from wengert._compiler.capture.graph_builder import GraphBuilder, specialized
 from wengert._compiler.capture.lowering import filled
 from wengert._compiler.guards import allowlist
 from wengert._compiler.ir import Value
-from wengert._core.observers import SymNumber
 from wengert._core.shapes import Array
+from wengert._core.sym_number import SymNumber
 from wengert._core.tensor import Tensor, wrap
 
 _BOOL, _FLOAT64, _INT64 = np.dtype(np.bool_), np.dtype(np.float64), np.dtype(np.int64)
@@ -39,12 +39,12 @@ def can_be_symbolic(value: object) -> bool:
 class Numbers:
     """The stand-ins of one recording. Once that is over, they act as their values."""
 
-    def __init__(self, trace: Trace, on_specialize: Callable[[SymScalar], None]) -> None:
-        self.trace: Trace | None = trace
+    def __init__(self, builder: GraphBuilder, on_specialize: Callable[[SymScalar], None]) -> None:
+        self.builder: GraphBuilder | None = builder
         self._on_specialize: Callable[[SymScalar], None] | None = on_specialize
 
     def close(self) -> None:
-        self.trace = self._on_specialize = None
+        self.builder = self._on_specialize = None
 
     def new(self, value: Any, term: Value, origin: str) -> SymScalar:
         kind = SymInt if type(value) is int else SymScalar
@@ -81,10 +81,10 @@ class Numbers:
         elif name in _COMPARISONS:
             return function(*specialized(operands))
         else:
-            assert self.trace is not None
+            assert self.builder is not None
             types = [*map(type, values)]
             in_python = functools.partial(_call_on_numbers, function, types, type(result))
-            term = self.trace.call(in_python, terms, (), DTYPES[type(result)], name)
+            term = self.builder.call(in_python, terms, (), DTYPES[type(result)], name)
         return self.new(result, term, live[0]._origin)
 
     def _guard_range(self, name: str, operands: tuple[Any, ...]) -> bool:
@@ -103,10 +103,10 @@ class Numbers:
         return True
 
     def _require(self, comparison: str, terms: list[Value], outcome: bool) -> None:
-        assert self.trace is not None
+        assert self.builder is not None
         dtype = np.result_type(*[term.dtype for term in terms])
         holds = Value(comparison, tuple(converted(t, dtype) for t in terms), (), (), _BOOL)
-        self.trace.require_value(holds, outcome)
+        self.builder.require_value(holds, outcome)
 
 
 def converted(term: Value, dtype: np.dtype[Any]) -> Value:
@@ -158,7 +158,7 @@ class SymScalar(SymNumber):
 
     @property
     def _is_symbolic(self) -> bool:
-        return self._numbers.trace is not None and not self._is_specialized
+        return self._numbers.builder is not None and not self._is_specialized
 
     def specialize(self) -> Any:
         self._numbers.specialize(self)
@@ -170,16 +170,16 @@ class SymScalar(SymNumber):
         )  # an int may set a shape
 
     def as_operand(self, dtype: np.dtype[Any]) -> Any:
-        trace, is_whole = self._numbers.trace, type(self._value) is int
+        builder, is_whole = self._numbers.builder, type(self._value) is int
         fits = dtype in ir.NATIVE_DTYPES and (dtype.kind == "f" or (is_whole and dtype == _INT64))
-        if trace is None or self._is_specialized or not fits:
+        if builder is None or self._is_specialized or not fits:
             value = self.specialize()
             return value if is_whole else float(value)
         with np.errstate(over="ignore"):
             array = np.array(self._value, dtype)
         # NumPy takes an int to float32 by way of float64.
         term = converted(self._term, _FLOAT64) if dtype.kind == "f" else self._term
-        trace.bind(array, converted(term, dtype))
+        builder.bind(array, converted(term, dtype))
         return wrap(array)
 
     def __bool__(self) -> bool:

@@ -19,7 +19,7 @@ import numpy as np
 from wengert._compiler.errors import Unsupported, opaque
 from wengert._compiler.guards import allowlist
 from wengert._compiler.guards.attributes import Attributes
-from wengert._compiler.python_source import Source
+from wengert._compiler.python_source import PythonSource
 from wengert._core.shapes import Array
 from wengert._core.source_location import LIBRARY_ROOT, Site
 from wengert._core.tensor import Tensor
@@ -40,7 +40,7 @@ class Watch(NamedTuple):
 class Guards:
     def __init__(
         self,
-        source: Source,
+        source: PythonSource,
         on_tensor: Callable[[Tensor, str, str], None],
         site: Callable[[], Site],
     ) -> None:

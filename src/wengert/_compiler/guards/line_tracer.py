@@ -27,7 +27,7 @@ _BACK_DOORS = frozenset({"__globals__", "__closure__", "__builtins__", "__subcla
 TraceFunction = Callable[[FrameType, str, Any], Any]
 
 
-class Tracer:
+class LineTracer:
     """`on_call` is for `sys.settrace`. It hands what goes wrong to `safely`, and never raises."""
 
     def __init__(self, guards: Guards, safely: Callable[..., Any]) -> None:

@@ -11,32 +11,32 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from wengert._compiler.capture.graph_builder import Block, specialized
-from wengert._compiler.capture.lowering import reshaped
+from wengert._compiler.capture.lowering import concatenated, reshaped
 from wengert._compiler.errors import Unsupported
 from wengert._compiler.guards import allowlist
 from wengert._compiler.ir import Value
 from wengert._compiler.replay.compiled_backward import Origin, Slot, Step, Template
 from wengert._core.node import Edge, Node, new_node, set_history
-from wengert._core.observers import SymNumber
 from wengert._core.op import Op
 from wengert._core.saved_tensors import Stored
 from wengert._core.shapes import Shape, element_strides, row_major_strides
 from wengert._core.source_location import Site
 from wengert._core.sweep import check_saved, shape_of
+from wengert._core.sym_number import SymNumber
 from wengert._core.tensor import Tensor
 from wengert._core.views import ViewGeometry
 from wengert._support.pytree import tree_map
 from wengert.autograd._custom.function_node import FunctionOp
 
 if TYPE_CHECKING:
-    from wengert._compiler.replay.writer import Writer
+    from wengert._compiler.replay.writer import ReplayWriter
 
 # Saved values with fewer elements share one array, for each array costs a replay its own wrapping.
 _PACKED_BELOW = 1024
 _INSIDE = "Call backward() inside the compiled function, or return a detach() of the result"
 
 
-def write_histories(writer: Writer, results: list[tuple[Tensor, str]]) -> list[str]:
+def write_histories(writer: ReplayWriter, results: list[tuple[Tensor, str]]) -> list[str]:
     """Statements for these results, which have nodes, and are held by these variables."""
     return _Histories(writer).write(results) if results else []
 
@@ -66,7 +66,7 @@ def _unsupported(what: str, node: Node) -> Unsupported:
 
 
 class _Histories:
-    def __init__(self, writer: Writer) -> None:
+    def __init__(self, writer: ReplayWriter) -> None:
         self.writer, self.recorder, self.constant = writer, writer.recorder, writer.constant
         self.started = self.recorder.started
         # The edges that the user can reach, each with its expression in a replay.
@@ -179,7 +179,7 @@ class _Histories:
         if isinstance(op, FunctionOp):
             context = {} if freed_by else self._context(op, node, slot)
         edges = tuple(map(numbers.get, node.edges))
-        params = specialized(node.params) if self.writer.trace.is_symbolic else node.params
+        params = specialized(node.params) if self.writer.builder.is_symbolic else node.params
         op = _without_context(op)
         return Step(op, edges, saved, params, node.shape, node.site, freed_by, context)
 
@@ -210,18 +210,18 @@ def _without_context(op: Op) -> Op:
 class _Sources:
     """The arrays that hold one template's saved values: inputs, results, and further outputs."""
 
-    def __init__(self, writer: Writer) -> None:
-        self.writer, self.trace = writer, writer.trace
+    def __init__(self, writer: ReplayWriter) -> None:
+        self.writer, self.builder = writer, writer.builder
         self.arrays: list[str] = []
         self.versions: list[str] = []
         self._places: dict[Block | Value, tuple[int, int]] = {}
         self._packs: dict[np.dtype[Any], tuple[int, list[Value], list[int]]] = {}
 
     def geometry_in(self, tensor: Tensor) -> tuple[int, ViewGeometry]:
-        block, offset, array = self.trace.place_of(tensor)
+        block, offset, array = self.builder.place_of(tensor)
         strides = element_strides(array)
         if array.dtype != block.array.dtype:
-            source, offset = self._kept(self.trace.read(tensor))
+            source, offset = self._kept(self.builder.read(tensor))
             strides = row_major_strides(array.shape)
         else:
             if block not in self._places:
@@ -233,7 +233,7 @@ class _Sources:
     def _place(self, block: Block) -> tuple[int, int]:
         holder = self.writer.holder_of(block)
         if holder is None:
-            return self._kept(self.trace.contents(block))
+            return self._kept(self.builder.contents(block))
         array, tensor = holder
         return self._add(array, f"{tensor}._versioned()"), 0
 
@@ -254,7 +254,6 @@ class _Sources:
         return source, ends[-2]
 
     def finish(self) -> tuple[list[str], list[str]]:
-        for dtype, (source, parts, ends) in self._packs.items():
-            pack = Value("concatenate", tuple(parts), (0,), (ends[-1],), dtype)
-            self.arrays[source] = self.writer.output(pack)
+        for source, parts, _ in self._packs.values():
+            self.arrays[source] = self.writer.output(concatenated(parts))
         return self.arrays, self.versions

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert._compiler.capture.rollback import Rewind
+from wengert._compiler.capture.rollback import Rollback
 from wengert._compiler.python_source import GuardFailure, Replay
 from wengert._core.rng import Generator
 from wengert._core.shapes import Array
@@ -18,15 +18,15 @@ from wengert._support.pytree import is_branch
 
 def before_replay(
     tensors: Sequence[Tensor], written: Sequence[Array], generators: Sequence[Generator]
-) -> Rewind:
-    rewind = Rewind()
+) -> Rollback:
+    rollback = Rollback()
     for tensor in tensors:
-        rewind.note_tensor(tensor)
+        rollback.note_tensor(tensor)
     for array in written:
-        rewind.note_values(array)
+        rollback.note_values(array)
     for generator in generators:
-        rewind.note_generator(generator)
-    return rewind
+        rollback.note_generator(generator)
+    return rollback
 
 
 def checked(replay: Replay, function: Callable[..., Any], name: str, paths: list[str]) -> Replay:
@@ -36,11 +36,11 @@ def checked(replay: Replay, function: Callable[..., Any], name: str, paths: list
         found = replay(args, kwargs)
         if type(found) is GuardFailure:
             return found
-        result, rewind = found
-        replayed = _observed(result, rewind, paths)
-        rewind.restore()
+        result, rollback = found
+        replayed = _observed(result, rollback, paths)
+        rollback.restore()
         result = function(*args, **kwargs)
-        eager = _observed(result, rewind, paths)
+        eager = _observed(result, rollback, paths)
         for place in replayed | eager:
             got, wanted = replayed.get(place), eager.get(place)
             if not _agree(got, wanted):
@@ -54,11 +54,11 @@ def checked(replay: Replay, function: Callable[..., Any], name: str, paths: list
     return run
 
 
-def _observed(result: Any, rewind: Rewind, paths: list[str]) -> dict[str, Any]:
+def _observed(result: Any, rollback: Rollback, paths: list[str]) -> dict[str, Any]:
     found = dict(_facts(result, "result"))
-    for tensor, path in zip(rewind.tensors, paths, strict=True):
+    for tensor, path in zip(rollback.tensors, paths, strict=True):
         found |= _facts(tensor, f"`{path}`")
-    found["the random state"] = [hash(each._snapshot()) for each in rewind.generators]
+    found["the random state"] = [hash(each._snapshot()) for each in rollback.generators]
     return found
 
 

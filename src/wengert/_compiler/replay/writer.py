@@ -46,15 +46,13 @@ class Recording:
     """A replay function. Its native code is built by the first call that passes the guards."""
 
     def __init__(self, recorder: Recorder, result: Any) -> None:
-        Writer(recorder).write(result)
-        self._graph: ir.Graph | None = recorder.trace.graph
+        ReplayWriter(recorder).write(result)
+        self._graph: ir.Graph | None = recorder.builder.graph
         self._draws = len(recorder.draws)
         self._executable: Executable | None = None
         self.failure: str | None = None  # why there is no native code
-        self.size = recorder.trace.size  # the bytes that it holds, roughly
-        self.is_fixed = (
-            recorder.specialization is not None
-        )  # to certain values of tensors or numbers
+        self.size = recorder.builder.size  # the bytes that it holds, roughly
+        self.is_specialized = recorder.specialization is not None
         self.was_replayed, self.wasted_runs = False, 0
         self._namespace = recorder.source.namespace
         self._namespace["run"] = self._build_and_run
@@ -93,9 +91,9 @@ class Recording:
         return executable.numpy_calls + self._draws, executable.kernels, times
 
 
-class Writer:
+class ReplayWriter:
     def __init__(self, recorder: Recorder) -> None:
-        self.recorder, self.trace, self.source = recorder, recorder.trace, recorder.source
+        self.recorder, self.builder, self.source = recorder, recorder.builder, recorder.source
         self.constant = self.source.constant
         self.after: list[str] = []  # statements that follow a successful run
         self.links: list[str] = []  # of views to their bases, once those have their histories
@@ -128,7 +126,7 @@ class Writer:
         """If the user can reach this memory: the variables of its array and of a tensor on it."""
         if block not in self._holders:
             return None
-        self.trace.contents(block)
+        self.builder.contents(block)
         return block.source or self._arrays[block], self._holders[block]
 
     def output(self, value: ir.Value) -> str:
@@ -179,10 +177,10 @@ class Writer:
         return name
 
     def _array(self, tensor: Tensor) -> str:
-        block, offset, array = self.trace.place_of(tensor)
+        block, offset, array = self.builder.place_of(tensor)
         if block.original is not None:
             raise Unsupported("it returns a tensor that shares a NumPy array", "Use tensor(array)")
-        memory = self.trace.contents(block)
+        memory = self.builder.contents(block)
         if block.source is not None:
             name, whole = block.source, array is block.array
         else:
@@ -210,7 +208,7 @@ class Writer:
         kind = "" if type(tensor) is Tensor else f", {self.constant(type(tensor))}"
         name = self._let(f"{self.constant(wrap)}({self._array(tensor)}{kind})")
         self.made[id(tensor)] = name
-        self._holders.setdefault(self.trace.place_of(tensor).block, name)
+        self._holders.setdefault(self.builder.place_of(tensor).block, name)
         if (base := tensor._base) is not None:
             self._link_view(name, tensor, base)
         elif tensor._writes is not None:
@@ -229,7 +227,7 @@ class Writer:
         return name
 
     def _link_view(self, name: str, view: Tensor, base: Tensor) -> None:
-        block, source = self.trace.place_of(view).block, base
+        block, source = self.builder.place_of(view).block, base
         for outside in self.recorder.outside.values():
             if outside.block is block and outside.tensor._base is base:
                 source = outside.tensor  # itself a view, of a base that the step never saw
@@ -283,9 +281,9 @@ class Writer:
     # The run
 
     def _check_arrays(self) -> None:
-        for block in self.trace.inputs:
+        for block in self.builder.inputs:
             if block.written:
-                self.trace.graph.writes[block.position or 0] = self.trace.contents(block)
+                self.builder.graph.writes[block.position or 0] = self.builder.contents(block)
                 if any(np.may_share_memory(block.array, a) for a in self.recorder.guards.arrays):
                     raise Unsupported(
                         "it writes to a tensor that shares a NumPy array that it uses"
@@ -313,26 +311,26 @@ class Writer:
     def _note_state(self, outside: list[Outside]) -> str:
         tensors = ", ".join(each.variable for each in outside)
         written = ", ".join(each.block.source or "" for each in outside if each.block.written)
-        generators = self.constant(list(self.recorder.rewind.generators))
+        generators = self.constant(list(self.recorder.rollback.generators))
         note = self.constant(verify.before_replay)
         return self.source.assign(f"{note}([{tensors}], [{written}], {generators})")
 
     def _run(self) -> None:
-        source, constant, graph = self.source, self.constant, self.trace.graph
-        rewind = []
-        for generator in self.recorder.rewind.generators:
+        source, constant, graph = self.source, self.constant, self.builder.graph
+        rollback = []
+        for generator in self.recorder.rollback.generators:
             state = source.assign(f"{constant(generator)}._snapshot()")
-            rewind.append(f"{constant(generator)}._restore({state})")
+            rollback.append(f"{constant(generator)}._restore({state})")
         source.body += [f"{name} = {constant(draw)}()" for name, draw in self.recorder.draws]
         for name, value in self.outputs.items():
             graph.outputs.append(value)
             source.body.append(
                 f"{name} = {constant(np.empty)}({value.shape}, {constant(value.dtype)})"
             )
-        names = [*[block.source for block in self.trace.inputs], *self.outputs]
+        names = [*[block.source for block in self.builder.inputs], *self.outputs]
         run = f"status = run(({''.join(f'{name}, ' for name in names)}))"
-        if rewind:
-            undo = [f"        {line}" for line in rewind]
+        if rollback:
+            undo = [f"        {line}" for line in rollback]
             source.body += [
                 "status = -1",
                 "try:",

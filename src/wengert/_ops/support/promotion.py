@@ -9,9 +9,9 @@ import numpy as np
 
 from wengert._core import dtypes
 from wengert._core.dispatch import apply, binary_entry, unary_entry
-from wengert._core.observers import SymNumber
 from wengert._core.op import Op
 from wengert._core.shapes import broadcast
+from wengert._core.sym_number import SymNumber
 from wengert._core.tensor import Tensor, from_python
 from wengert._prims.shape.copies import cast
 

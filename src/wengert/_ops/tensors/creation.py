@@ -12,9 +12,9 @@ import numpy as np
 from wengert._core import dtypes, memory_formats
 from wengert._core.devices import check_device
 from wengert._core.dispatch import apply
-from wengert._core.observers import SymNumber
 from wengert._core.shapes import Array, Shape, Sizes, as_ints, as_shape
 from wengert._core.state import quiet
+from wengert._core.sym_number import SymNumber
 from wengert._core.tensor import Tensor, from_python
 from wengert._ops.shape.cat import stack
 from wengert._ops.support.promotion import Number, Scalar, converted, number, scalar

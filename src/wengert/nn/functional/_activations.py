@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 from wengert._core import dtypes
 from wengert._core.dispatch import apply
-from wengert._core.observers import as_float
 from wengert._core.op import Op
+from wengert._core.sym_number import as_float
 from wengert._core.tensor import Tensor
 from wengert._ops import empty_like, where, zeros_like
 from wengert._ops.support.inplace import in_place_form
