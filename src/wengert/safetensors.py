@@ -11,7 +11,7 @@ import safetensors
 import safetensors.numpy
 
 from wengert._core.devices import check_device
-from wengert._core.observers import cannot_replay
+from wengert._core.recorder import cannot_replay
 from wengert._core.tensor import Tensor, wrap
 from wengert._support.atomic_write import replacing
 from wengert.serialization._storage import widen_bfloat16

@@ -272,4 +272,4 @@ def test_detection_can_be_switched_and_belongs_to_its_thread():
         assert "nan values" in message_of((leaf(0.0).sqrt() * 0).backward)
     assert seen == [False]
     assert not wengert.is_anomaly_enabled()
-    assert wengert._core.state.process.watchers == 0
+    assert not wengert._core.state.process.modes

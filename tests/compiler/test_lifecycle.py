@@ -16,7 +16,6 @@ from wengert._compiler.backend.passes import simplify
 from wengert._compiler.capture import graph_builder
 from wengert._compiler.guards import bytecode
 from wengert._core.source_location import LIBRARY_ROOT
-from wengert._core.state import process
 
 from compiler.scenarios import data, network, run_compiled, training_step
 
@@ -196,10 +195,7 @@ def test_threads_train_their_own_models_through_one_function():
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # in finalizers
-def test_an_interrupt_at_any_call_leaves_it_usable(monkeypatch):
-    for count in ("watchers", "detours"):  # one that is left over only slows eager ops
-        monkeypatch.setattr(process, count, 0)
-
+def test_an_interrupt_at_any_call_leaves_it_usable():
     def step(x):
         return (x.fmod(9) * x.sum().item()).sum() * 2
 

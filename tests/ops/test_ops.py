@@ -2,17 +2,15 @@
 
 import importlib
 import pkgutil
-from unittest import mock
 
 import numpy as np
 import pytest
 
 import wengert
 from wengert import _prims
-from wengert._core import state
-from wengert._core.node import edge_of
+from wengert._core import dispatch
+from wengert._core.observers import Observer
 from wengert._core.op import Op
-from wengert._core.sweep import Sweep
 from wengert._prims.pointwise import math as math_prims
 from wengert.autograd import forward_ad
 
@@ -78,6 +76,25 @@ def test_rules_agree_on_arrays_and_on_tensors(row):
             _, tracked = value_and_gradient(wengert, function, arrays, create_graph=True)
             assert [array(each).dtype for each in bare] == [dtype] * len(arrays)
             assert_same(bare, tracked, tolerance, tolerance)
+
+
+@each_row()
+def test_the_fast_paths_make_no_difference(row, monkeypatch):
+    function = row.function(wengert)
+
+    def outcome(arrays):
+        values, gradients = value_and_gradient(wengert, function, arrays)
+        facts = [(y.stride(), y._base is None, y.grad_fn and y.grad_fn.name()) for y in values]
+        return values + gradients, facts
+
+    for arrays in [*row.samples(dtype=np.float32), *row.samples(), *row.edge_samples()]:
+        fast, fast_facts = outcome(arrays)
+        with Observer(), monkeypatch.context() as patch:
+            patch.setattr(dispatch, "_result", None)  # every fast path ends there
+            slow, slow_facts = outcome(arrays)
+        tolerance = 4 * np.finfo(arrays[0].dtype).eps
+        assert_same(slow, fast, tolerance, tolerance)
+        assert slow_facts == fast_facts
 
 
 @each_row(lambda row: ".view(" not in row.text)
@@ -172,25 +189,28 @@ def test_values_and_gradients_match_pytorch(row, dtype):
 
 def primitives():
     names = [each.name for each in pkgutil.walk_packages(_prims.__path__, f"{_prims.__name__}.")]
-    names.remove("wengert._prims.random")  # random, so test_random.py checks them instead
+    names.remove("wengert._prims.random")  # test_random.py checks these instead
     members = [member for name in names for member in vars(importlib.import_module(name)).values()]
-    return {member.name for member in members if isinstance(member, Op)}
+    return {member.primitive for member in members if isinstance(member, Op)}
 
 
-def test_every_primitive_has_a_row(monkeypatch):
-    recorder = mock.Mock(unfollowed=lambda action, *args: action(*args))
-    monkeypatch.setattr(state.thread, "recorder", recorder)
-    with state.watching():
+class OpCollector(Observer):
+    def __init__(self):
+        self.ops = set()
+
+    def finished(self, op, args, params, out):
+        self.ops.add(op.primitive)
+
+    def will_sweep(self, nodes):
+        self.ops.update(node.op.primitive for node in nodes)
+
+
+def test_every_primitive_has_a_row():
+    with OpCollector() as collector:
         for row in ROWS:
             for arrays in row.samples():
-                inputs = leaves(wengert, arrays)
-                outputs = outputs_of(row.function(wengert), *inputs)
-                tracked = [y for y in outputs if y.requires_grad]
-                for node in Sweep([edge_of(y) for y in tracked], None).nodes:
-                    recorder.computed(node.op)
-                pull_back(wengert, tracked, weights_like(wengert, tracked, 1), inputs)
-    calls = recorder.computed.call_args_list + recorder.wrote.call_args_list
-    assert {call.args[0].name for call in calls} == primitives()
+                value_and_gradient(wengert, row.function(wengert), arrays)
+    assert collector.ops == primitives()
 
 
 @pytest.mark.parametrize("check", [check_reverse, check_forward])

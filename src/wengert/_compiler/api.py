@@ -129,10 +129,8 @@ class CompiledFunction(Generic[P, R]):
         self._replays = self._recordings = self._eager_calls = self._credited = 0
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        if process.watchers and (
-            thread.recorder or thread.witness or thread.levels or process.dual_level
-        ):
-            return self._call_in_transform(args, kwargs)  # type: ignore[no-any-return]
+        if process.modes and (thread.observers or thread.levels or process.dual_level):
+            return self._call_in_mode(args, kwargs)  # type: ignore[no-any-return]
         result = self._latest(args, kwargs)
         if type(result) is GuardFailure:
             return self._call_after(result, args, kwargs)  # type: ignore[no-any-return]
@@ -158,10 +156,10 @@ class CompiledFunction(Generic[P, R]):
         counts = self._replays, self._recordings, self._eager_calls, numpy_calls
         return Report(*counts, tuple(self._reasons.values()), tuple(self._causes), kernels, times)
 
-    def _call_in_transform(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _call_in_mode(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if thread.recorder is not None:
             return self._function(*args, **kwargs)
-        if thread.witness is not None:  # which wants to see every op
+        if thread.observers:  # which want to see every op
             return self._eagerly(args, kwargs, None)
         reason = "it is called inside a transform or a dual level"
         return self._eagerly(args, kwargs, _here(reason, "Compile the outer function instead"))
@@ -240,7 +238,7 @@ class CompiledFunction(Generic[P, R]):
         if fallback is not None and verdict is not None:
             self._verdicts.append((verdict, fallback))
             self._eager_calls += 1
-            self._complain(fallback)
+            self._warn(fallback)
             return result
         self._recordings += 1
         self._causes.append(cause.cause)
@@ -283,11 +281,11 @@ class CompiledFunction(Generic[P, R]):
         topic: str = "",
     ) -> Any:
         if why is not None and not self._is_off:
-            self._complain(why, topic)
+            self._warn(why, topic)
         self._eager_calls += 1
         return self._function(*args, **kwargs)
 
-    def _complain(self, fallback: FallbackReason, topic: str = "") -> None:
+    def _warn(self, fallback: FallbackReason, topic: str = "") -> None:
         if self._fullgraph:
             raise RuntimeError(f"{self._title} cannot be compiled with fullgraph=True: {fallback}")
         topic = topic or fallback.reason

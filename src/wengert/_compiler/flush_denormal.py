@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 
-from wengert._core.observers import cannot_replay
+from wengert._core.recorder import cannot_replay
 
 # False in a thread that flushes, whichever library made it do so.
 (SMALLEST,) = struct.unpack(">d", (1).to_bytes(8))

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any, NamedTuple
 
-from wengert._compiler.capture.recorder import Recorder, Request
+from wengert._compiler.capture.recorder import Request, StepRecorder
 from wengert._compiler.capture.sym_numbers import unwrapped
 from wengert._compiler.errors import FallbackReason, Unsupported
 from wengert._compiler.gc_pause import no_collection
@@ -16,7 +17,7 @@ REFUSED = GuardFailure("a call like this one could not be replayed")
 
 
 class Attempt(NamedTuple):
-    """With neither a recording nor a refusal, the call set up state, such as an optimizer's."""
+    """With neither a recording nor a fallback, the call set up state, such as an optimizer's."""
 
     result: Any
     recording: Recording | None = None
@@ -26,35 +27,35 @@ class Attempt(NamedTuple):
 
 @no_collection()  # a collection could also run anybody's code in the middle of the step
 def attempt(request: Request, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Attempt:
-    """Stand-ins for numbers must never get out into the user's variables, files or libraries.
+    """Symbolic numbers must never get out into the user's variables, files or libraries.
 
     So the call first runs on plain numbers. Only if that changed nothing but tensors is it taken
-    back, and run again with stand-ins.
+    back, and run again on symbolic ones.
     """
-    with Recorder(request) as recorder:
+    with closing(StepRecorder(request)) as recorder:
         result = recorder.run(args, kwargs)
         is_pure = recorder.safely(_is_pure, recorder)
         wants_symbols = request.changing or recorder.has_read_numbers
         if not (is_pure and wants_symbols) or recorder.tracer.asks_types:
             return _conclude(recorder, result, is_pure)
         recorder.rollback.restore()
-    with Recorder(request, symbolic=True) as recorder:
+    with closing(StepRecorder(request, symbolic=True)) as recorder:
         try:
             result = recorder.run(args, kwargs)
         except Exception:
-            pass  # something took no stand-in for a number
+            pass  # something needed a plain number
         else:
             if recorder.safely(_is_pure, recorder):
                 concluded = _conclude(recorder, result, True)
                 if concluded.fallback in (None, recorder.specialization):
                     return concluded._replace(result=unwrapped(result))
         recorder.rollback.restore()
-    with Recorder(request) as recorder:
+    with closing(StepRecorder(request)) as recorder:
         result = recorder.run(args, kwargs)
         return _conclude(recorder, result, recorder.safely(_is_pure, recorder))
 
 
-def _is_pure(recorder: Recorder) -> bool:
+def _is_pure(recorder: StepRecorder) -> bool:
     """False if the call set up the library's state. Any other change to Python's is refused."""
     changed = [watch for watch in recorder.guards.watches if not watch.unchanged()]
     for watch in changed:
@@ -67,9 +68,9 @@ def _is_pure(recorder: Recorder) -> bool:
     return not changed
 
 
-def _conclude(recorder: Recorder, result: Any, is_pure: bool) -> Attempt:
+def _conclude(recorder: StepRecorder, result: Any, is_pure: bool) -> Attempt:
     if recorder.specialization is not None and not recorder.request.may_specialize:
-        recorder.refuse(*recorder.specialization)
+        recorder.fall_back(*recorder.specialization)
     make: Callable[..., Recording] = Recording
     recording = recorder.safely(make, recorder, result) if is_pure else None
     if recorder.fallback is None:

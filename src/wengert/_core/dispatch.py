@@ -12,10 +12,10 @@ from numpy import ndarray
 from wengert._core.forward_mode import output_tangent, set_tangent, tangents_at
 from wengert._core.levels import Level, current, deepest_level
 from wengert._core.node import Edge, Node, new_node, select_saved
-from wengert._core.observers import kernel_failed
+from wengert._core.recorder import kernel_failed
 from wengert._core.saved_tensors import pack_saved
 from wengert._core.source_location import site_from, user_files
-from wengert._core.state import process, quiet, thread, tick
+from wengert._core.state import process, quiet, takes_slow_path, thread, tick
 from wengert._core.sym_number import SymNumber
 from wengert._core.tensor import Tensor, alias, wrap
 from wengert._core.views import make_view
@@ -33,8 +33,8 @@ def apply(op: Op, args: tuple[Any, ...], params: tuple[Any, ...] = ()) -> Tensor
     """`args` are tensors, or Python numbers where the op takes them."""
     if len(args) == 1:
         return apply_to(op, args[0], params)
-    if process.detours:
-        return _apply_in_general(op, args, params)
+    if process.modes and takes_slow_path():
+        return _slow_path(op, args, params)
     arrays: list[Any] = []
     edges: list[Edge | None] = []
     needed, bit = 0, 1
@@ -44,7 +44,7 @@ def apply(op: Op, args: tuple[Any, ...], params: tuple[Any, ...] = ()) -> Tensor
             if arg._view is not None:
                 arg._view.sync(arg)
             if arg._level is not None:
-                return _apply_in_general(op, args, params)
+                return _slow_path(op, args, params)
             if arg._requires_grad:
                 edge = arg._node or arg
                 needed |= bit
@@ -64,12 +64,14 @@ def apply(op: Op, args: tuple[Any, ...], params: tuple[Any, ...] = ()) -> Tensor
 
 def apply_to(op: Op, x: Tensor, params: tuple[Any, ...]) -> Tensor:
     """`apply` for an op of one input, which views and reductions are."""
-    if process.detours or not isinstance(x, Tensor) or x._level is not None or op.detaches:
-        return _apply_in_general(op, (x,), params)
+    if process.modes and takes_slow_path():
+        return _slow_path(op, (x,), params)
+    if not isinstance(x, Tensor) or x._level is not None or op.detaches:
+        return _slow_path(op, (x,), params)
     if x._view is not None:
         x._view.sync(x)
         if x._level is not None:
-            return _apply_in_general(op, (x,), params)
+            return _slow_path(op, (x,), params)
     source = x._data
     if not op.is_view:
         try:
@@ -84,8 +86,9 @@ def apply_to(op: Op, x: Tensor, params: tuple[Any, ...]) -> Tensor:
     out = _result(op, data, (x,), params, (x._node or x,), x._requires_grad, 3)
     if op.always_view or op.shares_memory(source, data):
         make_view(out, x)
-    if process.watchers and thread.recorder is not None:
-        thread.recorder.computed(op, (x,), params, out)
+    if process.modes:
+        for observer in thread.observers:
+            observer.computed(op, (x,), params, out)
     return out
 
 
@@ -107,8 +110,9 @@ def _result(
     out._data = data
     out._view = out._writes = out._level = out._tangent = out._grad = out._node = None
     out._requires_grad = False
-    if process.watchers and thread.recorder is not None and not op.is_view:
-        thread.recorder.computed(op, args, params, out)
+    if process.modes and not op.is_view:
+        for observer in thread.observers:
+            observer.computed(op, args, params, out)
     if not needed or not op.differentiable or thread.grad_depth:
         return out
     node = Node()
@@ -123,7 +127,7 @@ def _result(
     node.params = params
     node.shape = data.shape
     node.time = tick()
-    node.observers = None
+    node.grad_hooks = None
     caller = _getframe(depth)
     code = node.code = caller.f_code
     if code.co_filename in user_files:
@@ -135,7 +139,7 @@ def _result(
     return out
 
 
-def _apply_in_general(op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> Tensor:
+def _slow_path(op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> Tensor:
     arrays, tracked = [], False
     for arg in args:
         if isinstance(arg, Tensor):
@@ -165,18 +169,16 @@ def _apply_in_general(op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) ->
             kernel_failed()
             raise
 
-    if process.watchers and thread.recorder is not None:
-        thread.recorder.computed(op, args, params, out)
-    if op.differentiable:
-        if tracked and not thread.grad_depth:
-            _record(op, args, params, out)
-        if process.watchers:
-            _carry_tangent(op, args, params, out)
-    if process.watchers:
-        if thread.witness is not None:
-            thread.witness.computed(op, args, out)
-        if thread.inferring and out._writes is None:
-            out._versioned().inference = True
+    for observer in thread.observers:
+        observer.computed(op, args, params, out)
+    if op.differentiable and tracked and not thread.grad_depth:
+        _add_node(op, args, params, out)
+    for observer in thread.observers:
+        observer.finished(op, args, params, out)
+    if op.differentiable and process.dual_level is not None:
+        _carry_tangent(op, args, params, out)
+    if thread.inferring and out._writes is None:
+        out._versioned().inference = True
     return out
 
 
@@ -211,7 +213,7 @@ def _apply_in_transform(op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) 
         make_view(out, args[0])
     if op.differentiable:
         if level.records_graph and thread.grad_depth <= level.depth:
-            _record(op, args, params, out)
+            _add_node(op, args, params, out)
         _carry_tangent(op, args, params, out)
     return out
 
@@ -231,7 +233,7 @@ def edges_at(args: tuple[Any, ...], level: Level | None) -> tuple[tuple[Edge | N
     return tuple(edges), needed
 
 
-def _record(op: Op, args: tuple[Any, ...], params: tuple[Any, ...], out: Tensor) -> None:
+def _add_node(op: Op, args: tuple[Any, ...], params: tuple[Any, ...], out: Tensor) -> None:
     edges, needed = edges_at(args, out._level)
     if needed:
         saved = select_saved(op, needed & op.saving_mask, args, out) if op.saves else ()
@@ -257,7 +259,7 @@ def unary_entry(op: Op, general: Callable[[Tensor], Tensor]) -> Callable[[Tensor
             a._view.sync(a)
         x = a._data
         dtype = x.dtype  # of a wrapper, this is no NumPy dtype
-        if process.detours or not (dtype is _FLOAT32 or dtype is _FLOAT64):
+        if not (dtype is _FLOAT32 or dtype is _FLOAT64) or (process.modes and takes_slow_path()):
             return general(a)
         return _result(op, quiet().run(kernel, x), (a,), (), (a._node or a,), a._requires_grad, 2)
 
@@ -269,7 +271,7 @@ def binary_entry(op: Op, general: Callable[[Any, Any], Any]) -> Callable[[Any, A
     kernel = op.kernel
 
     def entry(a: Any, b: Any) -> Any:
-        if process.detours:
+        if process.modes and takes_slow_path():
             return general(a, b)
         x: Any
         y: Any
@@ -309,7 +311,7 @@ def binary_entry(op: Op, general: Callable[[Any, Any], Any]) -> Callable[[Any, A
             try:
                 data = quiet().run(kernel, x, y)
             except ValueError:
-                pass  # the general path says what is wrong with the shapes
+                pass  # the slow path says what is wrong with the shapes
             else:
                 return _result(op, data, (a, b), (), (edge_a, edge_b), needed, 2)
         return general(a, b)

@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable, Generator
 from typing import Any, Self, TypeVar, cast, overload
 
-from wengert._core.state import NO_GRAD, add_watchers, process, thread
+from wengert._core.state import NO_GRAD, modes_changed, process, thread
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -143,11 +143,11 @@ class inference_mode:
             thread.grad_floor = NO_GRAD if self._mode else 0
         thread.inferring, thread.grad_depth = self._mode, thread.grad_floor
         process.packs_saved = True
-        add_watchers(1)
+        modes_changed()
 
     def __exit__(self, *exception: object) -> None:
         thread.inferring, thread.grad_depth, thread.grad_floor = self._previous.pop()
-        add_watchers(-1)
+        modes_changed()
 
     def __call__(self, function: Function) -> Function:
         return _decorate(functools.partial(inference_mode, self._mode), function)

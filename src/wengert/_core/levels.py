@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from wengert._core.state import NO_GRAD, thread, watching
+from wengert._core.state import NO_GRAD, modes_changed, thread
 from wengert._core.tensor import Tensor, wrap
 
 
@@ -37,12 +37,13 @@ class Level:
         thread.levels = (*thread.levels, self)
         if self.records_graph and thread.grad_depth == NO_GRAD:
             thread.grad_depth = thread.grad_floor = self.depth  # an outer `no_grad` stays outside
+        modes_changed()
         try:
-            with watching():
-                yield
+            yield
         finally:
             thread.levels, thread.grad_depth, thread.grad_floor = outer
             self.alive = False
+            modes_changed()
 
 
 class GraphLevel(Level):

@@ -22,17 +22,17 @@ if TYPE_CHECKING:
 Gradients = tuple[Tensor | None, ...]
 
 
-class Observers:
-    """Who wants to see a node's gradient."""
+class GradHooks:
+    """The hooks on a node's gradient, and the tensor that retains it as `.grad`."""
 
-    __slots__ = ("hooks", "keeper")
+    __slots__ = ("hooks", "retainer")
 
     def __init__(self) -> None:
         self.hooks: dict[int, Callable[[Tensor], Tensor | None]] = {}
-        self.keeper: weakref.ref[Tensor] | None = None
+        self.retainer: weakref.ref[Tensor] | None = None
 
-    def keeps(self, tensor: Tensor) -> bool:
-        return self.keeper is not None and self.keeper() is tensor
+    def retains(self, tensor: Tensor) -> bool:
+        return self.retainer is not None and self.retainer() is tensor
 
 
 class Node:
@@ -42,8 +42,8 @@ class Node:
         "code",
         "edges",
         "freed_by",
+        "grad_hooks",
         "instruction",
-        "observers",
         "op",
         "params",
         "saved",
@@ -63,7 +63,7 @@ class Node:
     # The parts of `site`. A tuple for each node would be a third more work for the collector.
     code: CodeType
     instruction: int
-    observers: Observers | None
+    grad_hooks: GradHooks | None
     # Once `saved` is gone: where and when the sweep began that freed it, or else what to say.
     freed_by: tuple[Site, int] | str
 
@@ -101,10 +101,10 @@ class Node:
         """Call `hook(grad_inputs, grad_outputs)` after the rules. It may replace the former."""
         return engine_ops.hook_node(self, hook, False)
 
-    def observed(self) -> Observers:
-        if self.observers is None:
-            self.observers = Observers()
-        return self.observers
+    def hooked(self) -> GradHooks:
+        if self.grad_hooks is None:
+            self.grad_hooks = GradHooks()
+        return self.grad_hooks
 
     def __repr__(self) -> str:
         return f"<{self.op.node_name} object at {id(self):#x}>"
@@ -181,7 +181,7 @@ def new_node(
     node.shape = shape
     node.time = tick()
     node.code, node.instruction = user_site(3)
-    node.observers = None
+    node.grad_hooks = None
     return node
 
 
@@ -198,7 +198,7 @@ def select_saved(op: Op, needed: int, args: tuple[Any, ...], out: Tensor) -> tup
 def set_history(tensor: Tensor, node: Node | None) -> None:
     """Replace a tensor's node. `retain_grad` follows the tensor; hooks stay with the old value."""
     old = tensor._node
-    if node is not None and old is not None and old.observers and old.observers.keeps(tensor):
-        node.observed().keeper, old.observers.keeper = old.observers.keeper, None
+    if node is not None and old is not None and old.grad_hooks and old.grad_hooks.retains(tensor):
+        node.hooked().retainer, old.grad_hooks.retainer = old.grad_hooks.retainer, None
     tensor._node = node
     tensor._requires_grad = node is not None

@@ -32,8 +32,33 @@ def unchanged(v: Value) -> Value:
     return v
 
 
-class Op:
-    """Each extra keyword declares an input, in order, with its reverse rule or None.
+class Traits:
+    """What a declaration may say of an op. Other layers go by these, and never by its name."""
+
+    # The result is a view of the first input (for some ops, only where its strides allow).
+    is_view = False
+    # The result shares memory and version with the first input, but not its history.
+    detaches = False
+    # The first input's rule overwrites the vector, so it runs last, on a buffer of the sweep's.
+    consumes_vector = False
+    # The result is the second input, whatever the first held.
+    overwrites = False
+    # The node stands for one output of the multi-output node behind it; its param says which.
+    is_output_node = False
+    # Python's operator for the op, such as "+".
+    symbol: str | None = None
+    # Each element of the result is one element of an input.
+    moves_elements = False
+    # The result has the input's values, perhaps broadcast or in another dtype.
+    is_identity = False
+    # The op is constant between its jumps, so its derivative is 0 wherever there is one.
+    is_step = False
+    # `mixes(*params)` gives the dims along which an element of the result reads other elements.
+    mixes: Callable[..., Shape] | None = None
+
+
+class Op(Traits):
+    """Each extra keyword sets a trait, or declares an input, in order, with its VJP rule or None.
 
     A rule takes the incoming vector and then whatever it names: inputs, `out`, params,
     `input_shape` or `position`. Only what a needed rule names is saved. The sweep sums a result
@@ -46,14 +71,6 @@ class Op:
     it can of these.
     """
 
-    # The result is a view of the first input (for some ops, only where its strides allow).
-    is_view = False
-    # The result shares memory and version with the first input, but not its history.
-    detaches = False
-    # The first input's rule overwrites the vector, so it runs last, on a buffer of the sweep's.
-    consumes_vector = False
-    # The node stands for one of several outputs of the node behind it; its param says which.
-    is_output_node = False
     # `vjp_all(node, v, wanted, on_tensors)` gives every input's gradient, or None, at once.
     vjp_all: Callable[..., Sequence[Value | None]] | None = None
     _declared: Op | None = None
@@ -69,8 +86,14 @@ class Op:
         jvp: Rule | None = None,
         batch: Rule | None = None,
         decompose: Rule | None = None,
-        **rules: Rule | None,
+        **keywords: Any,
     ) -> None:
+        rules: dict[str, Rule | None] = {}
+        for keyword, value in keywords.items():
+            if hasattr(Traits, keyword):
+                setattr(self, keyword, value)
+            else:
+                rules[keyword] = value
         self.name, self._declared = name, self
         self.kernel = kernel
         self.node_name = node_name or name.title().replace("_", "") + "Backward0"

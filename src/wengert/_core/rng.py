@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from wengert._core.devices import check_device
-from wengert._core.observers import cannot_replay
+from wengert._core.recorder import cannot_replay
 from wengert._core.shapes import Array, Shape
 
 if TYPE_CHECKING:

@@ -7,6 +7,7 @@ import os
 import re
 import sys
 from types import CodeType, FrameType
+from typing import Any
 
 LIBRARY_ROOT = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
@@ -41,6 +42,12 @@ def depth_of_user() -> int:
     while frame.f_code.co_filename.startswith(LIBRARY_ROOT) and frame.f_back is not None:
         frame, depth = frame.f_back, depth + 1
     return depth
+
+
+def named(function: Any, name: str) -> Any:
+    """Give a closure's frames a name of their own, for tracebacks, profiles and `explain`."""
+    function.__code__ = function.__code__.replace(co_name=name, co_qualname=name)
+    return function
 
 
 def line_of(site: Site) -> int:

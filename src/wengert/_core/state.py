@@ -6,8 +6,7 @@ import contextvars
 import itertools
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,9 +14,9 @@ import numpy as np
 if TYPE_CHECKING:
     from wengert._core.forward_mode import DualLevel
     from wengert._core.levels import Level
-    from wengert._core.observers import Recorder
+    from wengert._core.observers import Observer
+    from wengert._core.recorder import Recorder
     from wengert._core.saved_tensors import SavingHooks
-    from wengert._core.witness import Witness
 
 NO_GRAD = sys.maxsize
 
@@ -28,33 +27,35 @@ class ThreadState(threading.local):
     # What `grad_depth` is while gradients are on. `func.grad` under `no_grad` raises it.
     grad_floor = 0
     levels: tuple[Level, ...] = ()
-    recorder: Recorder | None = None
+    observers: tuple[Observer, ...] = ()  # the outermost first
+    recorder: Recorder | None = None  # the observer that is the compiler
     # Forward rules run on the dual tensors themselves, and must not differentiate again.
     tangents_muted = False
-    witness: Witness | None = None
     saving_hooks: SavingHooks | None = None
     inferring = False  # under `inference_mode`
     in_function = False  # in the `forward` of an `autograd.Function`
     after_backward: dict[Callable[[], None], None] | None = None  # while a `backward` runs
+    # `modes_changed` derives these two.
+    has_modes = False
+    slow_path = False
 
 
 class ProcessState:
-    __slots__ = ("detours", "dual_level", "last_write", "packs_saved", "watchers")
+    __slots__ = ("dual_level", "last_write", "modes", "packs_saved")
 
     def __init__(self) -> None:
-        # Transforms, recorders and the like at work in any thread. At 0, all fast paths are open.
-        self.watchers = 0
-        # Those of them that need the general path of an op. A plain recorder does not.
-        self.detours = 0
+        # The threads that have a mode on, and the dual level. It is quicker to test than `thread`,
+        # which therefore is not read while this is empty.
+        self.modes: set[int | DualLevel] = set()
         self.last_write = 0
         # Set for good by the first saved tensor hook or inference mode.
         self.packs_saved = False
+        # There is one for all threads, as in PyTorch.
         self.dual_level: DualLevel | None = None
 
 
 thread = ThreadState()
 process = ProcessState()
-_watchers_lock = threading.Lock()
 
 # Orders nodes and writes. The odd times are left for a write that belongs to the node before it.
 tick = itertools.count(2, 2).__next__
@@ -65,17 +66,25 @@ _quiet_context.run(np.seterr, all="ignore")
 quiet = _quiet_context.copy
 
 
-def add_watchers(count: int, detour: bool = True) -> None:
-    with _watchers_lock:
-        process.watchers += count
-        process.detours += count * detour
+def modes_changed() -> None:
+    """Call this after changing the thread's modes: its `levels`, `observers` or `inferring`."""
+    own = bool(thread.levels) or thread.inferring
+    thread.has_modes = own or bool(thread.observers)
+    thread.slow_path = own or any(observer.needs_slow_path for observer in thread.observers)
+    if thread.has_modes:
+        process.modes.add(threading.get_ident())
+    else:
+        process.modes.discard(threading.get_ident())
 
 
-@contextmanager
-def watching(detour: bool = True) -> Iterator[None]:
-    """Let a recorder hear of every operation, and with `detour` send all the general way."""
-    add_watchers(1, detour)
-    try:
-        yield
-    finally:
-        add_watchers(-1, detour)
+def has_modes() -> bool:
+    """Whether a transform, an observer, inference mode or a dual level must see each op.
+
+    Code that could compute on bare arrays, such as a sweep, then computes on tensors.
+    """
+    return thread.has_modes or process.dual_level is not None
+
+
+def takes_slow_path() -> bool:
+    """Whether ops must do more than run their kernel, make their node and report `computed`."""
+    return thread.slow_path or process.dual_level is not None

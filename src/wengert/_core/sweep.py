@@ -13,13 +13,12 @@ from wengert._core import graph_errors
 from wengert._core.engine_ops import SparseCotangent, engine_ops, pass_on
 from wengert._core.forward_mode import set_tangent
 from wengert._core.node import Edge, Node, new_node
-from wengert._core.observers import active_recorder
+from wengert._core.observers import Observer
 from wengert._core.saved_tensors import Stored
 from wengert._core.shapes import Shape
 from wengert._core.source_location import user_site
 from wengert._core.state import NO_GRAD, process, quiet, thread, tick
 from wengert._core.tensor import Tensor, alias, wrap
-from wengert._core.witness import Witness
 
 _by_time = operator.attrgetter("time")
 _ARRAY = np.ndarray
@@ -61,26 +60,31 @@ class Sweep:
         self.nodes = running[::-1]
 
     def run(
-        self, seeds: Sequence[Any], retain_graph: bool | None, create_graph: bool, on_tensors: bool
+        self,
+        seeds: Sequence[Any],
+        *,
+        retain_graph: bool | None = True,
+        create_graph: bool = False,
+        on_tensors: bool = False,
     ) -> dict[Any, Tensor]:
         """Gradients by edge, each in memory of its own unless a graph is created.
 
-        The seeds are Tensors if `on_tensors`, and otherwise bare values: the fast path.
+        The seeds are Tensors if `on_tensors`, and otherwise bare values: the fast path, which
+        observers do not see.
         """
         self.on_tensors, propagate = on_tensors, self._propagate
-        if on_tensors and (recorder := active_recorder()) is not None:
-            recorder.sweeps(self.nodes)
-            if not self._runs_users_code():
-                propagate = functools.partial(recorder.unfollowed, propagate)
+        observers = thread.observers if on_tensors else ()
+        if observers:
+            for observer in observers:
+                observer.will_sweep(self.nodes)
+            if thread.recorder is not None and not self._runs_users_code():
+                propagate = functools.partial(thread.recorder.untraced, propagate)
         retain = create_graph if retain_graph is None else retain_graph
         outer = thread.grad_depth
         thread.grad_depth = thread.grad_floor if create_graph else NO_GRAD
-        witness = thread.witness if on_tensors else None
-        if witness is not None:
-            witness.sweep_begins(list(self.roots))
         done = None
         try:
-            found = quiet().run(propagate, seeds, retain, witness)
+            found = quiet().run(propagate, seeds, retain, observers)
             for edge, value in found.items():
                 if on_tensors:
                     found[edge] = conjugated(value if create_graph else engine_ops.copy(value))
@@ -93,8 +97,8 @@ class Sweep:
             done = found
         finally:
             thread.grad_depth = outer
-            if witness is not None:
-                witness.sweep_ends(done)
+            if observers:
+                _tell_swept(observers, done)
         return found
 
     def _runs_users_code(self) -> bool:
@@ -103,14 +107,14 @@ class Sweep:
             return True
         for edge in self.needed:
             if isinstance(edge, Node):
-                if edge.observers is not None or edge.op.vjp_all is not None:
+                if edge.grad_hooks is not None or edge.op.vjp_all is not None:
                     return True
             elif edge._hooks:
                 return True
         return False
 
     def _propagate(
-        self, seeds: Sequence[Any], retain_graph: bool, witness: Witness | None
+        self, seeds: Sequence[Any], retain_graph: bool, observers: Sequence[Observer]
     ) -> dict[Any, Any]:
         pending, owned, needed, wanted = self.pending, self.owned, self.needed, self.wanted
         on_tensors, started = self.on_tensors, process.last_write
@@ -121,11 +125,11 @@ class Sweep:
 
         for node in self.nodes:
             v = pending.pop(node, None)
-            if v is None:  # all that reached it was relayed
+            if v is None:  # all that reached it stayed sparse, and went on
                 continue
-            if node.observers is not None:
-                v = self._observe(node, node.observers.hooks, v)
-                if node.observers.keeper is not None:
+            if node.grad_hooks is not None:
+                v = self._run_hooks(node, node.grad_hooks.hooks, v)
+                if node.grad_hooks.retainer is not None:
                     found[node] = v
                     self.retained.append(node)
             if wanted is not None and node in wanted:
@@ -136,7 +140,7 @@ class Sweep:
             if saved is None or (saved and process.last_write != started):
                 check_saved(node, self.nodes)  # a hook or another thread has been at work
             if op.irregular:
-                self._irregular_vjp(node, v, witness)
+                self._irregular_vjp(node, v, observers)
                 if saved and not retain_graph:
                     op.release(node, origin)
                 continue
@@ -165,8 +169,9 @@ class Sweep:
                 shape = edge._data.shape if is_leaf else edge.shape  # type: ignore[union-attr]
                 vjp = vjps[position]
                 part = v if vjp is pass_on else vjp(v, values, position, shape)
-                if witness is not None:
-                    witness.pulled(node, position, v, part)
+                if observers:
+                    for observer in observers:
+                        observer.vjp_computed(node, position, v, part)
                 if type(part) is SparseCotangent:
                     self._add_sparse(edge, part, shape)
                     continue
@@ -191,10 +196,11 @@ class Sweep:
 
         for edge, v in pending.items():  # leaves, and wanted nodes with nothing needed behind them
             if isinstance(edge, Tensor):
-                v = self._observe(edge, edge._hooks, v) if edge._hooks else v
-            elif edge.observers is not None:
-                v = self._observe(edge, edge.observers.hooks, v)
-                self.retained += [edge] * (edge.observers.keeper is not None)
+                v = self._run_hooks(edge, edge._hooks, v) if edge._hooks else v
+            elif edge.grad_hooks is not None:
+                v = self._run_hooks(edge, edge.grad_hooks.hooks, v)
+                if edge.grad_hooks.retainer is not None:
+                    self.retained.append(edge)
             found[edge] = v
         return found
 
@@ -209,7 +215,7 @@ class Sweep:
             self.owned.add(edge)
 
     def _add_sparse(self, edge: Any, sparse: SparseCotangent, shape: Shape) -> None:
-        stays_sparse = isinstance(edge, Node) and edge.op.is_view and edge.observers is None
+        stays_sparse = isinstance(edge, Node) and edge.op.is_view and edge.grad_hooks is None
         if stays_sparse and edge not in (self.wanted or ()):
             passed = edge.op.sparse_vjp(sparse, *edge.params)
             if passed is not None:
@@ -217,7 +223,7 @@ class Sweep:
                 return
         total = self.pending.get(edge)
         if total is None or (self.on_tensors and sparse.value._level is not None):
-            # The total may lack a batch axis that the piece has, so it cannot take it in place.
+            # The total may lack a batch axis of the new part, and then cannot take it in place.
             self._add(edge, sparse.add(engine_ops.zeros(sparse.value, shape), sparse.value))
         else:
             self.pending[edge] = sparse.add(self._own(edge, total), sparse.value)
@@ -228,7 +234,7 @@ class Sweep:
             return value
         return engine_ops.copy(value)
 
-    def _irregular_vjp(self, node: Node, v: Any, witness: Witness | None) -> None:
+    def _irregular_vjp(self, node: Node, v: Any, observers: Sequence[Observer]) -> None:
         op, edges = node.op, node.edges
         wanted = [edge in self.needed for edge in edges]
         parts = None if op.vjp_all is None else op.vjp_all(node, v, wanted, self.on_tensors)
@@ -243,13 +249,13 @@ class Sweep:
                 part = op.vjps[position](vector, values, position, shape)
             elif (part := parts[position]) is None:
                 continue
-            if witness is not None:
-                witness.pulled(node, position, v, part)
+            for observer in observers:
+                observer.vjp_computed(node, position, v, part)
             self._add(edge, part if part.shape == shape else engine_ops.sum_to_shape(part, shape))
             if parts is None and not position:
                 self.owned.add(edge)
 
-    def _observe(self, edge: Any, hooks: dict[int, Callable[[Tensor], Any]], v: Any) -> Any:
+    def _run_hooks(self, edge: Any, hooks: dict[int, Callable[[Tensor], Any]], v: Any) -> Any:
         self.owned.discard(edge)
         for hook in list(hooks.values()):
             seen = shown_gradient(v, self.on_tensors)
@@ -259,6 +265,15 @@ class Sweep:
             check_hook_result(replacement, seen)
             v = held_gradient(replacement, self.on_tensors)
         return v
+
+
+def _tell_swept(observers: Sequence[Observer], found: dict[Any, Any] | None) -> None:
+    """Each observer is told, even if another raises."""
+    try:
+        observers[0].swept(found)
+    finally:
+        if len(observers) > 1:
+            _tell_swept(observers[1:], found)
 
 
 def conjugated(value: Any) -> Any:

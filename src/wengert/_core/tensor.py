@@ -196,13 +196,14 @@ class Tensor(TensorMethods):
     def retains_grad(self) -> bool:
         """Whether `retain_grad()` was called on this non-leaf tensor."""
         node = self._node
-        return node is not None and node.observers is not None and node.observers.keeps(self)
+        return node is not None and node.grad_hooks is not None and node.grad_hooks.retains(self)
 
     @property
     def grad(self) -> Tensor | None:
         """The gradient that `backward` calls have added up, or None before the first."""
-        if process.watchers and thread.recorder is not None:
-            thread.recorder.reads_grad(self)
+        if process.modes:
+            for observer in thread.observers:
+                observer.will_read_grad(self)
         grad = self._grad
         if grad is None and self._node is not None and not self.retains_grad:
             warnings.warn(
@@ -216,8 +217,9 @@ class Tensor(TensorMethods):
     def grad(self, grad: Tensor | None) -> None:
         if grad is not None:
             self._check_grad(grad)
-        if process.watchers and thread.recorder is not None:
-            thread.recorder.sets_grad(self)
+        if process.modes:
+            for observer in thread.observers:
+                observer.will_set_grad(self)
         self._grad = grad
 
     @grad.deleter
@@ -260,12 +262,17 @@ def alias(tensor: Tensor) -> Tensor:
     return other
 
 
+def set_grad(tensor: Tensor, grad: Tensor | None) -> None:
+    """Unlike `tensor.grad = grad`, it checks nothing and tells no observer."""
+    tensor._grad = grad
+
+
 def from_python(array: Array, borrowed: bool = False) -> Tensor:
     """A tensor whose values come from outside the engine."""
     tensor = wrap(array)
-    if process.watchers:
-        if thread.recorder is not None:
-            thread.recorder.created(tensor, borrowed)
+    if process.modes:
+        for observer in thread.observers:
+            observer.created(tensor, borrowed)
         if thread.inferring:
             tensor._versioned().inference = True
     return tensor

@@ -10,7 +10,7 @@ from wengert._core.engine_ops import engine_ops
 from wengert._core.forward_mode import on_tangents, output_tangent, set_tangent, tangents_at
 from wengert._core.levels import Level, batch_levels, current, deepest_level, push_down
 from wengert._core.node import Edge, Node, edge_of, new_node, select_saved, set_history
-from wengert._core.observers import kernel_failed
+from wengert._core.recorder import kernel_failed
 from wengert._core.source_location import user_site
 from wengert._core.state import process, quiet, thread, tick
 from wengert._core.tensor import Tensor, wrap
@@ -93,9 +93,9 @@ def write(op: Op, args: tuple[Any, ...], params: tuple[Any, ...] = (), adopt: bo
     tangent = None if tangents is None else output_tangent(op, tangents, args, params, target)
 
     history: Edge | None = None
-    if records and op.name == "copy" and (adopt or base is not target):
+    if records and op.overwrites and (adopt or base is not target):
         history = edges[1]
-    if records and history is None and (base is target or op.name != "copy"):
+    if records and history is None and (base is target or not op.overwrites):
         saved = select_saved(op, needed & op.saving_mask, args, target)
         history = new_node(op, edges, saved, params, target._shape)
 
@@ -105,8 +105,9 @@ def write(op: Op, args: tuple[Any, ...], params: tuple[Any, ...] = (), adopt: bo
         write(op, tuple([level.unwrap(arg) for arg in args]), params, adopt)
 
     rewrite_history(target, base, records, history, tangent)
-    if level is None and thread.witness is not None:
-        thread.witness.computed(op, args, target)
+    if level is None and process.modes:
+        for observer in thread.observers:
+            observer.finished(op, args, params, target)
 
 
 def _write_memory(op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> None:
@@ -116,17 +117,18 @@ def _write_memory(op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> Non
         raise RuntimeError(
             "this tensor shares memory with a read-only NumPy array. Write to a clone() of it."
         )
-    recorder = thread.recorder if process.watchers else None
-    if recorder is not None:
-        recorder.will_write(target)
+    if process.modes:
+        for observer in thread.observers:
+            observer.will_write(target)
     others = [arg._data if isinstance(arg, Tensor) else arg for arg in args[1:]]
     try:
         quiet().run(op.write, memory, *others, *params)
     except Exception:
         kernel_failed()
         raise
-    if process.watchers and thread.recorder is not None:
-        thread.recorder.wrote(op, args, params)
+    if process.modes:
+        for observer in thread.observers:
+            observer.wrote(op, args, params)
 
     note_write(target)
     # As in PyTorch, the refusal comes after the write. No history can hold such a tensor.

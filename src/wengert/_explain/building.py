@@ -12,7 +12,6 @@ from wengert._explain.capture.calls import Constant
 from wengert._explain.capture.names import ModuleTree, Names
 from wengert._explain.capture.tape import Entry, Tape
 from wengert._explain.model import Edge, Node
-from wengert._explain.text.symbols import PLUMBING
 from wengert.nn import Parameter
 
 
@@ -40,7 +39,7 @@ class Outline:
         self._names = names
 
         wanted = {*inputs, *[entry for entry, _ in outputs]}
-        shown = self._shown(wanted) if grouped else self._all_but_plumbing(wanted)
+        shown = self._shown(wanted) if grouped else self._all_but_identities(wanted)
         first = dict.fromkeys(inputs)
         for entry in (*first, *[e for e in tape.entries if e in shown and e not in first]):
             self._add_node(entry)
@@ -69,12 +68,12 @@ class Outline:
                 needed.update(filter(None, entry.sources))
         return shown | {entry for entry in needed if entry.op is None}
 
-    def _all_but_plumbing(self, wanted: set[Entry]) -> set[Entry]:
+    def _all_but_identities(self, wanted: set[Entry]) -> set[Entry]:
         hidden: set[Entry | None] = set()
         for entry in self.tape.entries:
             if entry.op is not None and entry.op.is_output_node:
                 hidden.add(entry.sources[0])  # the node that a Function's outputs share
-            elif entry.op and entry.op.name in PLUMBING and not self._names.variable(entry):
+            elif entry.op and entry.op.is_identity and not self._names.variable(entry):
                 hidden.add(entry)
         return wanted | {entry for entry in self.tape.entries if entry not in hidden}
 

@@ -12,14 +12,14 @@ import numpy as np
 
 from wengert._core.grad_mode import enable_grad
 from wengert._core.levels import current
-from wengert._core.state import thread, watching
+from wengert._core.state import thread
 from wengert._core.sweep import Sweep
 from wengert._core.tensor import Tensor
-from wengert._explain.analysis.rules import apart, rebuilt_graph
+from wengert._explain.analysis.rules import isolated, rebuilt_graph
 from wengert._explain.arguments import Inputs, argument_names, named_outputs
 from wengert._explain.building import Outline
 from wengert._explain.capture.held import read_history
-from wengert._explain.capture.recorder import GraphRecorder
+from wengert._explain.capture.recorder import TapeRecorder
 from wengert._explain.capture.tape import FREED, OVERWRITTEN, Entry, plain
 from wengert._explain.graph import Graph
 from wengert._explain.model import Node, TooLarge
@@ -59,15 +59,17 @@ def record() -> AbstractContextManager[Graph]:
 
 @contextmanager
 def _recording(caller: FrameType) -> Iterator[Graph]:
-    graph, recorder = Graph("Recording"), GraphRecorder(caller)
+    graph, recorder = Graph("Recording"), TapeRecorder(caller)
     try:
-        with recorder.listening():
+        with recorder:
             yield graph
     finally:
-        outline = Outline(recorder.tape, recorder.names, [], [(e, None) for e in recorder.swept])
+        outline = Outline(
+            recorder.tape, recorder.names, [], [(e, None) for e in recorder.sweep_roots]
+        )
         ends = [node for node in outline.nodes if node.incoming and not node.outgoing]
-        graph._finish(outline, outline.outputs or ends, recorder.witness)
-        graph._was_swept = bool(recorder.swept)
+        graph._finish(outline, outline.outputs or ends, recorder)
+        graph._was_swept = bool(recorder.sweep_roots)
         if recorder.limit is not None:
             graph.notes.append(f"The recording stopped at its limit of {recorder.limit}.")
         if not graph.nodes:
@@ -88,7 +90,7 @@ def _explain_call(
 
     args = [prepared(name, given) for name, given in zip(names, args, strict=True)]
     kwargs = {name: prepared(name, given) for name, given in kwargs.items()}
-    recorder = GraphRecorder(caller)
+    recorder = TapeRecorder(caller)
     tape, starts, originals = recorder.tape, [], []
     for name, tensor, given in inputs.found:
         recorder.names.give(tensor, name)
@@ -96,7 +98,7 @@ def _explain_call(
             starts.append(tape.of_tensor(tensor))
             originals.append((given, starts[-1]))
 
-    with recorder.listening():
+    with recorder:
         result = fn(*args, **kwargs)
     if recorder.limit is not None:
         raise TooLarge(f"explain() keeps at most {recorder.limit}. Explain a smaller part.")
@@ -110,7 +112,7 @@ def _explain_call(
         )
 
     graph, outline = Graph(title), Outline(tape, recorder.names, starts, outputs)
-    graph._finish(outline, outline.outputs, recorder.witness)
+    graph._finish(outline, outline.outputs, recorder)
     graph._originals = [
         (given, outline.node_of[entry]) for given, entry in originals if isinstance(given, Tensor)
     ]
@@ -128,7 +130,7 @@ def _constant_outputs(graph: Graph) -> list[str]:
 
 
 def _explain_history(tensor: Tensor, caller: FrameType) -> Graph:
-    with apart():  # reading a saved value may run the code of a checkpoint again
+    with isolated():  # reading a saved value may run the code of a checkpoint again
         tape, names, output = read_history(tensor, caller)
     tape.close()
     _find_dtypes(tape.entries, output)
@@ -146,9 +148,9 @@ def _find_dtypes(entries: list[Entry], output: Entry) -> None:
         edges = rebuilt_graph(entries)
         shared = {entry.sources[0] for entry in entries if entry.op and entry.op.is_output_node}
         unknown = {edges[e]: e for e in entries if e.value is None and e not in shared}
-        with apart(), watching():
+        with isolated():
             seed = np.ones(output.shape, output.dtype)
-            found = Sweep([edges[output]], unknown.keys()).run([seed], True, False, False)
+            found = Sweep([edges[output]], unknown.keys()).run([seed])
         for edge, entry in unknown.items():
             entry.dtype = found[edge]._data.dtype if edge in found else entry.dtype
 

@@ -20,12 +20,13 @@ from wengert._explain.analysis.jacobian import Jacobian
 from wengert._explain.analysis.paths import Paths
 from wengert._explain.analysis.sweeps import Derivatives, fitted, seeds_for
 from wengert._explain.building import Outline
+from wengert._explain.capture.recorder import TapeRecorder
 from wengert._explain.capture.tape import plain
 from wengert._explain.model import Edge, Node
 from wengert._explain.text import printing, tables
 from wengert._support.atomic_write import replacing
-from wengert.autograd._diagnostics.nonfinite import Anomaly
-from wengert.autograd._diagnostics.observer import Witness
+from wengert.autograd._diagnostics.detached import CutFinder
+from wengert.autograd._diagnostics.nonfinite import Anomaly, AnomalyFinder
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -47,12 +48,17 @@ class Graph(printing.Printable):
         self.notes: list[str] = []
         self._finished: Outline | None = None
         self._outputs: list[Node] = []
-        self._witness: Witness | None = None  # `why_no_grad` asks it for as long as it lives
+        self._anomalies: AnomalyFinder | None = None
+        self._cuts: CutFinder | None = None  # `why_no_grad` asks it for as long as it lives
         self._was_swept = False
         self._originals: list[tuple[Tensor, Node]] = []  # arguments of which `fn` got a copy
 
-    def _finish(self, outline: Outline, outputs: Sequence[Node], witness: Witness | None) -> None:
-        self._finished, self._outputs, self._witness = outline, list(outputs), witness
+    def _finish(
+        self, outline: Outline, outputs: Sequence[Node], recorder: TapeRecorder | None
+    ) -> None:
+        self._finished, self._outputs = outline, list(outputs)
+        if recorder is not None:
+            self._anomalies, self._cuts = recorder.anomalies, recorder.cuts
         for output in outputs:
             output.is_output = True
 
@@ -170,20 +176,20 @@ class Graph(printing.Printable):
         return Jacobian(self, seed)
 
     @property
-    def _witnessed(self) -> Anomaly | None:
-        return None if self._witness is None else self._witness.anomaly
+    def _observed_anomaly(self) -> Anomaly | None:
+        return None if self._anomalies is None else self._anomalies.first()
 
     @functools.cached_property
     def anomaly(self) -> Anomaly | None:
         """None, or where NaN or inf first arose, in a value or a gradient. `.message` explains."""
         if not self.outputs or self._was_swept:
-            return self._witnessed
+            return self._observed_anomaly
         found: list[Any] = list(self._gradients._found.values())
         if any(each is None for each in found) or all(np.isfinite(each).all() for each in found):
-            return self._witnessed
+            return self._observed_anomaly
         has_nan = any(np.isnan(each).any() for each in found)
         outputs = [node._entry for node in self.outputs]
-        return first_anomaly(self._outline.tape.entries, outputs, self._witnessed, has_nan)
+        return first_anomaly(self._outline.tape.entries, outputs, self._observed_anomaly, has_nan)
 
     def to_dict(self) -> dict[str, Any]:
         """Values, edges, both sweeps, paths and the Jacobian, ready for `json.dumps`."""

@@ -22,11 +22,6 @@ from wengert._prims.families import Elementwise
 MOST_MATRIX_ENTRIES = 2**22
 MOST_SWEEPS = 2048
 _MOST_SHOWN_ENTRIES = 9
-# Each element of their result is one element of an input.
-_MOVES = symbols.PLUMBING | {
-    *("concatenate", "copy", "flip", "gather", "permute", "reshape"),
-    *("scatter", "strided", "subscript", "write_window"),
-}
 
 
 class Node:
@@ -193,7 +188,7 @@ class Edge:
 
     @property
     def _is_move(self) -> bool:
-        return not self.is_scalar and all(op.name in _MOVES for op in self._ops)
+        return not self.is_scalar and all(op.moves_elements or op.is_identity for op in self._ops)
 
     @property
     def _is_diagonal(self) -> bool:
@@ -201,7 +196,7 @@ class Edge:
         return (
             ends[0].shape == ends[1].shape
             and all(real_size(end) == math.prod(end.shape) for end in ends)
-            and all(isinstance(op, Elementwise) or op.name in symbols.PLUMBING for op in self._ops)
+            and all(isinstance(op, Elementwise) or op.is_identity for op in self._ops)
         )
 
     @functools.cached_property

@@ -12,7 +12,7 @@ from wengert._core.grad_mode import enable_grad
 from wengert._core.tensor import Tensor, wrap
 from wengert._explain.building import Outline
 from wengert._explain.capture.calls import Call, Source
-from wengert._explain.capture.recorder import GraphRecorder
+from wengert._explain.capture.recorder import TapeRecorder
 from wengert._explain.capture.tape import Entry
 from wengert._explain.graph import Graph
 
@@ -22,21 +22,21 @@ class Script:
 
     def __init__(self, title: str) -> None:
         self.graph = Graph(title)
-        self._recorder = GraphRecorder(sys._getframe(1))
+        self._recorder = TapeRecorder(sys._getframe(1))
         self._contexts = ExitStack()
         self._named: list[Entry] = []  # inputs and constants
         self._outputs: list[tuple[Entry, str | None]] = []
 
     def __enter__(self) -> Self:
         self._contexts.enter_context(enable_grad())
-        self._contexts.enter_context(self._recorder.listening())
+        self._contexts.enter_context(self._recorder)
         return self
 
     def __exit__(self, *exception: Any) -> None:
         self._contexts.__exit__(*exception)
         recorder = self._recorder
         outline = Outline(recorder.tape, recorder.names, self._named, self._outputs)
-        self.graph._finish(outline, outline.outputs, recorder.witness)
+        self.graph._finish(outline, outline.outputs, recorder)
 
     @property
     def source(self) -> Source | None:
@@ -74,5 +74,4 @@ class Script:
         self._outputs.append((self._entry(value), "out"))
 
     def _entry(self, tensor: Tensor) -> Entry:
-        self._recorder.settle()
         return self._recorder.tape.of_tensor(tensor)

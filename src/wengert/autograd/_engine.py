@@ -13,7 +13,7 @@ from wengert._core.levels import BatchLevel, current
 from wengert._core.node import Edge
 from wengert._core.op import Value
 from wengert._core.shapes import is_dense, same_strides
-from wengert._core.state import process, thread
+from wengert._core.state import has_modes, process, thread
 from wengert._core.sweep import Sweep
 from wengert._core.tensor import Tensor
 from wengert._ops.support.promotion import converted
@@ -146,7 +146,7 @@ def backward(
             "or wengert.func.vjp there."
         )
     outputs = _as_list(tensors, "tensors")
-    on_tensors = bool(create_graph or process.watchers)
+    on_tensors = bool(create_graph or (process.modes and has_modes()))
     roots, seeds = _edges(outputs, _OUTPUT_UNTRACKED), _seeds(outputs, grad_tensors, on_tensors)
     wanted = [] if inputs is None else _as_list(inputs, "inputs")
     sweep = Sweep(roots, set(_edges(wanted, _INPUT_UNTRACKED)) if wanted else None)
@@ -155,7 +155,10 @@ def backward(
     outer = thread.after_backward
     waiting = thread.after_backward = {} if outer is None else outer
     try:
-        _deliver(sweep.run(seeds, retain_graph, create_graph, on_tensors), create_graph)
+        found = sweep.run(
+            seeds, retain_graph=retain_graph, create_graph=create_graph, on_tensors=on_tensors
+        )
+        _deliver(found, create_graph)
     finally:
         thread.after_backward = outer
     for hook in waiting if outer is None else ():
@@ -168,7 +171,7 @@ def _deliver(found: dict[Any, Tensor], create_graph: bool) -> None:
             if isinstance(edge, Tensor):
                 receiver = edge if edge._requires_grad else None  # unless frozen since
             else:
-                receiver = edge.observers.keeper()
+                receiver = edge.grad_hooks.retainer()
             if receiver is not None:
                 _accumulate(receiver, gradient, create_graph)
                 if receiver._hooks:
@@ -209,8 +212,9 @@ def _run_hooks_after_accumulation(leaf: Tensor) -> None:
 
 
 def _accumulate(receiver: Tensor, gradient: Tensor, create_graph: bool) -> None:
-    so_far = receiver.grad if process.watchers and receiver._node is None else receiver._grad
-    if so_far is None and not (process.watchers or create_graph) and _fits(gradient, receiver):
+    in_mode = process.modes and has_modes()
+    so_far = receiver.grad if in_mode and receiver._node is None else receiver._grad
+    if so_far is None and not (in_mode or create_graph) and _fits(gradient, receiver):
         receiver._grad = gradient
         return
     gradient = converted(gradient, receiver.dtype)
@@ -284,7 +288,7 @@ def grad(
     if is_grads_batched:
         options = {"allow_unused": allow_unused, "materialize_grads": materialize_grads}
         return _batched_grad(ys, xs, grad_outputs, retain_graph, create_graph, options)
-    on_tensors = bool(create_graph or process.watchers)
+    on_tensors = bool(create_graph or (process.modes and has_modes()))
     roots, seeds = _edges(ys, _OUTPUT_UNTRACKED), _seeds(ys, grad_outputs, on_tensors)
     targets = _edges(xs, _INPUT_UNTRACKED)
     wanted = set(targets)
@@ -292,7 +296,9 @@ def grad(
     must_reach = not (allow_unused or materialize_grads)
     if must_reach and not sweep.needed >= wanted:
         raise _unused(targets, sweep.needed)
-    found = sweep.run(seeds, retain_graph, create_graph, on_tensors)
+    found = sweep.run(
+        seeds, retain_graph=retain_graph, create_graph=create_graph, on_tensors=on_tensors
+    )
     if must_reach and not found.keys() >= wanted:  # a Function gave None
         raise _unused(targets, found)
     if sweep.retained:

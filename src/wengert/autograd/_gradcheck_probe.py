@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert._core.observers import cannot_replay
+from wengert._core.recorder import cannot_replay
 from wengert._core.shapes import Array
 from wengert._core.tensor import Tensor, from_python
 from wengert.autograd import forward_ad

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from wengert._core.hooks import RemovableHandle
-from wengert._core.observers import active_recorder
+from wengert._core.state import thread
 from wengert._core.tensor import Tensor
 from wengert._ops.support.registry import method
 from wengert.autograd import _engine
@@ -38,11 +38,11 @@ def requires_grad_(self: Tensor, requires_grad: bool = True) -> Tensor:
     return self
 
 
-def _about_to_observe(tensor: Tensor, refusal: str) -> None:
+def _about_to_hook(tensor: Tensor, refusal: str) -> None:
     if not tensor.requires_grad:
         raise RuntimeError(f"{refusal}; no gradient will reach it")
-    if (recorder := active_recorder()) is not None:
-        recorder.observes(tensor)
+    for observer in thread.observers:
+        observer.will_hook(tensor)
 
 
 @method
@@ -50,17 +50,17 @@ def retain_grad(self: Tensor) -> None:
     """Have `backward` fill this tensor's `.grad`, although it is not a leaf."""
     if self.requires_grad and self._node is None:
         return
-    _about_to_observe(self, "can't retain_grad on Tensor that has requires_grad=False")
+    _about_to_hook(self, "can't retain_grad on Tensor that has requires_grad=False")
     assert self._node is not None
-    self._node.observed().keeper = weakref.ref(self)
+    self._node.hooked().retainer = weakref.ref(self)
 
 
 @method
 def register_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
     """Call `hook` with this tensor's gradient in each sweep. It may return a replacement."""
-    _about_to_observe(self, "cannot register a hook on a tensor that doesn't require gradient")
+    _about_to_hook(self, "cannot register a hook on a tensor that doesn't require gradient")
     if self._node is not None:
-        hooks = self._node.observed().hooks
+        hooks = self._node.hooked().hooks
     else:
         hooks = self._hooks = {} if self._hooks is None else self._hooks
     handle = RemovableHandle(hooks)

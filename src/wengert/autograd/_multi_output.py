@@ -36,17 +36,15 @@ class OutputCotangents:
         return OutputCotangents(parts)
 
 
-class _OutputOp(Op):
-    is_output_node = True
-
-
-_output_op = _OutputOp(
+_output_op = Op(
     "output",
     lambda x, number: x,
     params=("number",),
+    is_output_node=True,
+    is_identity=True,
     x=lambda v, number: OutputCotangents({number: v}),
 )
-engine_ops.alias_op = Op("alias", lambda x: x, x=lambda v: v)
+engine_ops.alias_op = Op("alias", lambda x: x, is_identity=True, x=lambda v: v)
 
 
 def new_output_node(multi_output: Node, number: int, shape: Shape) -> Node:

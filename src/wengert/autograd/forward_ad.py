@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from wengert._core.forward_mode import DualLevel, muted, set_tangent
 from wengert._core.levels import current
-from wengert._core.state import add_watchers, process
+from wengert._core.state import process
 from wengert._core.tensor import Tensor
 from wengert._ops.support.registry import require_tensor
 
@@ -36,7 +36,7 @@ def enter_dual_level() -> int:
             "Nested forward mode AD is not supported with dual_level(); wengert.func.jvp nests."
         )
     process.dual_level = DualLevel()
-    add_watchers(1)
+    process.modes.add(process.dual_level)
     return 0
 
 
@@ -49,9 +49,10 @@ def _open_level(number: int | None) -> DualLevel:
 
 def exit_dual_level(*, level: int | None = None) -> None:
     """Close the level, and drop every tangent."""
-    _open_level(level).close()
+    closed = _open_level(level)
+    closed.close()
     process.dual_level = None
-    add_watchers(-1)
+    process.modes.discard(closed)
 
 
 @contextmanager

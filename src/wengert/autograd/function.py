@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from wengert._core.grad_mode import is_grad_enabled, no_grad
-from wengert._core.observers import active_recorder
+from wengert._core.state import thread
 from wengert._core.tensor import Tensor
 from wengert.autograd._custom.apply import apply_function
 from wengert.autograd._custom.context import FunctionCtx
@@ -70,7 +70,7 @@ class Function:
     @classmethod
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
         """Run `forward` on the arguments, and give its results this Function's derivative."""
-        if (recorder := active_recorder()) is not None:
+        if (recorder := thread.recorder) is not None:
             recorder.calls_methods(cls, _METHODS)
         if cls._sets_up_context():
             bound = inspect.signature(cls.forward).bind(*args, **kwargs)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from wengert._core.grad_mode import no_grad
-from wengert._core.observers import cannot_replay
+from wengert._core.recorder import cannot_replay
 from wengert._core.shapes import Array
 from wengert._core.tensor import Tensor, from_python
 from wengert._ops.support.registry import require_tensor

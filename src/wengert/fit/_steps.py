@@ -13,7 +13,7 @@ from wengert._core.grad_mode import enable_grad
 from wengert._core.tensor import Tensor
 from wengert._ops import ones_like
 from wengert.fit._flatten import Layout
-from wengert.fit._sweeps import Planner, dense_jacobian, pull, sparse_jacobian
+from wengert.fit._sweeps import Planner, dense_jacobian, sparse_jacobian, vjp
 
 
 class Problem:
@@ -40,18 +40,18 @@ def values(problem: Problem, point: Tensor) -> Tensor:
 
 def value_and_gradient(problem: Problem, point: Tensor) -> tuple[Tensor, Tensor]:
     x, y = problem.record(point)
-    return y.detach(), pull(y, x, ones_like(y))
+    return y.detach(), vjp(y, x, ones_like(y))
 
 
 def hessian_product(problem: Problem, point: Tensor, direction: Tensor) -> Tensor:
     x, y = problem.record(point)
-    return pull(pull(y, x, ones_like(y), create_graph=True), x, direction)
+    return vjp(vjp(y, x, ones_like(y), create_graph=True), x, direction)
 
 
 def hessian(problem: Problem, point: Tensor, weights: Tensor) -> Tensor:
     """That of the weighted sum of the function's values."""
     x, y = problem.record(point)
-    gradient = pull(y, x, weights.to(y.dtype), create_graph=True)
+    gradient = vjp(y, x, weights.to(y.dtype), create_graph=True)
     return dense_jacobian(x, gradient).parts[0]
 
 
@@ -72,7 +72,7 @@ class _Quiet(CompiledFunction[..., Any]):
 
     reason: str | None = None
 
-    def _complain(self, fallback: FallbackReason, topic: str = "") -> None:
+    def _warn(self, fallback: FallbackReason, topic: str = "") -> None:
         self.reason = self.reason or str(fallback)
 
 

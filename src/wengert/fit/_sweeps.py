@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wengert._core.node import Node
-from wengert._core.observers import cannot_replay
+from wengert._core.recorder import cannot_replay
 from wengert._core.sweep import Sweep
 from wengert._core.tensor import Tensor, from_python
 from wengert._ops import arange, stack, zeros_like
@@ -58,7 +58,7 @@ def nodes_between(x: Tensor, y: Tensor) -> list[Node] | None:
     return sweep.nodes if x in sweep.needed else None
 
 
-def pull(y: Tensor, x: Tensor, seed: Tensor, create_graph: bool = False) -> Tensor:
+def vjp(y: Tensor, x: Tensor, seed: Tensor, create_graph: bool = False) -> Tensor:
     """`seed` times the Jacobian of `y` by `x`, which is zero if nothing joins them."""
     if not y.requires_grad:
         return zeros_like(x)
@@ -86,8 +86,8 @@ def _swept(
     if forward:
         # A pullback is linear in its seed, so sweeping its graph carries tangents from x to y.
         seed = zeros_like(y, requires_grad=True)
-        x, y = seed, pull(y, x, seed, create_graph=True)
-    return _each_colour(lambda colour: pull(y, x, (colours == colour).to(y.dtype)), count, nodes)
+        x, y = seed, vjp(y, x, seed, create_graph=True)
+    return _each_colour(lambda colour: vjp(y, x, (colours == colour).to(y.dtype)), count, nodes)
 
 
 def _modes(mode: str, nodes: list[Node]) -> tuple[bool, ...]:

@@ -47,7 +47,8 @@ def with_pullback(
         live = [(edge, seed) for edge, (_, seed) in pairs if edge is not None]
         sweep = Sweep([edge for edge, _ in live], set(leaves(inputs)))
         record = is_grad_enabled() if create_graph is None else create_graph
-        found = sweep.run([seed for _, seed in live], retain_graph, record, on_tensors=True)
+        given = [seed for _, seed in live]
+        found = sweep.run(given, retain_graph=retain_graph, create_graph=record, on_tensors=True)
         return tree_map(lambda x: found[x].clone() if x in found else zeros_like(x._data), inputs)
 
     return output, pullback, aux

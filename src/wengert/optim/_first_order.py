@@ -14,9 +14,8 @@ import numpy as np
 
 from wengert._core import dtypes
 from wengert._core.grad_mode import enable_grad, no_grad
-from wengert._core.observers import active_recorder
 from wengert._core.op import Value
-from wengert._core.state import process, quiet
+from wengert._core.state import has_modes, quiet, thread
 from wengert._core.tensor import Tensor
 from wengert._core.writes import note_writes
 from wengert._ops import full, view_as_real, zeros_like
@@ -82,13 +81,13 @@ class FirstOrder(Optimizer):
         if closure is not None:
             with enable_grad():
                 loss = closure()
-        if process.watchers:
+        if has_modes():
             self._declare("param_groups", "state")
             with no_grad():
-                if (recorder := active_recorder()) is None:
+                if (recorder := thread.recorder) is None:
                     self._step_on_tensors()
                 else:
-                    recorder.unfollowed(self._step_on_tensors)
+                    recorder.untraced(self._step_on_tensors)
         else:
             quiet().run(self._step_on_arrays)
         return loss
@@ -105,7 +104,7 @@ class FirstOrder(Optimizer):
             note_writes(written)
 
     def _step_on_tensors(self) -> None:
-        recorder = active_recorder()
+        recorder = thread.recorder
         for group in self.param_groups:
             options = dict(group)
             if recorder is not None:

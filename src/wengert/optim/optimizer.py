@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from wengert._core.hooks import RemovableHandle
-from wengert._core.observers import active_recorder
+from wengert._core.state import thread
 from wengert._core.tensor import Tensor
 from wengert.autograd._engine import clear_grad
 
@@ -48,13 +48,13 @@ class Optimizer:
 
     def _declare(self, *names: str) -> None:
         """Tell a compiled step which attributes the calling method is about to use."""
-        if (recorder := active_recorder()) is not None:
+        if (recorder := thread.recorder) is not None:
             for name in names:
                 recorder.depends_on(self, name, LIVE_OPTIONS if name == "param_groups" else None)
 
     def _refuse_replay(self, method_name: str) -> None:
-        if (recorder := active_recorder()) is not None and recorder.is_outside(self):
-            recorder.refuse(f"it calls the optimizer's {method_name}()", "Call that outside")
+        if (recorder := thread.recorder) is not None and recorder.is_outside(self):
+            recorder.fall_back(f"it calls the optimizer's {method_name}()", "Call that outside")
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         """Optimize `param_group["params"]` too, with the group's options over the defaults."""

@@ -8,7 +8,7 @@ import warnings
 from typing import IO, Any
 
 from wengert._core.devices import check_device
-from wengert._core.observers import cannot_replay
+from wengert._core.recorder import cannot_replay
 from wengert._support.atomic_write import replacing
 from wengert.serialization._allowed import (
     add_safe_globals,

@@ -10,7 +10,7 @@ from typing import Any
 
 from wengert import autograd
 from wengert._core.grad_mode import enable_grad, is_grad_enabled
-from wengert._core.observers import active_recorder, unrecorded
+from wengert._core.recorder import unrecorded
 from wengert._core.rng import default_generator
 from wengert._core.source_location import depth_of_user
 from wengert._core.state import thread, tick
@@ -79,7 +79,7 @@ class _Region:
 
     def pack(self, tensor: Tensor) -> _Ticket:
         self._specs.append((tensor._shape, tensor.dtype))
-        same = None if active_recorder() is None else alias(tensor)
+        same = None if thread.recorder is None else alias(tensor)
         self.tickets.append(_Ticket(len(self.tickets), same, tensor._version))
         return self.tickets[-1]
 
@@ -176,7 +176,7 @@ def checkpoint(
     started = tick()
     with _CheckedHooks(region.pack, region.unpack), first:
         result = function(*args, **kwargs)
-    if (recorder := active_recorder()) is not None:
+    if (recorder := thread.recorder) is not None:
         # The second run may differ from the first, or have effects.
         differs = context_fn or not preserve_rng_state or recorder.wrote_older_memory(started)
         for ticket in region.tickets:

@@ -7,7 +7,8 @@ import itertools
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from types import FrameType
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,12 +24,14 @@ from wengert._compiler.guards.line_tracer import LineTracer
 from wengert._compiler.python_source import PythonSource
 from wengert._core import dtypes
 from wengert._core.node import Node
+from wengert._core.observers import Observer
 from wengert._core.op import Op
 from wengert._core.rng import Generator, default_generator
 from wengert._core.shapes import Array
 from wengert._core.source_location import Site
-from wengert._core.state import NO_GRAD, process, thread, tick, watching
+from wengert._core.state import NO_GRAD, process, thread, tick
 from wengert._core.tensor import Tensor, Version, wrap
+from wengert._prims.indexing.gather_scatter import nonzero
 from wengert._support.pytree import tree_map
 
 MAX_NUMBERS_READ = 256
@@ -65,7 +68,7 @@ class Request(NamedTuple):
     )
 
 
-class Recorder:
+class StepRecorder(Observer):
     """One recording. After `run`, either `fallback` is set or the rest describes the step."""
 
     def __init__(self, request: Request, symbolic: bool = False) -> None:
@@ -77,8 +80,8 @@ class Recorder:
         self.outside: dict[int, Outside] = {}
         self.rollback = Rollback()
         self.numbers = Numbers(self.builder, self._specialize_number)
-        self.builder.is_symbolic = symbolic
-        self.has_read_numbers = False  # that stand-ins could have been given for
+        self.builder.is_symbolic = self.needs_slow_path = symbolic
+        self.has_read_numbers = False  # that could have been symbolic
         self.specialization: FallbackReason | None = None  # why it holds for certain values only
         self._arguments: dict[int, tuple[SymScalar, str]] = {}
         self._drawn: dict[bytes, tuple[Block, bytes]] = {}  # by the generator's state before
@@ -90,10 +93,15 @@ class Recorder:
         self._has_histories = self._extends_history = False
         self._on_call: Any = None
 
-    def __enter__(self) -> Self:
-        return self
+    def start(self) -> None:
+        super().start()
+        thread.recorder = self
 
-    def __exit__(self, *exception: object) -> None:
+    def stop(self) -> None:
+        super().stop()
+        thread.recorder = None
+
+    def close(self) -> None:
         self.numbers.close()
         # The parts refer to each other, and hold the user's objects and every array of the step.
         for part in (self.guards.attributes, self.guards, self):
@@ -105,20 +113,21 @@ class Recorder:
         modes = _modes()
         args, kwargs = self.safely(self._guard_entry, args, kwargs) or (args, kwargs)
         outer_trace, self._on_call = sys.gettrace(), self.tracer.on_call
-        with watching(detour=self.builder.is_symbolic):
-            try:
-                if self.fallback is None:
-                    thread.recorder = self
-                    sys.settrace(self._on_call)
-                result = self.request.function(*args, **kwargs)
-            finally:
-                followed = sys.gettrace() is self._on_call
-                sys.settrace(outer_trace)
-                thread.recorder = None
+        try:
+            if self.fallback is None:
+                self.start()
+                sys.settrace(self._on_call)
+            result = self.request.function(*args, **kwargs)
+        finally:
+            followed = sys.gettrace() is self._on_call
+            sys.settrace(outer_trace)
+            self.stop()
         if not followed:
-            self.refuse("a debugger or tracer took over", "Run it without one")
+            self.fall_back("a debugger or tracer took over", "Run it without one")
         if modes != _modes():
-            self.refuse("it leaves the grad mode or the default dtype changed", "Set that outside")
+            self.fall_back(
+                "it leaves the grad mode or the default dtype changed", "Set that outside"
+            )
         return result
 
     def _guard_entry(
@@ -189,14 +198,14 @@ class Recorder:
             try:
                 return action(*args)
             except Unsupported as unsupported:
-                self.refuse(unsupported.reason, unsupported.cure, unsupported.site)
+                self.fall_back(unsupported.reason, unsupported.cure, unsupported.site)
         return None
 
-    def refuse(self, reason: str, cure: str, site: Site | None = None) -> None:
+    def fall_back(self, reason: str, cure: str, site: Site | None = None) -> None:
         if self.fallback is None:
             self.fallback = FallbackReason(reason, cure, site or _site())
             if thread.recorder is self:
-                thread.recorder = None
+                self.stop()
                 sys.settrace(None)
             self.numbers.close()
             self.builder.forget()
@@ -224,31 +233,21 @@ class Recorder:
         if tracked and node is None:
             self.guards.later(f"{variable}._hooks", tensor._hooks, f"the hooks of {path}")
 
-    # What the engine reports
+    # What the engine reports to observers
 
     def computed(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...], out: Tensor) -> None:
         if _CAN_PAUSE_OFTEN and sys.gettrace() is self._on_call:
-            self.unfollowed(self.computed, op, args, params, out)
+            self.untraced(self.computed, op, args, params, out)
             return
         if self._has_histories and op.differentiable and thread.grad_depth != NO_GRAD:
             self._note_history(args)
-        if op.name == "nonzero":
+        if op.primitive is nonzero:
             self._note_specialization(
                 "a shape depends on a tensor's values (a bool mask as index, or nonzero)",
                 "Select with `where`, which keeps the shape",
             )
         if not self.builder.computed_simply(op, args, out):
             self.safely(self.builder.computed, op, args, params, out)
-
-    def unfollowed(self, action: Callable[..., Any], *args: Any) -> Any:
-        if sys.gettrace() is not self._on_call:
-            return action(*args)
-        sys.settrace(None)
-        try:
-            return action(*args)
-        finally:
-            if self.fallback is None:
-                sys.settrace(self._on_call)
 
     def will_write(self, tensor: Tensor) -> None:
         place = self.safely(self.builder.place_of, tensor)
@@ -262,11 +261,7 @@ class Recorder:
             self._note_history(args)
         self.safely(self.builder.wrote, op, args, params)
 
-    def wrote_older_memory(self, since: int) -> bool:
-        recent = itertools.takewhile(lambda write: write[0] > since, reversed(self._writes))
-        return any(born < since for _, born in recent)
-
-    def applied(self, name: str, args: tuple[Any, ...], outputs: list[Tensor]) -> None:
+    def function_applied(self, name: str, args: tuple[Any, ...], outputs: list[Tensor]) -> None:
         if thread.grad_depth != NO_GRAD:
             self._note_history(args)
 
@@ -281,7 +276,7 @@ class Recorder:
     def will_draw(self, generator: Generator) -> None:
         self._next_draw = self.rollback.note_generator(generator)
         if generator is not default_generator and not self.is_outside(generator):
-            self.refuse("it makes a random generator", "Make the generator outside")
+            self.fall_back("it makes a random generator", "Make the generator outside")
 
     def drew(self, tensor: Tensor, generator: Generator, draw: Callable[[], Array]) -> None:
         array = tensor._memory()
@@ -293,19 +288,60 @@ class Recorder:
         self.draws.append((self.source.variable(), draw))
         self._drawn[key] = self.builder.add_input(array, self.draws[-1][0]), array.tobytes()
 
-    def reads(self, tensor: Tensor, values: Any, how: str, follow: bool) -> Any:
-        found = self.safely(self._read_numbers, tensor, values, how, follow)
+    def will_read_grad(self, tensor: Tensor) -> None:
+        found = self.outside.get(id(tensor))
+        if found is not None and not found.grad_known:
+            found.grad_known = True
+            expression, path = f"{found.variable}._grad", f"{found.path}.grad"
+            self.safely(self.guards.reach, expression, tensor._grad, path)
+
+    def will_set_grad(self, tensor: Tensor) -> None:
+        found = self.outside.get(id(tensor))
+        if found is not None:
+            found.grad_known = found.grad_replaced = True
+
+    def will_hook(self, tensor: Tensor) -> None:
+        if id(tensor) in self.outside:
+            self.fall_back(
+                "it puts a hook or retain_grad() on an outside tensor", "Do that outside"
+            )
+
+    def will_sweep(self, nodes: list[Node]) -> None:
+        if self._extends_history or (nodes and nodes[-1].time < self.started):
+            self.fall_back(
+                "it differentiates through a tensor whose history began outside it",
+                "Compute that tensor inside the compiled function, or detach() it",
+            )
+
+    # What library code asks of `thread.recorder`
+
+    def untraced(self, action: Callable[..., Any], *args: Any) -> Any:
+        if sys.gettrace() is not self._on_call:
+            return action(*args)
+        sys.settrace(None)
+        try:
+            return action(*args)
+        finally:
+            if self.fallback is None:
+                sys.settrace(self._on_call)
+
+    def wrote_older_memory(self, since: int) -> bool:
+        recent = itertools.takewhile(lambda write: write[0] > since, reversed(self._writes))
+        return any(born < since for _, born in recent)
+
+    def reads(self, tensor: Tensor, values: Any, how: str, symbolic: bool) -> Any:
+        found = self.safely(self._read_numbers, tensor, values, how, symbolic)
         return values if found is None else found
 
-    def _read_numbers(self, tensor: Tensor, values: Any, how: str, follow: bool) -> Any:
+    def _read_numbers(self, tensor: Tensor, values: Any, how: str, symbolic: bool) -> Any:
         array, reason = tensor._memory(), f"it reads a tensor's values with {how}"
         cure = "Keep the value a tensor, and read it outside the compiled function"
         if array.size > MAX_NUMBERS_READ:
             raise Unsupported(f"{reason}, and there are more than {MAX_NUMBERS_READ}", cure)
         whole = self.builder.read(tensor)
-        follow = follow and array.dtype in ir.NATIVE_DTYPES and array.dtype.kind != "b"
-        self.has_read_numbers |= follow
-        if follow and self.builder.is_symbolic:
+        symbolic = symbolic and array.dtype in ir.NATIVE_DTYPES and array.dtype.kind != "b"
+        self.has_read_numbers |= symbolic
+        if symbolic and self.builder.is_symbolic:
             places, origin = itertools.count(), f"the result of {how}"
             return tree_map(
                 lambda each: self.numbers.new(each, view(whole, (), (), next(places)), origin),
@@ -319,28 +355,8 @@ class Recorder:
     def branched(self, condition: Tensor, outcome: bool) -> None:
         self.safely(self.builder.require, condition, outcome)
 
-    def reads_grad(self, tensor: Tensor) -> None:
-        found = self.outside.get(id(tensor))
-        if found is not None and not found.grad_known:
-            found.grad_known = True
-            expression, path = f"{found.variable}._grad", f"{found.path}.grad"
-            self.safely(self.guards.reach, expression, tensor._grad, path)
-
-    def sets_grad(self, tensor: Tensor) -> None:
-        found = self.outside.get(id(tensor))
-        if found is not None:
-            found.grad_known = found.grad_replaced = True
-
-    def observes(self, tensor: Tensor) -> None:
-        if id(tensor) in self.outside:
-            self.refuse("it puts a hook or retain_grad() on an outside tensor", "Do that outside")
-
-    def sweeps(self, nodes: list[Node]) -> None:
-        if self._extends_history or (nodes and nodes[-1].time < self.started):
-            self.refuse(
-                "it differentiates through a tensor whose history began outside it",
-                "Compute that tensor inside the compiled function, or detach() it",
-            )
+    def is_augmented_read(self, frame: FrameType) -> bool:
+        return (id(frame.f_code), frame.f_lasti) in self.tracer.augmented_reads
 
     def depends_on(self, owner: object, name: str, live_keys: frozenset[str] | None) -> None:
         self.safely(self.guards.declare, owner, name, live_keys)

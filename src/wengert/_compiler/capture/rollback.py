@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from wengert._core.observers import unrecorded
+from wengert._core.recorder import unrecorded
 from wengert._core.rng import Generator
 from wengert._core.shapes import Array
 from wengert._core.tensor import Tensor

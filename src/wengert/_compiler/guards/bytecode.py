@@ -1,5 +1,8 @@
 """The instructions of CPython 3.11 to 3.15, by how they can reach state outside their frame."""
 
+from collections.abc import Iterator, Sequence
+from dis import Instruction
+
 VARIABLE_OPS = frozenset(
     {f"{verb}_{scope}" for verb in ("LOAD", "STORE", "DELETE") for scope in ("GLOBAL", "NAME")}
     | {"LOAD_FROM_DICT_OR_GLOBALS"}
@@ -33,3 +36,13 @@ PLAIN_OPS = frozenset(_PLAIN.split()) | {
     for way in ("", "FORWARD_", "BACKWARD_")
     for test in ("TRUE", "FALSE", "NONE", "NOT_NONE")
 }
+
+
+def augmented_reads(instructions: Sequence[Instruction]) -> Iterator[int]:
+    """The offsets of the read in each `x[key] op= y`, which first copies x and the key."""
+    for position, instruction in enumerate(instructions[2:-1], 2):
+        if instruction.opname in ("BINARY_SUBSCR", "BINARY_OP"):
+            before = instructions[position - 2 : position]
+            if all((each.opname, each.arg) == ("COPY", 2) for each in before):
+                # A frame may stand at one of the instruction's inline caches.
+                yield from range(instruction.offset, instructions[position + 1].offset)

@@ -32,7 +32,8 @@ class LineTracer:
 
     def __init__(self, guards: Guards, safely: Callable[..., Any]) -> None:
         self.stores: dict[str, Site] = {}
-        self.asks_types = False  # then it could tell a stand-in from a number
+        self.asks_types = False  # then it could tell a symbolic number from a plain one
+        self.augmented_reads: set[tuple[int, int]] = set()  # the id of the code, and the offset
         self._guards, self._safely = guards, safely
         self._tracers: dict[int, TraceFunction | None] = {}
         self._nested: set[int] = set()
@@ -71,7 +72,9 @@ class LineTracer:
         code = frame.f_code
         self._nested.update(id(each) for each in code.co_consts if isinstance(each, CodeType))
         waiting: defaultdict[int | None, list[dis.Instruction]] = defaultdict(list)
-        for instruction in dis.get_instructions(code):
+        instructions = list(dis.get_instructions(code))
+        self.augmented_reads.update((id(code), at) for at in bytecode.augmented_reads(instructions))
+        for instruction in instructions:
             line = instruction.positions.lineno if instruction.positions else None
             waiting[code.co_firstlineno if line is None else line].append(instruction)
         self._guards.reach_cells(code, ("__defaults__", "__kwdefaults__"))

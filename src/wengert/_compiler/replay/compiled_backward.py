@@ -199,7 +199,7 @@ class Template(Op):
         roots = [nodes[r] for r, seed in zip(self._roots, seeds, strict=True) if seed is not None]
         sweep = Sweep(roots, {node for node, wish in zip(inputs, wanted, strict=True) if wish})
         given = [seed for seed in seeds if seed is not None]
-        found = sweep.run(given, True, thread.grad_depth != NO_GRAD, on_tensors=True)
+        found = sweep.run(given, create_graph=thread.grad_depth != NO_GRAD, on_tensors=True)
         return [found.get(node) for node in inputs]
 
     def _join(self, nodes: list[Node], multi_output: Node) -> None:

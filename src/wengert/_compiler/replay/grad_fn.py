@@ -172,7 +172,7 @@ class _Histories:
                 raise _unsupported("a value saved by a hook or in a transform", node)
             return Slot(*sources.geometry_in(value), numbers.get(history))
 
-        if node.observers or (op.vjp_all is not None and "vjp_all" in vars(op)):
+        if node.grad_hooks or (op.vjp_all is not None and "vjp_all" in vars(op)):
             raise _unsupported("a hook or retain_grad()", node)
         if freed_by is None:
             saved = tuple(map(slot, node.saved or ()))

@@ -9,7 +9,7 @@ import numpy as np
 
 from wengert._compiler import ir
 from wengert._compiler.capture.graph_builder import Block, retyping
-from wengert._compiler.capture.recorder import Outside, Recorder
+from wengert._compiler.capture.recorder import Outside, StepRecorder
 from wengert._compiler.capture.sym_numbers import SymScalar
 from wengert._compiler.errors import Unsupported
 from wengert._compiler.gc_pause import no_collection
@@ -45,7 +45,7 @@ _GUARD_FAILURES = {
 class Recording:
     """A replay function. Its native code is built by the first call that passes the guards."""
 
-    def __init__(self, recorder: Recorder, result: Any) -> None:
+    def __init__(self, recorder: StepRecorder, result: Any) -> None:
         ReplayWriter(recorder).write(result)
         self._graph: ir.Graph | None = recorder.builder.graph
         self._draws = len(recorder.draws)
@@ -92,7 +92,7 @@ class Recording:
 
 
 class ReplayWriter:
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: StepRecorder) -> None:
         self.recorder, self.builder, self.source = recorder, recorder.builder, recorder.source
         self.constant = self.source.constant
         self.after: list[str] = []  # statements that follow a successful run
@@ -200,7 +200,7 @@ class ReplayWriter:
     def _tensor(self, tensor: Tensor) -> str:
         tensor._sync()
         node = tensor._node
-        if tensor._level is not None or vars(tensor) or (node is not None and node.observers):
+        if tensor._level is not None or vars(tensor) or (node is not None and node.grad_hooks):
             raise Unsupported(
                 "it returns a tensor that has hooks or attributes, or is part of a transform",
                 "Return a detach() of it",

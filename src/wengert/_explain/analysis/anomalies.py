@@ -6,27 +6,24 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wengert._core.state import thread, watching
 from wengert._core.sweep import Sweep
 from wengert._core.tensor import wrap
-from wengert._explain.analysis.rules import apart, rebuilt_graph
+from wengert._explain.analysis.rules import isolated, rebuilt_graph
 from wengert._explain.capture.tape import Entry
-from wengert.autograd._diagnostics.nonfinite import Anomaly
-from wengert.autograd._diagnostics.observer import Witness
+from wengert.autograd._diagnostics.nonfinite import Anomaly, AnomalyFinder
 
 
 def first_anomaly(
     entries: Sequence[Entry], outputs: Sequence[Entry], in_values: Anomaly | None, has_nan: bool
 ) -> Anomaly | None:
-    """Sweep a copy of the graph before a witness. `has_nan` tells whether some gradient does."""
+    """Sweep a copy of the graph and observe that. `has_nan` tells whether some gradient does."""
     if in_values is not None and not has_nan:
         return in_values
     edges = rebuilt_graph(entries)
     seeds = [wrap(np.ones(output.shape, output.dtype)) for output in outputs]
-    with apart(), watching():
-        witness = thread.witness = Witness(strict=False, cuts=None)
-        Sweep([edges[output] for output in outputs], None).run(seeds, True, False, True)
-    found = witness.anomaly
+    with isolated(), AnomalyFinder(strict=False) as finder:
+        Sweep([edges[output] for output in outputs], None).run(seeds, on_tensors=True)
+    found = finder.first()
     if found is None or in_values is None:
         return found or in_values
     return found._replace(message=f"{found.message}\nIn the forward pass, {in_values.message}")

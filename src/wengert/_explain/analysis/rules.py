@@ -15,11 +15,11 @@ import numpy as np
 
 from wengert._core.forward_mode import output_tangent
 from wengert._core.node import Edge, Node, edge_of, new_node
+from wengert._core.observers import Observer
 from wengert._core.shapes import Array, Shape
-from wengert._core.state import thread, watching
+from wengert._core.state import modes_changed, thread
 from wengert._core.sweep import Sweep
-from wengert._core.tensor import Tensor, wrap
-from wengert._explain.capture.listener import Listener
+from wengert._core.tensor import Tensor, set_grad, wrap
 from wengert._explain.capture.tape import Entry
 from wengert._explain.text.numbers import real_pairs
 
@@ -40,35 +40,41 @@ class Operand(NamedTuple):
     slots: list[Slot]
 
 
-class GradKeeper(Listener):
+class GradRestorer(Observer):
     """Puts back each `.grad` that a `backward()` inside a Function's own `backward` changes."""
 
+    needs_slow_path = False
+
     def __init__(self) -> None:
-        self.found: dict[int, tuple[Tensor, Tensor | None]] = {}
+        self._grads: dict[Tensor, Tensor | None] = {}
 
-    def reads_grad(self, tensor: Tensor) -> None:
-        if id(tensor) not in self.found:
-            self.found[id(tensor)] = tensor, tensor._grad
-            tensor._grad = None
+    def will_read_grad(self, tensor: Tensor) -> None:
+        if tensor not in self._grads:
+            self._grads[tensor] = tensor._grad
+            set_grad(tensor, None)
 
-    sets_grad = reads_grad
+    will_set_grad = will_read_grad
+
+    def stop(self) -> None:
+        super().stop()
+        for tensor, gradient in self._grads.items():
+            set_grad(tensor, gradient)
 
 
 @contextmanager
-def apart(listener: GradKeeper | None = None) -> Iterator[None]:
-    """Compute unseen by whatever records around us, and whatever its grad mode."""
-    state = thread.recorder, thread.witness, thread.saving_hooks, thread.inferring
+def isolated() -> Iterator[None]:
+    """Compute unseen by the observers around us, and whatever their grad mode."""
+    state = thread.observers, thread.recorder, thread.saving_hooks, thread.inferring
     grad_mode = thread.grad_depth, thread.grad_floor
-    keeper = thread.recorder = listener or GradKeeper()
-    thread.witness = thread.saving_hooks = None
-    thread.inferring, thread.grad_depth, thread.grad_floor = False, 0, 0
+    thread.observers, thread.recorder, thread.saving_hooks, thread.inferring = (), None, None, False
+    thread.grad_depth = thread.grad_floor = 0
     try:
-        yield
+        with GradRestorer():
+            yield
     finally:
-        thread.recorder, thread.witness, thread.saving_hooks, thread.inferring = state
+        thread.observers, thread.recorder, thread.saving_hooks, thread.inferring = state
         thread.grad_depth, thread.grad_floor = grad_mode
-        for tensor, gradient in keeper.found.values():
-            tensor._grad = gradient
+        modes_changed()
 
 
 def real_shape(entry: Entry) -> Shape:
@@ -109,7 +115,7 @@ def matrix_of(
     return matrix
 
 
-def stand_in(entry: Entry) -> Tensor:
+def placeholder(entry: Entry) -> Tensor:
     """A leaf with the entry's shape and dtype, which is all that a sweep reads of one."""
     leaf = wrap(
         np.broadcast_to(entry.dtype.type(0), entry.shape) if entry.shape else entry.dtype.type(0)
@@ -146,7 +152,7 @@ class Recipe:
     @functools.cached_property
     def graph(self) -> tuple[Node, list[Tensor]]:
         """The step's last node, and a leaf for each operand."""
-        leaves = [stand_in(operand.entry) for operand in self.operands]
+        leaves = [placeholder(operand.entry) for operand in self.operands]
         fed = {
             slot: leaf
             for operand, leaf in zip(self.operands, leaves, strict=True)
@@ -170,10 +176,10 @@ class Recipe:
         sweep = Sweep([root], None if len(wanted) == len(leaves) else set(wanted))
         try:
             if self.is_custom:
-                with apart(), watching():
-                    found = sweep.run([np.array(vector)], True, False, False)
+                with isolated():
+                    found = sweep.run([np.array(vector)])
             else:
-                found = sweep.run([vector], True, False, False)
+                found = sweep.run([vector])
         except NotImplementedError:  # a Function with no `backward`
             return None
         return [
@@ -186,7 +192,7 @@ class Recipe:
             return None
         if self.is_custom:
             return self._jvp_by_rows(tangents)
-        with apart():
+        with isolated():
             if all(entry.complete for entry in self.entries):
                 return self._jvp_directly(tangents)
             return self._jvp_by_transposing(tangents)
@@ -212,10 +218,12 @@ class Recipe:
         root, leaves = self.graph
         seed = wrap(np.zeros(self.result.shape, self.result.dtype))
         seed._requires_grad = True
-        found = Sweep([root], {leaves[n] for n in given}).run([seed], True, True, True)
+        found = Sweep([root], {leaves[n] for n in given}).run(
+            [seed], create_graph=True, on_tensors=True
+        )
         edges = {n: edge_of(found[leaves[n]]) for n in given if leaves[n] in found}
         live = {n: edge for n, edge in edges.items() if edge is not None}
-        back = Sweep(list(live.values()), {seed}).run([given[n] for n in live], True, False, False)
+        back = Sweep(list(live.values()), {seed}).run([given[n] for n in live])
         return back.get(seed, seed)._memory()
 
     def _jvp_by_rows(self, given: dict[int, Array]) -> Array | None:
@@ -237,7 +245,7 @@ class Recipe:
 
 def rebuilt_graph(entries: Sequence[Entry]) -> dict[Entry, Edge]:
     """A private graph for a whole tape."""
-    edges: dict[Any, Any] = {entry: stand_in(entry) for entry in entries if entry.op is None}
+    edges: dict[Any, Any] = {entry: placeholder(entry) for entry in entries if entry.op is None}
     for entry in entries:
         if entry.op is not None:
             edges[entry] = rebuilt(entry, [edges.get(source) for source in entry.sources])

@@ -19,7 +19,6 @@ from wengert.nn import Module
 _CALLERS = tuple(
     os.path.join(LIBRARY_ROOT, *parts, "") for parts in (["nn", "modules"], ["_cli"], ["_explain"])
 )
-_OWN = os.path.join(LIBRARY_ROOT, "_explain", "capture", "")
 _SWEEP = Sweep.run.__code__
 
 
@@ -80,8 +79,6 @@ class Stack:
         return Call("", (frames[-1].f_code, frames[-1].f_lasti), self._modules[-1], in_sweep)
 
     def _walk(self, frame: FrameType | None) -> tuple[list[FrameType], FrameType | None, bool]:
-        while frame is not None and frame.f_code.co_filename.startswith(_OWN):
-            frame = frame.f_back
         frames: list[FrameType] = []
         called, in_sweep = None, False
         while frame is not None:
@@ -134,8 +131,6 @@ def signature_of(frame: FrameType) -> tuple[str, list[Any], dict[str, Any]]:
     """The name of the function that runs in `frame`, and its arguments but for the defaults."""
     code, values = frame.f_code, frame.f_locals
     name = "" if "<" in code.co_qualname else code.co_name
-    if "function" in code.co_freevars:  # one of the wrappers that publish an op
-        name = getattr(values["function"], "__name__", "") + "_" * (code.co_name == "method")
     defaults = _defaults(code, frame.f_globals.get(code.co_name))
 
     args: list[Any] = []

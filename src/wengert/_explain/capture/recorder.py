@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from types import EllipsisType, FrameType, NoneType
 from typing import Any
 
 from wengert._core import dtypes
 from wengert._core.node import Node
-from wengert._core.observers import cannot_replay
+from wengert._core.observers import Observer
 from wengert._core.op import Op
+from wengert._core.recorder import cannot_replay
 from wengert._core.shapes import Array
 from wengert._core.state import thread, tick
 from wengert._core.tensor import Tensor
 from wengert._core.writes import base_of
 from wengert._explain.capture.calls import Call, Constant, Source, Stack, signature_of
-from wengert._explain.capture.listener import Listener
 from wengert._explain.capture.names import Names
 from wengert._explain.capture.tape import Entry, Tape, plain
 from wengert._explain.text.numbers import show_number, show_shape
-from wengert.autograd._diagnostics.observer import Witness, witnessing
+from wengert._prims.indexing.gather_scatter import gather
+from wengert.autograd._diagnostics.detached import CutFinder
+from wengert.autograd._diagnostics.nonfinite import AnomalyFinder
 from wengert.nn import Parameter
 
 MOST_ENTRIES = 500_000
@@ -30,49 +30,42 @@ _MOST_SEARCHES = 20
 _SHOWN_AS_IS = (int, float, complex, str, slice, NoneType, EllipsisType, dtypes.dtype)
 
 
-class GraphRecorder(Listener):
-    """The engine reports an op before it makes the node, so each waits for the next report."""
-
+class TapeRecorder(Observer):
     def __init__(self, root: FrameType) -> None:
         self.tape = Tape(tick())
         self.names = Names()
-        self.witness: Witness | None = None
-        self.swept: list[Entry] = []  # where the latest sweep began
+        self.anomalies, self.cuts = AnomalyFinder(strict=False), CutFinder()
+        self.sweep_roots: list[Entry] = []  # where the latest sweep began
         self.source: Source | None = None
         self.limit: str | None = None  # the one that ended the recording
         self._stack = Stack(root, self.names)
-        self._outer: Listener = Listener()
         self._call: Call | None = None
         self._call_is_new = self._may_be_assigned = False
-        self._made: tuple[Entry, Tensor] | None = None
-        self._written: tuple[Tensor, Array, int] | None = None
+        # Until an op has finished: its entry, or the values and the old node of the written base.
+        self._made: dict[Tensor, Entry] = {}
+        self._written: dict[Tensor, tuple[Array, Node | None]] = {}
         self._searches = 0
 
-    @contextmanager
-    def listening(self) -> Iterator[None]:
+    def start(self) -> None:
         cannot_replay("it explains a computation")
-        outer = thread.recorder
-        if isinstance(outer, GraphRecorder):
-            self._outer = outer
-        try:
-            with witnessing() as self.witness:
-                thread.recorder = self
-                yield
-        finally:
-            thread.recorder = outer
-            self.settle()
-            self._stack.search()
-            del self._stack, self._outer  # they hold the user's frames
+        self.anomalies.start()
+        self.cuts.start()
+        super().start()
+
+    def stop(self) -> None:
+        super().stop()
+        self.cuts.stop()
+        self.anomalies.stop()
+        self._stack.search()
+        del self._stack  # it holds the user's frames
 
     def computed(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...], out: Tensor) -> None:
-        self._outer.computed(op, args, params, out)
-        self.settle()
         if not (op.differentiable and self._is_recorded(args)):
             if self._may_be_assigned:
                 self._follow()
             return
         self._follow()
-        tape, glance = self.tape, op.is_view or op.name == "gather"
+        tape, glance = self.tape, op.is_view or op.primitive is gather
         sources, saved, labels = [], [], []
         for arg in args:
             is_tensor = isinstance(arg, Tensor)
@@ -84,11 +77,9 @@ class GraphRecorder(Listener):
         entry = Entry(tick(), value.shape, value.dtype, value, op, params, tuple(sources))
         entry.saved, entry.complete, entry.labels = (*saved, value), True, tuple(labels)
         entry.call = self._described_call()
-        self._made = entry, out
+        self._made[out] = entry
 
     def wrote(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> None:
-        self._outer.wrote(op, args, params)
-        self.settle()
         base = base_of(args[0])
         if self._is_recorded((base, *args)):
             self._follow()
@@ -96,15 +87,22 @@ class GraphRecorder(Listener):
                 if isinstance(arg, Tensor) and arg._requires_grad:
                     self._entry_of(arg, glance=False)
             self._described_call()
-            self._written = (
-                base,
-                self.tape.copy(base),
-                -1 if base._node is None else base._node.time,
-            )
+            self._written[args[0]] = self.tape.copy(base), base._node
 
-    def applied(self, name: str, args: tuple[Any, ...], outputs: list[Tensor]) -> None:
-        self._outer.applied(name, args, outputs)
-        self.settle()
+    def finished(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...], out: Tensor) -> None:
+        if (entry := self._made.pop(out, None)) is not None and out._node is not None:
+            entry.time, entry.site = out._node.time, out._node.site
+            self._claim(self.tape.add(entry))
+        elif out in self._written:
+            value, old_node = self._written.pop(out)
+            node = base_of(out)._node
+            if node is not None and node is not old_node:
+                entry = self.tape.of_node(node, value.dtype)
+                if entry.value is None:
+                    entry.value = value
+                self._claim(entry, by_write=True)
+
+    def function_applied(self, name: str, args: tuple[Any, ...], outputs: list[Tensor]) -> None:
         results = [base_of(y) if y._view and y._view.synced_at < 0 else y for y in outputs]
         results = [y for y in results if y._node is not None]
         if not results or not self._is_recorded(tuple(results)):
@@ -116,29 +114,12 @@ class GraphRecorder(Listener):
         for result in results:
             self._claim(self.tape.of_tensor(result))
 
-    def sweeps(self, nodes: list[Node]) -> None:
-        self._outer.sweeps(nodes)
-        self.settle()
+    def will_sweep(self, nodes: list[Node]) -> None:
         if self.limit is None and not thread.in_function:
             self._follow()
             inner = {id(edge) for node in nodes for edge in node.edges}
             roots = [self.tape.by_time.get(n.time) for n in reversed(nodes) if id(n) not in inner]
-            self.swept = [root for root in roots if root and root.op] or self.swept
-
-    def settle(self) -> None:
-        """Take in the node that the engine has made since the last report."""
-        if self._made is not None:
-            (entry, out), self._made = self._made, None
-            if (node := out._node) is not None and node.time > entry.time:
-                entry.time, entry.site = node.time, node.site
-                self._claim(self.tape.add(entry))
-        if self._written is not None:
-            (base, value, before), self._written = self._written, None
-            if base._level is None and base._node is not None and base._node.time != before:
-                entry = self.tape.of_node(base._node, value.dtype)
-                if entry.value is None:
-                    entry.value = value
-                self._claim(entry, by_write=True)
+            self.sweep_roots = [root for root in roots if root and root.op] or self.sweep_roots
 
     def _claim(self, entry: Entry, by_write: bool = False) -> None:
         self._may_be_assigned = True
@@ -159,7 +140,8 @@ class GraphRecorder(Listener):
         )
 
     def _follow(self) -> None:
-        call = self._stack.advance(sys._getframe())
+        """Find the user's call that the event belongs to. Only the event methods call this."""
+        call = self._stack.advance(sys._getframe(2))
         if call is not None:
             call.source = self.source
             self._call, self._call_is_new, self._may_be_assigned = call, True, False

@@ -14,13 +14,14 @@ from wengert._core.shapes import Array, Shape
 from wengert._core.source_location import Site
 from wengert._core.state import process, tick
 from wengert._core.tensor import Tensor
+from wengert._prims.shape import views
 
 if TYPE_CHECKING:
     from wengert._explain.capture.calls import Call
 
 FREED, OVERWRITTEN = "freed", "overwritten"
 # Their kernels do not depend on strides, so a view of a copy is a copy of the view.
-_PLAIN_VIEWS = frozenset({"expand", "permute", "reshape", "subscript"})
+_PLAIN_VIEWS = (views.expand, views.permute, views.reshape, views.subscript)
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -94,7 +95,7 @@ class Tape:
         return self._keep(memory, copy)
 
     def copy_result(self, op: Op, source: Any, params: tuple[Any, ...], out: Tensor) -> Array:
-        if op.is_view and op.name in _PLAIN_VIEWS:
+        if op.primitive in _PLAIN_VIEWS:
             return self._keep(out._memory(), op.kernel(source, *params))
         return self.copy(out)
 

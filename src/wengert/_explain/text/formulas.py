@@ -1,4 +1,4 @@
-"""The formula of a local derivative, got by listening to the engine's rule as it runs."""
+"""The formula of a local derivative, got by observing the engine's rule as it runs."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from wengert._core.observers import Observer
 from wengert._core.op import Op
-from wengert._core.state import watching
 from wengert._core.sweep import Sweep
 from wengert._core.tensor import Tensor, wrap
 from wengert._core.writes import base_of
-from wengert._explain.analysis.rules import GradKeeper, Recipe, apart
+from wengert._explain.analysis.rules import Recipe, isolated
 from wengert._explain.capture.recorder import constant
 from wengert._explain.capture.tape import Entry
 from wengert._explain.text import symbols
@@ -55,11 +55,10 @@ def operands_of(entry: Entry, known: dict[Entry, Symbol]) -> list[Symbol]:
     ]
 
 
-class _Scribe(GradKeeper):
+class _FormulaObserver(Observer):
     """Knows a symbol for the memory of each tensor that the rules read or compute."""
 
     def __init__(self) -> None:
-        super().__init__()
         self._symbols: dict[int, tuple[Any, Symbol]] = {}
 
     def note(self, memory: Any, symbol: Symbol) -> None:
@@ -74,7 +73,7 @@ class _Scribe(GradKeeper):
     def computed(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...], out: Tensor) -> None:
         operands = [self.symbol(arg) for arg in args]
         shapes = getattr(args[0], "_shape", ()), out._shape
-        symbol = symbols.simplified(op.name, operands, params)
+        symbol = symbols.simplified(op, operands, params)
         self.note(out._memory(), symbol or symbols.applied(op, operands, params, shapes))
 
     def wrote(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> None:
@@ -82,27 +81,27 @@ class _Scribe(GradKeeper):
         self.note(base_of(args[0])._memory(), UNKNOWN)
 
     def created(self, tensor: Tensor, borrowed: bool) -> None:
-        self.note(tensor._memory(), UNKNOWN)  # perhaps from NumPy code that nobody hears
+        self.note(tensor._memory(), UNKNOWN)  # perhaps from NumPy code that nobody observes
 
 
 def formula(recipe: Recipe, number: int, naming: Naming, seed: Symbol) -> Symbol | None:
     """What the rules make of the gradient `seed` on its way to an operand, if that is short."""
     if recipe.is_gone:
         return None
-    scribe, known = _Scribe(), spelled_out(recipe, naming)
+    observer, known = _FormulaObserver(), spelled_out(recipe, naming)
     known[recipe.result] = naming(recipe.result)
     for entry in recipe.entries:
         if entry.op is not None and entry.op.vjp_all is None:
             for value, symbol in zip(entry.saved[:-1], operands_of(entry, known), strict=False):
-                scribe.note(value, symbol)
+                observer.note(value, symbol)
     for entry, symbol in known.items():
-        scribe.note(entry.value, symbol)
+        observer.note(entry.value, symbol)
     vector = wrap(np.ones(recipe.result.shape, recipe.result.dtype))
-    scribe.note(vector._data, seed)
+    observer.note(vector._data, seed)
 
     root, leaves = recipe.graph
-    with apart(scribe), watching():
-        found = Sweep([root], {leaves[number]}).run([vector], True, False, True)
-    symbol = scribe.symbol(found[leaves[number]]) if found else Symbol("0")
+    with isolated(), observer:
+        found = Sweep([root], {leaves[number]}).run([vector], on_tensors=True)
+    symbol = observer.symbol(found[leaves[number]]) if found else Symbol("0")
     unreadable = UNKNOWN.text in symbol.text or "const[" in symbol.text
     return None if unreadable or len(symbol.text) > _LONGEST else symbol

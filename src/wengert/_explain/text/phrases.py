@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-import dis
-import functools
-import itertools
-from types import CodeType
 from typing import Any
 
 from wengert._explain.analysis.rules import Recipe
@@ -14,30 +10,40 @@ from wengert._explain.capture.tape import Entry
 from wengert._explain.text import symbols
 from wengert._explain.text.formulas import Naming, operands_of, spelled_out
 from wengert._explain.text.symbols import ATOM, UNKNOWN, Symbol
+from wengert._prims.indexing.gather_scatter import gather, scatter
+from wengert._prims.linalg import matmul
+from wengert._prims.pointwise.math import power
+from wengert._prims.shape.as_strided import as_strided, as_strided_scatter
+from wengert._prims.shape.copies import concatenate
+from wengert._prims.shape.views import subscript
 
 _MOST_ITEMS = 6
 _ATTRIBUTES = frozenset({"H", "T", "imag", "mH", "mT", "real"})
-_OP_NAMES = {
-    "concatenate": "cat",
-    "dot": "matmul",
-    "gather": "getitem",
-    "matrix_vector": "matmul",
-    "power": "pow",
-    "scatter": "setitem",
-    "strided": "view",
-    "subscript": "getitem",
-    "write_window": "setitem",
+# The public functions that read as operators, and the reflected operators among the methods.
+_SIGNS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "pow": "**", "matmul": "@"}
+_SIGNS |= {"floor_divide": "//", "remainder": "%"}
+_REFLECTED = {"__radd__": "add", "__rmul__": "mul", "__rmatmul__": "matmul"}
+_PUBLIC_NAMES = {
+    concatenate: "cat",
+    matmul.dot: "matmul",
+    matmul.matrix_vector: "matmul",
+    power: "pow",
+    as_strided: "view",
+    gather: "getitem",
+    subscript: "getitem",
+    scatter: "setitem",
+    as_strided_scatter: "setitem",
 }
 
 
 def op_name(recipe: Recipe) -> str:
     call = _telling_call(recipe)
     if call is not None:
-        name = call.name
-        return name.strip("_").replace("rmatmul", "matmul") if name[:1] == "_" else name
-    names = [entry.op.name for entry in recipe.entries if entry.op]
-    name = next((name for name in reversed(names) if name not in symbols.PLUMBING), names[-1])
-    return _OP_NAMES.get(name, name)
+        name = _REFLECTED.get(call.name, call.name)
+        return name.strip("_") if name[:1] == "_" else name
+    ops = [entry.op for entry in recipe.entries if entry.op]
+    op = next((op for op in reversed(ops) if not op.is_identity), ops[-1])
+    return _PUBLIC_NAMES.get(op.primitive, op.name)
 
 
 def _telling_call(recipe: Recipe) -> Call | None:
@@ -46,7 +52,7 @@ def _telling_call(recipe: Recipe) -> Call | None:
     if call is None or not call.name or call.name == "__iter__":
         return None
     # The pieces of `chunk` or `unbind` would all read alike.
-    is_piece = op is not None and op.name == "subscript" and len(recipe.entries) == 1
+    is_piece = op is not None and op.primitive is subscript and len(recipe.entries) == 1
     return None if is_piece and call.name != "__getitem__" else call
 
 
@@ -54,59 +60,31 @@ def expression(recipe: Recipe, naming: Naming, with_numbers: bool = False) -> st
     """`naming` gives the operands their names, or `with_numbers` their values."""
     result, call = recipe.result, _telling_call(recipe)
     assert result.op is not None
-    writer = _Writer(naming, with_numbers)
+    formatter = _CallFormatter(naming, with_numbers)
     if call is not None and call.name == "__setitem__":
         target, key, value = call.args
-        return f"{writer.text(target)} with {writer.key(key)} = {writer.text(value)}"
-    if result.op.name == "write_window":
-        return _write_through_view(recipe, call, writer)
-    if result.op.name == "strided" and call is None and result.sources[0] is not None:
+        return f"{formatter.text(target)} with {formatter.key(key)} = {formatter.text(value)}"
+    if result.op.primitive is as_strided_scatter:
+        return _write_through_view(recipe, call, formatter)
+    if result.op.primitive is as_strided and call is None and result.sources[0] is not None:
         base, key = naming(result.sources[0]).text, symbols.view_key(result.params[0])
         return f"a view of {base}" if key is None else base + key
-    symbol = _of_primitives(recipe, writer) if call is None else writer.call(call)
+    symbol = spelled_out(recipe, naming)[result] if call is None else formatter.call(call)
     if UNKNOWN.text not in symbol.text:
         return symbol.text
-    return f"{op_name(recipe)}({writer.items([operand.entry for operand in recipe.operands])})"
+    return f"{op_name(recipe)}({formatter.items([operand.entry for operand in recipe.operands])})"
 
 
-def _write_through_view(recipe: Recipe, call: Call | None, writer: _Writer) -> str:
+def _write_through_view(recipe: Recipe, call: Call | None, formatter: _CallFormatter) -> str:
     result = recipe.result
-    whole, part = operands_of(result, spelled_out(recipe, writer.naming))
+    whole, part = operands_of(result, spelled_out(recipe, formatter.naming))
     key = symbols.view_key(result.params[0]) or "a part"
     base = "a constant" if result.sources[0] is None else whole.text
     written = "a constant" if result.sources[1] is None else part.text
-    return f"{base} with {key} = {written if call is None else writer.call(call).text}"
+    return f"{base} with {key} = {written if call is None else formatter.call(call).text}"
 
 
-def _of_primitives(recipe: Recipe, writer: _Writer) -> Symbol:
-    call, name = recipe.result.call, op_name(recipe)
-    if call is not None and name in ("add", "mul") and len(call.args) == 2:
-        a, b = call.args  # Python hands `2 * x` to the tensor as it does `x * 2`
-        if isinstance(b, (int, float, complex)) and _ends_in_tensor(call, a, writer):
-            a, b = b, a
-        return symbols.infix(name, writer.symbol(a), writer.symbol(b))
-    return spelled_out(recipe, writer.naming)[recipe.result]
-
-
-def _ends_in_tensor(call: Call, tensor: Entry, writer: _Writer) -> bool:
-    """Whether the operator's right operand, by the instruction before it, is no plain number."""
-    code, offset = call.caller
-    before = _before_operators(code).get(offset)
-    if before is None or before.opname in ("LOAD_CONST", "LOAD_SMALL_INT"):
-        return False
-    if not before.opname.startswith("LOAD_"):
-        return True
-    loaded = before.argval[-1] if isinstance(before.argval, tuple) else before.argval
-    return bool(loaded == writer.naming(tensor).text.split("#")[0].rpartition(".")[2])
-
-
-@functools.lru_cache(maxsize=64)
-def _before_operators(code: CodeType) -> dict[int, dis.Instruction]:
-    pairs = itertools.pairwise(dis.get_instructions(code))
-    return {after.offset: before for before, after in pairs if after.opname == "BINARY_OP"}
-
-
-class _Writer:
+class _CallFormatter:
     def __init__(self, naming: Naming, with_numbers: bool) -> None:
         self.naming = naming
         self._with_numbers = with_numbers
@@ -141,13 +119,13 @@ class _Writer:
 
     def call(self, call: Call) -> Symbol:
         name, args = call.name.strip("_"), call.args
-        if name == "rmatmul":
-            name, args = "matmul", args[::-1]
+        if call.name in _REFLECTED:
+            name, args = _REFLECTED[call.name], args[::-1]
         if name == "getitem":
             return Symbol(self.symbol(args[0]).within(ATOM) + self.key(args[1]))
         if name in _ATTRIBUTES and len(args) == 1:
             return Symbol(f"{self.symbol(args[0]).within(ATOM)}.{name}")
-        if name in symbols.OPERATORS and name != "dot" and len(args) == 2 and not call.kwargs:
-            return symbols.infix(name, self.symbol(args[0]), self.symbol(args[1]))
+        if name in _SIGNS and len(args) == 2 and not call.kwargs:
+            return symbols.infix(_SIGNS[name], self.symbol(args[0]), self.symbol(args[1]))
         keywords = [f"{keyword}={self.text(value)}" for keyword, value in call.kwargs.items()]
         return symbols.called(name, [*map(self.text, args), *keywords])

@@ -9,33 +9,25 @@ from wengert._core.op import Op
 from wengert._core.shapes import Shape
 from wengert._core.views import ViewGeometry
 from wengert._explain.text.numbers import show_number
+from wengert._prims.indexing.gather_scatter import gather
+from wengert._prims.pointwise import arithmetic
+from wengert._prims.pointwise.math import power
+from wengert._prims.reduce import reductions
+from wengert._prims.shape import copies, views
+from wengert._prims.shape.as_strided import as_strided
 
 COMPARISON, OR, AND, SUM, PRODUCT, SIGN, POWER, ATOM = range(8)
 _LONGEST = 200
 
-OPERATORS = {
-    "add": ("+", SUM),
-    "sub": ("-", SUM),
-    "mul": ("*", PRODUCT),
-    "div": ("/", PRODUCT),
-    "floor_divide": ("//", PRODUCT),
-    "remainder": ("%", PRODUCT),
-    "matmul": ("@", PRODUCT),
-    "matrix_vector": ("@", PRODUCT),
-    "dot": ("@", PRODUCT),
-    "pow": ("**", POWER),
-    "bitwise_and": ("&", AND),
-    "bitwise_or": ("|", OR),
-    "eq": ("==", COMPARISON),
-    "ne": ("!=", COMPARISON),
-    "lt": ("<", COMPARISON),
-    "le": ("<=", COMPARISON),
-    "gt": (">", COMPARISON),
-    "ge": (">=", COMPARISON),
-}
-# They change no number, and a formula reads better without them.
-PLUMBING = frozenset({"alias", "cast", "clone", "contiguous", "expand", "output"})
-_IDLE_ON_ONE_ELEMENT = frozenset({"mean", "permute", "reshape", "subscript", "sum"})
+_PRECEDENCE = {"|": OR, "&": AND, "+": SUM, "-": SUM, "**": POWER}
+_PRECEDENCE |= dict.fromkeys(("*", "/", "//", "%", "@"), PRODUCT)
+_IDLE_ON_ONE_ELEMENT = (
+    reductions.mean,
+    reductions.sum_over,
+    views.permute,
+    views.reshape,
+    views.subscript,
+)
 
 
 class Symbol(NamedTuple):
@@ -67,8 +59,8 @@ def negated(x: Symbol) -> Symbol:
     return _checked("-" + x.within(SIGN), SIGN)
 
 
-def infix(name: str, a: Symbol, b: Symbol) -> Symbol:
-    sign, precedence = OPERATORS[name]
+def infix(sign: str, a: Symbol, b: Symbol) -> Symbol:
+    precedence = _PRECEDENCE.get(sign, COMPARISON)
     left = precedence + (precedence in (POWER, COMPARISON))
     return _checked(f"{a.within(left)} {sign} {b.within(precedence + 1)}", precedence)
 
@@ -87,12 +79,14 @@ def key_text(items: Sequence[str]) -> str:
 def index_text(item: Any) -> str:
     if not isinstance(item, slice):
         return "..." if item is Ellipsis else str(item)
-    bounds = item.start, item.stop, *[item.step] * (item.step not in (None, 1))
+    bounds = (
+        [item.start, item.stop] if item.step in (None, 1) else [item.start, item.stop, item.step]
+    )
     return ":".join("" if bound is None else str(bound) for bound in bounds)
 
 
 def view_key(geometry: ViewGeometry) -> str | None:
-    """The index that takes the window from its base, if ints and slices can."""
+    """The index that takes the view from its base, if ints and slices can."""
     starts, rest = [0] * len(geometry.base_shape), geometry.offset
     for dim in sorted(range(len(starts)), key=lambda dim: -geometry.base_strides[dim]):
         if geometry.base_shape[dim] > 1 and geometry.base_strides[dim]:
@@ -116,33 +110,33 @@ def applied(
     op: Op, operands: Sequence[Symbol], params: tuple[Any, ...], shapes: tuple[Shape, Shape]
 ) -> Symbol:
     """A primitive on its operands. `shapes` are those of the first of them and of the result."""
-    name, x = op.name, operands[0]
+    op, x = op.primitive, operands[0]
     one_element = all(size == 1 for shape in shapes for size in shape)
-    if name in PLUMBING or (one_element and name in _IDLE_ON_ONE_ELEMENT):
+    if op.is_identity or (one_element and op in _IDLE_ON_ONE_ELEMENT):
         return x
-    if name in OPERATORS and len(operands) == 2:
-        return infix(name, x, operands[1])
-    if name == "neg":
+    if op is arithmetic.neg:
         return negated(x)
-    if name == "bitwise_not":
-        return _checked("~" + x.within(SIGN), SIGN)
-    if name == "power":
-        return infix("pow", x, number(params[0]))
-    if name == "full":
+    if op.symbol is not None:
+        if len(operands) == 1:
+            return _checked(op.symbol + x.within(SIGN), SIGN)
+        return infix(op.symbol, x, operands[1])
+    if op is power:
+        return infix("**", x, number(params[0]))
+    if op is copies.full:
         return number(params[1])
-    if name == "keep":
+    if op is arithmetic.keep:
         return called("where", [operands[1].text, x.text, "0"])
-    if name == "subscript":
+    if op is views.subscript:
         return _checked(x.within(ATOM) + key_text([*map(index_text, params[0])]))
-    if name == "strided":
+    if op is as_strided:
         key = view_key(params[0])
         return UNKNOWN if key is None else _checked(x.within(ATOM) + key)
-    if name == "gather":
+    if op is gather:
         return _checked(x.within(ATOM) + key_text([index.text for index in operands[1:]]))
     rank = len(shapes[0])
-    if name == "permute" and params[0] == (*range(rank - 2), rank - 1, rank - 2):
+    if op is views.permute and params[0] == (*range(rank - 2), rank - 1, rank - 2):
         return _checked(x.within(ATOM) + (".T" if rank == 2 else ".mT"))
-    return called(name, [operand.text for operand in operands] + _settings(op, params, shapes[0]))
+    return called(op.name, [each.text for each in operands] + _settings(op, params, shapes[0]))
 
 
 def _settings(op: Op, params: tuple[Any, ...], shape: Shape) -> list[str]:
@@ -157,12 +151,12 @@ def _settings(op: Op, params: tuple[Any, ...], shape: Shape) -> list[str]:
     return texts
 
 
-def simplified(name: str, operands: Sequence[Symbol], params: tuple[Any, ...]) -> Symbol | None:
+def simplified(op: Op, operands: Sequence[Symbol], params: tuple[Any, ...]) -> Symbol | None:
     """What is left of a primitive if one of its operands is 1 or -1."""
-    if name == "mul":
+    if op.symbol == "*":
         for unit, other in (operands, operands[::-1]):
             if unit.text in ("1", "-1"):
                 return other if unit.text == "1" else negated(other)
-    if name in ("div", "pow") and operands[1].text == "1":
+    if op.symbol in ("/", "**") and operands[1].text == "1":
         return operands[0]
-    return operands[0] if name == "power" and params[0] == 1 else None
+    return operands[0] if op.primitive is power and params[0] == 1 else None

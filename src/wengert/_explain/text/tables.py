@@ -32,7 +32,7 @@ def whole(graph: Graph) -> RenderableType:
     elif graph.edges:
         parts += [local_derivatives(graph), graph.reverse()]
     parts += map(printing.line, graph.notes)
-    anomaly = graph._witnessed if is_large else graph.anomaly
+    anomaly = graph._observed_anomaly if is_large else graph.anomaly
     if anomaly is not None:
         parts.append(printing.line(anomaly.message, "bold"))
     return printing.stacked(*parts, spaced=True)

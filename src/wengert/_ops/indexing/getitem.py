@@ -10,14 +10,13 @@ import functools
 import operator
 import sys
 from collections.abc import Callable
-from types import CodeType
-from typing import Any
+from typing import Any, Self
 
 from wengert._core import dtypes
 from wengert._core.dispatch import apply_to
 from wengert._core.levels import batch_levels
-from wengert._core.observers import active_recorder
 from wengert._core.shapes import may_overlap
+from wengert._core.state import thread
 from wengert._core.tensor import Tensor
 from wengert._core.writes import write
 from wengert._ops.indexing.key_parsing import (
@@ -61,12 +60,16 @@ def _with_ints(items: list[Any]) -> list[Any]:
     ]
 
 
+def _is_batched(items: list[Any]) -> bool:
+    return any(batch_levels(item) for item in items if isinstance(item, Tensor))
+
+
 def _must_stay_unread(x: Tensor, items: list[Any]) -> bool:
     """Whether a recording, or `vmap`, forbids Python to read some tensor of the key."""
-    tensors = [item for item in items if isinstance(item, Tensor)]
-    if active_recorder() is None:
-        return any(map(batch_levels, tensors))
-    return bool(tensors) and not may_overlap(x._shape, x._strides)
+    if thread.recorder is None:
+        return _is_batched(items)
+    has_tensors = any(isinstance(item, Tensor) for item in items)
+    return has_tensors and not may_overlap(x._shape, x._strides)
 
 
 def _with_copies(items: list[Any]) -> list[Any]:
@@ -94,37 +97,49 @@ def _fill_where(view: Tensor, mask: Tensor, source: Tensor) -> None:
     write(copies.copy, (view, shown_as(where(mask, source, view), "IndexPutBackward0")), adopt=True)
 
 
-@functools.lru_cache(maxsize=256)
-def _is_augmented_assignment(code: CodeType, offset: int) -> bool:
-    """Whether this is the read in `x[key] op= y`, whose result goes nowhere but back into x."""
-    import dis
-
-    *operands, last = [each for each in dis.get_instructions(code) if each.offset <= offset][-3:]
-    return last.opname in ("BINARY_SUBSCR", "BINARY_OP") and all(
-        (each.opname, each.arg) == ("COPY", 2) for each in operands
-    )
+def _read(x: Tensor, items: list[Any]) -> Tensor:
+    found = resolve(x, items)
+    return read(found) if isinstance(found, Selection) else found
 
 
-class _MaskedUpdate:
-    """Stands for `x[mask]` in `x[mask] op= y`. With a single number as y, no shape has to vary."""
+def _versions(x: Tensor, key: Any) -> list[tuple[int, int]]:
+    items = key if isinstance(key, (tuple, list)) else ()
+    return [(id(each), getattr(each, "_version", 0)) for each in (x, key, *items)]
 
-    def __init__(self, view: Tensor, mask: Tensor, behind: int) -> None:
-        self.mask, self.behind = mask, behind
+
+class _MaskedUpdate(Tensor):
+    """Stands for `x[mask]` in `x[mask] op= y`. With a single number as y, no shape has to vary.
+
+    Under `vmap`, every `x[mask]` gives one, and any other use of it raises.
+    """
+
+    def __new__(cls, *args: Any) -> Self:
+        return object.__new__(cls)
+
+    def __init__(self, x: Tensor, key: Any, view: Tensor, mask: Tensor, behind: int) -> None:
+        self._source, self._versions = (x, key), _versions(x, key)  # kept, so the ids stay theirs
+        self._mask, self._behind = mask, behind
         # What is not selected becomes 1, so that no NaN can reach a gradient from there.
-        self.values = where(mask, view, view.new_ones(()))
+        self._whole = where(mask, view, view.new_ones(()))
 
-    def updated(self, update: Callable[[Any, Any], Any], other: Any) -> Any:
+    def _selected(self) -> Tensor:
+        mask = self._mask.reshape(self._mask._shape[: self._mask.ndim - self._behind])
+        return _read(self._whole, [EVERYTHING] * (self._whole.ndim - self._mask.ndim) + [mask])
+
+    def __getattr__(self, name: str) -> Any:  # no slot is filled, so each op comes here
+        return getattr(self._selected(), name)
+
+    def _updated(self, update: Callable[[Any, Any], Any], other: Any) -> Any:
         operand = as_operand(other)
-        if operand is not None and not (isinstance(operand, Tensor) and operand.ndim):
-            self.values = update(self.values, other)
-            return self
-        mask = self.mask.reshape(self.mask._shape[: self.mask.ndim - self.behind])
-        return update(self.values[(..., mask, *[EVERYTHING] * self.behind)], other)
+        if operand is None or (isinstance(operand, Tensor) and operand.ndim):
+            return update(self._selected(), other)
+        self._whole = update(self._whole, other)
+        return self
 
 
 _AUGMENTED = "add sub mul truediv floordiv mod pow and or xor lshift rshift matmul"
 for _name in _AUGMENTED.split():
-    _update = functools.partialmethod(_MaskedUpdate.updated, getattr(operator, "i" + _name))
+    _update = functools.partialmethod(_MaskedUpdate._updated, getattr(operator, "i" + _name))
     setattr(_MaskedUpdate, f"__i{_name}__", _update)
 
 
@@ -143,14 +158,15 @@ def __getitem__(self: Tensor, key: Any) -> Tensor:
     items = plain_key(self, key)
     if not _must_stay_unread(self, items):
         items = _with_ints(items)
-    elif _is_augmented_assignment((caller := sys._getframe(1)).f_code, caller.f_lasti):
+    elif _is_batched(items) or (
+        thread.recorder and thread.recorder.is_augmented_read(sys._getframe(1))
+    ):
         items = _with_copies(items)
         if masked := _masked_view(self, items):
-            return _MaskedUpdate(*masked)  # type: ignore[return-value]
+            return _MaskedUpdate(self, key, *masked)
     else:
         items = _with_copies(items) if any(map(_picks, items)) else _with_ints(items)
-    found = resolve(self, items)
-    return read(found) if isinstance(found, Selection) else found
+    return _read(self, items)
 
 
 def _assign(view: Tensor, source: Tensor) -> None:
@@ -171,7 +187,9 @@ def _is_same_view(a: Tensor, b: Tensor) -> bool:
 
 @method
 def __setitem__(self: Tensor, key: Any, value: Any) -> None:
-    given = as_operand(value.values if type(value) is _MaskedUpdate else value)
+    if type(value) is _MaskedUpdate and value._versions != _versions(self, key):
+        value = value._selected()
+    given = as_operand(value._whole if type(value) is _MaskedUpdate else value)
     if given is None:
         raise TypeError(f"can't assign a {type(value).__name__} to a tensor; use tensor() on it")
     dtype = self.dtype

@@ -9,6 +9,7 @@ from typing import Any
 from wengert._core import dtypes
 from wengert._core.dispatch import apply, apply_to, unary_entry
 from wengert._core.op import Op
+from wengert._core.source_location import named
 from wengert._core.tensor import Tensor
 from wengert._ops.support.promotion import (
     Operand,
@@ -349,9 +350,10 @@ def attach_operator(
     attach(f"__i{symbol}__", getattr(Tensor, name + "_"))
 
 
-attach_operator("add", _add, _add, "add")
+# These two keep the tensor first, as PyTorch does. Their names tell `explain` the written order.
+attach_operator("add", _add, named(binary_operator(arithmetic.add), "__radd__"), "add")
+attach_operator("mul", _mul, named(binary_operator(arithmetic.mul), "__rmul__"), "mul")
 attach_operator("sub", _sub, lambda self, other: _rsub(other, self), "sub")
-attach_operator("mul", _mul, _mul, "mul")
 attach_operator("truediv", _div, lambda self, other: _div(other, self), "div")
 attach_operator(
     "floordiv", _floor_divide, lambda self, other: _floor_divide(other, self), "floor_divide"

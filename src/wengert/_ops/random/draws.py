@@ -10,7 +10,6 @@ import numpy as np
 
 from wengert._core import dtypes, rng as streams
 from wengert._core.levels import BatchLevel
-from wengert._core.observers import active_recorder
 from wengert._core.rng import Generator, default_generator
 from wengert._core.shapes import Array, Shape
 from wengert._core.state import quiet, thread
@@ -32,11 +31,11 @@ def draw(generator: Generator | None, shape: Shape, sampler: Sampler) -> Tensor:
         )
     batches = [level for level in batches if level.randomness == "different"]
     whole = (*[level.size for level in batches], *shape)
-    if (recorder := active_recorder()) is not None:
-        recorder.will_draw(source)
+    for observer in thread.observers:
+        observer.will_draw(source)
     drawn = wrap(sampler(source, whole))
-    if (recorder := active_recorder()) is not None:
-        recorder.drew(drawn, source, lambda: sampler(source, whole))
+    for observer in thread.observers:
+        observer.drew(drawn, source, lambda: sampler(source, whole))
     if thread.inferring:
         drawn._versioned().inference = True
     for level in batches:

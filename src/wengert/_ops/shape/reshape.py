@@ -10,8 +10,8 @@ from typing import Any
 from wengert._core import dtypes
 from wengert._core.dispatch import apply
 from wengert._core.levels import batch_levels
-from wengert._core.observers import cannot_replay
 from wengert._core.op import Op
+from wengert._core.recorder import cannot_replay
 from wengert._core.shapes import (
     Shape,
     Size,

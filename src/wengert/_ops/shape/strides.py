@@ -6,7 +6,7 @@ from typing import Any
 
 from wengert._core import memory_formats
 from wengert._core.dispatch import apply
-from wengert._core.observers import cannot_replay
+from wengert._core.recorder import cannot_replay
 from wengert._core.shapes import (
     Shape,
     address,

@@ -12,7 +12,8 @@ from wengert._core.grad_mode import enable_grad
 from wengert._core.levels import current
 from wengert._core.node import set_history
 from wengert._core.shapes import address, broadcast, element_strides, is_dense, same_strides
-from wengert._core.state import NO_GRAD, process, thread
+from wengert._core.source_location import named
+from wengert._core.state import NO_GRAD, has_modes, thread
 from wengert._core.tensor import Tensor, Version, alias
 from wengert._core.writes import check_recordable, note_write, snapshot, stand_for_output, write
 from wengert._prims.shape.copies import cast, copy
@@ -27,6 +28,7 @@ def _named_after(
     functools.update_wrapper(method, function)
     method.__name__ = method.__qualname__ = function.__name__ + "_"
     method.__doc__ = f"As `{function.__name__}`, but in place."
+    named(method, method.__name__)
     return method
 
 
@@ -56,7 +58,7 @@ def in_place_form(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 
 def _is_tracked(*values: object) -> bool:
-    return bool(process.watchers) or any(isinstance(v, Tensor) and v.requires_grad for v in values)
+    return has_modes() or any(isinstance(v, Tensor) and v.requires_grad for v in values)
 
 
 def _check_fits(target: Tensor, result: Tensor) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from wengert._core.methods import TensorMethods
+from wengert._core.source_location import named
 from wengert._core.tensor import Tensor
 from wengert._ops.support.inplace import in_place_form
 from wengert._ops.support.out_keyword import SHARED_KEYWORDS, call_into, respelled, takes_out
@@ -49,7 +50,7 @@ def checked(function: Function) -> Function:
             _check_tensors(function, args, kwargs)
             raise
 
-    return cast(Function, call)
+    return cast(Function, named(call, function.__name__))
 
 
 def _named_parameters(function: Callable[..., Any]) -> tuple[str, ...]:
@@ -74,7 +75,7 @@ def _as_method(function: Function) -> Function:
             kwargs = respelled(function, kwargs)
         return function(*args, **kwargs)
 
-    return cast(Function, call)
+    return cast(Function, named(call, function.__name__))
 
 
 def _check_tensors(

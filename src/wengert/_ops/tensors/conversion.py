@@ -11,10 +11,10 @@ from wengert._core import dtypes, memory_formats
 from wengert._core.devices import check_device
 from wengert._core.dispatch import apply
 from wengert._core.levels import batch_levels, current
-from wengert._core.observers import active_recorder, cannot_replay
+from wengert._core.recorder import cannot_replay
 from wengert._core.shapes import address
 from wengert._core.source_location import depth_of_user
-from wengert._core.state import process, thread
+from wengert._core.state import has_modes, process, thread
 from wengert._core.tensor import Tensor, alias
 from wengert._core.tensor_repr import format_tensor
 from wengert._ops.shape.strides import contiguous, copy_in_format
@@ -47,7 +47,7 @@ def clone(input: Tensor, *, memory_format: memory_formats.Format = None) -> Tens
 @function_and_method
 def detach(input: Tensor) -> Tensor:
     """The same memory without history or tangent. Writes to it still count as writes to `input`."""
-    if process.watchers or input._level is not None:
+    if (process.modes and has_modes()) or input._level is not None:
         return apply(views.detach, (input,))
     return alias(input)
 
@@ -90,7 +90,7 @@ def same_elements(first: Tensor, second: Tensor) -> builtins.bool:
     a, b = first._memory(), second._memory()
     if address(a) != address(b) or (a.shape, a.strides, a.dtype) != (b.shape, b.strides, b.dtype):
         return False
-    recorder = active_recorder()
+    recorder = thread.recorder
     return recorder is None or recorder.always_alias(first, second)
 
 
@@ -242,8 +242,8 @@ def bare_values(tensor: Tensor, how: str) -> Any:
 
 
 def _looked_at(tensor: Tensor, how: str) -> Any:
-    if process.watchers and thread.witness is not None:
-        thread.witness.escaped(tensor, how)
+    for observer in thread.observers:
+        observer.will_read_values(tensor, how)
     if tensor._level is None:
         return tensor._data
     if batch_levels(current(tensor, strict=False)):
@@ -255,15 +255,15 @@ def _looked_at(tensor: Tensor, how: str) -> Any:
 
 
 def _only_element(
-    tensor: Tensor, how: str, error: type[Exception], message: str, follow: bool = False
+    tensor: Tensor, how: str, error: type[Exception], message: str, symbolic: bool = False
 ) -> Any:
     values = tensor._data
-    if process.watchers or tensor._level is not None:
+    if process.modes or tensor._level is not None:
         values = _looked_at(tensor, how)
     if values.size != 1:
         raise error(f"{message}; this one has shape {list(values.shape)}")
-    if process.watchers and thread.recorder is not None:
-        return thread.recorder.reads(tensor, values.item(), how, follow)
+    if process.modes and thread.recorder is not None:
+        return thread.recorder.reads(tensor, values.item(), how, symbolic)
     return values.item()
 
 
@@ -273,7 +273,7 @@ _NOT_A_SCALAR = "only one element tensors can be converted to Python scalars"
 @method
 def item(self: Tensor) -> Any:
     """The only element, as a Python number."""
-    return _only_element(self, "item()", RuntimeError, _NOT_A_SCALAR, follow=True)
+    return _only_element(self, "item()", RuntimeError, _NOT_A_SCALAR, symbolic=True)
 
 
 @method
@@ -304,7 +304,7 @@ def __index__(self: Tensor) -> int:
 def __bool__(self: Tensor) -> builtins.bool:
     count = "more than one value" if self._numel else "no values"
     message = f"Boolean value of Tensor with {count} is ambiguous: use .any() or .all()"
-    recorder = active_recorder()
+    recorder = thread.recorder
     if recorder is None or self._numel != 1 or batch_levels(self):
         return bool(_only_element(self, "`if`, `while` or bool()", RuntimeError, message))
     outcome = bool(self._memory())
@@ -315,8 +315,8 @@ def __bool__(self: Tensor) -> builtins.bool:
 @method
 def tolist(self: Tensor) -> Any:
     """The values, as nested Python lists."""
-    values, recorder = _looked_at(self, "tolist()").tolist(), active_recorder()
-    return values if recorder is None else recorder.reads(self, values, "tolist()", follow=True)
+    values, recorder = _looked_at(self, "tolist()").tolist(), thread.recorder
+    return values if recorder is None else recorder.reads(self, values, "tolist()", symbolic=True)
 
 
 @method

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from wengert._core import dtypes
-from wengert._core.observers import active_recorder
 from wengert._core.raw_memory import bytes_under, offset_in, typed_view
 from wengert._core.shapes import Array, address
+from wengert._core.state import thread
 from wengert._core.tensor import Tensor, Version, wrap
 from wengert._ops.support.registry import method
 
@@ -43,7 +43,7 @@ def __deepcopy__(self: Tensor, memo: dict[Any, Any]) -> Tensor:
 
 def _copied_values(tensor: Tensor, memo: dict[Any, Any]) -> Tensor:
     """Plain tensors that share memory have copies that do. A Parameter's copy shares with none."""
-    is_plain = tensor._level is None and active_recorder() is None
+    is_plain = tensor._level is None and thread.recorder is None
     if not (is_plain and tensor._numel) or type(tensor) is not Tensor:
         return tensor.detach().clone()
     array = tensor._memory()

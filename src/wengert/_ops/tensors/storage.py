@@ -9,8 +9,8 @@ import numpy as np
 
 from wengert._core import devices
 from wengert._core.levels import current
-from wengert._core.observers import cannot_replay
 from wengert._core.raw_memory import bytes_under, offset_in, typed_view
+from wengert._core.recorder import cannot_replay
 from wengert._core.shapes import (
     Array,
     Shape,

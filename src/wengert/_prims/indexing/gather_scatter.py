@@ -64,6 +64,7 @@ def _scatter_into(buffer: Value, part: Value, indices: Sequence[Value], accumula
 gather = Linear(
     "gather",
     _gather,
+    moves_elements=True,
     rest="indices",
     node_name="IndexBackward0",
     batch=_batch_gather,
@@ -123,8 +124,6 @@ def combine_at(function: np.ufunc, x: Array, indices: Sequence[Array], part: Arr
 
 
 class _Scatter(Linear):
-    consumes_vector = True
-
     def write(self, *values: Any) -> None:
         x, part, *indices, accumulate = values
         if not indices[0].size:
@@ -163,6 +162,8 @@ scatter: Op = _Scatter(
     "scatter",
     _scatter,
     params=("accumulate",),
+    consumes_vector=True,
+    moves_elements=True,
     rest="indices",
     node_name="IndexPutBackward0",
     batch=_batch_scatter,

@@ -37,6 +37,7 @@ def _matmul(a: Array, b: Array) -> Any:
 matmul: Op = Bilinear(
     "matmul",
     _matmul,
+    symbol="@",
     node_name="MmBackward0",
     batch=_batch_matmul,
     a=lambda v, b: matmul(v, swap_last(b)),
@@ -46,6 +47,7 @@ matmul: Op = Bilinear(
 matrix_vector: Op = Bilinear(
     "matrix_vector",
     np.matmul,
+    symbol="@",
     node_name="MvBackward0",
     decompose=lambda a, b: reshape(matmul(a, b[:, None]), (a.shape[0],)),
     a=lambda v, b: v[:, None] * b,
@@ -55,6 +57,7 @@ matrix_vector: Op = Bilinear(
 dot = Bilinear(
     "dot",
     np.matmul,
+    symbol="@",
     decompose=lambda a, b: sum_over(a * b, (0,), False),
     a=lambda v, b: v * b,
     b=lambda v, a: v * a,

@@ -46,6 +46,7 @@ unit_rms = Op(
     "unit_rms",
     _unit_rms,
     params=("dims", "eps"),
+    mixes=lambda dims, eps: dims,
     jvp=lambda tangents, args, out, params: _unit_rms_rule(tangents[0], args[0], out, *params),
     batch=_batch_dims,
     decompose=_unit_rms,

@@ -107,8 +107,8 @@ def _softmax(x: Value, dims: Shape) -> Value:
 
 
 def _log_softmax(x: Value, dims: Shape) -> Value:
-    lowered = _below_max(x, dims)
-    return lowered - log(sum_over(exp(lowered), dims, True))
+    shifted_down = _below_max(x, dims)
+    return shifted_down - log(sum_over(exp(shifted_down), dims, True))
 
 
 def _softmax_rule(v: Value, out: Value, dims: Shape) -> Value:
@@ -125,6 +125,7 @@ softmax = Op(
     "softmax",
     _row_major(_softmax),
     params=("dims",),
+    mixes=lambda dims: dims,
     # The Jacobian is symmetric, so the rule serves forward mode too.
     jvp=lambda tangents, args, out, params: _softmax_rule(tangents[0], out, *params),
     batch=_batch_dims,
@@ -136,6 +137,7 @@ log_softmax = Op(
     "log_softmax",
     _row_major(_log_softmax),
     params=("dims",),
+    mixes=lambda dims: dims,
     # The Jacobian, I - 1 p^T, is not symmetric, so each mode has its own form.
     jvp=lambda tangents, args, out, params: (
         tangents[0] - sum_over(tangents[0] * exp(out), *params, True)

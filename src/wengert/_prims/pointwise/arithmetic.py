@@ -40,26 +40,28 @@ def _product_vjp(v: Value, values: Sequence[Any], position: int, shape: Shape) -
 
 
 # Python's operators take NumPy's short way on scalars, which its functions do not.
-add = Holomorphic("add", operator.add, a=unchanged, b=unchanged)
-sub = Holomorphic("sub", operator.sub, a=unchanged, b=lambda v: -v)
-mul = _Product("mul", operator.mul, a=lambda v, b: v * b, b=lambda v, a: v * a)
+add = Holomorphic("add", operator.add, symbol="+", a=unchanged, b=unchanged)
+sub = Holomorphic("sub", operator.sub, symbol="-", a=unchanged, b=lambda v: -v)
+mul = _Product("mul", operator.mul, symbol="*", a=lambda v, b: v * b, b=lambda v, a: v * a)
 # Dividing twice keeps b * b from overflowing.
-div = Holomorphic("div", operator.truediv, a=lambda v, b: v / b, b=lambda v, a, b: -v * (a / b / b))
-neg = Holomorphic("neg", operator.neg, x=lambda v: -v)
+div = Holomorphic(
+    "div", operator.truediv, symbol="/", a=lambda v, b: v / b, b=lambda v, a, b: -v * (a / b / b)
+)
+neg = Holomorphic("neg", operator.neg, symbol="-", x=lambda v: -v)
 
-eq = Holomorphic("eq", operator.eq, a=None, b=None)
-ne = Holomorphic("ne", operator.ne, a=None, b=None)
-lt = Elementwise("lt", operator.lt, a=None, b=None)
-le = Elementwise("le", operator.le, a=None, b=None)
-gt = Elementwise("gt", operator.gt, a=None, b=None)
-ge = Elementwise("ge", operator.ge, a=None, b=None)
+eq = Holomorphic("eq", operator.eq, symbol="==", a=None, b=None)
+ne = Holomorphic("ne", operator.ne, symbol="!=", a=None, b=None)
+lt = Elementwise("lt", operator.lt, symbol="<", a=None, b=None)
+le = Elementwise("le", operator.le, symbol="<=", a=None, b=None)
+gt = Elementwise("gt", operator.gt, symbol=">", a=None, b=None)
+ge = Elementwise("ge", operator.ge, symbol=">=", a=None, b=None)
 
-bitwise_and = Elementwise("bitwise_and", np.bitwise_and, a=None, b=None)
-bitwise_or = Elementwise("bitwise_or", np.bitwise_or, a=None, b=None)
+bitwise_and = Elementwise("bitwise_and", np.bitwise_and, symbol="&", a=None, b=None)
+bitwise_or = Elementwise("bitwise_or", np.bitwise_or, symbol="|", a=None, b=None)
 bitwise_xor = Elementwise("bitwise_xor", np.bitwise_xor, a=None, b=None)
 left_shift = Elementwise("left_shift", np.left_shift, a=None, b=None)
 right_shift = Elementwise("right_shift", np.right_shift, a=None, b=None)
-bitwise_not = Elementwise("bitwise_not", np.invert, x=None)
+bitwise_not = Elementwise("bitwise_not", np.invert, symbol="~", x=None)
 
 where = Holomorphic(
     "where",
@@ -94,12 +96,12 @@ def _sign(x: Array) -> Any:
     return (x > 0).astype(x.dtype) - (x < 0).astype(x.dtype)  # NaN gives 0, as in PyTorch
 
 
-sign = Elementwise("sign", _sign, x=flat)
+sign = Elementwise("sign", _sign, is_step=True, x=flat)
 absolute = Elementwise("abs", operator.abs, x=lambda v, x: v * sign(x))
-floor = Elementwise("floor", np.floor, x=flat)
-ceil = Elementwise("ceil", np.ceil, x=flat)
-rint = Elementwise("round", np.rint, x=flat)
-trunc = Elementwise("trunc", np.trunc, x=flat)
+floor = Elementwise("floor", np.floor, is_step=True, x=flat)
+ceil = Elementwise("ceil", np.ceil, is_step=True, x=flat)
+rint = Elementwise("round", np.rint, is_step=True, x=flat)
+trunc = Elementwise("trunc", np.trunc, is_step=True, x=flat)
 
 
 def _share(v: Value, tied: Value, beaten: Value) -> Value:
@@ -146,18 +148,29 @@ def _dividing(function: np.ufunc) -> Any:
 
 
 floor_divide = Elementwise(
-    "floor_divide", _dividing(np.floor_divide), node_name="DivBackward2", a=flat, b=flat
+    "floor_divide",
+    _dividing(np.floor_divide),
+    symbol="//",
+    node_name="DivBackward2",
+    is_step=True,
+    a=flat,
+    b=flat,
 )
 trunc_divide = Elementwise(
     "trunc_divide",
     lambda a, b: np.trunc(a / b),
     node_name="DivBackward2",
     decompose=lambda a, b: trunc(a / b),
+    is_step=True,
     a=flat,
     b=flat,
 )
 remainder = Elementwise(
-    "remainder", _dividing(np.remainder), a=unchanged, b=lambda v, a, b: -v * floor_divide(a, b)
+    "remainder",
+    _dividing(np.remainder),
+    symbol="%",
+    a=unchanged,
+    b=lambda v, a, b: -v * floor_divide(a, b),
 )
 fmod = Elementwise(
     "fmod", _dividing(np.fmod), a=unchanged, b=lambda v, a, b: -v * trunc_divide(a, b)

@@ -123,6 +123,7 @@ pow_tensor: Op = Holomorphic(
     "pow",
     _pow,
     node_name="PowBackward1",
+    symbol="**",
     a=lambda v, a, b: keep(v * (b * pow_tensor(a, b - 1)), b != 0),
     b=lambda v, a, b, out: v * keep(out * log(a), (a != 0) | ~_is_not_negative(b)),
 )

@@ -83,6 +83,7 @@ recurrence: Op = Op(
     "recurrence",
     _recurrence,
     params=("dim",),
+    mixes=lambda dim: (dim,),
     jvp=_recurrence_jvp,
     batch=lambda call, batched, *values: call(*all_batched(values[:2], batched), values[2] + 1),
     factors=lambda v, factors, out, dim: _from_the_end(factors, v, dim) * previous(out, dim, 0),
@@ -103,7 +104,15 @@ def _scan(name: str, function: np.ufunc, partials: Rule) -> Op:
         carried, own = partials(x, out, dim)
         return own * _from_the_end(carried, v, dim)
 
-    return Op(name, _accumulating(function), params=("dim",), jvp=jvp, batch=_next_dim, x=vjp)
+    return Op(
+        name,
+        _accumulating(function),
+        params=("dim",),
+        mixes=lambda dim: (dim,),
+        jvp=jvp,
+        batch=_next_dim,
+        x=vjp,
+    )
 
 
 def _shares_of_sum(x: Value, out: Value, dim: int) -> tuple[Value, Value]:

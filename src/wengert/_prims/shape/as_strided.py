@@ -1,4 +1,4 @@
-"""Reading and overwriting a strided window of a base: the history of views and of their writes."""
+"""Reading and overwriting a strided view of a base: the history of views and of their writes."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from wengert._prims.shape.copies import clone, copy, zeros
 
 
 def laid_out(x: Value, geometry: ViewGeometry) -> Value:
-    """x with the strides of the window's base; a copy unless it has them."""
+    """x with the strides of the view's base; a copy unless it has them."""
     strides = x._strides if isinstance(x, Tensor) else element_strides(x)
     if isinstance(x, np.generic) or not same_strides(
         geometry.base_shape, strides, geometry.base_strides
@@ -90,7 +90,7 @@ def _batch_strided(call: Rule, batched: Sequence[bool], x: Tensor, geometry: Vie
     )
 
 
-class _Strided(ViewOp):
+class _AsStrided(ViewOp):
     # A loop that reads and writes elements of a view makes one of these nodes in each round.
     def sparse_vjp(self, sparse: SparseCotangent, *params: Any) -> SparseCotangent | None:
         (geometry,) = params
@@ -108,11 +108,12 @@ class _Strided(ViewOp):
 
 
 # The input must have the base's strides; `read_view` sees to that.
-as_strided: Op = _Strided(
-    "strided",
+as_strided: Op = _AsStrided(
+    "as_strided",
     lambda x, geometry: strided_view(x, geometry.shape, geometry.strides, geometry.offset),
     params=("geometry",),
     node_name="AsStridedBackward0",
+    moves_elements=True,
     jvp=lambda tangents, args, out, params: read_view(tangents[0], *params),
     batch=_batch_strided,
     x=_place,
@@ -139,16 +140,14 @@ def _first_only(part: Value, key: tuple[Any, ...], shape: Shape) -> Value:
     return result
 
 
-class _AsStridedScatter(Op):
-    consumes_vector = True
-
-
 # The engine makes these nodes itself, around a write through a view.
-as_strided_scatter = _AsStridedScatter(
-    "write_window",
+as_strided_scatter = Op(
+    "as_strided_scatter",
     lambda whole, part, geometry: with_view(whole, geometry, part),
     params=("geometry",),
     node_name="CopySlices",
+    consumes_vector=True,
+    moves_elements=True,
     whole=_clear_view,
     part=_written_part,
 )

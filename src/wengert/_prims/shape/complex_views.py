@@ -48,7 +48,7 @@ as_complex = ViewOp(
 )
 
 
-# One of base and view is complex. Seen as pairs, both are real, and an ordinary window serves.
+# One of base and view is complex. Seen as pairs, both are real, and an ordinary geometry serves.
 
 
 def read_view(x: Value, geometry: ComplexViewGeometry) -> Value:
@@ -86,19 +86,20 @@ def _inner_vjp(op: Op, position: int, v: Value, geometry: ComplexViewGeometry) -
     return op.vjps[position](v, (geometry.inner,), position, ())
 
 
-# The engine makes these nodes itself, as it does those of `windows`.
+# The engine makes these nodes itself, as it does those of `as_strided`.
 complex_as_strided = Op(
-    "parts_window",
+    "complex_as_strided",
     read_view,
     params=("geometry",),
     node_name="AsStridedBackward0",
     x=_as_strided_vjp,
 )
-complex_as_strided_scatter = type(as_strided.as_strided_scatter)(
-    "write_parts_window",
+complex_as_strided_scatter = Op(
+    "complex_as_strided_scatter",
     lambda whole, part, geometry: with_view(whole, geometry, part),
     params=("geometry",),
     node_name="CopySlices",
+    consumes_vector=True,
     whole=_whole_vjp,
     part=_part_vjp,
 )

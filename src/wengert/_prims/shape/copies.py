@@ -60,12 +60,15 @@ def _batch_clone(call: Rule, batched: Sequence[bool], x: Tensor, strides: Shape 
 
 
 # With strides of None, the dims keep their order in memory.
-clone = Linear("clone", _clone, params=("strides",), batch=_batch_clone, x=lambda v: v)
+clone = Linear(
+    "clone", _clone, params=("strides",), is_identity=True, batch=_batch_clone, x=lambda v: v
+)
 
 contiguous = Linear(
     "contiguous",
     lambda x: np.array(x, order="C"),
     node_name="CloneBackward0",
+    is_identity=True,
     batch=with_params(lambda size: ()),
     x=lambda v: v,
 )
@@ -76,22 +79,23 @@ def _astype(x: Array, dtype: np.dtype[Any], source: np.dtype[Any]) -> Array:
     return (x.real if drops_imaginary_part else x).astype(dtype)
 
 
-_cast_float: Op = Linear(
+float_cast: Op = Linear(
     "cast",
     _astype,
     params=("dtype", "source"),
     node_name="ToCopyBackward0",
+    is_identity=True,
     batch=with_params(lambda size, *dtypes: dtypes),
-    x=lambda v, dtype, source: _cast_float(v, source, dtype),
+    x=lambda v, dtype, source: float_cast(v, source, dtype),
 )
-_cast_other = Elementwise("cast", _astype, params=("dtype", "source"), x=None)
+integer_cast = Elementwise("cast", _astype, params=("dtype", "source"), is_identity=True, x=None)
 
 
 def cast(x: Value, dtype: np.dtype[Any]) -> Value:
     source = numpy_dtype(x)
     if source == dtype:
         return x
-    return (_cast_float if dtype.kind in "fc" else _cast_other)(x, dtype, source)
+    return (float_cast if dtype.kind in "fc" else integer_cast)(x, dtype, source)
 
 
 def cast_like(x: Value, model: Value) -> Value:
@@ -122,6 +126,8 @@ copy = _Copy(
     "copy",
     lambda target, source: np.broadcast_to(source, target.shape).astype(target.dtype),
     node_name="CopyBackwards",
+    overwrites=True,
+    moves_elements=True,
     target=lambda v: zeros(v, v.shape),
     source=lambda v: v,
 )
@@ -130,6 +136,7 @@ flip: Op = Linear(
     "flip",
     lambda x, dims: np.array(np.flip(x, dims), order="K"),
     params=("dims",),
+    moves_elements=True,
     batch=with_params(lambda size, dims: (shifted(dims),)),
     x=lambda v, dims: flip(v, dims),
 )
@@ -153,6 +160,7 @@ concatenate = Linear(
     params=("dim", "bounds"),
     rest="parts",
     node_name="CatBackward0",
+    moves_elements=True,
     batch=_batch_concatenate,
     parts=lambda v, position, dim, bounds: v[along(dim, bounds[position], bounds[position + 1])],
 )

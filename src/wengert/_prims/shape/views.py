@@ -18,11 +18,7 @@ from wengert._prims.families import ViewOp, shifted, with_params
 Key = tuple[Any, ...]
 
 
-class _Detach(Op):
-    detaches = True
-
-
-detach = _Detach("detach", lambda x: x, batch=with_params(lambda size: ()), x=None)
+detach = Op("detach", lambda x: x, detaches=True, batch=with_params(lambda size: ()), x=None)
 
 
 class _Reshape(ViewOp):
@@ -36,6 +32,7 @@ reshape: Op = _Reshape(
     lambda x, shape: x.reshape(shape),
     params=("shape",),
     node_name="ViewBackward0",
+    moves_elements=True,
     batch=with_params(lambda size, shape: ((size, *shape),)),
     x=lambda v, input_shape: reshape(v, tuple(input_shape)),
 )
@@ -50,6 +47,7 @@ permute: Op = ViewOp(
     "permute",
     lambda x, order: x.transpose(order),
     params=("order",),
+    moves_elements=True,
     batch=with_params(lambda size, order: ((0, *shifted(order)),)),
     x=lambda v, order: permute(v, inverse_order(order)),
 )
@@ -82,7 +80,9 @@ def _batch_expand(call: Rule, batched: Sequence[bool], x: Value, shape: Shape) -
     return call(reshape(x, (size, *[1] * (len(shape) - len(sample)), *sample)), (size, *shape))
 
 
-expand = ViewOp("expand", _expand, params=("shape",), batch=_batch_expand, x=unchanged)
+expand = ViewOp(
+    "expand", _expand, params=("shape",), is_identity=True, batch=_batch_expand, x=unchanged
+)
 
 
 def _place(v: Value, key: Key) -> SparseCotangent:
@@ -99,6 +99,7 @@ subscript: Op = ViewOp(
     operator.getitem,
     params=("key",),
     node_name="SliceBackward0",
+    moves_elements=True,
     batch=with_params(lambda size, key: ((slice(None), *key),)),
     x=_place,
 )

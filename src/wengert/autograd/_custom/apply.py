@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from wengert._core.dispatch import edges_at
 from wengert._core.forward_mode import on_tangents, set_tangent, tangents_at
 from wengert._core.levels import BatchLevel, Level, current, deepest_level
-from wengert._core.observers import active_recorder
 from wengert._core.state import thread
 from wengert._core.tensor import Tensor, alias
 from wengert._core.views import View
@@ -80,9 +79,10 @@ def _apply(function: type[Function], args: list[Any], needs: tuple[bool, ...]) -
             if history is not None:
                 _restrict_if_shared(y, tensors, call.outputs[:number])
 
-    if level is None and (recorder := active_recorder()) is not None:
+    if level is None and thread.observers:
         outputs = [y for y in call.outputs if isinstance(y, Tensor)]
-        recorder.applied(function.__name__, tuple(args), outputs)
+        for observer in thread.observers:
+            observer.function_applied(function.__name__, tuple(args), outputs)
     return call
 
 

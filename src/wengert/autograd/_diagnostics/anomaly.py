@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import threading
 
-from wengert._core.state import add_watchers, thread
-from wengert.autograd._diagnostics.observer import Witness
+from wengert.autograd._diagnostics.nonfinite import AnomalyFinder
 
 
 class _Detection(threading.local):
-    witness: Witness | None = None
+    finder: AnomalyFinder | None = None
     enabled = False
     check_nan = True
 
@@ -30,14 +29,13 @@ def is_anomaly_check_nan_enabled() -> bool:
 def set_anomaly_enabled(enabled: bool, check_nan: bool = True) -> None:
     """Turn anomaly detection on or off in this thread."""
     _detection.enabled, _detection.check_nan = bool(enabled), bool(check_nan)
-    witness = _detection.witness
-    if enabled and check_nan and witness is None:
-        thread.witness = _detection.witness = Witness(strict=True, cuts=None)
-        add_watchers(1)
-    elif not (enabled and check_nan) and witness is not None:
-        witness.leave()
-        _detection.witness = None
-        add_watchers(-1)
+    if enabled and check_nan:
+        if _detection.finder is None:
+            _detection.finder = AnomalyFinder(strict=True)
+            _detection.finder.start()
+    elif _detection.finder is not None:
+        _detection.finder.stop()
+        _detection.finder = None
 
 
 class set_detect_anomaly:

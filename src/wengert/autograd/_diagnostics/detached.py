@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import weakref
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
-from wengert._core.node import Edge, edge_of
+from wengert._core.node import Edge, Node, edge_of
+from wengert._core.observers import Observer
 from wengert._core.op import Op
-from wengert._core.source_location import Site
+from wengert._core.source_location import Site, user_site
 from wengert._core.state import NO_GRAD, thread
 from wengert._core.tensor import Tensor
 from wengert._core.writes import base_of
+from wengert._prims.shape import copies
 
 
 class Cut(NamedTuple):
@@ -24,13 +26,28 @@ class Cut(NamedTuple):
 Trail = Cut | list["Trail"]
 
 
-class Cuts:
+class CutFinder(Observer):
+    latest: ClassVar[weakref.ref[CutFinder] | None] = None  # the last that stopped
+
     def __init__(self) -> None:
+        self._sweeps = 0  # in progress; their ops are the rules', not the user's
         self._trails: dict[int, tuple[weakref.ref[Tensor], Trail]] = {}
         # Python's numbers cannot be followed, so each of these is only a suspect.
         self.escapes: list[Cut] = []
 
-    def computed(self, op: Op, args: tuple[Any, ...], out: Tensor, site: Site) -> None:
+    def stop(self) -> None:
+        super().stop()
+        CutFinder.latest = weakref.ref(self)
+
+    def will_sweep(self, nodes: list[Node]) -> None:
+        self._sweeps += 1
+
+    def swept(self, found: dict[Any, Any] | None) -> None:
+        self._sweeps -= 1
+
+    def finished(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...], out: Tensor) -> None:
+        if self._sweeps or thread.in_function:
+            return
         if out._requires_grad and out._node is None:
             return  # a parameter, being updated
         tensors = [arg for arg in args if isinstance(arg, Tensor)]
@@ -40,8 +57,12 @@ class Cuts:
             edge for tensor in tensors[is_write:] if (edge := edge_of(tensor)) is not None
         )
         recorded = base_of(out)._requires_grad if is_write else out._requires_grad
-        if edges and (not recorded or thread.grad_depth == NO_GRAD) and op.name != "full":
-            trails.append(Cut(*_cause(op, out), site, edges))
+        if (
+            edges
+            and (not recorded or thread.grad_depth == NO_GRAD)
+            and op.primitive is not copies.full
+        ):
+            trails.append(Cut(*_cause(op, out), user_site(), edges))
         holder = base_of(out) if is_write else out
         trails = [trail for trail in trails if trail]
         self._trails[id(holder)] = weakref.ref(holder), trails[0] if len(trails) == 1 else trails
@@ -49,12 +70,16 @@ class Cuts:
     def has_seen(self, tensor: Tensor) -> bool:
         return bool(self._trails_of(tensor))
 
-    def escaped(self, tensor: Tensor, how: str, site: Site) -> None:
+    def will_read_values(self, tensor: Tensor, how: str) -> None:
+        if thread.in_function:
+            return
         cure = (
             "Keep the value a tensor: use wengert's functions on it, and wengert.stack for lists."
         )
         if (edge := edge_of(tensor)) is not None and "bool()" not in how:
-            self.escapes.append(Cut(f"{how} turns it into plain Python", cure, site, (edge,)))
+            self.escapes.append(
+                Cut(f"{how} turns it into plain Python", cure, user_site(), (edge,))
+            )
         elif how in ("numpy()", "tolist()"):  # as in x.detach().numpy()
             self.escapes += [cut._replace(cure=cure) for cut in self.behind(tensor)]
 
@@ -77,6 +102,14 @@ class Cuts:
         return found
 
 
+def latest_cut_finder() -> CutFinder | None:
+    """That of the `record()` block that is open, or else of the last, while its graph lives."""
+    for observer in reversed(thread.observers):
+        if isinstance(observer, CutFinder):
+            return observer
+    return None if CutFinder.latest is None else CutFinder.latest()
+
+
 def _cause(op: Op, out: Tensor) -> tuple[str, str]:
     if op.detaches:
         return (
@@ -86,7 +119,7 @@ def _cause(op: Op, out: Tensor) -> tuple[str, str]:
     if thread.grad_depth == NO_GRAD:
         mode = "inference_mode()" if thread.inferring else "no_grad()"
         return f"it is computed under {mode}", f"Move that line out of {mode}."
-    if op.name == "cast":
+    if op.primitive is copies.integer_cast:
         return (
             f"an integer cast, to {out.dtype}, has no derivative",
             "Stay in floating point; to round and still learn, use x + (x.round() - x).detach().",

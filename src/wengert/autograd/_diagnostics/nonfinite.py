@@ -9,13 +9,17 @@ import numpy as np
 
 from wengert._core.engine_ops import SparseCotangent
 from wengert._core.node import Node
+from wengert._core.observers import Observer
 from wengert._core.op import Op
 from wengert._core.shapes import Array
-from wengert._core.source_location import Site, cite, depth_of_user
+from wengert._core.source_location import Site, cite, depth_of_user, user_site
+from wengert._core.state import thread
 from wengert._core.tensor import Tensor, Version
 from wengert._prims.families import Elementwise
+from wengert._prims.pointwise import arithmetic
+from wengert._prims.shape import copies
 
-_SELECTIONS = ("where", "keep")
+_SELECTIONS = (arithmetic.where, arithmetic.keep)
 _SAFE_FORM = """\
 `where` passes a gradient of 0 to the branch that it does not select, and 0 times inf or NaN is NaN.
 Give that branch a harmless input too:
@@ -42,11 +46,15 @@ class _Origin(NamedTuple):
     computed: bool  # and not handed in, as a mask of -inf is
 
 
-class NonFinite:
-    """The ops that one call of the user's runs count as one: what they mask again is no anomaly."""
+class AnomalyFinder(Observer):
+    """With `strict`, a NaN gradient raises.
+
+    The ops that one call of the user's runs count as one: what they mask again is no anomaly.
+    """
 
     def __init__(self, strict: bool) -> None:
         self._strict = strict
+        self._sweeps = 0  # in progress; their ops are the rules', not the user's
         self._origins: dict[Version, _Origin] = {}
         self._last: tuple[Site, _Origin | None] | None = None
         self._first_value: Anomaly | None = None
@@ -58,6 +66,7 @@ class NonFinite:
         self._infinite: Anomaly | None = None
 
     def first(self) -> Anomaly | None:
+        """The first NaN gradient; failing that, the first NaN or inf that a line computed."""
         self._end_call()
         return self._first_gradient or self._first_value or self._infinite
 
@@ -66,14 +75,18 @@ class NonFinite:
         if origin and origin.computed and self._first_value is None:
             self._first_value = origin.anomaly
 
-    def computed(self, op: Op, args: tuple[Any, ...], out: Tensor, site: Site) -> None:
+    def finished(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...], out: Tensor) -> None:
+        if self._sweeps:
+            return
+        site = user_site()
         if self._last is not None and self._last[0] != site:
             self._end_call()
         origin = None
         if _first_where(out._memory(), _is_not_finite) is not None:
             origin = self._origin(op, args[1:] if out is args[0] else args, out, site)
             self._origins[out._versioned()] = origin
-        self._last = site, origin
+        if not thread.tangents_muted:  # a call's result is its value, and not its tangent
+            self._last = site, origin
 
     def _origin(self, op: Op, args: tuple[Any, ...], out: Tensor, site: Site) -> _Origin:
         values = out._memory()
@@ -86,7 +99,9 @@ class NonFinite:
         assert index is not None
         arrays = [np.asarray(_memory_of(arg)) for arg in args]
         test = np.isnan if has_nan else _is_not_finite
-        handed_in = op.name == "full" or any(_first_where(a, test) is not None for a in arrays)
+        handed_in = op.primitive is copies.full or any(
+            _first_where(a, test) is not None for a in arrays
+        )
         what = f"{_number(values[index])}{_element(index)}"
         if handed_in:
             head = f"{what} was already in an input of `{op.name}`."
@@ -109,9 +124,12 @@ class NonFinite:
         ]
         return max(found, key=lambda origin: origin.has_nan, default=None)
 
-    def pulled(self, node: Node, position: int, v: Any, part: Any) -> None:
+    def will_sweep(self, nodes: list[Node]) -> None:
+        self._sweeps += 1
+
+    def vjp_computed(self, node: Node, position: int, v: Any, part: Any) -> None:
         edge = node.edges[position]
-        mask = node if node.op.name in _SELECTIONS else self._masked.get(node)
+        mask = node if node.op.primitive in _SELECTIONS else self._masked.get(node)
         if mask is not None:
             self._masked[edge] = mask
         values = _memory_of(part.value if type(part) is SparseCotangent else part)
@@ -155,7 +173,8 @@ class NonFinite:
             lines.append(f"In the forward pass, {earliest.message}")
         return Anomaly(node.op.name, node.site, index, True, "\n".join(lines))
 
-    def sweep_ends(self, found: dict[Any, Any] | None) -> None:
+    def swept(self, found: dict[Any, Any] | None) -> None:
+        self._sweeps -= 1
         self._spoiled.clear()
         self._masked.clear()
         if not self._strict or found is None:

@@ -9,13 +9,8 @@ from wengert._core.node import Edge, Node, edge_of
 from wengert._core.source_location import cite
 from wengert._core.tensor import Tensor
 from wengert._ops.support.registry import require_tensor
-from wengert.autograd._diagnostics.detached import Cut
-from wengert.autograd._diagnostics.observer import latest_cuts
+from wengert.autograd._diagnostics.detached import Cut, latest_cut_finder
 
-# Their derivative is 0 wherever it exists.
-_STEP_FUNCTIONS = frozenset(
-    {"sign", "floor", "ceil", "round", "trunc", "floor_divide", "trunc_divide"}
-)
 _MOST_CUTS_SHOWN = 3
 
 
@@ -57,7 +52,7 @@ def why_no_grad(loss: Tensor, x: Tensor) -> Diagnosis:
         return _diagnosis("non-leaf", *_non_leaf(target))
 
     def is_step(node: Node) -> bool:
-        return node.op.name in _STEP_FUNCTIONS
+        return node.op.is_step
 
     if target not in (smooth := _behind([root], is_step)):
         steps = [edge for edge in smooth if isinstance(edge, Node) and is_step(edge)]
@@ -93,7 +88,7 @@ def _non_leaf(node: Node) -> list[str]:
 
 
 def _not_reached(loss: Tensor, x: Tensor, target: Edge) -> Diagnosis:
-    cuts = latest_cuts()
+    cuts = latest_cut_finder()
     if cuts is not None:
         suspects = ("is", cuts.behind(loss)), ("is probably", cuts.escapes)
         for verb, candidates in suspects:

@@ -245,7 +245,7 @@ def _rule_for(step: Step) -> Callable[..., Array]:
         return _everything
     if identity(op) in _RULES:
         return _RULES[identity(op)]
-    if isinstance(op, Elementwise) or op.name in ("cast", "alias"):
+    if isinstance(op, Elementwise) or op.is_identity:
         return _elementwise
     if isinstance(op, Reduction):
         return _reduction

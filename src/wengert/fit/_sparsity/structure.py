@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wengert._core.node import Edge, Node
-from wengert._core.observers import active_recorder
 from wengert._core.op import Op
 from wengert._core.shapes import Array, Shape
+from wengert._core.state import thread
 from wengert._core.sweep import rule_values, shape_of
 from wengert._core.tensor import Tensor, from_python
 from wengert._prims.families import Linear
@@ -52,12 +52,12 @@ class Step(NamedTuple):
 
 def is_opaque(node: Node) -> bool:
     """Whether a custom Function or a hook takes part in its gradient."""
-    return node.op.vjp_all is not None or bool(node.observers and node.observers.hooks)
+    return node.op.vjp_all is not None or bool(node.grad_hooks and node.grad_hooks.hooks)
 
 
 def _indices(value: Tensor) -> Known:
     array = value._memory().copy()
-    if active_recorder() is not None:
+    if thread.recorder is not None:
         bool((value == from_python(array)).all())  # a branch, which each replay checks
     return Known(array)
 
@@ -66,7 +66,7 @@ def _nonzeros(value: Tensor) -> Known | None:
     mask = value._memory() != 0
     if mask.all():
         return None
-    if active_recorder() is not None:
+    if thread.recorder is not None:
         bool(((value == 0) | from_python(mask)).all())  # likewise
     return Known(mask)
 
