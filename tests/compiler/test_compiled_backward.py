@@ -190,11 +190,11 @@ def test_replays_and_matches_eager(scenario):
 
 def test_the_backward_pass_is_native_too(monkeypatch):
     model, built = wengert.compile(network(), fullgraph=True), []
-    build = compiled_backward.Template.build
+    build = compiled_backward.CompiledOp.build
     for i in range(3):
         model(data(i, 4, 3)).sum().backward()
     monkeypatch.setattr(
-        compiled_backward.Template, "build", lambda *a: built.append(1) or build(*a)
+        compiled_backward.CompiledOp, "build", lambda *a: built.append(1) or build(*a)
     )
     y = model(data(3, 4, 3))
     assert y.grad_fn.name() == network()(data(3, 4, 3)).grad_fn.name()

@@ -364,12 +364,16 @@ def _reachable(roots: Iterable[Edge]) -> tuple[list[Node], set[Any], set[Any], l
 def check_saved(node: Node, nodes: Sequence[Node]) -> None:
     if node.saved is None:
         raise graph_errors.freed(node, nodes)
-    last = len(node.saved) - 1
     for position, value in enumerate(node.saved):
-        if not isinstance(value, Tensor) or value._writes is None:
-            continue
-        if value._writes.written_at > node.time + (position == last):
+        if isinstance(value, Tensor) and value._writes and is_overwritten(node, position):
             raise graph_errors.overwritten(node, position, value, value._writes)
+
+
+def is_overwritten(node: Node, position: int) -> bool:
+    """For a saved tensor. The write that made an in-place op's output does not count."""
+    assert node.saved is not None
+    version, is_output = node.saved[position]._writes, position == len(node.saved) - 1
+    return version is not None and version.written_at > node.time + is_output
 
 
 def check_hook_result(result: object, given: Tensor) -> None:

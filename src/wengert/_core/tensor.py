@@ -262,6 +262,45 @@ def alias(tensor: Tensor) -> Tensor:
     return other
 
 
+# Code outside `_core` changes a tensor's fields through functions such as these alone.
+
+
+def as_leaf(tensor: Tensor, requires_grad: bool = True) -> Tensor:
+    """For a tensor that nobody else has seen, which needs none of `requires_grad_`'s checks."""
+    tensor._requires_grad = requires_grad
+    return tensor
+
+
+def set_version(tensor: Tensor, version: Version | None) -> None:
+    """Count the tensor's writes with those of all others that have this version."""
+    tensor._writes = version
+
+
+def use_own_array(tensor: Tensor) -> None:
+    """Give the tensor an array object that no other has, on the same memory."""
+    tensor._data = tensor._memory().view()
+
+
+def leaf_hooks(tensor: Tensor) -> dict[int, Callable[[Tensor], Tensor | None]]:
+    if tensor._hooks is None:
+        tensor._hooks = {}
+    return tensor._hooks
+
+
+def save_fields(tensor: Tensor) -> Callable[[], None]:
+    """A function that puts back the tensor's memory, history, gradient and count of writes."""
+    count = tensor._versioned().count
+    names = ("_data", "_grad", "_node", "_requires_grad", "_view", "_writes")
+    fields = {name: getattr(tensor, name) for name in names}
+
+    def restore() -> None:
+        for name, value in fields.items():
+            setattr(tensor, name, value)
+        tensor._versioned().count = count
+
+    return restore
+
+
 def set_grad(tensor: Tensor, grad: Tensor | None) -> None:
     """Unlike `tensor.grad = grad`, it checks nothing and tells no observer."""
     tensor._grad = grad

@@ -125,3 +125,13 @@ def make_view(view: Tensor, source: Tensor) -> None:
         restriction = MADE_UNDER_NO_GRAD
     view._writes = source._writes or source._versioned()
     view._view = View(source if base is None else base, restriction)
+
+
+def restrict_view(view: Tensor, base: Tensor, restriction: str) -> None:
+    """Link `view` to `base` only to refuse the writes that its history could not follow."""
+    view._view = View(base, restriction)
+
+
+def forget_base(view: Tensor) -> None:
+    """For a view whose base is a temporary that nothing else sees."""
+    view._view = None

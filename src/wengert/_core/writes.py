@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from wengert._core.dispatch import edges_at
 from wengert._core.engine_ops import engine_ops
 from wengert._core.forward_mode import on_tangents, output_tangent, set_tangent, tangents_at
+from wengert._core.grad_mode import enable_grad
 from wengert._core.levels import Level, batch_levels, current, deepest_level, push_down
 from wengert._core.node import Edge, Node, edge_of, new_node, select_saved, set_history
 from wengert._core.recorder import kernel_failed
 from wengert._core.source_location import user_site
-from wengert._core.state import process, quiet, thread, tick
-from wengert._core.tensor import Tensor, wrap
+from wengert._core.state import NO_GRAD, process, quiet, thread, tick
+from wengert._core.tensor import Tensor, Version, alias, wrap
 from wengert._core.views import access_to
 
 if TYPE_CHECKING:
@@ -65,6 +66,33 @@ def snapshot(tensor: Tensor) -> Tensor:
     copy._node, copy._requires_grad = tensor._node, tensor._requires_grad
     set_tangent(copy, tensor._tangent)
     return copy
+
+
+def replace_memory(tensor: Tensor, source: Tensor) -> None:
+    """Point `tensor` at `source`'s memory. Its views stay on the old memory, and are let go."""
+    tensor._sync()
+    old, new = tensor._versioned(), Version()
+    new.count, new.written_at = old.count, old.written_at
+    tensor._data, tensor._writes, tensor._view = source._memory(), new, None
+
+
+def become_view(tensor: Tensor, view_of: Callable[[Tensor], Tensor]) -> None:
+    """Make `tensor` a view of its former self."""
+    if tensor._requires_grad and tensor._node is None:
+        if thread.grad_depth != NO_GRAD or tensor._level is not None:
+            check_recordable(tensor, tensor)
+        replace_memory(tensor, view_of(alias(tensor)))
+    else:
+        former = alias(tensor)
+        former._node, former._requires_grad = tensor._node, tensor._requires_grad
+        former._view = tensor._view
+        set_tangent(former, tensor._tangent)
+        with enable_grad():  # the history has to keep up with the shape
+            view = view_of(former)
+        tensor._data, tensor._view = view._data, view._view
+        set_history(tensor, view._node)
+        set_tangent(tensor, view._tangent)
+    note_write(tensor)
 
 
 def write(op: Op, args: tuple[Any, ...], params: tuple[Any, ...] = (), adopt: bool = False) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from wengert._core.levels import current
-from wengert._core.tensor import Tensor, wrap
+from wengert._core.tensor import Tensor, as_leaf, wrap
 from wengert._ops.tensors.creation import tensor
 from wengert.nn import Module
 
@@ -87,8 +87,7 @@ def _differentiable(given: Tensor) -> Tensor:
         raise RuntimeError("explain() cannot take a tensor of a transform. Call it outside.")
     if not given.dtype._differentiable or (given._requires_grad and given._node is None):
         return given
-    leaf = wrap(given._memory())
-    leaf._requires_grad = True
+    leaf = as_leaf(wrap(given._memory()))
     return leaf.clone()  # which the function may change in place, as it could the original
 
 

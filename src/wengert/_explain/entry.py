@@ -20,7 +20,7 @@ from wengert._explain.arguments import Inputs, argument_names, named_outputs
 from wengert._explain.building import Outline
 from wengert._explain.capture.held import read_history
 from wengert._explain.capture.recorder import TapeRecorder
-from wengert._explain.capture.tape import FREED, OVERWRITTEN, Entry, plain
+from wengert._explain.capture.tape import Entry, plain
 from wengert._explain.graph import Graph
 from wengert._explain.model import Node, TooLarge
 
@@ -144,7 +144,7 @@ def _explain_history(tensor: Tensor, caller: FrameType) -> Graph:
 
 def _find_dtypes(entries: list[Entry], output: Entry) -> None:
     """A node does not note its dtype, but its gradient has it."""
-    if len({entry.dtype for entry in entries}) > 1 and not any(entry.gone for entry in entries):
+    if len({entry.dtype for entry in entries}) > 1 and not any(entry.spent for entry in entries):
         edges = rebuilt_graph(entries)
         shared = {entry.sources[0] for entry in entries if entry.op and entry.op.is_output_node}
         unknown = {edges[e]: e for e in entries if e.value is None and e not in shared}
@@ -160,16 +160,16 @@ def _losses(nodes: list[Node]) -> list[str]:
         more = f" and {len(found) - 5:,} more" if len(found) > 5 else ""
         return ", ".join(node.name for node in found[:5]) + more
 
-    def lost(how: str) -> list[Node]:
-        return [n for n in nodes if n._recipe and any(e.gone == how for e in n._recipe.entries)]
+    def having(test: Callable[[Entry], object]) -> list[Node]:
+        return [node for node in nodes if node._recipe and any(map(test, node._recipe.entries))]
 
     notes = []
-    if freed := lost(FREED):
+    if freed := having(lambda entry: entry.spent and not entry.saved):
         notes.append(
             f"backward() has freed the values saved for {listed(freed)}, so the derivatives "
             "through there are gone. Explain before backward(), or pass it retain_graph=True."
         )
-    if spoiled := lost(OVERWRITTEN):
+    if spoiled := having(lambda entry: entry.spent and entry.saved):
         notes.append(
             f"A value saved for {listed(spoiled)} has been overwritten in place, so the "
             "derivatives through there are gone."

@@ -9,9 +9,9 @@ from typing import Any, Self
 import numpy as np
 
 from wengert._core.grad_mode import enable_grad
-from wengert._core.tensor import Tensor, wrap
+from wengert._core.tensor import Tensor, as_leaf, wrap
 from wengert._explain.building import Outline
-from wengert._explain.capture.calls import Call, Source
+from wengert._explain.capture.calls import Source, UserCall
 from wengert._explain.capture.recorder import TapeRecorder
 from wengert._explain.capture.tape import Entry
 from wengert._explain.graph import Graph
@@ -48,8 +48,7 @@ class Script:
         self._recorder.source = source
 
     def input(self, name: str, value: float) -> Tensor:
-        leaf = wrap(np.array(value, np.float64))
-        leaf._requires_grad = True
+        leaf = as_leaf(wrap(np.array(value, np.float64)))
         self._recorder.names.give(leaf, name)
         self._named.append(self._entry(leaf))
         return leaf
@@ -65,7 +64,7 @@ class Script:
         else:
             tensor = value.clone()
             call = self._entry(tensor).call
-            assert isinstance(call, Call)
+            assert isinstance(call, UserCall)
             call.name = ""  # so that it reads `y = x`
         names.give(tensor, name)
         return tensor

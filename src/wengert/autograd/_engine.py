@@ -15,7 +15,7 @@ from wengert._core.op import Value
 from wengert._core.shapes import is_dense, same_strides
 from wengert._core.state import has_modes, process, thread
 from wengert._core.sweep import Sweep
-from wengert._core.tensor import Tensor
+from wengert._core.tensor import Tensor, set_grad
 from wengert._ops.support.promotion import converted
 from wengert._ops.support.registry import shown_as
 from wengert._ops.tensors.creation import zeros_like
@@ -215,7 +215,7 @@ def _accumulate(receiver: Tensor, gradient: Tensor, create_graph: bool) -> None:
     in_mode = process.modes and has_modes()
     so_far = receiver.grad if in_mode and receiver._node is None else receiver._grad
     if so_far is None and not (in_mode or create_graph) and _fits(gradient, receiver):
-        receiver._grad = gradient
+        set_grad(receiver, gradient)
         return
     gradient = converted(gradient, receiver.dtype)
     if so_far is None:

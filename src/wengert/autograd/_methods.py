@@ -8,7 +8,7 @@ from typing import Any
 
 from wengert._core.hooks import RemovableHandle
 from wengert._core.state import thread
-from wengert._core.tensor import Tensor
+from wengert._core.tensor import Tensor, leaf_hooks
 from wengert._ops.support.registry import method
 from wengert.autograd import _engine
 
@@ -59,10 +59,7 @@ def retain_grad(self: Tensor) -> None:
 def register_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
     """Call `hook` with this tensor's gradient in each sweep. It may return a replacement."""
     _about_to_hook(self, "cannot register a hook on a tensor that doesn't require gradient")
-    if self._node is not None:
-        hooks = self._node.hooked().hooks
-    else:
-        hooks = self._hooks = {} if self._hooks is None else self._hooks
+    hooks = leaf_hooks(self) if self._node is None else self._node.hooked().hooks
     handle = RemovableHandle(hooks)
     hooks[handle.id] = hook
     return handle

@@ -10,13 +10,14 @@ import numpy as np
 
 from wengert._core.node import Node
 from wengert._core.recorder import cannot_replay
+from wengert._core.snapshot import NodeSnapshot
 from wengert._core.sweep import Sweep
 from wengert._core.tensor import Tensor, from_python
 from wengert._ops import arange, stack, zeros_like
 from wengert.autograd import grad
-from wengert.fit._sparsity.colouring import Plan, plan_for
+from wengert.fit._sparsity.colouring import Colouring, colouring_for
 from wengert.fit._sparsity.pattern import find_pattern
-from wengert.fit._sparsity.structure import Step, describe, is_opaque
+from wengert.fit._sparsity.structure import describe, is_opaque, signature
 from wengert.func import vmap
 
 # A batch of sweeps holds about this many numbers at most.
@@ -41,12 +42,12 @@ class Planner:
     _guarded_parts = ()  # a recording checks the structure by itself
 
     def __init__(self) -> None:
-        self._last: tuple[object, Plan] | None = None
+        self._last: tuple[object, Colouring] | None = None
 
-    def plan(self, steps: list[Step], size: int, modes: tuple[bool, ...]) -> Plan:
-        key, last = (size, modes, steps), self._last
+    def plan(self, graph: list[NodeSnapshot], modes: tuple[bool, ...]) -> Colouring:
+        key, last = (modes, signature(graph)), self._last
         if last is None or last[0] != key:
-            last = self._last = key, plan_for(find_pattern(steps, size), modes)
+            last = self._last = key, colouring_for(find_pattern(graph), modes)
         return last[1]
 
 
@@ -115,7 +116,7 @@ def dense_jacobian(x: Tensor, y: Tensor, mode: str = "auto") -> Matrix:
 def sparse_jacobian(x: Tensor, y: Tensor, mode: str, planner: Planner) -> Matrix:
     nodes = nodes_between(x, y)
     modes = _modes(mode, nodes or [])
-    plan = None if nodes is None else planner.plan(describe(x, nodes), len(x), modes)
+    plan = None if nodes is None else planner.plan(describe(x, nodes), modes)
     if nodes is None or plan is None or not plan.sweeps:
         empty = x.new_zeros(0), arange(0), from_python(np.zeros(len(y) + 1, np.int64))
         return Matrix(empty, len(y), modes[0], 0)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from wengert._core.forward_mode import set_tangent
 from wengert._core.levels import TangentLevel
 from wengert._core.tensor import Tensor
 from wengert._ops.tensors.creation import zeros_like
@@ -34,7 +35,7 @@ def jvp(
 
     def dual(primal: Tensor) -> Tensor:
         wrapper = level.wrap(primal)
-        wrapper._tangent = next(directions)[1]
+        set_tangent(wrapper, next(directions)[1])
         return wrapper
 
     def tangent_of(output: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from wengert._core.grad_mode import is_grad_enabled
 from wengert._core.levels import GraphLevel
 from wengert._core.node import edge_of
 from wengert._core.sweep import Sweep
-from wengert._core.tensor import Tensor
+from wengert._core.tensor import Tensor, as_leaf
 from wengert._ops.tensors.creation import ones_like, zeros_like
 from wengert._support.pytree import leaves, tree_map
 from wengert.func._boundary import (
@@ -29,9 +29,7 @@ def with_pullback(
     level = GraphLevel()
 
     def leaf(primal: object) -> Tensor:
-        wrapper = level.wrap(differentiable(primal, name))
-        wrapper._requires_grad = True
-        return wrapper
+        return as_leaf(level.wrap(differentiable(primal, name)))
 
     inputs = tree_map(leaf, primals)
     with level.entered():

@@ -30,7 +30,7 @@ from wengert._core.rng import Generator, default_generator
 from wengert._core.shapes import Array
 from wengert._core.source_location import Site
 from wengert._core.state import NO_GRAD, process, thread, tick
-from wengert._core.tensor import Tensor, Version, wrap
+from wengert._core.tensor import Tensor, Version, use_own_array, wrap
 from wengert._prims.indexing.gather_scatter import nonzero
 from wengert._support.pytree import tree_map
 
@@ -216,7 +216,7 @@ class StepRecorder(Observer):
             raise Unsupported(f"`{path}` has been part of a transform", "Pass a clone() of it")
         tensor._sync()
         if self.builder.knows(tensor._memory()):  # each input is told by an array of its own
-            tensor._data = tensor._data.view()
+            use_own_array(tensor)
         block = self.builder.add_input(tensor._data, self.source.variable())
         self.rollback.note_tensor(tensor)
         version, node, tracked = tensor._versioned(), tensor._node, tensor._requires_grad

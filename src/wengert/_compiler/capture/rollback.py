@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
 
 from wengert._core.recorder import unrecorded
 from wengert._core.rng import Generator
 from wengert._core.shapes import Array
-from wengert._core.tensor import Tensor
-
-_FIELDS = ("_data", "_grad", "_node", "_requires_grad", "_view", "_writes")
+from wengert._core.tensor import Tensor, save_fields
 
 
 class Rollback:
     def __init__(self) -> None:
         self.tensors: list[Tensor] = []
         self.generators: dict[Generator, bytes] = {}
-        self._fields: list[tuple[int, list[Any]]] = []
+        self._restorers: list[Callable[[], None]] = []
         self._values: dict[int, tuple[Array, Array]] = {}
 
     def note_tensor(self, tensor: Tensor) -> None:
         self.tensors.append(tensor)
-        self._fields.append((tensor._versioned().count, [getattr(tensor, f) for f in _FIELDS]))
+        self._restorers.append(save_fields(tensor))
 
     def note_values(self, array: Array) -> None:
         if id(array) not in self._values and array.flags.writeable:
@@ -36,9 +34,7 @@ class Rollback:
     def restore(self) -> None:
         for array, values in reversed(self._values.values()):  # they may overlap
             array[...] = values
-        for tensor, (count, fields) in zip(self.tensors[::-1], self._fields[::-1], strict=True):
-            for name, value in zip(_FIELDS, fields, strict=True):
-                setattr(tensor, name, value)
-            tensor._versioned().count = count
+        for restore in reversed(self._restorers):
+            restore()
         for generator, state in self.generators.items():
             generator._restore(state)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections import defaultdict
 from collections.abc import Callable
@@ -15,13 +14,14 @@ from wengert._compiler.capture.lowering import concatenated, reshaped
 from wengert._compiler.errors import Unsupported
 from wengert._compiler.guards import allowlist
 from wengert._compiler.ir import Value
-from wengert._compiler.replay.compiled_backward import Origin, Slot, Step, Template
-from wengert._core.node import Edge, Node, new_node, set_history
+from wengert._compiler.replay.compiled_backward import CompiledOp, SavedView
+from wengert._core.node import Edge, Node, edge_of, new_node, set_history
 from wengert._core.op import Op
 from wengert._core.saved_tensors import Stored
 from wengert._core.shapes import Shape, element_strides, row_major_strides
+from wengert._core.snapshot import NodeSnapshot, Spent, edges_behind, oldest_first, why_spent
 from wengert._core.source_location import Site
-from wengert._core.sweep import check_saved, shape_of
+from wengert._core.sweep import shape_of
 from wengert._core.sym_number import SymNumber
 from wengert._core.tensor import Tensor
 from wengert._core.views import ViewGeometry
@@ -41,22 +41,11 @@ def write_histories(writer: ReplayWriter, results: list[tuple[Tensor, str]]) -> 
     return _Histories(writer).write(results) if results else []
 
 
-def _freed_history(tensor: Tensor, op: Op, shape: Shape, site: Site, why: Origin | str) -> None:
+def _freed_history(tensor: Tensor, op: Op, shape: Shape, site: Site, why: Spent) -> None:
     """What a loss has after `backward()`: a `grad_fn` that refuses a second sweep."""
     node = new_node(op, (), None, (), shape)
     node.site, node.freed_by = site, why if isinstance(why, str) else (why[0], node.time)
     set_history(tensor, node)
-
-
-def _why_spent(node: Node) -> Origin | str | None:
-    """If a sweep through the node would raise: the sweep that freed it, or the message."""
-    if node.saved is None:
-        return node.freed_by
-    try:
-        check_saved(node, [node])
-    except RuntimeError as error:
-        return str(error)
-    return None
 
 
 def _unsupported(what: str, node: Node) -> Unsupported:
@@ -87,7 +76,8 @@ class _Histories:
             if (why := self._why_unsweepable(node)) is None:
                 roots.append((node, name))
             else:
-                op = _without_context(node.op)
+                # A Function's `ctx` holds the recorded call's tensors.
+                op = node.op.with_context({}) if isinstance(node.op, FunctionOp) else node.op
                 details = ", ".join(map(self.constant, (op, node.shape, node.site, why)))
                 lines.append(f"{self.constant(_freed_history)}({name}, {details})")
 
@@ -102,113 +92,103 @@ class _Histories:
             lines.append(self._attach(group, functions))
         return lines + twins
 
-    def _why_unsweepable(self, root: Node) -> Origin | str | None:
+    def _why_unsweepable(self, root: Node) -> Spent | None:
         """If all paths end at spent nodes, what the newest says, which a sweep meets first."""
-        waiting, seen, spent = [root], {root}, {}
-        for node in waiting:
-            if (why := _why_spent(node)) is not None:
+        spent: dict[int, Spent] = {}
+
+        def is_end(node: Node) -> bool:
+            if node.time > self.started and (why := why_spent(node)) is not None:
                 spent[node.time] = why
-                continue
-            for edge in node.edges:
-                if isinstance(edge, Tensor) or (edge is not None and edge.time < self.started):
-                    return None
-                if edge is not None and edge not in seen:
-                    seen.add(edge)
-                    waiting.append(edge)
-        return spent[max(spent)] if spent else None
+            return node.time < self.started or node.time in spent
+
+        edges = edges_behind([root], is_end)
+        if not spent or any(isinstance(e, Tensor) or e.time < self.started for e in edges):
+            return None
+        return spent[max(spent)]
 
     def _walk(self, roots: list[Node]) -> tuple[list[Node], list[Edge]]:
         """The nodes behind the roots, oldest first, and the visible edges at which they end."""
-        nodes, inputs = list(roots), []
-        seen: set[Edge | None] = {None, *roots}
-        for node in nodes:
+
+        def is_input(edge: Edge) -> bool:
+            return edge in self.visible and edge not in roots
+
+        edges = edges_behind(roots, lambda node: is_input(node) or node.time < self.started)
+        nodes = oldest_first(edge for edge in edges if not is_input(edge))
+        for node in reversed(nodes):
             for edge in node.edges:
-                if edge is None or edge in seen:
-                    continue
-                seen.add(edge)
                 if isinstance(edge, Tensor):
                     if (name := self.writer.name_of(edge)) is not None:
                         self.visible[edge] = name
                     elif edge._hooks:
                         raise _unsupported("a tensor with a hook", node)
-                if edge in self.visible:
-                    inputs.append(edge)
-                elif isinstance(edge, Node):
-                    if edge.time < self.started:
-                        raise _unsupported("the base of an outside view", node)
-                    nodes.append(edge)
-        return sorted(nodes, key=lambda node: node.time), inputs
+                elif edge is not None and edge.time < self.started and not is_input(edge):
+                    raise _unsupported("the base of an outside view", node)
+        return nodes, list(filter(is_input, edges))
 
     def _attach(self, group: list[tuple[Node, str]], functions: set[Node]) -> str:
         nodes, inputs = self._walk([root for root, _ in group])
-        numbers: dict[Edge | None, int] = {edge: number for number, edge in enumerate(inputs)}
-        sources, steps = _Sources(self.writer), []
+        snapshots = {edge: NodeSnapshot(shape_of(edge)) for edge in inputs}
+        sources = _Sources(self.writer)
         for node in nodes:
             if isinstance(node.op, FunctionOp):
                 if node in functions:  # its `backward` need not be linear, so it must run once
                     raise _unsupported("a Function that several unlike results share", node)
                 functions.add(node)
-            steps.append(self._step(node, numbers, sources))
-            numbers[node] = len(numbers)
-        roots = [numbers[root] for root, _ in group]
-        shapes = [shape_of(edge) for edge in inputs]
-        template = Template(shapes, steps, roots, self.recorder.request.compile_backward)
+            snapshots[node] = self._snapshot(node, snapshots, sources)
+        op = CompiledOp(
+            [snapshots[edge] for edge in inputs],
+            [snapshots[node] for node in nodes],
+            [snapshots[root] for root, _ in group],
+            self.recorder.request.compile_backward,
+        )
         lists = [name for _, name in group], [self.visible[e] for e in inputs], *sources.finish()
         arguments = ", ".join(f"({''.join(f'{item}, ' for item in items)})" for items in lists)
-        return f"{self.constant(template.attach)}({arguments})"
+        return f"{self.constant(op.attach)}({arguments})"
 
-    def _step(self, node: Node, numbers: dict[Edge | None, int], sources: _Sources) -> Step:
-        op, context, freed_by, saved = node.op, None, _why_spent(node), None
-
-        def slot(value: Any) -> Any:
-            if isinstance(value, SymNumber):
-                return value.specialize()
+    def _snapshot(
+        self, node: Node, snapshots: dict[Edge, NodeSnapshot], sources: _Sources
+    ) -> NodeSnapshot:
+        def keep(value: Any) -> Any:
             if not isinstance(value, Tensor):
-                return value
-            history = (value._node or value) if value._requires_grad else None
+                return value.specialize() if isinstance(value, SymNumber) else value
+            history = edge_of(value)
             if type(value) is Stored:
                 history, value = value._node or value._leaf, getattr(value._packed, "same", None)
             if value is None or value._level is not None or value._tangent is not None:
                 raise _unsupported("a value saved by a hook or in a transform", node)
-            return Slot(*sources.geometry_in(value), numbers.get(history))
+            source = None if history is None else snapshots.get(history)
+            return SavedView(*sources.geometry_in(value), source)
 
-        if node.grad_hooks or (op.vjp_all is not None and "vjp_all" in vars(op)):
+        if node.grad_hooks or "vjp_all" in vars(node.op):
             raise _unsupported("a hook or retain_grad()", node)
-        if freed_by is None:
-            saved = tuple(map(slot, node.saved or ()))
-        if isinstance(op, FunctionOp):
-            context = {} if freed_by else self._context(op, node, slot)
-        edges = tuple(map(numbers.get, node.edges))
-        params = specialized(node.params) if self.writer.builder.is_symbolic else node.params
-        op = _without_context(op)
-        return Step(op, edges, saved, params, node.shape, node.site, freed_by, context)
+        is_spent = why_spent(node) is not None
+        snapshot = NodeSnapshot.of(node, snapshots.get, lambda _, x: None if is_spent else keep(x))
+        if is_spent:
+            snapshot.saved = ()
+        if isinstance(node.op, FunctionOp):
+            context = {} if is_spent else self._context(node.op, node, keep)
+            snapshot.op = node.op.with_context(context)
+        if self.writer.builder.is_symbolic:
+            snapshot.params = specialized(node.params)
+        return snapshot
 
-    def _context(self, op: FunctionOp, node: Node, slot: Callable[[Any], Any]) -> dict[str, Any]:
+    def _context(self, op: FunctionOp, node: Node, keep: Callable[[Any], Any]) -> dict[str, Any]:
         rule = self.recorder.guards.variable_of(op._backward)
         if rule is None:
             raise _unsupported(f"{op.name}, a Function that it does not get from outside", node)
         self.writer.source.fail_if(f"{rule} is not {self.constant(op._backward)}", op.name)
 
         def kept(value: Any) -> Any:
-            if isinstance(value, Tensor) or allowlist.is_atom(value) or allowlist.is_fixed(value):
-                return slot(value)
-            if isinstance(value, SymNumber):
-                return value.specialize()
+            is_constant = allowlist.is_atom(value) or allowlist.is_fixed(value)
+            if is_constant or isinstance(value, (Tensor, SymNumber)):
+                return keep(value)
             raise _unsupported(f"{op.name}, whose ctx holds a {type(value).__name__}", node)
 
         return tree_map(kept, vars(op._ctx))  # type: ignore[no-any-return]
 
 
-def _without_context(op: Op) -> Op:
-    """A Function's op holds the recorded call's `ctx`, and through that its tensors."""
-    if isinstance(op, FunctionOp):
-        op = copy.copy(op)
-        del op._ctx
-    return op
-
-
 class _Sources:
-    """The arrays that hold one template's saved values: inputs, results, and further outputs."""
+    """The arrays that hold one CompiledOp's saved values: inputs, results, and further outputs."""
 
     def __init__(self, writer: ReplayWriter) -> None:
         self.writer, self.builder = writer, writer.builder

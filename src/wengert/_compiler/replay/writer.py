@@ -20,9 +20,9 @@ from wengert._compiler.replay.grad_fn import write_histories
 from wengert._compiler.report import KernelTime
 from wengert._core.shapes import Array, Size, element_strides, strided_view
 from wengert._core.state import process, tick
-from wengert._core.tensor import Tensor, wrap
+from wengert._core.tensor import Tensor, as_leaf, set_grad, set_version, wrap
 from wengert._core.views import make_view
-from wengert._ops.support.inplace import replace_memory
+from wengert._core.writes import replace_memory
 
 if TYPE_CHECKING:
     from wengert._compiler.backend import Executable
@@ -214,16 +214,16 @@ class ReplayWriter:
         elif tensor._writes is not None:
             sharer = self.versions.setdefault(id(tensor._writes), name)
             if sharer != name:
-                self.after.append(f"{name}._writes = {sharer}._versioned()")
+                self.after.append(f"{self.constant(set_version)}({name}, {sharer}._versioned())")
 
         if tensor.is_inference() and self.versions.get(id(tensor._writes)) == name:
             self.after.append(f"{name}._versioned().inference = True")
         if node is not None:
             self.with_history.append((tensor, name))
         elif tensor._requires_grad:
-            self.after.append(f"{name}._requires_grad = True")
+            self.after.append(f"{self.constant(as_leaf)}({name})")
         if tensor._grad is not None:
-            self.after.append(f"{name}._grad = {self._value(tensor._grad)}")
+            self.after.append(f"{self.constant(set_grad)}({name}, {self._value(tensor._grad)})")
         return name
 
     def _link_view(self, name: str, view: Tensor, base: Tensor) -> None:
@@ -232,7 +232,7 @@ class ReplayWriter:
             if outside.block is block and outside.tensor._base is base:
                 source = outside.tensor  # itself a view, of a base that the step never saw
         base_name = self._value(source)
-        self.after.append(f"{name}._writes = {base_name}._versioned()")
+        self.after.append(f"{self.constant(set_version)}({name}, {base_name}._versioned())")
         self.links.append(f"{self.constant(make_view)}({name}, {base_name})")
         restriction = view._view and view._view.restriction
         if restriction is not (source._view and source._view.restriction):
@@ -258,7 +258,7 @@ class ReplayWriter:
         if tensor._requires_grad != outside.requires_grad:
             lines.append(f"{name}.requires_grad = {tensor._requires_grad}")
         if outside.grad_replaced:
-            lines.append(f"{name}._grad = {self._value(tensor._grad)}")
+            lines.append(f"{self.constant(set_grad)}({name}, {self._value(tensor._grad)})")
         return lines
 
     def _count_writes(self, outside: list[Outside]) -> None:

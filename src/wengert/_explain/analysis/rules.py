@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wengert._core.forward_mode import output_tangent
-from wengert._core.node import Edge, Node, edge_of, new_node
+from wengert._core.node import Edge, Node, edge_of
 from wengert._core.observers import Observer
 from wengert._core.shapes import Array, Shape
 from wengert._core.state import modes_changed, thread
 from wengert._core.sweep import Sweep
-from wengert._core.tensor import Tensor, set_grad, wrap
+from wengert._core.tensor import Tensor, as_leaf, set_grad, wrap
 from wengert._explain.capture.tape import Entry
 from wengert._explain.text.numbers import real_pairs
 
@@ -117,23 +117,12 @@ def matrix_of(
 
 def placeholder(entry: Entry) -> Tensor:
     """A leaf with the entry's shape and dtype, which is all that a sweep reads of one."""
-    leaf = wrap(
-        np.broadcast_to(entry.dtype.type(0), entry.shape) if entry.shape else entry.dtype.type(0)
-    )
-    leaf._requires_grad = True
-    return leaf
+    zero = entry.dtype.type(0)
+    return as_leaf(wrap(np.broadcast_to(zero, entry.shape) if entry.shape else zero))
 
 
 def _as_tensor(value: Any) -> Any:
     return wrap(value) if isinstance(value, np.ndarray) else value
-
-
-def rebuilt(entry: Entry, edges: Sequence[Edge | None]) -> Node:
-    assert entry.op is not None
-    saved = tuple(map(_as_tensor, entry.saved))
-    node = new_node(entry.op, tuple(edges), saved, entry.params, entry.shape)
-    node.site = entry.site or node.site
-    return node
 
 
 class Recipe:
@@ -146,7 +135,7 @@ class Recipe:
         self.entries = entries
         self.operands = operands
         self.result = entries[-1]
-        self.is_gone = any(entry.gone for entry in entries)
+        self.is_gone = any(entry.spent for entry in entries)
         self.is_custom = any(entry.op and entry.op.vjp_all for entry in entries)
 
     @functools.cached_property
@@ -164,7 +153,7 @@ class Recipe:
                 fed.get((entry, position), nodes.get(source))
                 for position, source in enumerate(entry.sources)
             ]
-            nodes[entry] = rebuilt(entry, edges)
+            nodes[entry] = entry.rebuild(edges, _as_tensor)
         return nodes[self.result], leaves
 
     def vjp(self, vector: Array, which: Sequence[int]) -> list[Array] | None:
@@ -216,8 +205,7 @@ class Recipe:
         This needs only the values that reverse mode saves.
         """
         root, leaves = self.graph
-        seed = wrap(np.zeros(self.result.shape, self.result.dtype))
-        seed._requires_grad = True
+        seed = as_leaf(wrap(np.zeros(self.result.shape, self.result.dtype)))
         found = Sweep([root], {leaves[n] for n in given}).run(
             [seed], create_graph=True, on_tensors=True
         )
@@ -248,5 +236,5 @@ def rebuilt_graph(entries: Sequence[Entry]) -> dict[Entry, Edge]:
     edges: dict[Any, Any] = {entry: placeholder(entry) for entry in entries if entry.op is None}
     for entry in entries:
         if entry.op is not None:
-            edges[entry] = rebuilt(entry, [edges.get(source) for source in entry.sources])
+            edges[entry] = entry.rebuild(map(edges.get, entry.sources), _as_tensor)
     return edges

@@ -41,7 +41,7 @@ class Constant(NamedTuple):
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class Call:
+class UserCall:
     """Its arguments have entries in place of the tensors in the graph."""
 
     name: str  # empty where the library's frame does not tell
@@ -69,14 +69,14 @@ class Stack:
         self._modules: list[Module | None] = []
         self.library_frame: FrameType | None = None
 
-    def advance(self, frame: FrameType | None) -> Call | None:
+    def advance(self, frame: FrameType | None) -> UserCall | None:
         """The call that `frame` is part of, or None if that is still the last one."""
         frames, called, in_sweep = self._walk(frame)
         if called is self.library_frame or called is None or not frames:
             return None
         self.library_frame = called
         self._move_to(frames)
-        return Call("", (frames[-1].f_code, frames[-1].f_lasti), self._modules[-1], in_sweep)
+        return UserCall("", (frames[-1].f_code, frames[-1].f_lasti), self._modules[-1], in_sweep)
 
     def _walk(self, frame: FrameType | None) -> tuple[list[FrameType], FrameType | None, bool]:
         frames: list[FrameType] = []

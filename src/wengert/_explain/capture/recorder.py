@@ -15,7 +15,7 @@ from wengert._core.shapes import Array
 from wengert._core.state import thread, tick
 from wengert._core.tensor import Tensor
 from wengert._core.writes import base_of
-from wengert._explain.capture.calls import Call, Constant, Source, Stack, signature_of
+from wengert._explain.capture.calls import Constant, Source, Stack, UserCall, signature_of
 from wengert._explain.capture.names import Names
 from wengert._explain.capture.tape import Entry, Tape, plain
 from wengert._explain.text.numbers import show_number, show_shape
@@ -39,7 +39,7 @@ class TapeRecorder(Observer):
         self.source: Source | None = None
         self.limit: str | None = None  # the one that ended the recording
         self._stack = Stack(root, self.names)
-        self._call: Call | None = None
+        self._call: UserCall | None = None
         self._call_is_new = self._may_be_assigned = False
         # Until an op has finished: its entry, or the values and the old node of the written base.
         self._made: dict[Tensor, Entry] = {}
@@ -74,8 +74,8 @@ class TapeRecorder(Observer):
             saved.append(tape.copy(arg, glance) if is_tensor else arg)
             labels.append(self.names.of(arg) if is_tensor and not tracked else None)
         value = tape.copy_result(op, saved[0], params, out)
-        entry = Entry(tick(), value.shape, value.dtype, value, op, params, tuple(sources))
-        entry.saved, entry.complete, entry.labels = (*saved, value), True, tuple(labels)
+        entry = Entry(value.shape, op, tuple(sources), (*saved, value), params).with_value(value)
+        entry.complete, entry.labels = True, tuple(labels)
         entry.call = self._described_call()
         self._made[out] = entry
 
@@ -91,8 +91,8 @@ class TapeRecorder(Observer):
 
     def finished(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...], out: Tensor) -> None:
         if (entry := self._made.pop(out, None)) is not None and out._node is not None:
-            entry.time, entry.site = out._node.time, out._node.site
-            self._claim(self.tape.add(entry))
+            entry.site = out._node.site
+            self._claim(self.tape.add(entry, out._node.time))
         elif out in self._written:
             value, old_node = self._written.pop(out)
             node = base_of(out)._node
@@ -146,7 +146,7 @@ class TapeRecorder(Observer):
             call.source = self.source
             self._call, self._call_is_new, self._may_be_assigned = call, True, False
 
-    def _described_call(self) -> Call | None:
+    def _described_call(self) -> UserCall | None:
         call, frame = self._call, self._stack.library_frame
         if self._call_is_new and call is not None and frame is not None:
             self._call_is_new = False

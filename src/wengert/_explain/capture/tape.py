@@ -1,48 +1,46 @@
-"""A copy of the engine's graph that later writes and sweeps cannot change."""
+"""The tape: a snapshot of each node, in the order of evaluation, with copies of the values."""
 
 from __future__ import annotations
 
+import functools
 import weakref
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from wengert._core.node import Edge, Node
 from wengert._core.op import Op
-from wengert._core.shapes import Array, Shape
-from wengert._core.source_location import Site
+from wengert._core.shapes import Array
+from wengert._core.snapshot import NodeSnapshot, edges_behind, oldest_first
 from wengert._core.state import process, tick
+from wengert._core.sweep import is_overwritten
 from wengert._core.tensor import Tensor
 from wengert._prims.shape import views
 
 if TYPE_CHECKING:
-    from wengert._explain.capture.calls import Call
+    from wengert._explain.capture.calls import UserCall
 
-FREED, OVERWRITTEN = "freed", "overwritten"
+_FLOAT = np.dtype(np.float64)
 # Their kernels do not depend on strides, so a view of a copy is a copy of the view.
 _PLAIN_VIEWS = (views.expand, views.permute, views.reshape, views.subscript)
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class Entry:
-    """A node of the engine's, or with no op a value that the graph starts from."""
+class Entry(NodeSnapshot):
+    """A node with its value, and the user's call that made it. Saved tensors are kept as arrays."""
 
-    time: int
-    shape: Shape
-    dtype: np.dtype[Any]
+    time: int = 0
+    dtype: np.dtype[Any] = _FLOAT
     value: Array | None = None
-    op: Op | None = None
-    params: tuple[Any, ...] = ()
-    sources: tuple[Entry | None, ...] = ()
-    # Laid out as the node's own. If `complete`, every input and the output is there.
-    saved: tuple[Any, ...] = ()
-    complete: bool = False
+    complete: bool = False  # whether `saved` has every input and the output
     labels: tuple[str | None, ...] = ()  # the variables that hold its constant inputs
-    site: Site | None = None
-    call: Call | None = None
-    gone: str | None = None  # why its rules can no longer run
+    call: UserCall | None = None
     tensor: Tensor | None = None  # for a leaf or a constant
+
+    def with_value(self, value: Array) -> Self:
+        self.value, self.dtype = value, value.dtype
+        return self
 
 
 def plain(tensor: Tensor) -> Tensor:
@@ -104,9 +102,10 @@ class Tape:
         self._copies[id(memory)] = weakref.ref(memory), process.last_write, copy
         return copy
 
-    def add(self, entry: Entry) -> Entry:
+    def add(self, entry: Entry, time: int) -> Entry:
+        entry.time = time
         self.entries.append(entry)
-        self.by_time[entry.time] = entry
+        self.by_time[time] = entry
         return entry
 
     def of_tensor(self, tensor: Tensor, glance: bool = False) -> Entry:
@@ -120,57 +119,47 @@ class Tape:
                 self.of_tensor(base, glance)
             entry = self.of_node(tensor._node, tensor._data.dtype)
         if entry.value is None:
-            entry.value, entry.dtype = self.copy(tensor), tensor._data.dtype
+            entry.with_value(self.copy(tensor))
         return entry
 
     def _of_leaf(self, tensor: Tensor, glance: bool) -> Entry:
         value, entry = self.copy(tensor, glance), self.leaves.get(id(tensor))
         if entry is None or entry.value is not value:  # after an update, it is a new input
-            entry = self.add(Entry(tick(), value.shape, value.dtype, value, tensor=tensor))
+            entry = self.add(Entry(value.shape, tensor=tensor).with_value(value), tick())
             self.leaves[id(tensor)] = entry
         return entry
 
-    def _of_edge(self, edge: Edge | None) -> Entry | None:
+    def _of_edge(self, edge: Edge) -> Entry:
         if isinstance(edge, Tensor):
             return self._of_leaf(edge, glance=True)
-        return None if edge is None else self.by_time[edge.time]
+        return self.by_time[edge.time]
 
     def of_node(self, root: Node, dtype: np.dtype[Any]) -> Entry:
-        """Take in nodes whose making was not reported, with what they have saved."""
-        for node in self.unknown_behind(root):
-            entry = Entry(node.time, node.shape, dtype, site=node.site)
-            if node.time > self.start:
-                entry.op, entry.params = without_hooks(node.op), node.params
-                entry.sources = tuple(map(self._of_edge, node.edges))
-                self._take_saved(entry, node)
-            self.add(entry)
+        """Take in nodes whose making was not observed, with what they have saved."""
+        edges = edges_behind([root], lambda n: n.time in self.by_time or n.time <= self.start)
+        for node in oldest_first(edges):
+            if node.time not in self.by_time:
+                self.add(self._entry(node, dtype), node.time)
         return self.by_time[root.time]
 
-    def unknown_behind(self, root: Node) -> list[Node]:
-        nodes = [] if root.time in self.by_time else [root]
-        seen = set(nodes)
-        for node in nodes:  # grows as it goes
-            for edge in node.edges if node.time > self.start else ():
-                if isinstance(edge, Node) and edge not in seen and edge.time not in self.by_time:
-                    seen.add(edge)
-                    nodes.append(edge)
-        return sorted(nodes, key=lambda node: node.time)
+    def _entry(self, node: Node, dtype: np.dtype[Any]) -> Entry:
+        if node.time <= self.start:
+            return Entry(node.shape, site=node.site, dtype=dtype)
+        entry = Entry.of(node, self._of_edge, functools.partial(self._keep_saved, node))
+        entry.op, entry.dtype = without_hooks(node.op), dtype
+        output = entry.saved[-1] if entry.saved else None
+        if isinstance(output, np.ndarray) and output.shape == entry.shape:
+            entry.with_value(output)
+        return entry
 
-    def _take_saved(self, entry: Entry, node: Node) -> None:
-        if node.saved is None:
-            entry.gone = FREED
-            return
-        saved, last = [], len(node.saved) - 1
-        for position, value in enumerate(node.saved):
-            if not isinstance(value, Tensor):
-                saved.append(value)
-            elif value._writes and value._writes.written_at > node.time + (position == last):
-                entry.gone = OVERWRITTEN
-                saved.append(None)
-            else:
-                saved.append(self.copy(value))
-                made_by = node if position == last else value._node
-                owner = entry if made_by is node else made_by and self.by_time.get(made_by.time)
-                if owner and owner.value is None and owner.shape == saved[-1].shape:
-                    owner.value, owner.dtype = saved[-1], saved[-1].dtype
-        entry.saved = tuple(saved)
+    def _keep_saved(self, node: Node, position: int, value: Any) -> Any:
+        """A saved input also tells the value of the node that made it."""
+        if not isinstance(value, Tensor):
+            return value
+        if is_overwritten(node, position):
+            return None
+        copy = self.copy(value)
+        owner = value._node and self.by_time.get(value._node.time)
+        if owner and owner.value is None and owner.shape == copy.shape:
+            owner.with_value(copy)
+        return copy

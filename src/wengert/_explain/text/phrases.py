@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from wengert._explain.analysis.rules import Recipe
-from wengert._explain.capture.calls import Call, Constant
+from wengert._explain.capture.calls import Constant, UserCall
 from wengert._explain.capture.tape import Entry
 from wengert._explain.text import symbols
 from wengert._explain.text.formulas import Naming, operands_of, spelled_out
@@ -46,7 +46,7 @@ def op_name(recipe: Recipe) -> str:
     return _PUBLIC_NAMES.get(op.primitive, op.name)
 
 
-def _telling_call(recipe: Recipe) -> Call | None:
+def _telling_call(recipe: Recipe) -> UserCall | None:
     """The step's call, unless its primitives say better what it is."""
     call, op = recipe.result.call, recipe.result.op
     if call is None or not call.name or call.name == "__iter__":
@@ -75,7 +75,7 @@ def expression(recipe: Recipe, naming: Naming, with_numbers: bool = False) -> st
     return f"{op_name(recipe)}({formatter.items([operand.entry for operand in recipe.operands])})"
 
 
-def _write_through_view(recipe: Recipe, call: Call | None, formatter: _CallFormatter) -> str:
+def _write_through_view(recipe: Recipe, call: UserCall | None, formatter: _CallFormatter) -> str:
     result = recipe.result
     whole, part = operands_of(result, spelled_out(recipe, formatter.naming))
     key = symbols.view_key(result.params[0]) or "a part"
@@ -117,7 +117,7 @@ class _CallFormatter:
         items = key if type(key) is tuple else [key]
         return f"[{', '.join(map(self.text, items)) or '()'}]"
 
-    def call(self, call: Call) -> Symbol:
+    def call(self, call: UserCall) -> Symbol:
         name, args = call.name.strip("_"), call.args
         if call.name in _REFLECTED:
             name, args = _REFLECTED[call.name], args[::-1]

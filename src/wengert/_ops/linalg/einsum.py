@@ -10,7 +10,7 @@ from typing import Any
 
 from wengert._core.shapes import Shape
 from wengert._core.tensor import Tensor
-from wengert._ops.linalg.einsum_plan import Labels, Plan, contract, plan_for
+from wengert._ops.linalg.einsum_plan import ContractionPlan, Labels, contract, plan_for
 from wengert._ops.shape.reshape import tensors_of
 from wengert._ops.support.registry import checked
 
@@ -84,7 +84,7 @@ def _check_sizes(inputs: Sequence[Labels], shapes: Sequence[Shape]) -> None:
 
 
 @functools.lru_cache(maxsize=1024)
-def _plan(equation: str, shapes: tuple[Shape, ...]) -> tuple[Plan, bool]:
+def _plan(equation: str, shapes: tuple[Shape, ...]) -> tuple[ContractionPlan, bool]:
     """The plan, and whether it sums over any dim."""
     left, arrow, right = equation.replace(" ", "").partition("->")
     terms = left.split(",")

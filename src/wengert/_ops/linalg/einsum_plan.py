@@ -18,6 +18,7 @@ from wengert._core.dispatch import apply
 from wengert._core.op import Op
 from wengert._core.shapes import Shape
 from wengert._core.tensor import Tensor
+from wengert._core.views import forget_base
 from wengert._prims.linalg import matmul
 from wengert._prims.reduce import reductions
 from wengert._prims.shape import views
@@ -32,7 +33,7 @@ _NUMPY_LABELS = 52
 _BATCHED_MATMUL = matmul.matmul.shown_as("BmmBackward0")
 
 
-class Step(NamedTuple):
+class Contraction(NamedTuple):
     """Two values are taken off the list, and their product goes at its end."""
 
     left: int
@@ -44,9 +45,9 @@ class Step(NamedTuple):
     moves: Moves
 
 
-class Plan(NamedTuple):
+class ContractionPlan(NamedTuple):
     preparations: tuple[tuple[tuple[tuple[int, int], ...], Moves], ...]  # diagonals, then moves
-    steps: tuple[Step, ...]
+    steps: tuple[Contraction, ...]
     finish: Moves
 
 
@@ -73,7 +74,7 @@ class _Planner:
         place = {label: position for position, label in enumerate(self.output)}
         return tuple(sorted(labels, key=lambda label: place.get(label, len(place))))
 
-    def pair(self, left: int, right: int, terms: list[Labels]) -> tuple[Step, Labels]:
+    def pair(self, left: int, right: int, terms: list[Labels]) -> tuple[Contraction, Labels]:
         a, b = terms[left], terms[right]
         others = [term for position, term in enumerate(terms) if position not in (left, right)]
         needed = set(self.output).union(*others)
@@ -88,7 +89,7 @@ class _Planner:
             moves = [self.broadcasting(term, kept + summed) for term in (a, b)]
             dims = tuple(range(len(kept), len(kept + summed)))
             then = ((reductions.sum_over, (dims, False)),) if dims else ()
-            return Step(left, right, moves[0], moves[1], None, bool(summed), then), kept
+            return Contraction(left, right, moves[0], moves[1], None, bool(summed), then), kept
 
         if rows and columns and self.in_output_order((rows[0], columns[0]))[0] != rows[0]:
             left, right, a, b, rows, columns = right, left, b, a, columns, rows
@@ -104,7 +105,7 @@ class _Planner:
         left_moves = self.arranging(a, batch + rows + summed, shapes[0])
         right_moves = self.arranging(b, batch + summed + columns, shapes[1])
         reshaping = _reshaping(shapes[2], self.shape(kept))
-        return Step(left, right, left_moves, right_moves, op, True, reshaping), kept
+        return Contraction(left, right, left_moves, right_moves, op, True, reshaping), kept
 
     def broadcasting(self, labels: Labels, target: Labels) -> Moves:
         order = tuple(label for label in target if label in labels)
@@ -124,7 +125,7 @@ class _Planner:
         search: Any = ("optimal" if len(terms) <= _FEW_OPERANDS else "greedy", sys.maxsize)
         return np.einsum_path(*arguments, result, optimize=search)[0][1:]
 
-    def steps(self, terms: list[Labels]) -> list[Step]:
+    def steps(self, terms: list[Labels]) -> list[Contraction]:
         """Leaves the labels of the result as the only term."""
         steps = []
         for group in self.groups(terms):
@@ -153,7 +154,9 @@ def _without_repeats(labels: Labels, shape: Shape) -> tuple[Any, list[tuple[int,
 
 
 @functools.lru_cache(maxsize=1024)
-def plan_for(inputs: tuple[Labels, ...], output: Labels, shapes: tuple[Shape, ...]) -> Plan:
+def plan_for(
+    inputs: tuple[Labels, ...], output: Labels, shapes: tuple[Shape, ...]
+) -> ContractionPlan:
     """Dims of one label agree in size, but that one operand's may be 1 where another's is not."""
     diagonals, dims = zip(*map(_without_repeats, inputs, shapes), strict=True)
     # A dim of size 1 takes no part: it is dropped here, and the result gets it back.
@@ -171,7 +174,7 @@ def plan_for(inputs: tuple[Labels, ...], output: Labels, shapes: tuple[Shape, ..
         preparations.append((diagonals[position], moves))
     steps = planner.steps(terms)
     shape = tuple(sizes.get(label, 1) for label in output)
-    return Plan(
+    return ContractionPlan(
         tuple(preparations), tuple(steps), planner.arranging(terms[0], planner.output, shape)
     )
 
@@ -182,7 +185,7 @@ def _moved(x: Tensor, moves: Moves) -> Tensor:
     return x
 
 
-def contract(plan: Plan, operands: Sequence[Tensor], name: str) -> Tensor:
+def contract(plan: ContractionPlan, operands: Sequence[Tensor], name: str) -> Tensor:
     values = []
     for x, (diagonals, moves) in zip(operands, plan.preparations, strict=True):
         for first, second in diagonals:
@@ -202,5 +205,5 @@ def contract(plan: Plan, operands: Sequence[Tensor], name: str) -> Tensor:
         values.append(_moved(a * b if product is None else apply(product, (a, b)), moves))
     result = _moved(values[0], plan.finish)
     if plan.steps:
-        result._view = None  # its base is a temporary that nothing else sees
+        forget_base(result)
     return result

@@ -21,8 +21,8 @@ from wengert._core.shapes import (
 )
 from wengert._core.tensor import Tensor
 from wengert._core.views import ViewGeometry, geometry_of
-from wengert._core.writes import base_of, note_write
-from wengert._ops.support.inplace import in_place_view, replace_memory
+from wengert._core.writes import base_of, note_write, replace_memory
+from wengert._ops.support.inplace import in_place_view
 from wengert._ops.support.registry import attach, function_and_method, method, require_tensor
 from wengert._prims.shape import as_strided as as_strided_prims, copies
 

@@ -23,7 +23,7 @@ from wengert._core.shapes import (
     wrap_dim,
     wrap_dims,
 )
-from wengert._core.tensor import Tensor, wrap
+from wengert._core.tensor import Tensor, set_version, wrap
 from wengert._ops.shape.strides import existing_dim
 from wengert._ops.support.inplace import in_place_view
 from wengert._ops.support.registry import (
@@ -120,7 +120,7 @@ def _reinterpreted(x: Tensor, dtype: dtypes.dtype) -> Tensor:
             f"a tensor of {x.dtype} with shape {list(x._shape)} and strides {x._strides} cannot "
             f"be viewed as {dtype}: its last dimension must be contiguous and divide evenly"
         ) from None
-    result._writes = x._versioned()
+    set_version(result, x._versioned())
     return result
 
 

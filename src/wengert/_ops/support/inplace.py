@@ -7,15 +7,17 @@ from collections.abc import Callable
 from typing import Any
 
 from wengert._core import dtypes
-from wengert._core.forward_mode import set_tangent
-from wengert._core.grad_mode import enable_grad
 from wengert._core.levels import current
-from wengert._core.node import set_history
 from wengert._core.shapes import address, broadcast, element_strides, is_dense, same_strides
 from wengert._core.source_location import named
 from wengert._core.state import NO_GRAD, has_modes, thread
-from wengert._core.tensor import Tensor, Version, alias
-from wengert._core.writes import check_recordable, note_write, snapshot, stand_for_output, write
+from wengert._core.tensor import Tensor
+from wengert._core.writes import (
+    become_view,
+    snapshot,
+    stand_for_output,
+    write,
+)
 from wengert._prims.shape.copies import cast, copy
 
 # Their rules never read the value that they overwrite, so it needs no copy.
@@ -121,34 +123,11 @@ def overwrite(target: Tensor, source: Tensor, node_name: str = "CopyBackwards") 
     write(copy.shown_as(node_name), (target, cast(source, target.dtype._numpy)))
 
 
-def replace_memory(tensor: Tensor, source: Tensor) -> None:
-    """Point `tensor` at `source`'s memory. Its views stay on the old memory, and are let go."""
-    tensor._sync()
-    old, new = tensor._versioned(), Version()
-    new.count, new.written_at = old.count, old.written_at
-    tensor._data, tensor._writes, tensor._view = source._memory(), new, None
-
-
 def in_place_view(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """The in-place form of a view op, which makes the tensor a view of its former self."""
+    """The in-place form of a view op."""
 
     def method(self: Tensor, /, *args: Any, **kwargs: Any) -> Tensor:
-        tensor = current(self)
-        if tensor._requires_grad and tensor._node is None:
-            if thread.grad_depth != NO_GRAD or tensor._level is not None:
-                check_recordable(tensor, tensor)
-            replace_memory(tensor, function(alias(tensor), *args, **kwargs))
-        else:
-            former = alias(tensor)
-            former._node, former._requires_grad = tensor._node, tensor._requires_grad
-            former._view = tensor._view
-            set_tangent(former, tensor._tangent)
-            with enable_grad():  # the history has to keep up with the shape
-                view = function(former, *args, **kwargs)
-            tensor._data, tensor._view = view._data, view._view
-            set_history(tensor, view._node)
-            set_tangent(tensor, view._tangent)
-        note_write(tensor)
+        become_view(current(self), lambda former: function(former, *args, **kwargs))
         return self
 
     return _named_after(function, method)

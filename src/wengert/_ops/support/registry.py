@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 from wengert._core.methods import TensorMethods
 from wengert._core.source_location import named
 from wengert._core.tensor import Tensor
+from wengert._core.views import forget_base
 from wengert._ops.support.inplace import in_place_form
 from wengert._ops.support.out_keyword import SHARED_KEYWORDS, call_into, respelled, takes_out
 
@@ -118,7 +119,8 @@ def also_named(function: Function, *names: str) -> Function:
 
 def shown_as(result: Tensor, node_name: str) -> Tensor:
     """Make the last step of a composite look like one op, with PyTorch's name for its node."""
-    result._view = None  # if it is a view, its base is a temporary that nothing else sees
+    if result._view is not None:
+        forget_base(result)
     if result._node is not None:
         result._node.op = result._node.op.shown_as(node_name)
     return result

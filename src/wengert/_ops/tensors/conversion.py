@@ -10,15 +10,18 @@ from typing import Any
 from wengert._core import dtypes, memory_formats
 from wengert._core.devices import check_device
 from wengert._core.dispatch import apply
+from wengert._core.forward_mode import set_tangent
 from wengert._core.levels import batch_levels, current
+from wengert._core.node import set_history
 from wengert._core.recorder import cannot_replay
 from wengert._core.shapes import address
 from wengert._core.source_location import depth_of_user
 from wengert._core.state import has_modes, process, thread
-from wengert._core.tensor import Tensor, alias
+from wengert._core.tensor import Tensor, alias, set_version
 from wengert._core.tensor_repr import format_tensor
+from wengert._core.writes import replace_memory
 from wengert._ops.shape.strides import contiguous, copy_in_format
-from wengert._ops.support.inplace import check_distinct_elements, overwrite, replace_memory
+from wengert._ops.support.inplace import check_distinct_elements, overwrite
 from wengert._ops.support.promotion import Operand, as_tensor_of, converted, number, operand
 from wengert._ops.support.registry import (
     attach,
@@ -57,7 +60,8 @@ def detach_(self: Tensor) -> Tensor:
     """Forget this tensor's history."""
     if self._view is not None:
         raise RuntimeError("Can't detach views in-place. Use detach() instead.")
-    self._node, self._requires_grad, self._tangent = None, False, None
+    set_history(self, None)
+    set_tangent(self, None)
     return self
 
 
@@ -71,7 +75,7 @@ def _get_data(self: Tensor) -> Tensor:
     """As `detach()`, but writes to it go unnoticed by `backward`."""
     data = detach(self)
     if data._level is None:
-        data._writes = None
+        set_version(data, None)
     return data
 
 

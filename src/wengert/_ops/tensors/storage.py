@@ -22,8 +22,7 @@ from wengert._core.shapes import (
 )
 from wengert._core.state import NO_GRAD, thread
 from wengert._core.tensor import Tensor, wrap
-from wengert._core.writes import note_write
-from wengert._ops.support.inplace import replace_memory
+from wengert._core.writes import note_write, replace_memory
 from wengert._ops.support.registry import method, require_tensor
 
 __all__ = ["UntypedStorage", "is_storage"]

@@ -8,13 +8,20 @@ from typing import TYPE_CHECKING, Any
 from wengert._core.dispatch import edges_at
 from wengert._core.forward_mode import on_tangents, set_tangent, tangents_at
 from wengert._core.levels import BatchLevel, Level, current, deepest_level
+from wengert._core.node import set_history
 from wengert._core.state import thread
 from wengert._core.tensor import Tensor, alias
-from wengert._core.views import View
+from wengert._core.views import restrict_view
 from wengert._core.writes import base_of, check_recordable, note_write, rewrite_history
 from wengert._ops.support.promotion import converted
 from wengert.autograd._custom.batched_function import run_batched
-from wengert.autograd._custom.calls import Call, as_results, run_forward, specs_of, zeros_or_none
+from wengert.autograd._custom.calls import (
+    FunctionCall,
+    as_results,
+    run_forward,
+    specs_of,
+    zeros_or_none,
+)
 from wengert.autograd._custom.function_node import function_node
 
 if TYPE_CHECKING:
@@ -36,7 +43,7 @@ def _needs_grad(value: object) -> bool:
     return False
 
 
-def _apply(function: type[Function], args: list[Any], needs: tuple[bool, ...]) -> Call:
+def _apply(function: type[Function], args: list[Any], needs: tuple[bool, ...]) -> FunctionCall:
     level = deepest_level(args)
     if isinstance(level, BatchLevel):
         return run_batched(function, args, needs, level)
@@ -74,7 +81,7 @@ def _apply(function: type[Function], args: list[Any], needs: tuple[bool, ...]) -
             if y._view is not None:
                 y._view.synced_at = -1  # its base's history has changed since the write
         else:
-            y._node, y._requires_grad = history, history is not None
+            set_history(y, history)
             set_tangent(y, tangents[number])
             if history is not None:
                 _restrict_if_shared(y, tensors, call.outputs[:number])
@@ -86,7 +93,7 @@ def _apply(function: type[Function], args: list[Any], needs: tuple[bool, ...]) -
     return call
 
 
-def _detach_outputs(call: Call, args: Sequence[Any]) -> None:
+def _detach_outputs(call: FunctionCall, args: Sequence[Any]) -> None:
     """Each output becomes a tensor of its own, which can take a history."""
     for number, y in enumerate(call.outputs):
         if number in call.dirty:
@@ -105,12 +112,12 @@ def _restrict_if_shared(y: Tensor, inputs: Sequence[Tensor], others: Sequence[An
     """A write to memory that two histories describe would falsify one, so it is refused."""
     for each in (*inputs, *others):
         if isinstance(each, Tensor) and each._writes is y._writes and each._level is y._level:
-            y._view = View(base_of(each), _MADE_BY_FUNCTION)
+            restrict_view(y, base_of(each), _MADE_BY_FUNCTION)
             return
 
 
 def _jvp(
-    call: Call, args: Sequence[Any], tangents: Sequence[Tensor | None], level: Level | None
+    call: FunctionCall, args: Sequence[Any], tangents: Sequence[Tensor | None], level: Level | None
 ) -> list[Tensor | None]:
     name, outputs = call.function.__name__, call.outputs
     if level is not None:

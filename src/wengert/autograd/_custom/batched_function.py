@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wengert._core.levels import BatchLevel, current
 from wengert._core.tensor import Tensor
-from wengert.autograd._custom.calls import Call, as_results, run_forward, undifferentiated
+from wengert.autograd._custom.calls import FunctionCall, as_results, run_forward, undifferentiated
 from wengert.autograd._custom.context import FunctionCtx
 
 if TYPE_CHECKING:
@@ -23,12 +23,12 @@ class VmapInfo(NamedTuple):
 
 def run_batched(
     function: type[Function], args: list[Any], needs: tuple[bool, ...], level: BatchLevel
-) -> Call:
+) -> FunctionCall:
     below = [level.unwrap(arg) for arg in args]
     batched = [inner is not outer for inner, outer in zip(below, args, strict=True)]
     if function._has("vmap"):
         return _by_own_rule(function, args, below, batched, needs, level)
-    calls: list[Call] = []
+    calls: list[FunctionCall] = []
     results = _mapped(function, batched, needs, level, calls).apply(*below)
     call = calls.pop()
     call.outputs = _wrapped(level, results, [True] * len(results))
@@ -53,7 +53,7 @@ def _by_own_rule(
     batched: list[bool],
     needs: tuple[bool, ...],
     level: BatchLevel,
-) -> Call:
+) -> FunctionCall:
     in_dims = tuple([0 if is_batched else None for is_batched in batched])
     returned = function.vmap(VmapInfo(level.size, level.randomness), in_dims, *below)
     if not isinstance(returned, tuple) or len(returned) != 2:
@@ -71,7 +71,7 @@ def _by_own_rule(
     ctx = FunctionCtx()
     ctx.needs_input_grad = needs
     undifferentiated(function.setup_context, ctx, tuple(args), result)
-    return Call(function, ctx, args, result)
+    return FunctionCall(function, ctx, args, result)
 
 
 def _mapped(
@@ -79,7 +79,7 @@ def _mapped(
     batched: list[bool],
     needs: tuple[bool, ...],
     level: BatchLevel,
-    calls: list[Call],
+    calls: list[FunctionCall],
 ) -> Any:
     """The Function, on the level below, whose methods run those of `function` on all samples."""
 

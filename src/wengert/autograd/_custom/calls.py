@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from wengert.autograd.function import Function
 
 
-class Source(NamedTuple):
+class SavedSource(NamedTuple):
     """What a saved tensor is. Inputs and outputs have a counterpart at each level."""
 
     output: int | None
@@ -42,7 +42,7 @@ def place_of(value: object, values: Sequence[Any]) -> int | None:
     return next((place for place, each in enumerate(values) if each is value), None)
 
 
-class Call:
+class FunctionCall:
     """It takes the tensors out of `ctx`, so that the graph's reference to that makes no cycle."""
 
     def __init__(
@@ -72,13 +72,13 @@ class Call:
         self.saved_for_forward = [self._source(each, args) for each in ctx._to_save_for_forward]
         ctx._to_save = ctx._to_save_for_forward = ctx._dirty = ctx._non_differentiable = ()
 
-    def _source(self, tensor: Tensor | None, args: Sequence[Any]) -> Source:
+    def _source(self, tensor: Tensor | None, args: Sequence[Any]) -> SavedSource:
         if tensor is None:
-            return Source(None, None, None)
+            return SavedSource(None, None, None)
         number, position = place_of(tensor, self.outputs), place_of(tensor, args)
         if number is not None and (position is None or number in self.dirty):
-            return Source(number, None, None)
-        return Source(None, position, tensor if position is None else None)
+            return SavedSource(number, None, None)
+        return SavedSource(None, position, tensor if position is None else None)
 
     def result(self) -> Any:
         return tuple(self.outputs) if self.is_tuple else self.outputs[0]
@@ -94,7 +94,9 @@ def undifferentiated(action: Any, *args: Any) -> Any:
         thread.grad_depth, thread.tangents_muted, thread.in_function = outer
 
 
-def run_forward(function: type[Function], args: Sequence[Any], needs: tuple[bool, ...]) -> Call:
+def run_forward(
+    function: type[Function], args: Sequence[Any], needs: tuple[bool, ...]
+) -> FunctionCall:
     ctx = FunctionCtx()
     ctx.needs_input_grad = needs
     if function._sets_up_context():
@@ -102,7 +104,7 @@ def run_forward(function: type[Function], args: Sequence[Any], needs: tuple[bool
         undifferentiated(function.setup_context, ctx, tuple(args), result)
     else:
         result = undifferentiated(function.forward, ctx, *args)
-    return Call(function, ctx, args, result)
+    return FunctionCall(function, ctx, args, result)
 
 
 def zeros_or_none(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,7 +17,8 @@ from wengert._core.state import process
 from wengert._core.sweep import held_gradient, restored, with_history
 from wengert._core.tensor import Tensor, alias
 from wengert._ops.support.promotion import converted
-from wengert.autograd._custom.calls import Call, Spec, as_results, specs_of, zeros_or_none
+from wengert.autograd._custom.calls import FunctionCall, Spec, as_results, specs_of, zeros_or_none
+from wengert.autograd._custom.context import FunctionCtx
 from wengert.autograd._multi_output import new_output_node, output_gradients
 
 
@@ -27,7 +29,7 @@ class FunctionOp(Op):
     input_names = param_names = rules = ()
     rest = None
 
-    def __init__(self, call: Call, args: Sequence[Any]) -> None:
+    def __init__(self, call: FunctionCall, args: Sequence[Any]) -> None:
         self.name = call.function.__name__
         self.node_name = self.name + "Backward"
         self._variants = {}
@@ -39,6 +41,13 @@ class FunctionOp(Op):
             None if (n := source.output) is None or not call.differentiable[n] else n
             for source in call.saved
         ]
+
+    def with_context(self, attributes: dict[str, Any]) -> FunctionOp:
+        """A copy whose `ctx` holds just these."""
+        op = copy.copy(self)
+        op._ctx = FunctionCtx()
+        vars(op._ctx).update(attributes)
+        return op
 
     def saved_role(self, position: int) -> str:
         return f"its saved tensor {position}"
@@ -106,7 +115,7 @@ def _sums_to(shape: Shape, spec: Spec) -> bool:
 
 
 def function_node(
-    call: Call, args: Sequence[Any], edges: tuple[Edge | None, ...], tangents: Sequence[Any]
+    call: FunctionCall, args: Sequence[Any], edges: tuple[Edge | None, ...], tangents: Sequence[Any]
 ) -> tuple[Node, FunctionOp]:
     """`tangents` are those that the outputs will have."""
     op, saved = FunctionOp(call, args), []

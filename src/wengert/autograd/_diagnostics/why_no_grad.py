@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 
 from wengert._core.levels import current
 from wengert._core.node import Edge, Node, edge_of
+from wengert._core.snapshot import edges_behind, oldest_first
 from wengert._core.source_location import cite
 from wengert._core.tensor import Tensor
 from wengert._ops.support.registry import require_tensor
@@ -116,22 +117,13 @@ def _not_reached(loss: Tensor, x: Tensor, target: Edge) -> Diagnosis:
 
 def _cuts_of(target: Edge, cuts: list[Cut]) -> list[Cut]:
     """Those that ended a history with `target` in it, one for each line."""
-    nodes = [e for e in _behind(e for cut in cuts for e in cut.edges) if isinstance(e, Node)]
     dependent = {target}
-    for node in sorted(nodes, key=lambda node: node.time):
+    for node in oldest_first(_behind(edge for cut in cuts for edge in cut.edges)):
         if not dependent.isdisjoint(node.edges):
             dependent.add(node)
     by_site = {cut.site: cut for cut in cuts if not dependent.isdisjoint(cut.edges)}
     return list(by_site.values())[:_MOST_CUTS_SHOWN]
 
 
-def _behind(roots: Iterable[Edge], stops: Callable[[Node], bool] | None = None) -> set[Edge]:
-    seen = set(roots)
-    queue = list(seen)
-    for node in queue:  # grows as it goes
-        if isinstance(node, Node) and not (stops and stops(node)):
-            for edge in node.edges:
-                if edge is not None and edge not in seen:
-                    seen.add(edge)
-                    queue.append(edge)
-    return seen
+def _behind(roots: Iterable[Edge], stops_at: Callable[[Node], bool] = lambda _: False) -> set[Edge]:
+    return set(edges_behind(roots, stops_at))

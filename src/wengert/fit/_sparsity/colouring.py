@@ -10,7 +10,7 @@ import numpy as np
 from wengert._core.shapes import Array
 
 
-class Plan(NamedTuple):
+class Colouring(NamedTuple):
     """A pattern in CSR form, and how to fill it from one sweep per colour."""
 
     indices: Array
@@ -53,7 +53,7 @@ def _count(colours: Array) -> int:
     return int(colours.max(initial=-1)) + 1
 
 
-def plan_for(pattern: Any, modes: tuple[bool, ...]) -> Plan:
+def colouring_for(pattern: Any, modes: tuple[bool, ...]) -> Colouring:
     """The plan with the fewest sweeps, among `modes`: True for forward. The first wins a tie."""
     sides = {forward: pattern.T.tocsr() if forward else pattern for forward in modes}
     least = {
@@ -69,6 +69,6 @@ def plan_for(pattern: Any, modes: tuple[bool, ...]) -> Plan:
     rows, columns = np.repeat(np.arange(height), np.diff(pattern.indptr)), pattern.indices
     picks = colours[columns] * height + rows if forward else colours[rows] * width + columns
     sweeps = _count(colours) if pattern.nnz else 0
-    return Plan(
+    return Colouring(
         columns.astype(np.int64), pattern.indptr.astype(np.int64), forward, colours, sweeps, picks
     )

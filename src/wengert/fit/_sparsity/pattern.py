@@ -15,15 +15,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from wengert._core.op import Op
 from wengert._core.shapes import Array, Shape
+from wengert._core.snapshot import NodeSnapshot
 from wengert._core.state import quiet
 from wengert._prims.families import Elementwise, Linear, Reduction
 from wengert._prims.indexing import gather_scatter
 from wengert._prims.linalg import matmul
-from wengert._prims.pointwise import activations
-from wengert._prims.shape import as_strided, complex_views, copies, views
+from wengert._prims.shape import as_strided, complex_views, copies
 from wengert.fit._sparsity import sets
-from wengert.fit._sparsity.structure import Step, identity
 
 # The sets of a step's inputs, with None for constants. A rule returns an array of its own.
 Inputs = Sequence[Any]
@@ -45,44 +45,48 @@ class _Numbering:
         return self._numbers[:size].reshape(shape)
 
 
-def _everything(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
+def dense(step: NodeSnapshot, inputs: Inputs, numbers: _Numbering) -> Array:
     every = itertools.chain.from_iterable(each.flat for each in inputs if each is not None)
     return sets.filled(step.shape, sets.union(every))
 
 
-def _elementwise(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
+def _elementwise(step: NodeSnapshot, inputs: Inputs, numbers: _Numbering) -> Array:
     present = [each for each in inputs if each is not None] or [sets.filled(())]
     return sets.spread(functools.reduce(sets.either, present), step.shape)
 
 
-def _overwritten(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
+def _overwritten(step: NodeSnapshot, inputs: Inputs, numbers: _Numbering) -> Array:
     return _elementwise(step, inputs[1:], numbers)
 
 
-def _reduction(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
+def _reduction(step: NodeSnapshot, inputs: Inputs, numbers: _Numbering) -> Array:
     return sets.reduced(inputs[0], step.params[0]).reshape(step.shape)
 
 
-def _along_dims(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
-    return sets.spread(sets.reduced(inputs[0], step.params[0]), step.shape)
+def _along_dims(step: NodeSnapshot, inputs: Inputs, numbers: _Numbering) -> Array:
+    assert step.op is not None
+    assert step.op.mixes is not None
+    dims = step.op.mixes(*step.params)
+    mixed = [None if each is None else sets.reduced(each, dims) for each in inputs]
+    return _elementwise(step, mixed, numbers)
 
 
-def _paired(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
+def _paired(step: NodeSnapshot, inputs: Inputs, numbers: _Numbering) -> Array:
     return sets.spread(inputs[0][..., None], step.shape)
 
 
-def _unpaired(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
+def _unpaired(step: NodeSnapshot, inputs: Inputs, numbers: _Numbering) -> Array:
     return sets.reduced(inputs[0], [len(step.shape)]).reshape(step.shape)
 
 
-def _moved(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
+def _moved(step: NodeSnapshot, inputs: Inputs, numbers: _Numbering) -> Array:
     """The op only moves elements, so on their numbers it tells where each came from."""
     assert step.op is not None
-    indices = [each.array for each in step.known[1:] if each is not None]
+    indices = [each.array for each in step.saved[1:] if each is not None]
     return sets.taken(inputs[0], step.op.kernel(numbers(inputs[0].shape), *indices, *step.params))
 
 
-def _concatenated(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
+def _concatenated(step: NodeSnapshot, inputs: Inputs, numbers: _Numbering) -> Array:
     (dim, bounds), result = step.params, sets.filled(step.shape)
     for part, span in zip(inputs, itertools.pairwise(bounds), strict=True):
         if part is not None:
@@ -90,11 +94,11 @@ def _concatenated(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
     return result
 
 
-def _strided(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
+def _strided(step: NodeSnapshot, inputs: Inputs, numbers: _Numbering) -> Array:
     return sets.taken(inputs[0], as_strided.read_view(numbers(inputs[0].shape), *step.params))
 
 
-def _written(step: Step, inputs: Inputs, places: Array, accumulate: bool) -> Array:
+def _written(step: NodeSnapshot, inputs: Inputs, places: Array, accumulate: bool) -> Array:
     whole = sets.filled(step.shape) if inputs[0] is None else inputs[0]
     if not accumulate:
         whole.reshape(-1)[places.ravel()] = sets.filled(())
@@ -103,12 +107,12 @@ def _written(step: Step, inputs: Inputs, places: Array, accumulate: bool) -> Arr
     return whole
 
 
-def _written_view(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
+def _written_view(step: NodeSnapshot, inputs: Inputs, numbers: _Numbering) -> Array:
     return _written(step, inputs, as_strided.read_view(numbers(step.shape), *step.params), False)
 
 
-def _scattered(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
-    indices = [each.array for each in step.known[2:] if each is not None]
+def _scattered(step: NodeSnapshot, inputs: Inputs, numbers: _Numbering) -> Array:
+    indices = [each.array for each in step.saved[2:] if each is not None]
     places = gather_scatter.gather.kernel(numbers(step.shape), *indices)
     return _written(step, inputs, places, *step.params)
 
@@ -132,8 +136,8 @@ def _product(
 ) -> Callable[..., Array]:
     """The rule of a product whose factors these functions turn into those of a `matmul`."""
 
-    def rule(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
-        (a, b, *bias), (in_a, in_b, *_) = inputs, step.known
+    def rule(step: NodeSnapshot, inputs: Inputs, numbers: _Numbering) -> Array:
+        (a, b, *bias), (in_a, in_b, *_) = inputs, step.saved
         terms = []
         if a is not None:
             terms.append(_times(as_left(a), None if in_b is None else as_right(in_b.array)))
@@ -142,20 +146,20 @@ def _product(
                 _times(as_right(b).mT, None if in_a is None else as_left(in_a.array).mT).mT
             )
         missing = max(2 - len(step.shape), 0)
-        full = step._replace(shape=step.shape + (1,) * missing)
+        full = NodeSnapshot(step.shape + (1,) * missing)
         return _elementwise(full, [*terms, *bias], numbers).reshape(step.shape)
 
     return rule
 
 
-def _reached(step: Step, position: int, marked: Array) -> Array:
+def _reached(step: NodeSnapshot, position: int, marked: Array) -> Array:
     """Which results of a linear op the marked elements of an input reach: NaN cannot cancel."""
     assert step.op is not None
 
     def run(mark: complex) -> Any:
         args = [
-            np.zeros(shape, type(mark)) if known is None else known.array  # type: ignore[arg-type]
-            for shape, known in zip(step.shapes, step.known, strict=True)
+            np.zeros(source.shape, type(mark)) if known is None else known.array  # type: ignore[union-attr]
+            for source, known in zip(step.sources, step.saved, strict=True)
         ]
         args[position][marked] = mark
         return quiet().run(step.op.kernel, *args, *step.params)  # type: ignore[union-attr]
@@ -170,7 +174,7 @@ def _reached(step: Step, position: int, marked: Array) -> Array:
     return np.isnan(result)  # type: ignore[no-any-return]
 
 
-def _linear_in(step: Step, position: int, given: Array) -> Array:
+def _linear_in(step: NodeSnapshot, position: int, given: Array) -> Array:
     """Finds, bit by bit, the one index along each dim that a result reads, if just one."""
     reads = _reached(step, position, np.ones(given.shape, bool))
     indices, mixed = [], np.zeros(step.shape, np.int64)
@@ -193,16 +197,13 @@ def _linear_in(step: Step, position: int, given: Array) -> Array:
     return result
 
 
-def _linear(step: Step, inputs: Inputs, numbers: _Numbering) -> Array:
-    if any(
-        shape is None and known is None
-        for shape, known in zip(step.shapes, step.known, strict=True)
-    ):
-        return _everything(step, inputs, numbers)
+def _linear(step: NodeSnapshot, inputs: Inputs, numbers: _Numbering) -> Array:
+    if (None, None) in zip(step.sources, step.saved, strict=True):  # a constant of unknown shape
+        return dense(step, inputs, numbers)
     try:
         terms = [_linear_in(step, at, each) for at, each in enumerate(inputs) if each is not None]
     except Exception:  # the kernel does not take NaN, or this dtype
-        return _everything(step, inputs, numbers)
+        return dense(step, inputs, numbers)
     return _elementwise(step, terms, numbers)
 
 
@@ -210,65 +211,58 @@ def _same(x: Array) -> Array:
     return x
 
 
-_WRITES = {
-    identity(as_strided.as_strided_scatter): _written_view,
-    identity(gather_scatter.scatter): _scattered,
-}
-_MOVES = (
-    views.reshape,
-    views.permute,
-    views.expand,
-    views.subscript,
-    copies.flip,
-    gather_scatter.gather,
-)
-_RULES: dict[Any, Callable[..., Array]] = {
+_WRITES = {as_strided.as_strided_scatter: _written_view, gather_scatter.scatter: _scattered}
+# The primitives whose family and traits do not tell their pattern.
+_RULES: dict[Op, Callable[..., Array]] = {
     **_WRITES,
-    **dict.fromkeys(map(identity, _MOVES), _moved),
-    **dict.fromkeys(map(identity, (copies.clone, copies.contiguous)), _elementwise),
-    **dict.fromkeys(map(identity, (activations.softmax, activations.log_softmax)), _along_dims),
-    identity(copies.copy): _overwritten,
-    identity(copies.concatenate): _concatenated,
-    identity(as_strided.as_strided): _strided,
-    identity(complex_views.as_pairs): _paired,
-    identity(complex_views.as_complex): _unpaired,
-    identity(matmul.matmul): _product(_same, _same),
-    identity(matmul.linear): _product(_same, lambda weight: weight.mT),
-    identity(matmul.matrix_vector): _product(_same, lambda b: b[:, None]),
-    identity(matmul.dot): _product(lambda a: a[None], lambda b: b[:, None]),
+    copies.copy: _overwritten,
+    copies.concatenate: _concatenated,
+    as_strided.as_strided: _strided,
+    complex_views.as_pairs: _paired,
+    complex_views.as_complex: _unpaired,
+    matmul.matmul: _product(_same, _same),
+    matmul.linear: _product(_same, lambda weight: weight.mT),
+    matmul.matrix_vector: _product(_same, lambda b: b[:, None]),
+    matmul.dot: _product(lambda a: a[None], lambda b: b[:, None]),
 }
 
 
-def _rule_for(step: Step) -> Callable[..., Array]:
-    op = step.op
+def rule_for(op: Op | None) -> Callable[..., Array]:
     if op is None:
-        return _everything
-    if identity(op) in _RULES:
-        return _RULES[identity(op)]
+        return dense
+    if op.primitive in _RULES:
+        return _RULES[op.primitive]
+    if op.moves_elements and len(op.input_names) == 1:
+        return _moved
     if isinstance(op, Elementwise) or op.is_identity:
         return _elementwise
     if isinstance(op, Reduction):
         return _reduction
-    return _linear if isinstance(op, Linear) else _everything
+    if op.mixes is not None:
+        return _along_dims
+    return _linear if isinstance(op, Linear) else dense
 
 
-def find_pattern(steps: Sequence[Step], size: int) -> Any:
-    """A CSR array of the places where the last step's derivative by `size` parameters can lie."""
-    last_use = {source: number for number, step in enumerate(steps, 1) for source in step.sources}
-    alive = {0: sets.from_items((frozenset([each]) for each in range(size)), (size,))}
+def find_pattern(graph: Sequence[NodeSnapshot]) -> Any:
+    """A CSR array of the places where the last node's derivative by the first can lie."""
+    x, *steps = graph
+    (size,) = x.shape
+    last_use = {source: step for step in steps for source in step.sources}
+    alive: dict[NodeSnapshot | None, Array] = {}
+    alive[x] = sets.from_items((frozenset([each]) for each in range(size)), (size,))
     numbers = _Numbering()
-    for number, step in enumerate(steps, 1):
-        inputs = [None if source is None else alive[source] for source in step.sources]
-        rule, first = _rule_for(step), inputs[0]
+    for step in steps:
+        inputs = [alive.get(source) for source in step.sources]
+        rule, first = rule_for(step.op), inputs[0]
         if rule in _WRITES.values() and first is not None:  # these change their first input
-            is_used_again = last_use[step.sources[0]] > number
+            is_used_again = last_use[step.sources[0]] is not step
             if is_used_again or step.sources[0] in step.sources[1:]:
                 inputs[0] = first.copy()
-        alive[number] = rule(step, inputs, numbers)
+        alive[step] = rule(step, inputs, numbers)
         for source in step.sources:
-            if source is not None and last_use[source] == number:
+            if last_use[source] is step:
                 alive.pop(source, None)
-    rows = alive[len(steps)].ravel().tolist()
+    rows = alive[graph[-1]].ravel().tolist()
     indptr = np.cumsum([0, *map(len, rows)])
     indices = np.fromiter(itertools.chain.from_iterable(map(sorted, rows)), np.int64, indptr[-1])
     return sparse.csr_array((np.ones(len(indices), bool), indices, indptr), (len(rows), size))

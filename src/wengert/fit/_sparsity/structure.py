@@ -1,30 +1,23 @@
-"""A graph reduced to all that its Jacobian's pattern depends on."""
+"""A snapshot of a graph, reduced to all that its Jacobian's pattern depends on."""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from wengert._core.node import Edge, Node
-from wengert._core.op import Op
-from wengert._core.shapes import Array, Shape
+from wengert._core.shapes import Array
+from wengert._core.snapshot import NodeSnapshot
 from wengert._core.state import thread
-from wengert._core.sweep import rule_values, shape_of
+from wengert._core.sweep import restored, shape_of
 from wengert._core.tensor import Tensor, from_python
 from wengert._prims.families import Linear
 from wengert._prims.linalg import matmul
 
-PRODUCTS = (matmul.matmul, matmul.matrix_vector, matmul.dot, matmul.linear)
-
-
-def identity(op: Op) -> tuple[str, Any]:
-    """The same for all the `grad_fn` names that an op is shown under."""
-    return op.name, op.kernel
-
-
-_PRODUCTS = {identity(op) for op in PRODUCTS}
+_PRODUCTS = (matmul.matmul, matmul.matrix_vector, matmul.dot, matmul.linear)
 
 
 class Known:
@@ -35,19 +28,6 @@ class Known:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Known) and np.array_equal(self.array, other.array)
-
-
-class Step(NamedTuple):
-    """One node. Steps are numbered from 1, and 0 stands for the vector of parameters."""
-
-    op: Op | None  # None if the user's code has a hand in the derivative
-    params: tuple[Any, ...]
-    shape: Shape
-    # For each input: the step that made it, unless it is constant; its shape, if that is known;
-    # and for a constant, its values if they are indices, or where it is nonzero if it is a factor.
-    sources: tuple[int | None, ...]
-    shapes: tuple[Shape | None, ...]
-    known: tuple[Known | None, ...]
 
 
 def is_opaque(node: Node) -> bool:
@@ -71,33 +51,40 @@ def _nonzeros(value: Tensor) -> Known | None:
     return Known(mask)
 
 
-def _known(node: Node, sources: Sequence[int | None]) -> list[Known | None]:
-    known: list[Known | None] = [None] * len(sources)
-    is_product = identity(node.op) in _PRODUCTS
-    if node.saved and None in sources and (is_product or isinstance(node.op, Linear)):
-        for position, value in enumerate(rule_values(node, True)[: len(sources)]):
-            if sources[position] is None and isinstance(value, Tensor):
-                if is_product:
-                    known[position] = _nonzeros(value)
-                elif not value.dtype._differentiable:
-                    known[position] = _indices(value)
-    return known
+def describe(x: Tensor, nodes: Sequence[Node]) -> list[NodeSnapshot]:
+    """The leaf `x`, and then the nodes of a sweep to it, oldest first. Opaque ones have no op.
 
-
-def describe(x: Tensor, nodes: Sequence[Node]) -> list[Step]:
-    """The steps from the leaf `x`, for the nodes of a sweep to it.
-
-    Where a step holds a tensor's values, a compiled caller replays only while they hold.
+    Of a constant input, `saved` holds its values if they are indices, or where it is nonzero if it
+    is a factor. A compiled caller replays only while those stay the same.
     """
-    numbers: dict[Edge | None, int] = {x: 0}
-    steps = []
+    found: dict[Edge | None, NodeSnapshot] = {x: NodeSnapshot(x._shape)}
+
+    def source_of(edge: Edge) -> NodeSnapshot:
+        return found.get(edge) or NodeSnapshot(shape_of(edge))
+
+    def known(node: Node, position: int, value: Any) -> Known | None:
+        is_constant = position < len(node.edges) and node.edges[position] not in found
+        if not (is_constant and isinstance(value, Tensor)) or is_opaque(node):
+            return None
+        if node.op.primitive in _PRODUCTS:
+            return _nonzeros(restored(value))
+        if isinstance(node.op, Linear) and not value.dtype._differentiable:
+            return _indices(restored(value))
+        return None
+
     for node in reversed(nodes):
-        sources = tuple(map(numbers.get, node.edges))
-        shapes = tuple(None if edge is None else shape_of(edge) for edge in node.edges)
+        step = found[node] = NodeSnapshot.of(node, source_of, functools.partial(known, node))
+        step.saved = step.saved[:-1] or (None,) * len(step.sources)
         if is_opaque(node):
-            steps.append(Step(None, (), node.shape, sources, (), ()))
-        else:
-            known = tuple(_known(node, sources))
-            steps.append(Step(node.op, node.params, node.shape, sources, shapes, known))
-        numbers[node] = len(steps)
-    return steps
+            step.op = None
+    return list(found.values())
+
+
+def signature(graph: Sequence[NodeSnapshot]) -> list[tuple[Any, ...]]:
+    """Graphs that are equal in this have the same pattern."""
+    numbers = {node: number for number, node in enumerate(graph)}
+
+    def place(source: NodeSnapshot | None) -> Any:
+        return source and numbers.get(source, source.shape)
+
+    return [(n.op, n.params, n.shape, [*map(place, n.sources)], n.saved) for n in graph]
