@@ -414,3 +414,12 @@ def test_an_indexing_loop_is_swept_in_linear_space_and_work(loop, create_graph, 
     (gradient,) = wengert.autograd.grad(total, x, create_graph=create_graph)
     assert gradient.tolist() == [2 * i for i in range(n)]
     assert n <= sum(made) <= 10 * n
+
+
+@pytest.mark.parametrize("transform", ["jacrev", "jacfwd"])
+def test_a_derivative_that_does_not_exist_is_refused_alike_in_both_modes(transform):
+    def complete(a):
+        return wengert.linalg.qr(a, mode="complete").Q.sum()
+
+    with pytest.raises(NotImplementedError, match="QR decomposition is not differentiable"):
+        getattr(wengert.func, transform)(complete)(wengert.eye(3, 2))

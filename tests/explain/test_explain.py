@@ -247,3 +247,26 @@ def test_forward_reverse_paths_and_backward_agree(steps, shape, seed):
         summed = sum((np.asarray(path.product) for path in paths), np.zeros(shape))
         for found in (np.reshape(forward, shape), g.reverse()[name], summed, paths.total):
             np.testing.assert_allclose(found, wanted, 1e-9, 1e-12)
+
+
+def test_operands_stand_in_the_order_that_they_were_written_in():
+    def f(x, k=3.0):
+        return k * x, x * k, (k + 1) * x, x * (k + 1), 1 + x, x + 1
+
+    wanted = ["3 * x", "x * 3", "4 * x", "x * 4", "1 + x", "x + 1"]
+    assert [node.expression for node in wengert.explain(f, 2.0).outputs] == wanted
+
+
+def test_a_masked_update_shows_the_ops_that_eager_mode_runs():
+    def f(x):
+        y = x.clone()
+        y[y > 1] += 1
+        return y
+
+    steps = [node.op for node in wengert.explain(f, [1.0, 2.0]).nodes if node.incoming]
+    assert steps == ["clone", "getitem", "add_", "setitem"]
+
+
+def test_the_history_of_a_view_of_overlapping_windows_has_expressions():
+    y = wengert.ones(4, requires_grad=True).unfold(0, 3, 1).unfold(1, 2, 1)
+    assert wengert.explain(y).outputs[0].expression == "a view of v2"

@@ -11,8 +11,10 @@ from wengert import fit
 from wengert._core.op import Op
 from wengert._prims.families import Linear, with_params
 from wengert._support.pytree import leaves
+from wengert.fit._sparsity import pattern
 
 from ops.rows import ROWS
+from support.primitives import PRIMITIVES
 
 
 def point(size, seed=0):
@@ -215,18 +217,42 @@ def test_a_full_row_or_column_decides_the_mode():
         assert (jacobian.mode, jacobian.sweeps) == (mode, 2)
 
 
-def test_unknown_primitives_are_followed_by_family_or_taken_as_dense():
+def test_unknown_primitives_are_followed_by_family_and_traits_or_taken_as_dense():
     batch = with_params(lambda size: ())
     roll = Linear("roll", lambda x: np.roll(x, 1, -1), batch=batch, x=lambda v: back(v))
     back = Linear("back", lambda x: np.roll(x, -1, -1), batch=batch, x=lambda v: roll(v))
     mystery = Op("mystery", roll.kernel, batch=batch, x=lambda v: back(v))
+    by_rows = Op("by_rows", roll.kernel, mixes=lambda: (1,), batch=batch, x=lambda v: back(v))
+    moving = Op("moving", roll.kernel, moves_elements=True, batch=batch, x=lambda v: back(v))
     for function, entries in [
         (roll, 12),
         (lambda x: x.view(3, 4).cumsum(1), 3 * (1 + 3 * 4)),
         (mystery, 144),
+        (lambda x: by_rows(x.view(3, 4)), 3 * 4 * 4),
+        (lambda x: x.view(3, 4).cumprod(0), 4 * 3 * 3),
+        (lambda x: wengert.nn.functional.layer_norm(x.view(3, 4), [4]), 3 * 4 * 4),
+        (moving, 12),
     ]:
         jacobian = fit.jacobian(function, sparse=True)
         assert assert_right(jacobian, function, point(12)).nnz == entries
+
+
+# Every element of their results counts as depending on every element of their inputs.
+DENSE = """
+    complex_views.complex_as_strided complex_views.complex_as_strided_scatter convolution.convolve
+    convolution.correlate convolution.spread determinants.cofactor_change determinants.cofactors
+    determinants.det determinants.slogdet distances.squared_distances eig_svd.eig eig_svd.eigh
+    eig_svd.svd expm.exponential factorizations.cholesky factorizations.complement factorizations.lu
+    factorizations.qr factorizations.qr_complement factorizations.reflectors
+    factorizations.swap_rows ldl.ldl_factor ldl.ldl_solve patches.window_max scatter_reduce.combine
+    solves.inverse solves.least_squares solves.solve solves.solve_cholesky solves.solve_triangular
+"""
+
+
+def test_each_primitive_that_counts_as_dense_is_a_choice():
+    differentiable = {name: op for name, op in PRIMITIVES.items() if op.differentiable}
+    found = [name for name, op in differentiable.items() if pattern.rule_for(op) is pattern.dense]
+    assert sorted(found) == DENSE.split()
 
 
 class Reversed(wengert.autograd.Function):

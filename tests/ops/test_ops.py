@@ -1,16 +1,11 @@
 """Every check, on every row of the op table."""
 
-import importlib
-import pkgutil
-
 import numpy as np
 import pytest
 
 import wengert
-from wengert import _prims
 from wengert._core import dispatch
 from wengert._core.observers import Observer
-from wengert._core.op import Op
 from wengert._prims.pointwise import math as math_prims
 from wengert.autograd import forward_ad
 
@@ -27,6 +22,7 @@ from support.derivative_checks import (
     value_and_gradient,
     weights_like,
 )
+from support.primitives import PRIMITIVES
 
 
 def each_row(condition=lambda row: True):
@@ -187,13 +183,6 @@ def test_values_and_gradients_match_pytorch(row, dtype):
         assert_same(gradients, wanted, *tolerances)
 
 
-def primitives():
-    names = [each.name for each in pkgutil.walk_packages(_prims.__path__, f"{_prims.__name__}.")]
-    names.remove("wengert._prims.random")  # test_random.py checks these instead
-    members = [member for name in names for member in vars(importlib.import_module(name)).values()]
-    return {member.primitive for member in members if isinstance(member, Op)}
-
-
 class OpCollector(Observer):
     def __init__(self):
         self.ops = set()
@@ -210,7 +199,9 @@ def test_every_primitive_has_a_row():
         for row in ROWS:
             for arrays in row.samples():
                 value_and_gradient(wengert, row.function(wengert), arrays)
-    assert collector.ops == primitives()
+    # test_random.py checks the random ones instead.
+    missed = [name for name, op in PRIMITIVES.items() if op not in collector.ops]
+    assert [name for name in missed if not name.startswith("random.")] == []
 
 
 @pytest.mark.parametrize("check", [check_reverse, check_forward])

@@ -53,7 +53,7 @@ class PythonSource:
         return name
 
     def fail_if(self, condition: str, path: str) -> None:
-        self.step(f"if {condition}: return misses[{len(self.guards)}]", path)
+        self.step(f"if {condition}: return failures[{len(self.guards)}]", path)
 
     def assign(self, expression: str) -> str:
         name = self.variable()
@@ -66,9 +66,9 @@ class PythonSource:
             *head,
             *[f"        {statement}" for statement, _ in self.guards],
             "    except Exception as error:",
-            f"        return misses[error.__traceback__.tb_lineno - {len(head) + 1}]",
+            f"        return failures[error.__traceback__.tb_lineno - {len(head) + 1}]",
             *[f"    {statement}" for statement in self.body],
         ]
-        self.namespace["misses"] = [failure for _, failure in self.guards]
+        self.namespace["failures"] = [failure for _, failure in self.guards]
         exec(compile("\n".join(lines), __file__ + ":replay", "exec"), self.namespace)
         return self.namespace.pop("replay")  # type: ignore[no-any-return]

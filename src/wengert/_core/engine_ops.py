@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def pass_on(v: Any, values: Sequence[Any], position: int, shape: Shape) -> Any:
-    """The pull that changes nothing. A sweep knows it, and saves the call."""
+    """The VJP that changes nothing. A sweep knows it, and saves the call."""
     return v
 
 
@@ -33,8 +33,8 @@ class SparseCotangent:
 
 
 class ViewOps(NamedTuple):
-    read: Callable[[Any, Any], Any]  # (base, window)
-    replaced: Callable[[Any, Any, Any], Any]  # (base, window, part): a copy with the part in it
+    read: Callable[[Any, Any], Any]  # (base, geometry)
+    replaced: Callable[[Any, Any, Any], Any]  # (base, geometry, part): a copy with the part in it
     read_op: Op  # the history of a view that was rebuilt from its base's
     write_op: Op  # the history of a base that was written through a view
 

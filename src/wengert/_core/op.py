@@ -176,7 +176,7 @@ class Op(Traits):
         return True
 
     def sparse_vjp(self, sparse: SparseCotangent, *params: Any) -> SparseCotangent | None:
-        """A piece of the result's gradient as a piece of the input's, if that needs no buffer."""
+        """The input's gradient from a sparse one of the result, if it can stay sparse."""
         return None
 
     def write(self, *values: Any) -> None:

@@ -1,4 +1,4 @@
-"""Screening the values that nodes save: for hooks that store them, and for inference tensors."""
+"""Packing the tensors that nodes save, where hooks ask for it, and refusing inference tensors."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ class SavingHooks(NamedTuple):
     minds_writes: bool
 
 
-class Stored(Tensor):
+class PackedTensor(Tensor):
     """Stands in a node for a tensor that a hook has packed. Reading its memory unpacks it."""
 
     __slots__ = ("_leaf", "_packed", "_stored_shape", "_unpack")
@@ -53,23 +53,23 @@ def _without_hooks(function: Callable[[Any], Any], argument: Any) -> Any:
         thread.saving_hooks = hooks
 
 
-def _store(tensor: Tensor, hooks: SavingHooks) -> Stored:
+def _pack(tensor: Tensor, hooks: SavingHooks) -> PackedTensor:
     if tensor._level is not None:
         raise RuntimeError(
             "wengert.func's grad, vjp, jacrev and hessian take no saved tensor hooks"
         )
     version = tensor._versioned()
-    stored = object.__new__(Stored)
-    stored._level = stored._view = stored._grad = None
-    stored._node, stored._requires_grad = tensor._node, tensor._requires_grad
-    stored._leaf = tensor if tensor._requires_grad and tensor._node is None else None
-    stored._tangent, stored._stored_shape = tensor._tangent, tensor._shape
-    stored._writes = version if hooks.minds_writes else None
+    packed = object.__new__(PackedTensor)
+    packed._level = packed._view = packed._grad = None
+    packed._node, packed._requires_grad = tensor._node, tensor._requires_grad
+    packed._leaf = tensor if tensor._requires_grad and tensor._node is None else None
+    packed._tangent, packed._stored_shape = tensor._tangent, tensor._shape
+    packed._writes = version if hooks.minds_writes else None
     count = version.count
-    stored._packed, stored._unpack = _without_hooks(hooks.pack, tensor), hooks.unpack
+    packed._packed, packed._unpack = _without_hooks(hooks.pack, tensor), hooks.unpack
     if version.count != count:
         raise RuntimeError("A saved tensor pack hook is modifying its input in place.")
-    return stored
+    return packed
 
 
 def pack_saved(saved: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -82,4 +82,4 @@ def pack_saved(saved: tuple[Any, ...]) -> tuple[Any, ...]:
     hooks = thread.saving_hooks
     if hooks is None:
         return saved
-    return tuple([_store(value, hooks) if isinstance(value, Tensor) else value for value in saved])
+    return tuple([_pack(value, hooks) if isinstance(value, Tensor) else value for value in saved])

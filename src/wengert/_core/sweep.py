@@ -14,7 +14,7 @@ from wengert._core.engine_ops import SparseCotangent, engine_ops, pass_on
 from wengert._core.forward_mode import set_tangent
 from wengert._core.node import Edge, Node, new_node
 from wengert._core.observers import Observer
-from wengert._core.saved_tensors import Stored
+from wengert._core.saved_tensors import PackedTensor
 from wengert._core.shapes import Shape
 from wengert._core.source_location import user_site
 from wengert._core.state import NO_GRAD, process, quiet, thread, tick
@@ -103,7 +103,7 @@ class Sweep:
 
     def _runs_users_code(self) -> bool:
         kinds = {type(value) for node in self.nodes for value in node.saved or ()}
-        if Stored in kinds or any(k.__module__.partition(".")[0] not in _OURS for k in kinds):
+        if PackedTensor in kinds or any(k.__module__.partition(".")[0] not in _OURS for k in kinds):
             return True
         for edge in self.needed:
             if isinstance(edge, Node):
@@ -308,7 +308,7 @@ def rule_values(node: Node, on_tensors: bool) -> Sequence[Any]:
 
 def restored(value: Any) -> Any:
     """A saved value as a tensor with its history, even if a hook has packed it."""
-    if type(value) is not Stored:
+    if type(value) is not PackedTensor:
         return value
     node = value._node
     if value._leaf is not None:
@@ -317,7 +317,7 @@ def restored(value: Any) -> Any:
 
 
 def with_history(saved: Tensor, node: Node | None) -> Tensor:
-    tensor = saved.unpacked() if type(saved) is Stored else alias(saved)
+    tensor = saved.unpacked() if type(saved) is PackedTensor else alias(saved)
     tensor._node, tensor._requires_grad = node, node is not None
     set_tangent(tensor, saved._tangent)
     return tensor

@@ -33,7 +33,7 @@ def geometry_of(view: Tensor, base: Tensor) -> ViewGeometry:
 
 
 class ComplexViewGeometry(NamedTuple):
-    """A window between a complex tensor and a real one, such as `z.imag`."""
+    """A view between a complex tensor and a real one, such as `z.imag`."""
 
     base_shape: Shape
     shape: Shape
@@ -47,8 +47,10 @@ def _as_pairs(tensor: Tensor) -> tuple[Shape, Shape]:
     return (*tensor._shape, 2), (*[2 * stride for stride in tensor._strides], 1)
 
 
-def access_to(view: Tensor, base: Tensor) -> tuple[ViewOps, ViewGeometry | ComplexViewGeometry]:
-    """The view's window, and the operations for that kind of window."""
+def ops_and_geometry(
+    view: Tensor, base: Tensor
+) -> tuple[ViewOps, ViewGeometry | ComplexViewGeometry]:
+    """The view's geometry, and the operations for that kind of geometry."""
     if view.dtype is base.dtype:
         return engine_ops.views, geometry_of(view, base)
     distance = address(view._memory()) - address(base._memory()) if view._numel else 0
@@ -90,15 +92,15 @@ class View:
         if base._level is not tensor._level:
             self.follow_down(tensor, base)
         if base._tangent is not None:
-            access, geometry = access_to(tensor, base)
-            set_tangent(tensor, on_tangents(base._level, access.read, base._tangent, geometry))
+            ops, geometry = ops_and_geometry(tensor, base)
+            set_tangent(tensor, on_tangents(base._level, ops.read, base._tangent, geometry))
         if base._node is not self.base_node and base._node is not None:
             if self.restriction is not None:
                 if strict and thread.grad_depth != NO_GRAD:
                     raise self.refusal("its base or another view of its base has been modified")
                 return
-            access, geometry = access_to(tensor, base)
-            node = new_node(access.read_op, (base._node,), (), (geometry,), geometry.shape)
+            ops, geometry = ops_and_geometry(tensor, base)
+            node = new_node(ops.read_op, (base._node,), (), (geometry,), geometry.shape)
             set_history(tensor, node)
         self.base_node, self.synced_at = base._node, written_at
 

@@ -15,7 +15,7 @@ from wengert._core.recorder import kernel_failed
 from wengert._core.source_location import user_site
 from wengert._core.state import NO_GRAD, process, quiet, thread, tick
 from wengert._core.tensor import Tensor, Version, alias, wrap
-from wengert._core.views import access_to
+from wengert._core.views import ops_and_geometry
 
 if TYPE_CHECKING:
     from wengert._core.op import Op
@@ -192,10 +192,10 @@ def rewrite_history(
         return
     if not records and tangent is None:
         return
-    access, geometry = access_to(target, base)
+    ops, geometry = ops_and_geometry(target, base)
     if records:
         edges = (edge_of(base), history)
-        set_history(base, new_node(access.write_op, edges, (), (geometry,), base._shape))
+        set_history(base, new_node(ops.write_op, edges, (), (geometry,), base._shape))
     if tangent is not None:
 
         def updated() -> Any:
@@ -205,7 +205,7 @@ def rewrite_history(
                 if old is None
                 else old
             )
-            return access.replaced(whole, geometry, tangent)
+            return ops.replaced(whole, geometry, tangent)
 
         set_tangent(base, on_tangents(base._level, updated))
 

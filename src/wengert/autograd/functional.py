@@ -96,7 +96,7 @@ class _Evaluation:
                 )
         return _or_zeros(found, self.inputs)
 
-    def push(self, tangents: Sequence[Tensor]) -> tuple[Tensor, ...]:
+    def jvp(self, tangents: Sequence[Tensor]) -> tuple[Tensor, ...]:
         """A pullback is linear in its seeds, so two reverse sweeps do a forward one's work."""
         seeds = [zeros_like(y, requires_grad=y.dtype._differentiable) for y in self.outputs]
         cotangents = self.vjp(self.outputs, seeds, create_graph=True)
@@ -263,7 +263,7 @@ def jvp(
     It uses reverse mode twice, so `func` needs no forward rules. `wengert.func.jvp` is faster.
     """
     call = _Evaluation(func, inputs, "jvp", create_graph, strict)
-    product = call.push(_seeds(v, call.inputs, "jvp", "input"))
+    product = call.jvp(_seeds(v, call.inputs, "jvp", "input"))
     return call.finished(call.result), call.finished(_like(call.result, product))
 
 
@@ -293,5 +293,5 @@ def hvp(
     """As `vhp`, but the Hessian times `v`. Where it is symmetric, `vhp` gives the same sooner."""
     call = _Evaluation(func, inputs, "hvp", create_graph, strict)
     call.differentiate()
-    product = call.push(_seeds(v, call.inputs, "hvp", "input"))
+    product = call.jvp(_seeds(v, call.inputs, "hvp", "input"))
     return call.finished(call.result), call.finished(_like(inputs, product))

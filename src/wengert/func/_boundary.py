@@ -59,7 +59,7 @@ def split_result(result: Any, has_aux: bool, name: str) -> tuple[Any, Any]:
     return tree_map(current, output), aux
 
 
-def lowered(level: Level, tree: Any) -> Any:
+def unwrapped(level: Level, tree: Any) -> Any:
     """The tree as the caller of a transform sees it."""
     return tree_map(lambda x: level.unwrap(current(x)) if isinstance(x, Tensor) else x, tree)
 

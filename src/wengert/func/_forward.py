@@ -10,7 +10,7 @@ from wengert._core.levels import TangentLevel
 from wengert._core.tensor import Tensor
 from wengert._ops.tensors.creation import zeros_like
 from wengert._support.pytree import leaves, tree_map
-from wengert.func._boundary import differentiable, lowered, paired, split_result
+from wengert.func._boundary import differentiable, paired, split_result, unwrapped
 from wengert.func._reverse import with_pullback
 
 
@@ -47,7 +47,7 @@ def jvp(
 
     with level.entered():
         output, aux = split_result(func(*tree_map(dual, primals)), has_aux, "jvp")
-        results = lowered(level, output), tree_map(tangent_of, output), lowered(level, aux)
+        results = unwrapped(level, output), tree_map(tangent_of, output), unwrapped(level, aux)
     return results if has_aux else results[:2]
 
 
@@ -60,14 +60,14 @@ def linearize(func: Callable[..., Any], *primals: Any) -> tuple[Any, Callable[..
     # The pullback is linear, so its own pullback, taken anywhere, is the pushforward.
     given = [y for y in leaves(output) if y.dtype._differentiable]
 
-    def pull_given(*cotangents: Tensor) -> Any:
+    def pullback_of_given(*cotangents: Tensor) -> Any:
         remaining = iter(cotangents)
         return pullback(
             tree_map(lambda y: next(remaining) if y.dtype._differentiable else y, output)
         )
 
     anywhere = tuple(zeros_like(y) for y in given)
-    pushforward = with_pullback(pull_given, anywhere, False, "linearize")[1]
+    pushforward = with_pullback(pullback_of_given, anywhere, False, "linearize")[1]
 
     def tangent_function(*tangents: Any) -> Any:
         paired(primals, tangents, "linearize", "tangent")

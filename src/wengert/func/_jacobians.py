@@ -44,12 +44,12 @@ def _require_real(tree: Any, name: str, role: str) -> None:
 
 
 def blocks_by_rows(
-    pull: Callable[[Any], Any], output: Any, chunk_size: int | None = None
+    pullback: Callable[[Any], Any], output: Any, chunk_size: int | None = None
 ) -> list[Any]:
-    """For each tensor of `output`, what `pull` gives for the unit seed of each of its elements."""
+    """For each tensor of `output`, the `pullback` of the unit seed of each of its elements."""
 
     def row(number: Tensor) -> Any:
-        return pull(_unit(output, number))
+        return pullback(_unit(output, number))
 
     numbers = _numbers(output)
     if chunk_size == 1 and len(numbers):  # a plain loop also suits rules that cannot be batched

@@ -16,9 +16,9 @@ from wengert._support.pytree import leaves, tree_map
 from wengert.func._boundary import (
     ArgNums,
     differentiable,
-    lowered,
     paired,
     split_result,
+    unwrapped,
     with_chosen,
 )
 
@@ -35,7 +35,7 @@ def with_pullback(
     with level.entered():
         tracked, aux = split_result(func(*inputs), has_aux, name)
         edges = [edge_of(y) if y._level is level else None for y in leaves(tracked)]
-        output, aux = lowered(level, tracked), lowered(level, aux)
+        output, aux = unwrapped(level, tracked), unwrapped(level, aux)
 
     # The level is over, so the rules run on the levels below, which record them if they need to.
     def pullback(

@@ -86,7 +86,7 @@ class StepRecorder(Observer):
         self._arguments: dict[int, tuple[SymScalar, str]] = {}
         self._drawn: dict[bytes, tuple[Block, bytes]] = {}  # by the generator's state before
         self._next_draw = b""
-        self._writes: list[tuple[int, int]] = []  # when, and when that memory was made
+        self._write_times: list[tuple[int, int]] = []  # when, and when that memory was made
         self.draws: list[tuple[str, Callable[[], Array]]] = []
         self.fallback: FallbackReason | None = None
         self.started = tick()
@@ -251,7 +251,7 @@ class StepRecorder(Observer):
 
     def will_write(self, tensor: Tensor) -> None:
         place = self.safely(self.builder.place_of, tensor)
-        self._writes.append((tick(), 0 if place is None else place.block.born))
+        self._write_times.append((tick(), 0 if place is None else place.block.born))
         # Memory that the step does not know could be anybody's.
         if place is None or place.block.source is not None or place.block.original is not None:
             self.rollback.note_values(tensor._memory() if place is None else place.block.array)
@@ -326,7 +326,7 @@ class StepRecorder(Observer):
                 sys.settrace(self._on_call)
 
     def wrote_older_memory(self, since: int) -> bool:
-        recent = itertools.takewhile(lambda write: write[0] > since, reversed(self._writes))
+        recent = itertools.takewhile(lambda write: write[0] > since, reversed(self._write_times))
         return any(born < since for _, born in recent)
 
     def reads(self, tensor: Tensor, values: Any, how: str, symbolic: bool) -> Any:

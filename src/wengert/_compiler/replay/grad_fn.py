@@ -17,7 +17,7 @@ from wengert._compiler.ir import Value
 from wengert._compiler.replay.compiled_backward import CompiledOp, SavedView
 from wengert._core.node import Edge, Node, edge_of, new_node, set_history
 from wengert._core.op import Op
-from wengert._core.saved_tensors import Stored
+from wengert._core.saved_tensors import PackedTensor
 from wengert._core.shapes import Shape, element_strides, row_major_strides
 from wengert._core.snapshot import NodeSnapshot, Spent, edges_behind, oldest_first, why_spent
 from wengert._core.source_location import Site
@@ -152,7 +152,7 @@ class _Histories:
             if not isinstance(value, Tensor):
                 return value.specialize() if isinstance(value, SymNumber) else value
             history = edge_of(value)
-            if type(value) is Stored:
+            if type(value) is PackedTensor:
                 history, value = value._node or value._leaf, getattr(value._packed, "same", None)
             if value is None or value._level is not None or value._tangent is not None:
                 raise _unsupported("a value saved by a hook or in a transform", node)

@@ -28,7 +28,7 @@ class Diagram:
     """With `live`, the drawing also has the marks that only the page's script reveals."""
 
     def __init__(self, scene: Scene, view: View, live: bool = False) -> None:
-        self._view, self._live = view, live
+        self._shown, self._live = view, live
         self._wordings = [scene.wording(card) for card in view.cards]
         self._labels = [scene.label(view, link) for link in view.links]
         self._sizes = [_card_size(wording) for wording in self._wordings]
@@ -39,8 +39,8 @@ class Diagram:
         self._layout = arrange(self._sizes, connections)
 
     def drawing(self) -> Drawing:
-        links = [self._link(key) for key in range(len(self._view.links))]
-        cards = [self._card(key) for key in range(len(self._view.cards))]
+        links = [self._link(key) for key in range(len(self._shown.links))]
+        cards = [self._card(key) for key in range(len(self._shown.cards))]
         size = self._layout.width + 2 * MARGIN, self._layout.height + 2 * MARGIN
         return Drawing([Group([*links, *cards], (MARGIN, MARGIN))], *size)
 
@@ -57,7 +57,7 @@ class Diagram:
         return centre[0] + MARGIN, centre[1] + MARGIN + _label_size(label)[1] / 2
 
     def _card(self, key: int) -> Group:
-        card, wording = self._view.cards[key], self._wordings[key]
+        card, wording = self._shown.cards[key], self._wordings[key]
         (x, y), (w, h) = self._layout.centres[key], self._sizes[key]
         shapes: list[Shape] = []
         if self._live:
@@ -89,8 +89,8 @@ class Diagram:
         return Group(shapes, (x - w / 2, y - h / 2), "card", key, card.title)
 
     def _link(self, key: int) -> Group:
-        link, route, label = self._view.links[key], self._layout.routes[key], self._labels[key]
-        outside = self._view.cards[link.source].outside or self._view.cards[link.target].outside
+        link, route, label = self._shown.links[key], self._layout.routes[key], self._labels[key]
+        outside = self._shown.cards[link.source].outside or self._shown.cards[link.target].outside
         shapes: list[Shape] = [
             Curve(route.curve, "line", 1.4, dashed=outside, role="wire"),
             Polygon(arrowhead(route.curve[-1], route.tip, ARROW + 2), "line", "arrow"),

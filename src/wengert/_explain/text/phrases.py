@@ -67,8 +67,8 @@ def expression(recipe: Recipe, naming: Naming, with_numbers: bool = False) -> st
     if result.op.primitive is as_strided_scatter:
         return _write_through_view(recipe, call, formatter)
     if result.op.primitive is as_strided and call is None and result.sources[0] is not None:
-        base, key = naming(result.sources[0]).text, symbols.view_key(result.params[0])
-        return f"a view of {base}" if key is None else base + key
+        base, key = spelled_out(recipe, naming)[result.sources[0]], symbols.view_key(*result.params)
+        return f"a view of {base.text}" if key is None else base.within(ATOM) + key
     symbol = spelled_out(recipe, naming)[result] if call is None else formatter.call(call)
     if UNKNOWN.text not in symbol.text:
         return symbol.text

@@ -187,9 +187,10 @@ def _is_same_view(a: Tensor, b: Tensor) -> bool:
 
 @method
 def __setitem__(self: Tensor, key: Any, value: Any) -> None:
-    if type(value) is _MaskedUpdate and value._versions != _versions(self, key):
-        value = value._selected()
-    given = as_operand(value._whole if type(value) is _MaskedUpdate else value)
+    is_update = type(value) is _MaskedUpdate and value._versions == _versions(self, key)
+    if type(value) is _MaskedUpdate:
+        value = value._whole if is_update else value._selected()
+    given = as_operand(value)
     if given is None:
         raise TypeError(f"can't assign a {type(value).__name__} to a tensor; use tensor() on it")
     dtype = self.dtype
@@ -211,8 +212,8 @@ def __setitem__(self: Tensor, key: Any, value: Any) -> None:
     if (is_single or unread) and (masked := _masked_view(self, items)):
         view, mask, behind = masked
         row = without_leading_ones(source, behind)
-        if type(value) is _MaskedUpdate or (row.ndim <= behind and _spreads_over(row, view)):
-            _fill_where(view, mask, source if type(value) is _MaskedUpdate else row)
+        if is_update or (row.ndim <= behind and _spreads_over(row, view)):
+            _fill_where(view, mask, source if is_update else row)
             return
     found = resolve(self, items)
     if isinstance(found, Selection):

@@ -8,7 +8,7 @@ from wengert._core.op import Op
 from wengert._core.shapes import wrap_dim
 from wengert._core.tensor import Tensor
 from wengert._ops.support.promotion import broadcasting, converted, require_floating
-from wengert._ops.support.registry import function_and_method, with_in_place
+from wengert._ops.support.registry import function_and_method, with_in_place_options
 from wengert._prims.pointwise import activations
 
 __all__ = ["log_softmax", "relu", "softmax"]
@@ -23,7 +23,7 @@ def _rectify(x: Tensor) -> Tensor:
 _relu = unary_entry(activations.relu, _rectify)
 
 
-@with_in_place
+@with_in_place_options(saves_input=False)
 def relu(input: Tensor) -> Tensor:
     """`max(input, 0)`. Its slope at 0 counts as 0."""
     return _relu(input)

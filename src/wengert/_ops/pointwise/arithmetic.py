@@ -33,6 +33,7 @@ from wengert._ops.support.registry import (
     function_and_method,
     shown_as,
     with_in_place,
+    with_in_place_options,
 )
 from wengert._prims.pointwise import arithmetic, complex as complex_prims, math as math_prims
 from wengert._prims.shape import copies
@@ -122,13 +123,13 @@ def _scaled(other: Any, alpha: Scalar, input: Any) -> Any:
     return converted(other, dtype) * converted(alpha, dtype)
 
 
-@with_in_place
+@with_in_place_options(saves_input=False)
 def add(input: Operand, other: Operand, *, alpha: Scalar = 1) -> Tensor:
     """`input + alpha * other`."""
     return definite(_add(input, _scaled(other, alpha, input)), input, other)
 
 
-@with_in_place
+@with_in_place_options(saves_input=False)
 def sub(input: Operand, other: Operand, *, alpha: Scalar = 1) -> Tensor:
     """`input - alpha * other`."""
     return definite(_sub(input, _scaled(other, alpha, input)), input, other)
@@ -205,7 +206,7 @@ def square(input: Tensor) -> Tensor:
     return pow(input, 2)
 
 
-@with_in_place
+@with_in_place_options(saves_input=False)
 def neg(input: Tensor) -> Tensor:
     """`-input`."""
     return _neg(input)

@@ -32,6 +32,7 @@ from wengert._ops.support.registry import (
     method,
     shown_as,
     with_in_place,
+    with_in_place_options,
 )
 from wengert._prims.pointwise import arithmetic
 
@@ -279,7 +280,7 @@ def _where_method(self: Tensor, condition: Tensor, other: Operand) -> Tensor:
     return where(condition, self, other)
 
 
-@with_in_place
+@with_in_place_options(may_overlap=True)
 def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     """`value` where the bool `mask` is true, else `input`."""
     value = operand(value)

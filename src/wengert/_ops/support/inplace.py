@@ -20,9 +20,6 @@ from wengert._core.writes import (
 )
 from wengert._prims.shape.copies import cast, copy
 
-# Their rules never read the value that they overwrite, so it needs no copy.
-_SAVE_NOTHING = frozenset({"add", "sub", "neg", "relu"})
-
 
 def _named_after(
     function: Callable[..., Tensor], method: Callable[..., Tensor]
@@ -34,18 +31,24 @@ def _named_after(
     return method
 
 
-def in_place_form(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    may_save = function.__name__ not in _SAVE_NOTHING
+def in_place_form(
+    function: Callable[..., Tensor], saves_input: bool = True, may_overlap: bool = False
+) -> Callable[..., Tensor]:
+    """The target is copied first if a rule `saves_input`. Operands `may_overlap` it in memory."""
 
     def method(self: Tensor, /, *args: Any, **kwargs: Any) -> Tensor:
         source = self
-        if may_save and thread.grad_depth != NO_GRAD and _is_tracked(self, *args, *kwargs.values()):
+        if (
+            saves_input
+            and thread.grad_depth != NO_GRAD
+            and _is_tracked(self, *args, *kwargs.values())
+        ):
             source = snapshot(self)
         old_node = self._node
         result = function(source, *args, **kwargs)
         _check_fits(self, result)
         check_distinct_elements(self)
-        if function.__name__ != "masked_fill":  # whose value is read before anything is written
+        if not may_overlap:
             for operand in (*args, *kwargs.values()):
                 check_apart(self, operand)
         node, fitting = result._node, cast(result, self.dtype._numpy)

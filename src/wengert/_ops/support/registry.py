@@ -101,10 +101,14 @@ def function_and_method(function: Function) -> Function:
     return checked(method(function))
 
 
-def with_in_place(function: Function) -> Function:
-    """A function, a method and an in-place method."""
-    attach(function.__name__ + "_", in_place_form(_as_method(function)))
+def with_in_place(function: Function, **options: bool) -> Function:
+    """A function, a method and an in-place method. `options` are those of `in_place_form`."""
+    attach(function.__name__ + "_", in_place_form(_as_method(function), **options))
     return function_and_method(function)
+
+
+def with_in_place_options(**options: bool) -> Callable[[Function], Function]:
+    return lambda function: with_in_place(function, **options)
 
 
 def also_named(function: Function, *names: str) -> Function:

@@ -44,4 +44,4 @@ def underivable(message: str) -> dict[str, Any]:
     def refuse(v: Value, *others: Any) -> Value:
         raise NotImplementedError(message)
 
-    return {"push": refuse, "a": refuse}
+    return {"jvp": refuse, "a": refuse}

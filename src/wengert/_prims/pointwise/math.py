@@ -43,7 +43,7 @@ def _log1p(x: Array) -> Any:
 
 
 log1p: Op = Holomorphic("log1p", _log1p, node_name="Log1PBackward0", x=lambda v, x: v / (x + 1))
-# No lowering: log(x) / ln 2 would not be exact at powers of the base.
+# No decomposition: log(x) / ln 2 would not be exact at powers of the base.
 log2: Op = Holomorphic("log2", np.log2, x=lambda v, x: v / (x * LN2))
 log10: Op = Holomorphic("log10", np.log10, x=lambda v, x: v / (x * LN10))
 
