@@ -1,8 +1,5 @@
 """Automatic differentiation with PyTorch's API, on NumPy, with a compiler for training steps."""
 
-import wengert._core.startup as _startup  # noqa: F401  # first, to keep Ctrl-C quiet in the command
-
-# isort: split
 import importlib as _importlib
 import typing as _typing
 from math import e as e, inf as inf, nan as nan, pi as pi

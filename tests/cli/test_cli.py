@@ -92,24 +92,6 @@ def test_closed_pipe_is_quiet(command):
 
 
 @posix_only
-@pytest.mark.parametrize("as_module", [True, False])
-def test_ctrl_c_during_the_import_is_quiet(as_module, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text(
-        "import signal, sys\n"
-        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        "sys.addaudithook(lambda event, about: event == 'import' and about[0] == 'numpy'"
-        " and signal.raise_signal(signal.SIGINT))"
-    )
-    script = tmp_path / "bin" / "wengert"
-    script.parent.mkdir()
-    script.write_text("from wengert._cli import main; main()")
-    path = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
-    command = DEMO if as_module else [sys.executable, script, "demo"]
-    done = subprocess.run(command, env=os.environ | {"PYTHONPATH": path}, check=False, **PIPES)
-    assert (done.returncode, done.stderr) == (130, b"Interrupted.\n")
-
-
-@posix_only
 def test_ctrl_c_is_quiet():
     # A test run in the background inherits an ignored SIGINT, so the handler is set here.
     code = (

@@ -8,16 +8,15 @@ from collections.abc import Sequence
 import wengert
 from wengert._cli import options
 from wengert._cli.console import tolerate_narrow_encodings
-from wengert._core import startup
 
-_PIPE_CLOSED = 141  # what a shell reports for a program that SIGPIPE ended
+# What a shell reports for a program that SIGINT or SIGPIPE ended.
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line `argv` (by default the process's own) and return the exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
     try:
-        startup.finish()
         try:
             arguments = options.parse(words, f"wengert {wengert.__version__}")
         except SystemExit as stop:  # argparse has printed the help, the version or a usage error
@@ -27,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             return _run_own_command(arguments)
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
-        return startup.INTERRUPTED
+        return _INTERRUPTED
     except BrokenPipeError:
         # Python flushes stdout once more as it exits, and would report the same error.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
