@@ -371,6 +371,21 @@ def test_a_console_without_unicode():
     assert done.stderr.splitlines()[1:] == [rb"  \u03b8/2b", b"          ^"]
 
 
+@pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
+def test_the_command_and_print_spell_out_symbols_alike(encoding):
+    command = run_in_process_of_its_own("y = a·b", "a=2", "b=3", encoding=encoding)
+    code = (
+        "import wengert as w; g = w.explain(lambda a, b: a * b, w.tensor(2.0), w.tensor(3.0));"
+        "print(g); print(g.reverse())"
+    )
+    variables = os.environ | {"PYTHONIOENCODING": encoding}
+    printed = subprocess.check_output([sys.executable, "-c", code], env=variables)
+    assert (command.returncode, command.stderr) == (0, b"")
+    for output in (command.stdout, printed):
+        assert b"/da" in output
+        assert b"\\u" not in output
+
+
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes")
 @pytest.mark.parametrize("option", ["--json", "--mode=both"])
 def test_a_closed_pipe_is_quiet(option):

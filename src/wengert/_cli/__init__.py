@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 import wengert
 from wengert._cli import options
-from wengert._cli.console import tolerate_narrow_encodings
 
 # What a shell reports for a program that SIGINT or SIGPIPE ended.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
@@ -40,7 +39,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run_own_command(arguments: argparse.Namespace) -> int:
     # The commands are imported late, since rich is slow to import.
-    tolerate_narrow_encodings()
     status = 0
     if arguments.command == "demo":
         from wengert._cli import demo

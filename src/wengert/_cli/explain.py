@@ -37,7 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
             console = Console()
             with console.capture() as captured:  # rich would hide a closed pipe from `main`
                 console.print(printing.stacked(*parts, spaced=True))
-            sys.stdout.write(captured.get())
+            sys.stdout.write(printing.encodable(captured.get()))
     except FormulaError as error:
         _tell("error", error)
         return _BAD_INPUT

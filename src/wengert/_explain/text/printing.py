@@ -18,9 +18,7 @@ Item = TypeVar("Item")
 
 MOST_ROWS = 60
 _REPEATED_PART = re.compile(r"\b(\w+)\.(?:\1\.){3,}")
-_ASCII = str.maketrans(
-    {"∂": "d", "·": "*", "→": "->", "…": "...", "─": "-", "\N{MULTIPLICATION SIGN}": "x"}
-)
+_ASCII = str.maketrans({"∂": "d", "·": "*", "×": "x", "→": "->", "…": "...", "─": "-"})
 
 
 class Printable:
@@ -34,14 +32,14 @@ class Printable:
 
         stream, width = io.StringIO(), shutil.get_terminal_size((120, 24)).columns
         Console(file=stream, width=width, color_system=None, force_jupyter=False).print(self)
-        return _encodable("\n".join(map(str.rstrip, stream.getvalue().splitlines())))
+        return encodable("\n".join(map(str.rstrip, stream.getvalue().splitlines())))
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
 
 
-def _encodable(text: str) -> str:
-    """A pipe on Windows, for one, takes no ∂."""
+def encodable(text: str) -> str:
+    """`text` as stdout can take it. A pipe on Windows, for one, takes no ∂."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     try:
         text.encode(encoding)
