@@ -16,7 +16,7 @@ from wengert._cli import main
 from wengert._cli.formulas.expressions import MAX_NESTING
 from wengert._cli.formulas.functions import ARITY
 from wengert._cli.formulas.program import MAX_OPERATIONS, read_program
-from wengert._cli.formulas.source import MAX_CHARACTERS, FormulaError, Source
+from wengert._cli.formulas.source import MAX_CHARACTERS, FormulaError, Source, read_source
 
 CLASSIC = "c = a+b; d = b+1; e = c*d"
 x, y, z = 0.7, 1.3, 2.9
@@ -307,13 +307,25 @@ def test_notes_on_what_may_be_a_slip(explain, result):
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_a_file(result, encoding, line_end):
     text = "# Größe\n\nc = a + b  # sum\n\nd = b + 1;\ne = c × d²\na = 2\n"
     Path("my formulas").write_bytes(text.replace("\n", line_end).encode(encoding))
     assert result("my formulas", "b=3")["jacobian"] == {"e": {"a": 16, "b": 56}}
+
+
+IN_CP1252 = ["", "x", "x²", "a×b\n", "x²+1\n", "½µ÷é", "# coding: cp1252\nx²"]
+BEYOND_CP1252 = ["θ·b\n", "α×β²", "x−1", "√x⁻¹", "2πr\r\n", "# 面积\ns = πr²"]
+
+
+@pytest.mark.parametrize("text", IN_CP1252 + BEYOND_CP1252)
+def test_a_short_file_is_decoded_exactly(text):
+    marked = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
+    files = [text.encode(), *[f"\ufeff{text}".encode(encoding) for encoding in marked]]
+    if text in IN_CP1252:
+        files.append(text.encode("cp1252"))
+    for content in files:
+        assert read_source(io.BytesIO(content), "f.txt").text == text.replace("\r", "")
 
 
 def test_standard_input(result, monkeypatch):
@@ -329,9 +341,12 @@ def test_standard_input(result, monkeypatch):
         (b"c = a +\nd = c\n", "error: f.txt:1: a number or a name is missing"),
         (b"c = a\n  - 2a\n", "error: f.txt:2: a line that begins with - is ambiguous"),
         (b"PK\3\4\0\0\0\0\xff", "error: f.txt is not a text file"),
+        (b"a\x81", "error: f.txt is not a text file"),
+        ("a²".encode("utf-16-le"), "error: f.txt is not a text file in a known encoding; save"),
+        ("a+1".encode("utf-16-be"), "error: f.txt is not a text file in a known encoding; save"),
         (b"a+" * 300_000, "error: f.txt is over the limit"),
     ],
-    ids=range(6),
+    ids=range(9),
 )
 def test_a_bad_file(refusal, content, start):
     Path("f.txt").write_bytes(content)

@@ -1,6 +1,6 @@
 """The user's text, places in it, and messages that point at those places."""
 
-import codecs
+import math
 import re
 import unicodedata
 from typing import BinaryIO, NamedTuple
@@ -10,12 +10,9 @@ from rich.cells import cell_len
 MAX_CHARACTERS = 100_000
 LINE_BREAKS = "\n\v\f\x85\u2028\u2029"
 _CONTEXT = 36  # characters quoted on each side of a place
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16's, with which it begins
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# UTF-16 and UTF-32 are tried only after a byte-order mark. Without one, most short files would
+# pass for UTF-16: "a×b" and a line break are also two Chinese characters.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 class Source:
@@ -84,27 +81,25 @@ def shorten(text: str, length: int = 40) -> str:
 
 def read_source(file: BinaryIO, name: str) -> Source:
     """Decode a file of formulas, reading no more of it than the limit allows."""
+    from charset_normalizer import from_bytes
+
     most = 4 * (MAX_CHARACTERS + 1)
     data = file.read(most + 1)
     if len(data) > most:
         raise _too_long(name)
-    for encoding in _likely_encodings(data):
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return Source(text.removesuffix("\x1a"), name)  # DOS ended files with Ctrl-Z
-    raise FormulaError(f"{name} is not a text file; save the formulas as UTF-8")
-
-
-def _likely_encodings(data: bytes) -> tuple[str, ...]:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return (encoding,)
-    if b"\0" in data:  # UTF-16 has a zero beside each ASCII character
-        return ("utf-16-le" if data[1::2].count(0) > data[::2].count(0) else "utf-16-be",)
-    return "utf-8", "cp1252"
+    # Formulas look like noise to a detector of prose, so it samples one byte and rejects nothing
+    # for its looks. Each encoding must still decode the whole file.
+    match = from_bytes(
+        data,
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        cp_isolation=_ENCODINGS,
+        preemptive_behaviour=False,
+    ).best()
+    if match is None or "\0" in str(match):
+        raise FormulaError(f"{name} is not a text file in a known encoding; save it as UTF-8")
+    return Source(str(match).removesuffix("\x1a"), name)  # DOS ended files with Ctrl-Z
 
 
 def _too_long(name: str | None) -> FormulaError:
