@@ -16,7 +16,7 @@ from wengert._cli import main
 from wengert._cli.formulas.expressions import MAX_NESTING
 from wengert._cli.formulas.functions import ARITY
 from wengert._cli.formulas.program import MAX_OPERATIONS, read_program
-from wengert._cli.formulas.source import MAX_CHARACTERS, FormulaError, Source, read_source
+from wengert._cli.formulas.source import MAX_CHARACTERS, FormulaError, SourceText, read_source
 
 CLASSIC = "c = a+b; d = b+1; e = c*d"
 x, y, z = 0.7, 1.3, 2.9
@@ -360,13 +360,13 @@ PIECES = [*"xy12.,;=+-*/^()[]{}|√²⁻⁽⁾₁½πe#\\\n _", "sin", "max", r"
 @given(st.lists(st.sampled_from(PIECES) | st.characters(), max_size=12))
 def test_any_text_is_read_or_refused(pieces):
     try:
-        program = read_program(Source("".join(pieces)), Source("x=1 y=2"))
+        program = read_program(SourceText("".join(pieces)), SourceText("x=1 y=2"))
     except FormulaError as error:
         message = error.render("ascii")
     else:
         message = "read"
         for formula in program.formulas.values():
-            assert sum(1 - step.arity for step in formula.steps) == 1
+            assert sum(1 - each.arity for each in formula.postfix) == 1
     assert message.count("\n") in (0, 2)
 
 

@@ -14,7 +14,7 @@ import wengert
 from wengert import Tensor, nn
 from wengert._cli.uci_digits import Examples, load_split
 
-Step = Callable[[Tensor, Tensor], Tensor]
+TrainingStep = Callable[[Tensor, Tensor], Tensor]
 
 SEED = 0
 HELD_OUT = 360
@@ -99,7 +99,7 @@ def describe(report: Any) -> str:
     return f"{share} as native code"
 
 
-def _training_step(model: nn.Module) -> Step:
+def _training_step(model: nn.Module) -> TrainingStep:
     optimizer = wengert.optim.Adam(model.parameters(), lr=LEARNING_RATE)
 
     def step(images: Tensor, labels: Tensor) -> Tensor:
@@ -120,7 +120,7 @@ def _batches(examples: Examples, generator: wengert.Generator) -> Iterator[Examp
         yield Examples(examples.images[chosen], examples.labels[chosen])
 
 
-def _run_epoch(step: Step, batches: Iterable[Examples], times: list[float]) -> float:
+def _run_epoch(step: TrainingStep, batches: Iterable[Examples], times: list[float]) -> float:
     """Take a step on each batch, add its seconds to `times`, and return the mean loss."""
     losses = []
     for images, labels in batches:

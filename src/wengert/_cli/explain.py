@@ -11,7 +11,7 @@ from rich.console import Console, RenderableType
 
 from wengert._cli.formulas.evaluation import build_graph, constant
 from wengert._cli.formulas.program import Program, read_numbers, read_program
-from wengert._cli.formulas.source import FormulaError, Source, read_source, shorten
+from wengert._cli.formulas.source import FormulaError, SourceText, read_source, shorten
 from wengert._explain.graph import Graph
 from wengert._explain.text import printing, tables
 
@@ -76,7 +76,7 @@ def _tell(kind: str, message: FormulaError) -> None:
     print(f"{kind}: {message.render(sys.stderr.encoding or 'utf-8')}", file=sys.stderr)
 
 
-def _formulas(word: str) -> Source:
+def _formulas(word: str) -> SourceText:
     try:
         if word == "-":
             return read_source(sys.stdin.buffer, "standard input")
@@ -85,20 +85,20 @@ def _formulas(word: str) -> Source:
                 return read_source(file, word)
     except OSError as error:
         raise FormulaError(f"cannot read {shorten(word, 200)}: {error.strerror}") from None
-    return Source(word)
+    return SourceText(word)
 
 
-def _values(words: list[str]) -> Source:
+def _values(words: list[str]) -> SourceText:
     """Each word is a statement of its own, unless the shell split `a = 2` into three."""
     text = ""
     for word in words:
         joined = not text or text.endswith(("=", "＝")) or word.startswith(("=", "＝"))
         text += (" " if joined else "; ") + word
-    return Source(text.lstrip())
+    return SourceText(text.lstrip())
 
 
 def _seed(text: str, program: Program) -> list[float]:
-    seed = [constant(steps) for steps in read_numbers(text)]
+    seed = [constant(postfix) for postfix in read_numbers(text)]
     if len(seed) != len(program.outputs):
         advice = "; a decimal takes a point" if len(seed) > len(program.outputs) else ""
         raise FormulaError(
@@ -108,7 +108,7 @@ def _seed(text: str, program: Program) -> list[float]:
     return seed
 
 
-def _save(graph: Graph, path: str, source: Source, **options: object) -> None:
+def _save(graph: Graph, path: str, source: SourceText, **options: object) -> None:
     holds_everything = path.lower().endswith(".json")
     try:
         graph.save(path, **({} if holds_everything else options))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 
 import wengert
 from wengert import Tensor
-from wengert._cli.formulas.expressions import Step
+from wengert._cli.formulas.expressions import Instruction
 from wengert._cli.formulas.program import Program
 from wengert._cli.formulas.source import FormulaError
 from wengert._cli.formulas.tokens import NAME, NUMBER
@@ -27,55 +27,57 @@ _OPS: dict[str, Callable[..., Tensor]] = {
 
 def build_graph(program: Program, title: str) -> Graph:
     """The program's graph. Where a value stops being finite, `program.notes` says why."""
-    numbers = {name: constant(value.steps) for name, value in program.inputs.items()}
+    numbers = {name: constant(value.postfix) for name, value in program.inputs.items()}
     trouble: list[FormulaError] = []
     with Script(title) as script:
         values = {name: script.input(name, number) for name, number in numbers.items()}
         for name, formula in program.formulas.items():
-            span = formula.span.through(formula.steps[-1].span)
+            span = formula.span.through(formula.postfix[-1].span)
             script.source = Source(span.source.name or "formula", span.line, span.text)
-            values[name] = script.name(name, _evaluate(formula.steps, values, trouble))
+            values[name] = script.name(name, _evaluate(formula.postfix, values, trouble))
         for name in program.outputs:
             script.output(values[name])
     program.notes += trouble[:1]
     return script.graph
 
 
-def constant(steps: list[Step]) -> float:
+def constant(postfix: list[Instruction]) -> float:
     """The value of an expression without names, which must be finite."""
     trouble: list[FormulaError] = []
-    value = _evaluate(steps, {}, trouble).item()
+    value = _evaluate(postfix, {}, trouble).item()
     if trouble:
         raise trouble[0]
     return float(value)
 
 
 def _evaluate(
-    steps: list[Step], values: Mapping[str, Tensor], trouble: list[FormulaError]
+    postfix: list[Instruction], values: Mapping[str, Tensor], trouble: list[FormulaError]
 ) -> Tensor:
     stack: list[Tensor] = []
-    for step in steps:
-        if step.kind == NUMBER:
-            stack.append(wengert.tensor(float(step.text), dtype=wengert.float64))
-        elif step.kind == NAME:
-            stack.append(values[step.text])
+    for instruction in postfix:
+        if instruction.kind == NUMBER:
+            stack.append(wengert.tensor(float(instruction.text), dtype=wengert.float64))
+        elif instruction.kind == NAME:
+            stack.append(values[instruction.text])
         else:
-            operands = stack[-step.arity :]
-            result = (_OPS.get(step.kind) or getattr(wengert, step.kind))(*operands)
-            stack[-step.arity :] = [result]
+            operands = stack[-instruction.arity :]
+            result = (_OPS.get(instruction.kind) or getattr(wengert, instruction.kind))(*operands)
+            stack[-instruction.arity :] = [result]
             if not trouble and not math.isfinite(result.item()):
-                trouble.append(_not_finite(step, [x.item() for x in operands], result.item()))
+                trouble.append(
+                    _not_finite(instruction, [x.item() for x in operands], result.item())
+                )
     return stack.pop()
 
 
-def _not_finite(step: Step, operands: list[float], result: float) -> FormulaError:
+def _not_finite(instruction: Instruction, operands: list[float], result: float) -> FormulaError:
     first, last = operands[0], operands[-1]
-    if (step.kind == "div" and last == 0) or (step.kind == "pow" and first == 0):
+    if (instruction.kind == "div" and last == 0) or (instruction.kind == "pow" and first == 0):
         cause = "division by zero"
-    elif step.kind == "pow" and math.isnan(result):
+    elif instruction.kind == "pow" and math.isnan(result):
         cause = f"a fractional power of the negative number {first:g}"
-    elif math.isnan(result) or step.kind.startswith(("log", "atanh", "lgamma")):
-        cause = f"{step.kind} of {first:g}"
+    elif math.isnan(result) or instruction.kind.startswith(("log", "atanh", "lgamma")):
+        cause = f"{instruction.kind} of {first:g}"
     else:
         cause = "overflow"
-    return FormulaError(f"{cause} gives {result}", step.span)
+    return FormulaError(f"{cause} gives {result}", instruction.span)

@@ -1,4 +1,4 @@
-"""Parses an expression into a flat list of steps, so that nothing later needs to recurse."""
+"""Parses an expression into postfix instructions, so that nothing later needs to recurse."""
 
 import difflib
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ _OPERAND_STARTS = (NAME, NUMBER, "√", "frac", *CLOSERS)
 Known = Mapping[str, tuple[str, ...] | None]
 
 
-class Step(NamedTuple):
+class Instruction(NamedTuple):
     """Push a NUMBER or a NAME, or replace the top `arity` values by the op `kind` of them."""
 
     kind: str
@@ -27,12 +27,12 @@ class Step(NamedTuple):
     text: str = ""
 
 
-def parse(tokens: list[Token], known: Known) -> list[Step]:
-    """The steps of the one expression in `tokens`, whose brackets are known to match."""
+def parse(tokens: list[Token], known: Known) -> list[Instruction]:
+    """The instructions of the one expression in `tokens`, whose brackets are known to match."""
     parser = _Parser(tokens, known)
     parser.sum()
     parser.expect(END)
-    return parser.steps
+    return parser.postfix
 
 
 class _Parser:
@@ -43,7 +43,7 @@ class _Parser:
         self.at = 0
         self.depth = -1
         self.in_bars = False
-        self.steps: list[Step] = []
+        self.postfix: list[Instruction] = []
 
     @property
     def next(self) -> Token:
@@ -61,7 +61,7 @@ class _Parser:
         return first.span.through(self.last.span)
 
     def emit(self, op: str, arity: int, first: Token) -> None:
-        self.steps.append(Step(op, self.since(first), arity))
+        self.postfix.append(Instruction(op, self.since(first), arity))
 
     def expect(self, kind: str) -> None:
         token = self.next
@@ -145,7 +145,7 @@ class _Parser:
     def operand(self) -> None:
         token = self.next
         if token.kind == NUMBER:
-            self.steps.append(Step(NUMBER, self.take().span, text=token.text))
+            self.postfix.append(Instruction(NUMBER, self.take().span, text=token.text))
         elif token.kind in CLOSERS or token.kind == "|":
             outer, self.in_bars = self.in_bars, self.take().kind == "|"
             self.sum()
@@ -177,7 +177,7 @@ class _Parser:
                 self.same_arguments(token, parameters)
             elif token.text not in self.known and token.text not in CONSTANTS:
                 raise _unknown_function(token)
-        self.steps.append(Step(NAME, token.span, text=token.text))
+        self.postfix.append(Instruction(NAME, token.span, text=token.text))
 
     def same_arguments(self, name: Token, parameters: tuple[str, ...]) -> None:
         """After `f(x) = ...`, `f(x)` is that value. Anything else must not pass for a product."""
@@ -210,7 +210,7 @@ class _Parser:
             self.bare_argument(name, function)
         self.emit(function, ARITY[function], name)
         if power:
-            self.steps.append(Step(NUMBER, power.span, text=power.text))
+            self.postfix.append(Instruction(NUMBER, power.span, text=power.text))
             self.emit("pow", 2, name)
 
     def power_of_function(self, name: Token, function: str) -> Token:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection
 
-from wengert._cli.formulas.expressions import Known, Step
+from wengert._cli.formulas.expressions import Instruction, Known
 from wengert._cli.formulas.functions import CONSTANTS, SPELLINGS
 from wengert._cli.formulas.source import FormulaError
 from wengert._cli.formulas.tokens import NAME, NUMBER, Token
@@ -25,48 +25,50 @@ def match_subscripts(tokens: list[Token], typed: Collection[str]) -> list[Token]
     return [matched(token) if token.subscript else token for token in tokens]
 
 
-def with_constants(steps: list[Step], known: Known, notes: list[FormulaError]) -> list[Step]:
+def with_constants(
+    postfix: list[Instruction], known: Known, notes: list[FormulaError]
+) -> list[Instruction]:
     """Make numbers of pi and e, unless the user has given those names a meaning."""
     resolved = []
-    for step in steps:
-        if step.kind == NAME and step.text in CONSTANTS and step.text not in known:
-            after = step.span.source.text[step.span.stop :].lstrip()
-            if step.text == "e" and not after.startswith(("^", "**")) and not notes:
+    for each in postfix:
+        if each.kind == NAME and each.text in CONSTANTS and each.text not in known:
+            after = each.span.source.text[each.span.stop :].lstrip()
+            if each.text == "e" and not after.startswith(("^", "**")) and not notes:
                 message = "e has no value, so it is Euler's number"
-                notes.append(FormulaError(message, step.span, caret=False))
-            step = Step(NUMBER, step.span, text=repr(CONSTANTS[step.text]))
-        resolved.append(step)
+                notes.append(FormulaError(message, each.span, caret=False))
+            each = Instruction(NUMBER, each.span, text=repr(CONSTANTS[each.text]))
+        resolved.append(each)
     return resolved
 
 
-def check_exponents(steps: list[Step], names: Collection[str]) -> None:
+def check_exponents(postfix: list[Instruction], names: Collection[str]) -> None:
     """In a formula, 2e-3 may mean 2*e - 3 once e is a name. Nobody writes 1e for 1*e, though."""
-    if all(step.kind != NAME for step in steps):
+    if all(each.kind != NAME for each in postfix):
         return
-    for step in steps:
-        match = re.fullmatch(r"(.*)([eE])([-+].*)", step.text)
+    for each in postfix:
+        match = re.fullmatch(r"(.*)([eE])([-+].*)", each.text)
         if match and match[2] in names and match[1] != "1":
             digits, letter, power = match.groups()
             raise FormulaError(
-                f"{step.span.text} is ambiguous, since {letter} is a name here: "
+                f"{each.span.text} is ambiguous, since {letter} is a name here: "
                 f"write {digits}*10^{power} or {digits}*{letter}{power}",
-                step.span,
+                each.span,
             )
 
 
-def check_names(uses: list[Step], known: Known, inputs: Collection[str]) -> None:
+def check_names(uses: list[Instruction], known: Known, inputs: Collection[str]) -> None:
     """Raise if any of `uses` has no value, with a guess at what was meant."""
-    missing = [step for step in uses if step.text not in known]
+    missing = [each for each in uses if each.text not in known]
     if not missing:
         return
-    for step in missing[:_MOST_LISTED]:
-        if reading := _other_reading(step.text, known):
-            message = f"{step.text} has no value: give it one, or write {reading}"
-            raise FormulaError(message, step.span)
-    names = list(dict.fromkeys(step.text for step in missing))
+    for each in missing[:_MOST_LISTED]:
+        if reading := _other_reading(each.text, known):
+            message = f"{each.text} has no value: give it one, or write {reading}"
+            raise FormulaError(message, each.span)
+    names = list(dict.fromkeys(each.text for each in missing))
     listed = ", ".join(names[:_MOST_LISTED]) + (" and others" if names[_MOST_LISTED:] else "")
     message = f"no value for {listed}: add {'each' if names[1:] else 'one'}, as in {names[0]}=1"
-    used = {step.text for step in uses}
+    used = {each.text for each in uses}
     if unused := [name for name in inputs if name not in used]:
         message += f" ({_told_apart(unused[0])} has a value but is not used)"
     raise FormulaError(message, missing[0].span, caret=False)

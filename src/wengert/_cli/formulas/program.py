@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from wengert._cli.formulas.expressions import Step, parse
+from wengert._cli.formulas.expressions import Instruction, parse
 from wengert._cli.formulas.names import (
     check_exponents,
     check_names,
     match_subscripts,
     with_constants,
 )
-from wengert._cli.formulas.source import FormulaError, Source, Span
+from wengert._cli.formulas.source import FormulaError, SourceText, Span
 from wengert._cli.formulas.statements import Statement, split_statements
 from wengert._cli.formulas.tokens import END, NAME, Token, tokenize
 
@@ -25,12 +25,12 @@ class Definition(NamedTuple):
     """A name and how to compute it. `span` is the name, or the whole of a bare expression."""
 
     name: str
-    steps: list[Step]
+    postfix: list[Instruction]
     span: Span
 
     @property
-    def uses(self) -> list[Step]:
-        return [step for step in self.steps if step.kind == NAME]
+    def uses(self) -> list[Instruction]:
+        return [each for each in self.postfix if each.kind == NAME]
 
 
 @dataclass
@@ -44,13 +44,13 @@ class Program:
 
     def input_named(self, text: str) -> str:
         """The input that `text` names, in any spelling that a formula may use."""
-        tokens = match_subscripts(tokenize(Source(text)), self.inputs)
+        tokens = match_subscripts(tokenize(SourceText(text)), self.inputs)
         if len(tokens) != 2 or tokens[0].text not in self.inputs:
             raise FormulaError(f"{text!r} is not one of the inputs: {', '.join(self.inputs)}")
         return tokens[0].text
 
 
-def read_program(formulas: Source, values: Source) -> Program:
+def read_program(formulas: SourceText, values: SourceText) -> Program:
     """Check and order `formulas`. The `values` add to, or replace, the values among them."""
     both = tokenize(formulas), tokenize(values)
     typed = {token.text for token in itertools.chain(*both) if not token.subscript}
@@ -61,15 +61,15 @@ def read_program(formulas: Source, values: Source) -> Program:
     bare = []
     earlier = {statement.target.text for statement in given if statement.target}
     for target, _, body in statements:
-        steps = with_constants(parse(body, known), known, program.notes)
-        check_exponents(steps, earlier)
+        postfix = with_constants(parse(body, known), known, program.notes)
+        check_exponents(postfix, earlier)
         if target is None:
-            bare.append(Definition("", steps, steps[-1].span))
+            bare.append(Definition("", postfix, postfix[-1].span))
         else:
-            _define(program, Definition(target.text, steps, target.span))
+            _define(program, Definition(target.text, postfix, target.span))
             earlier.add(target.text)
     _add_values(program, given)
-    uses = [step for formula in (*program.formulas.values(), *bare) for step in formula.uses]
+    uses = [each for formula in (*program.formulas.values(), *bare) for each in formula.uses]
     check_names(uses, known, program.inputs)
     _choose_outputs(program, bare)
     _check_sizes(program)
@@ -77,9 +77,9 @@ def read_program(formulas: Source, values: Source) -> Program:
     return program
 
 
-def read_numbers(text: str) -> list[list[Step]]:
+def read_numbers(text: str) -> list[list[Instruction]]:
     """The constant expressions in a list such as `1,-2` or `[1, 1/2]`."""
-    *tokens, end = tokenize(Source(text))
+    *tokens, end = tokenize(SourceText(text))
     if tokens and tokens[0].kind + tokens[-1].kind in ("[]", "()") and "," in text:
         tokens = tokens[1:-1]
     numbers, item = [], []
@@ -95,12 +95,12 @@ def read_numbers(text: str) -> list[list[Step]]:
     return numbers
 
 
-def _constant(body: list[Token]) -> list[Step]:
-    steps = with_constants(parse(body, {}), {}, [])
-    for step in steps:
-        if step.kind == NAME:
-            raise FormulaError(f"expected a number, not {step.span.text}", step.span)
-    return steps
+def _constant(body: list[Token]) -> list[Instruction]:
+    postfix = with_constants(parse(body, {}), {}, [])
+    for instruction in postfix:
+        if instruction.kind == NAME:
+            raise FormulaError(f"expected a number, not {instruction.span.text}", instruction.span)
+    return postfix
 
 
 def _define(program: Program, definition: Definition) -> None:
@@ -131,11 +131,11 @@ def _choose_outputs(program: Program, bare: list[Definition]) -> None:
     wanted = set()
     unnamed = []
     for definition in bare:
-        step, *others = definition.steps
+        instruction, *others = definition.postfix
         if not definition.uses:
             raise FormulaError("this has no variable to differentiate by", definition.span)
-        if not others and step.text in program.formulas:
-            wanted.add(step.text)
+        if not others and instruction.text in program.formulas:
+            wanted.add(instruction.text)
         else:
             unnamed.append(definition)
     for definition, name in zip(unnamed, _new_names(program, len(unnamed)), strict=False):
@@ -143,7 +143,7 @@ def _choose_outputs(program: Program, bare: list[Definition]) -> None:
     if not program.formulas:
         raise FormulaError('there is no formula to explain; try: wengert explain "x^2" x=3')
 
-    used = {step.text for formula in program.formulas.values() for step in formula.uses}
+    used = {each.text for formula in program.formulas.values() for each in formula.uses}
     program.outputs = [name for name in program.formulas if name in wanted or name not in used]
     if unused := [name for name in program.inputs if name not in used]:
         program.notes.append(FormulaError(f"no formula uses {', '.join(unused)}"))
@@ -158,7 +158,7 @@ def _new_names(program: Program, count: int) -> Iterator[str]:
 def _check_sizes(program: Program) -> None:
     formulas = program.formulas.values()
     # A formula such as y = x has no operator, but is a node.
-    operations = sum(max(1, sum(step.arity > 0 for step in f.steps)) for f in formulas)
+    operations = sum(max(1, sum(each.arity > 0 for each in f.postfix)) for f in formulas)
     for what, count, limit in (
         ("operations", operations, MAX_OPERATIONS),
         ("inputs", len(program.inputs), MAX_INPUTS),

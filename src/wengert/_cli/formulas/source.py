@@ -15,7 +15,7 @@ _CONTEXT = 36  # characters quoted on each side of a place
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
-class Source:
+class SourceText:
     """Text from the command line, or from the file `name`."""
 
     def __init__(self, text: str, name: str | None = None) -> None:
@@ -28,7 +28,7 @@ class Source:
 class Span(NamedTuple):
     """A stretch of a source."""
 
-    source: Source
+    source: SourceText
     start: int
     stop: int
 
@@ -79,7 +79,7 @@ def shorten(text: str, length: int = 40) -> str:
     return text if len(text) <= length + 3 else text[:length] + "..."
 
 
-def read_source(file: BinaryIO, name: str) -> Source:
+def read_source(file: BinaryIO, name: str) -> SourceText:
     """Decode a file of formulas, reading no more of it than the limit allows."""
     from charset_normalizer import from_bytes
 
@@ -99,7 +99,7 @@ def read_source(file: BinaryIO, name: str) -> Source:
     ).best()
     if match is None or "\0" in str(match):
         raise FormulaError(f"{name} is not a text file in a known encoding; save it as UTF-8")
-    return Source(str(match).removesuffix("\x1a"), name)  # DOS ended files with Ctrl-Z
+    return SourceText(str(match).removesuffix("\x1a"), name)  # DOS ended files with Ctrl-Z
 
 
 def _too_long(name: str | None) -> FormulaError:
@@ -108,6 +108,6 @@ def _too_long(name: str | None) -> FormulaError:
 
 def _as_shown(text: str, encoding: str) -> str:
     """`text` without anything that would move the cursor, and escaped where it cannot be sent."""
-    stand_ins = {"Cc": " ", "Cf": "", "Cs": "?"}
-    visible = "".join(stand_ins.get(unicodedata.category(c), c) for c in text)
+    replacements = {"Cc": " ", "Cf": "", "Cs": "?"}
+    visible = "".join(replacements.get(unicodedata.category(c), c) for c in text)
     return visible.encode(encoding, "backslashreplace").decode(encoding)

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from wengert._cli.formulas.source import FormulaError, Source, Span
+from wengert._cli.formulas.source import FormulaError, SourceText, Span
 
 NAME, NUMBER, END = "name", "number", "end"
 MAX_NAME = 100
@@ -57,7 +57,7 @@ class Token(NamedTuple):
     subscript: int = 0  # how many of a name's last characters were written low
 
 
-def tokenize(source: Source) -> list[Token]:
+def tokenize(source: SourceText) -> list[Token]:
     """All the tokens, the last of which is END."""
     folded = list(_fold(source.text))
     text = "".join(character for character, _ in folded)

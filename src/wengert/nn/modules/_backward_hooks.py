@@ -12,17 +12,17 @@ from wengert.autograd.function import Function
 
 class BackwardHookFunction(Function):
     @staticmethod
-    def forward(listener: Callable[[Gradients], Gradients], *tensors: Tensor) -> Any:
+    def forward(hook: Callable[[Gradients], Gradients], *tensors: Tensor) -> Any:
         return tensors
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
-        ctx.listener = inputs[0]
+        ctx.hook = inputs[0]
         ctx.set_materialize_grads(False)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor | None) -> Any:
-        return None, *ctx.listener(gradients)
+        return None, *ctx.hook(gradients)
 
 
 def _tracked(values: Sequence[Any]) -> list[int]:
@@ -31,14 +31,14 @@ def _tracked(values: Sequence[Any]) -> list[int]:
     ]
 
 
-def _tapped(values: Sequence[Any], listener: Callable[[Gradients], Gradients]) -> tuple[Any, ...]:
-    """`listener` sees an entry for each value, which is None if that has no gradient."""
+def _with_hook(values: Sequence[Any], hook: Callable[[Gradients], Gradients]) -> tuple[Any, ...]:
+    """`hook` sees an entry for each value, which is None if that has no gradient."""
     places, count = _tracked(values), len(values)
 
     def spread(gradients: Gradients) -> Gradients:
         given = dict(zip(places, gradients, strict=True))
-        heard = listener(tuple(map(given.get, range(count))))
-        return tuple([heard[place] for place in places])
+        returned = hook(tuple(map(given.get, range(count))))
+        return tuple([returned[place] for place in places])
 
     passed = BackwardHookFunction.apply(spread, *[values[p] for p in places]) if places else ()
     replaced = dict(zip(places, passed, strict=True))
@@ -54,7 +54,7 @@ def _replaced(gradients: Gradients, result: Any) -> Gradients:
     return gradients if result is None else tuple(result)
 
 
-class BackwardTaps:
+class BackwardHooks:
     """The hooks of one call."""
 
     def __init__(
@@ -67,22 +67,22 @@ class BackwardTaps:
     def on_inputs(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
         if not _tracked(args):
             self._untracked_inputs = (None,) * len(args)
-        return _tapped(args, self._hear_inputs)
+        return _with_hook(args, self._input_hook)
 
     def on_output(self, output: Any) -> Any:
         if not isinstance(output, tuple):
-            return _tapped([output], self._hear_outputs)[0]
-        return getattr(type(output), "_make", tuple)(_tapped(output, self._hear_outputs))
+            return _with_hook([output], self._output_hook)[0]
+        return getattr(type(output), "_make", tuple)(_with_hook(output, self._output_hook))
 
-    def _hear_outputs(self, gradients: Gradients) -> Gradients:
+    def _output_hook(self, gradients: Gradients) -> Gradients:
         for hook in self._before:
             gradients = _replaced(gradients, hook(self._module, gradients))
         self._grad_output = gradients
         if self._untracked_inputs is not None:  # no sweep will come to the inputs
-            self._hear_inputs(self._untracked_inputs)
+            self._input_hook(self._untracked_inputs)
         return gradients
 
-    def _hear_inputs(self, gradients: Gradients) -> Gradients:
+    def _input_hook(self, gradients: Gradients) -> Gradients:
         grad_output, self._grad_output = self._grad_output, None
         for hook in self._after if grad_output is not None else ():
             gradients = _replaced(gradients, hook(self._module, gradients, grad_output))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from wengert._core.grad_mode import is_grad_enabled
 from wengert._core.hooks import RemovableHandle
-from wengert.nn.modules._backward_hooks import BackwardTaps
+from wengert.nn.modules._backward_hooks import BackwardHooks
 
 if TYPE_CHECKING:
     from wengert.nn.modules.module import Module
@@ -34,11 +34,11 @@ def listed(module: Module, table: str) -> list[Callable[..., Any]]:
     return [hook for hook, _, _ in getattr(module, table, {}).values()]
 
 
-def _taps(module: Module) -> BackwardTaps | None:
+def _backward_hooks(module: Module) -> BackwardHooks | None:
     if not (module._hears_backward and is_grad_enabled()):
         return None
     before, after = listed(module, "_backward_pre_hooks"), listed(module, "_backward_hooks")
-    return BackwardTaps(module, before, after) if before or after else None
+    return BackwardHooks(module, before, after) if before or after else None
 
 
 def call(module: Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -47,13 +47,13 @@ def call(module: Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     try:
         for entry in list(module._forward_pre_hooks.values()):
             args, kwargs = _before(entry, module, args, kwargs)
-        if taps := _taps(module):
-            args = taps.on_inputs(args)
+        if backward_hooks := _backward_hooks(module):
+            args = backward_hooks.on_inputs(args)
         output = module.forward(*args, **kwargs)
         waiting = list(module._forward_hooks.values())
         while waiting:
             output = _after(waiting.pop(0), module, args, kwargs, output)
-        return taps.on_output(output) if taps else output
+        return backward_hooks.on_output(output) if backward_hooks else output
     except Exception:
         for entry in list(module._forward_hooks.values()) if waiting is None else waiting:
             _, _, always_call = entry
