@@ -54,6 +54,34 @@ class _MayBeInPlace(Module):
         return _settings(self.inplace)
 
 
+class _Softmax(Module):
+    def __init__(self, dim: int | None = None) -> None:
+        super().__init__()
+        self.dim = dim
+
+    def extra_repr(self) -> str:
+        return f"dim={self.dim}"
+
+
+class _ELU(Module):
+    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
+        super().__init__()
+        self.alpha = alpha
+        self.inplace = inplace
+
+    def extra_repr(self) -> str:
+        return _settings(self.inplace, f"alpha={self.alpha}")
+
+
+class _Shrink(Module):
+    def __init__(self, lambd: float = 0.5) -> None:
+        super().__init__()
+        self.lambd = lambd
+
+    def extra_repr(self) -> str:
+        return str(self.lambd)
+
+
 class ReLU(_MayBeInPlace):
     """max(x, 0), elementwise."""
 
@@ -76,19 +104,11 @@ class LeakyReLU(Module):
         return _settings(self.inplace, f"negative_slope={self.negative_slope}")
 
 
-class ELU(Module):
+class ELU(_ELU):
     """x where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
-
-    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
-        super().__init__()
-        self.alpha = alpha
-        self.inplace = inplace
 
     def forward(self, input: Tensor) -> Tensor:
         return F.elu(input, self.alpha, self.inplace)
-
-    def extra_repr(self) -> str:
-        return _settings(self.inplace, f"alpha={self.alpha}")
 
 
 class GELU(Module):
@@ -148,32 +168,18 @@ class Softplus(Module):
         return f"beta={self.beta}, threshold={self.threshold}"
 
 
-class Softmax(Module):
+class Softmax(_Softmax):
     """exp(x), scaled to sum to 1 along `dim`."""
-
-    def __init__(self, dim: int | None = None) -> None:
-        super().__init__()
-        self.dim = dim
 
     def forward(self, input: Tensor) -> Tensor:
         return F.softmax(input, self.dim)
 
-    def extra_repr(self) -> str:
-        return f"dim={self.dim}"
 
-
-class LogSoftmax(Module):
+class LogSoftmax(_Softmax):
     """The logarithm of the softmax along `dim`, computed without underflow."""
-
-    def __init__(self, dim: int | None = None) -> None:
-        super().__init__()
-        self.dim = dim
 
     def forward(self, input: Tensor) -> Tensor:
         return F.log_softmax(input, self.dim)
-
-    def extra_repr(self) -> str:
-        return f"dim={self.dim}"
 
 
 class ReLU6(_MayBeInPlace):
@@ -219,19 +225,11 @@ class Hardswish(Module):
         return F.hardswish(input, self.inplace)
 
 
-class CELU(Module):
+class CELU(_ELU):
     """x where it is positive, and `alpha * (exp(x / alpha) - 1)` elsewhere."""
-
-    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
-        super().__init__()
-        self.alpha = alpha
-        self.inplace = inplace
 
     def forward(self, input: Tensor) -> Tensor:
         return F.celu(input, self.alpha, self.inplace)
-
-    def extra_repr(self) -> str:
-        return _settings(self.inplace, f"alpha={self.alpha}")
 
 
 class Hardtanh(Module):
@@ -282,32 +280,18 @@ class RReLU(Module):
         return _settings(self.inplace, f"lower={self.lower}, upper={self.upper}")
 
 
-class Hardshrink(Module):
+class Hardshrink(_Shrink):
     """0 within `lambd` of it, and x elsewhere."""
-
-    def __init__(self, lambd: float = 0.5) -> None:
-        super().__init__()
-        self.lambd = lambd
 
     def forward(self, input: Tensor) -> Tensor:
         return F.hardshrink(input, self.lambd)
 
-    def extra_repr(self) -> str:
-        return str(self.lambd)
 
-
-class Softshrink(Module):
+class Softshrink(_Shrink):
     """x, moved towards 0 by `lambd` but not past it."""
-
-    def __init__(self, lambd: float = 0.5) -> None:
-        super().__init__()
-        self.lambd = lambd
 
     def forward(self, input: Tensor) -> Tensor:
         return F.softshrink(input, self.lambd)
-
-    def extra_repr(self) -> str:
-        return str(self.lambd)
 
 
 class Softsign(Module):
@@ -338,18 +322,11 @@ class GLU(Module):
         return f"dim={self.dim}"
 
 
-class Softmin(Module):
+class Softmin(_Softmax):
     """The softmax of -x along `dim`."""
-
-    def __init__(self, dim: int | None = None) -> None:
-        super().__init__()
-        self.dim = dim
 
     def forward(self, input: Tensor) -> Tensor:
         return F.softmin(input, self.dim)
-
-    def extra_repr(self) -> str:
-        return f"dim={self.dim}"
 
 
 class Softmax2d(Module):
