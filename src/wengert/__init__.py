@@ -1,11 +1,13 @@
 """Automatic differentiation with PyTorch's API, on NumPy, with a compiler for training steps."""
 
 import importlib as _importlib
+import sys as _sys
 import typing as _typing
 from math import e as e, inf as inf, nan as nan, pi as pi
 
 from wengert import autograd as autograd
-from wengert._compiler.api import compile as compile
+from wengert._compiler import report as _report
+from wengert._compiler.api import CompiledFunction as _CompiledFunction, compile as compile
 from wengert._compiler.errors import CompileWarning as CompileWarning
 from wengert._compiler.flush_denormal import set_flush_denormal as set_flush_denormal
 from wengert._core.devices import (
@@ -46,6 +48,7 @@ from wengert._core.grad_mode import (
     no_grad as no_grad,
     set_grad_enabled as set_grad_enabled,
 )
+from wengert._core.hooks import RemovableHandle as _RemovableHandle
 from wengert._core.memory_formats import (
     channels_last as channels_last,
     channels_last_3d as channels_last_3d,
@@ -64,13 +67,18 @@ from wengert._ops.random.parametric import (
     _sample_dirichlet as _sample_dirichlet,
     _standard_gamma as _standard_gamma,
 )
+from wengert._ops.support import return_types as _return_types
 from wengert._ops.tensors.pickling import _unpickle_tensor as _unpickle_tensor
+from wengert._support import exports as _exports
 from wengert.autograd._diagnostics.anomaly import (
     is_anomaly_check_nan_enabled as is_anomaly_check_nan_enabled,
     is_anomaly_enabled as is_anomaly_enabled,
     set_anomaly_enabled as set_anomaly_enabled,
 )
-from wengert.autograd._diagnostics.why_no_grad import why_no_grad as why_no_grad
+from wengert.autograd._diagnostics.why_no_grad import (
+    Diagnosis as _Diagnosis,
+    why_no_grad as why_no_grad,
+)
 
 if _typing.TYPE_CHECKING:
     from wengert import (
@@ -130,6 +138,21 @@ newaxis = None
 chalf, cfloat, cdouble = complex32, complex64, complex128
 short, int, long = int16, int32, int64
 
+_exports.publish(
+    __name__,
+    _CompiledFunction,
+    _Diagnosis,
+    _RemovableHandle,
+    _report.KernelTime,
+    _report.Report,
+    _return_types.ValuesAndIndices,
+    _return_types._describe,
+    Generator.get_state,
+    Generator.set_state,
+)
+_exports.publish_methods("wengert.Tensor_methods", Tensor)
+_sys.meta_path.append(_exports.OldModuleFinder)
+
 # Loaded on first use, to keep `import wengert` quick.
 _LAZY_MODULES = (
     "accelerator",
@@ -181,7 +204,10 @@ if not _typing.TYPE_CHECKING:  # or type checkers would accept any name
         if name not in _LAZY_NAMES:
             raise AttributeError(f"module 'wengert' has no attribute {name!r}")
         module = _importlib.import_module(f"wengert.{_LAZY_NAMES[name]}")
-        return globals().setdefault(name, getattr(module, name))
+        value = globals().setdefault(name, getattr(module, name))
+        if _LAZY_NAMES[name] == "_explain":  # the others are in public modules, and so published
+            _exports.publish(__name__, module.model.Source)
+        return value
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *_LAZY_MODULES, *_LAZY_NAMES})

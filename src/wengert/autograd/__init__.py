@@ -1,7 +1,9 @@
 """Differentiation of computations that have run, and ways to extend, observe and check it."""
 
 from wengert._core.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
-from wengert.autograd import _methods, forward_ad, function, functional, graph  # noqa: F401
+from wengert._core.node import AccumulateGrad as _AccumulateGrad
+from wengert._support import exports as _exports
+from wengert.autograd import _engine, _methods, forward_ad, function, functional, graph  # noqa: F401
 from wengert.autograd._diagnostics.anomaly import detect_anomaly, set_detect_anomaly
 from wengert.autograd._engine import backward, grad
 from wengert.autograd._variable import Variable
@@ -26,3 +28,12 @@ __all__ = [
     "set_detect_anomaly",
     "set_grad_enabled",
 ]
+
+_exports.publish(
+    __name__,
+    function.FunctionCtx,
+    graph.Node,
+    _AccumulateGrad,
+    _engine.AfterAccumulation,
+    _engine.AfterBackward,
+)

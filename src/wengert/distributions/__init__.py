@@ -1,5 +1,6 @@
 """Probability distributions, with reparameterized samples, transforms and divergences."""
 
+from wengert._support import exports as _exports
 from wengert.distributions import (
     constraints as constraints,
     kl as kl,
@@ -17,3 +18,5 @@ from wengert.distributions.constraint_registry import *
 from wengert.distributions.distribution import *
 from wengert.distributions.kl import *
 from wengert.distributions.transforms import *
+
+_exports.publish(__name__)

@@ -1,26 +1,15 @@
 """Transforms of functions. They nest in any order, over tensors in tuples, lists and dicts."""
 
-from wengert.func._batching import vmap
-from wengert.func._forward import jvp, linearize
-from wengert.func._jacobians import hessian, jacfwd, jacrev
+from wengert._support import exports as _exports
+from wengert.func._batching import vmap as vmap
+from wengert.func._forward import jvp as jvp, linearize as linearize
+from wengert.func._jacobians import hessian as hessian, jacfwd as jacfwd, jacrev as jacrev
 from wengert.func._modules import (
-    functional_call,
-    replace_all_batch_norm_modules_,
-    stack_module_state,
+    functional_call as functional_call,
+    replace_all_batch_norm_modules_ as replace_all_batch_norm_modules_,
+    stack_module_state as stack_module_state,
 )
-from wengert.func._reverse import grad, grad_and_value, vjp
+from wengert.func._reverse import grad as grad, grad_and_value as grad_and_value, vjp as vjp
 
-__all__ = [
-    "functional_call",
-    "grad",
-    "grad_and_value",
-    "hessian",
-    "jacfwd",
-    "jacrev",
-    "jvp",
-    "linearize",
-    "replace_all_batch_norm_modules_",
-    "stack_module_state",
-    "vjp",
-    "vmap",
-]
+_exports.define_all(__name__)
+_exports.publish(__name__)

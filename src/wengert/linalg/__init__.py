@@ -4,82 +4,59 @@ The last two dimensions of a tensor are a matrix, and any before them are a batc
 """
 
 from wengert._ops.linalg.factorizations import (
-    cholesky,
-    cholesky_ex,
-    householder_product,
-    lu,
-    lu_factor,
-    lu_factor_ex,
-    lu_solve,
-    qr,
+    cholesky as cholesky,
+    cholesky_ex as cholesky_ex,
+    householder_product as householder_product,
+    lu as lu,
+    lu_factor as lu_factor,
+    lu_factor_ex as lu_factor_ex,
+    lu_solve as lu_solve,
+    qr as qr,
 )
-from wengert._ops.linalg.matmul import matmul
-from wengert._ops.linalg.matrix_functions import matrix_exp, matrix_power
+from wengert._ops.linalg.matmul import matmul as matmul
+from wengert._ops.linalg.matrix_functions import (
+    matrix_exp as matrix_exp,
+    matrix_power as matrix_power,
+)
 from wengert._ops.linalg.solve import (
-    det,
-    inv,
-    inv_ex,
-    slogdet,
-    solve,
-    solve_ex,
-    solve_triangular,
+    det as det,
+    inv as inv,
+    inv_ex as inv_ex,
+    slogdet as slogdet,
+    solve as solve,
+    solve_ex as solve_ex,
+    solve_triangular as solve_triangular,
 )
-from wengert._ops.linalg.svd import lstsq, matrix_rank, pinv, svd, svdvals
-from wengert._prims.linalg.lapack import LinAlgError
-from wengert.linalg._eigen import eig, eigh, eigvals, eigvalsh
-from wengert.linalg._indefinite import ldl_factor, ldl_factor_ex, ldl_solve
-from wengert.linalg._norms import cond, matrix_norm, norm, vector_norm
+from wengert._ops.linalg.svd import (
+    lstsq as lstsq,
+    matrix_rank as matrix_rank,
+    pinv as pinv,
+    svd as svd,
+    svdvals as svdvals,
+)
+from wengert._prims.linalg.lapack import LinAlgError as LinAlgError
+from wengert._support import exports as _exports
+from wengert.linalg._eigen import eig as eig, eigh as eigh, eigvals as eigvals, eigvalsh as eigvalsh
+from wengert.linalg._indefinite import (
+    ldl_factor as ldl_factor,
+    ldl_factor_ex as ldl_factor_ex,
+    ldl_solve as ldl_solve,
+)
+from wengert.linalg._norms import (
+    cond as cond,
+    matrix_norm as matrix_norm,
+    norm as norm,
+    vector_norm as vector_norm,
+)
 from wengert.linalg._products import (
-    cross,
-    diagonal,
-    multi_dot,
-    tensorinv,
-    tensorsolve,
-    vander,
-    vecdot,
+    cross as cross,
+    diagonal as diagonal,
+    multi_dot as multi_dot,
+    tensorinv as tensorinv,
+    tensorsolve as tensorsolve,
+    vander as vander,
+    vecdot as vecdot,
 )
 
-__all__ = [
-    "LinAlgError",
-    "cholesky",
-    "cholesky_ex",
-    "cond",
-    "cross",
-    "det",
-    "diagonal",
-    "eig",
-    "eigh",
-    "eigvals",
-    "eigvalsh",
-    "householder_product",
-    "inv",
-    "inv_ex",
-    "ldl_factor",
-    "ldl_factor_ex",
-    "ldl_solve",
-    "lstsq",
-    "lu",
-    "lu_factor",
-    "lu_factor_ex",
-    "lu_solve",
-    "matmul",
-    "matrix_exp",
-    "matrix_norm",
-    "matrix_power",
-    "matrix_rank",
-    "multi_dot",
-    "norm",
-    "pinv",
-    "qr",
-    "slogdet",
-    "solve",
-    "solve_ex",
-    "solve_triangular",
-    "svd",
-    "svdvals",
-    "tensorinv",
-    "tensorsolve",
-    "vander",
-    "vecdot",
-    "vector_norm",
-]
+_exports.define_all(__name__)
+_exports.publish(__name__)

@@ -1,5 +1,6 @@
 """Optimizers, which update parameters from their gradients."""
 
+from wengert._support import exports as _exports
 from wengert.optim import lr_scheduler
 from wengert.optim.adadelta import Adadelta
 from wengert.optim.adagrad import Adagrad
@@ -27,3 +28,5 @@ __all__ = [
     "RMSprop",
     "lr_scheduler",
 ]
+
+_exports.publish(__name__)

@@ -9,7 +9,9 @@ from typing import IO, Any
 
 from wengert._core.devices import check_device
 from wengert._core.recorder import cannot_replay
+from wengert._support import exports as _exports
 from wengert._support.atomic_write import replacing
+from wengert.serialization import _errors
 from wengert.serialization._allowed import (
     add_safe_globals,
     clear_safe_globals,
@@ -74,3 +76,6 @@ def load(
             return read(stream, repr(os.fspath(f)))
     _require_stream(f, "read")
     return read(f, "the stream")
+
+
+_exports.publish(__name__, _errors.Unreadable)

@@ -13,6 +13,7 @@ import numpy as np
 from wengert._core import dtypes
 from wengert._core.devices import device
 from wengert._core.shapes import Size
+from wengert._support import old_names
 from wengert.serialization import _storage
 from wengert.serialization._errors import Unreadable
 
@@ -110,11 +111,13 @@ def stored_name(thing: Any) -> str:
     return f"{thing.__module__}.{thing.__qualname__}"
 
 
-def look_up(name: str) -> Any:
-    name = name.replace("__builtin__.", "builtins.")  # as protocol 2 spells it
+def look_up(module: str, qualname: str) -> Any:
+    name = f"{module}.{qualname}".replace("__builtin__.", "builtins.")  # as protocol 2 spells it
     for table in (MAKERS, VALUES, _added):
         if name in table:
             return table[name]
+    if (moved := old_names.find(module, qualname)) is not None and is_added(moved):
+        return moved
     raise Unreadable(
         f"Unsupported global: GLOBAL {name}. Only tensors and plain containers are built, so that "
         "a file cannot run code. Save a state_dict() instead or, if you trust that name, allow it "

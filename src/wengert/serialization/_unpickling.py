@@ -108,9 +108,9 @@ class Unpickler:
     def _builds(self, name: str, argument: Any) -> bool:
         match name:
             case "GLOBAL":
-                built = _allowed.look_up(argument.replace(" ", "."))
+                built = _allowed.look_up(*argument.split(" ", 1))
             case "STACK_GLOBAL":
-                built = _allowed.look_up(".".join(self._take(2)))
+                built = _allowed.look_up(*self._take(2))
             case "BINPERSID":
                 built = self._persistent(self._stack.pop())
             case "REDUCE" | "NEWOBJ":

@@ -90,4 +90,4 @@ def _unpickle_tensor(kind: type[Tensor], values: Array, requires_grad: bool) -> 
 # What the engine keeps in a tensor's `__dict__`, such as hooks, has its default on the class.
 _ENGINE_STATE = frozenset(name for name in vars(Tensor) if name.startswith("_"))
 
-_unpickle_tensor.__module__ = Tensor.__module__ = "wengert"
+Tensor.__module__ = "wengert"

@@ -1,5 +1,7 @@
 """`Module` and the layers built on it. `wengert.nn` exports them all."""
 
+from wengert._support import exports as _exports
+from wengert.nn.modules import _compiled, _loading
 from wengert.nn.modules.activation import *
 from wengert.nn.modules.attention import *
 from wengert.nn.modules.batchnorm import *
@@ -23,3 +25,5 @@ from wengert.nn.modules.rnn import *
 from wengert.nn.modules.sparse import *
 from wengert.nn.modules.transformer import *
 from wengert.nn.modules.upsampling import *
+
+_exports.publish(__name__, _compiled.OptimizedModule, _loading.IncompatibleKeys)

@@ -1,41 +1,31 @@
 """Schedules of the learning rate."""
 
-from wengert.optim.lr_scheduler._base import LRScheduler
-from wengert.optim.lr_scheduler._composite import ChainedScheduler, SequentialLR
-from wengert.optim.lr_scheduler._cycles import CosineAnnealingWarmRestarts, CyclicLR, OneCycleLR
-from wengert.optim.lr_scheduler._decay import (
-    ConstantLR,
-    CosineAnnealingLR,
-    ExponentialLR,
-    LambdaLR,
-    LinearLR,
-    MultiplicativeLR,
-    MultiStepLR,
-    PolynomialLR,
-    StepLR,
+from wengert._support import exports as _exports
+from wengert.optim.lr_scheduler._base import LRScheduler as LRScheduler
+from wengert.optim.lr_scheduler._composite import (
+    ChainedScheduler as ChainedScheduler,
+    SequentialLR as SequentialLR,
 )
-from wengert.optim.lr_scheduler._plateau import ReduceLROnPlateau
-
-__all__ = [
-    "ChainedScheduler",
-    "ConstantLR",
-    "CosineAnnealingLR",
-    "CosineAnnealingWarmRestarts",
-    "CyclicLR",
-    "ExponentialLR",
-    "LRScheduler",
-    "LambdaLR",
-    "LinearLR",
-    "MultiStepLR",
-    "MultiplicativeLR",
-    "OneCycleLR",
-    "PolynomialLR",
-    "ReduceLROnPlateau",
-    "SequentialLR",
-    "StepLR",
-]
+from wengert.optim.lr_scheduler._cycles import (
+    CosineAnnealingWarmRestarts as CosineAnnealingWarmRestarts,
+    CyclicLR as CyclicLR,
+    OneCycleLR as OneCycleLR,
+)
+from wengert.optim.lr_scheduler._decay import (
+    ConstantLR as ConstantLR,
+    CosineAnnealingLR as CosineAnnealingLR,
+    ExponentialLR as ExponentialLR,
+    LambdaLR as LambdaLR,
+    LinearLR as LinearLR,
+    MultiplicativeLR as MultiplicativeLR,
+    MultiStepLR as MultiStepLR,
+    PolynomialLR as PolynomialLR,
+    StepLR as StepLR,
+)
+from wengert.optim.lr_scheduler._plateau import ReduceLROnPlateau as ReduceLROnPlateau
 
 _LRScheduler = LRScheduler  # its old name, which many programs subclass
 
-for _name in __all__:  # pickles name the public place
+for _name in _exports.define_all(__name__):  # as reprs and pickles have named them since 0.1
     globals()[_name].__module__ = __name__
+_exports.publish(__name__)
