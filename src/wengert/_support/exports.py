@@ -34,8 +34,9 @@ def publish(package: str, *helpers: Any) -> None:
     for each in {*classes, *helpers}:
         if _is_private(each):
             _alias_module(package, each)
-        for method in _private_functions(each):
-            if method.__qualname__.startswith(f"{each.__qualname__}."):
+        prefix = f"{each.__qualname__}."
+        for method in _functions(each):
+            if method.__qualname__.startswith(prefix) and _is_private(method):
                 method.__module__ = each.__module__
 
 
@@ -43,8 +44,9 @@ def publish_methods(name: str, cls: type) -> None:
     """Gather in a new module, `name`, the functions that modules attached to `cls` as methods."""
     module = sys.modules[name] = ModuleType(name)
     for base in cls.__mro__:
-        for method in _private_functions(base):
-            if vars(sys.modules[method.__module__]).get(method.__qualname__) is method:
+        for method in _functions(base):
+            home = sys.modules[method.__module__]
+            if home.__dict__.get(method.__qualname__) is method and _is_private(method):
                 setattr(module, method.__qualname__, method)
                 method.__module__ = name
 
@@ -65,9 +67,9 @@ def _alias_module(package: str, value: Any) -> None:
         value.__firstlineno__ = line
 
 
-def _private_functions(owner: Any) -> list[FunctionType]:
+def _functions(owner: Any) -> list[FunctionType]:
     members = [it.__func__ if type(it) is staticmethod else it for it in vars(owner).values()]
-    return [it for it in members if type(it) is FunctionType and _is_private(it)]
+    return [it for it in members if type(it) is FunctionType]
 
 
 def _is_private(value: Any) -> bool:
