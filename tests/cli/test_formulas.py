@@ -307,7 +307,9 @@ def test_notes_on_what_may_be_a_slip(explain, result):
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+)
 def test_a_file(result, encoding, line_end):
     text = "# Größe\n\nc = a + b  # sum\n\nd = b + 1;\ne = c × d²\na = 2\n"
     Path("my formulas").write_bytes(text.replace("\n", line_end).encode(encoding))
@@ -322,6 +324,7 @@ BEYOND_CP1252 = ["θ·b\n", "α×β²", "x−1", "√x⁻¹", "2πr\r\n", "# 面
 def test_a_short_file_is_decoded_exactly(text):
     marked = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
     files = [text.encode(), *[f"\ufeff{text}".encode(encoding) for encoding in marked]]
+    files += [text.encode(encoding) for encoding in marked[1:3] if set(text) & set("x\n")]
     if text in IN_CP1252:
         files.append(text.encode("cp1252"))
     for content in files:
@@ -342,11 +345,9 @@ def test_standard_input(result, monkeypatch):
         (b"c = a\n  - 2a\n", "error: f.txt:2: a line that begins with - is ambiguous"),
         (b"PK\3\4\0\0\0\0\xff", "error: f.txt is not a text file"),
         (b"a\x81", "error: f.txt is not a text file"),
-        ("a²".encode("utf-16-le"), "error: f.txt is not a text file in a known encoding; save"),
-        ("a+1".encode("utf-16-be"), "error: f.txt is not a text file in a known encoding; save"),
         (b"a+" * 300_000, "error: f.txt is over the limit"),
     ],
-    ids=range(9),
+    ids=range(7),
 )
 def test_a_bad_file(refusal, content, start):
     Path("f.txt").write_bytes(content)

@@ -10,9 +10,6 @@ from rich.cells import cell_len
 MAX_CHARACTERS = 100_000
 LINE_BREAKS = "\n\v\f\x85\u2028\u2029"
 _CONTEXT = 36  # characters quoted on each side of a place
-# UTF-16 and UTF-32 are tried only after a byte-order mark. Without one, most short files would
-# pass for UTF-16: "a×b" and a line break are also two Chinese characters.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 class SourceText:
@@ -87,6 +84,10 @@ def read_source(file: BinaryIO, name: str) -> SourceText:
     data = file.read(most + 1)
     if len(data) > most:
         raise _too_long(name)
+    # Most short files would pass for UTF-16 too: "a×b" and a line break are two Chinese characters.
+    # So without a byte-order mark, it is tried only if the zeros beside ASCII characters are there.
+    order = "le" if data[1::2].count(0) > data[::2].count(0) else "be"
+    encodings = [f"utf_16_{order}"] if 0 in data else ["utf_8", "cp1252"]
     # Formulas look like noise to a detector of prose, so it samples one byte and rejects nothing
     # for its looks. Each encoding must still decode the whole file.
     match = from_bytes(
@@ -94,11 +95,11 @@ def read_source(file: BinaryIO, name: str) -> SourceText:
         steps=1,
         chunk_size=1,
         threshold=math.inf,
-        cp_isolation=_ENCODINGS,
+        cp_isolation=[*encodings, "utf_16", "utf_32"],
         preemptive_behaviour=False,
     ).best()
     if match is None or "\0" in str(match):
-        raise FormulaError(f"{name} is not a text file in a known encoding; save it as UTF-8")
+        raise FormulaError(f"{name} is not a text file; save the formulas as UTF-8")
     return SourceText(str(match).removesuffix("\x1a"), name)  # DOS ended files with Ctrl-Z
 
 
