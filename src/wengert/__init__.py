@@ -60,6 +60,7 @@ from wengert._core.memory_formats import (
 )
 from wengert._core.rng import Generator as Generator, default_generator as default_generator
 from wengert._core.shapes import Size as Size
+from wengert._core.source_location import SourceLine as _SourceLine
 from wengert._core.tensor import Tensor as Tensor
 from wengert._core.tensor_repr import set_printoptions as set_printoptions
 from wengert._ops.public import *
@@ -143,14 +144,12 @@ _exports.publish(
     _CompiledFunction,
     _Diagnosis,
     _RemovableHandle,
+    _SourceLine,
     _report.KernelTime,
     _report.Report,
     _return_types.ValuesAndIndices,
     _return_types._describe,
-    Generator.get_state,
-    Generator.set_state,
 )
-_exports.publish_methods("wengert.Tensor_methods", Tensor)
 _sys.meta_path.append(_exports.OldModuleFinder)
 
 # Loaded on first use, to keep `import wengert` quick.
@@ -204,10 +203,7 @@ if not _typing.TYPE_CHECKING:  # or type checkers would accept any name
         if name not in _LAZY_NAMES:
             raise AttributeError(f"module 'wengert' has no attribute {name!r}")
         module = _importlib.import_module(f"wengert.{_LAZY_NAMES[name]}")
-        value = globals().setdefault(name, getattr(module, name))
-        if _LAZY_NAMES[name] == "_explain":  # the others are in public modules, and so published
-            _exports.publish(__name__, module.model.Source)
-        return value
+        return globals().setdefault(name, getattr(module, name))
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *_LAZY_MODULES, *_LAZY_NAMES})

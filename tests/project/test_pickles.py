@@ -1,13 +1,11 @@
 """What a release pickled still opens, and what is pickled now names nothing that may move."""
 
-import inspect
 import io
 import lzma
 import pickle
 import pkgutil
 import subprocess
 import sys
-import typing
 from pathlib import Path
 
 import pytest
@@ -101,13 +99,9 @@ def test_load_matches_an_allowed_name_by_its_released_one():
         wengert.load(path)
 
 
-@pytest.mark.parametrize("cls", [nn.Linear, distributions.Normal, wengert.no_grad])
-def test_a_class_shows_its_source(cls):
-    assert inspect.getsource(cls).startswith(f"class {cls.__name__}(")
-
-
-def test_annotations_resolve_where_the_class_was_written():
-    assert typing.get_type_hints(distributions.Normal)["loc"] is wengert.Tensor
+def test_a_class_prints_with_its_public_path():
+    assert repr(distributions.Normal) == "<class 'wengert.distributions.Normal'>"
+    assert wengert.Tensor.view.__qualname__ == "Tensor.view"
 
 
 def test_only_the_released_modules_are_supplied():

@@ -37,6 +37,10 @@ def public_names():
             for member in dir(value) if inspect.isclass(value) else ():
                 method = getattr(value, member, None)
                 is_public = member[0] != "_" or member.endswith("__")
+                is_public &= f"{name}.{member}" not in (
+                    "Node.observed",
+                    "Node.shown",
+                )  # the engine's
                 if is_public and inspect.isfunction(method) and _can_pickle(method):
                     found.setdefault(method, f"{path}:{name}.{member}")
     return {path: value for value, path in found.items() if value.__module__.startswith("wengert")}

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import wengert
 from wengert._cli import options
 
+_CALLS_OPS_AS_A_USER = True  # so `explain` shows each of this package's calls as a step
 # What a shell reports for a program that SIGINT or SIGPIPE ended.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 

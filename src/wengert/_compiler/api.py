@@ -298,9 +298,6 @@ class CompiledFunction(Generic[P, R]):
             )
 
 
-compile.__module__ = "wengert"  # pickles name the public place
-
-
 def _compile_backward(title: str, fullgraph: bool, sweep: Callable[..., R]) -> Callable[..., R]:
     compiled = CompiledFunction(sweep, fullgraph, disable=False)
     compiled._title = f"the backward pass of {title}"

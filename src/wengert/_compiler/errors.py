@@ -13,9 +13,6 @@ class CompileWarning(UserWarning):
     """A compiled function runs eagerly. The message names the line and the cure."""
 
 
-CompileWarning.__module__ = "wengert"
-
-
 class Unsupported(Exception):
     """Raised inside the recorder, and never past it."""
 

@@ -65,9 +65,6 @@ class device:
         return f"device(type={self._type!r}{index})"
 
 
-device.__module__ = "wengert"  # pickles name the public place
-
-
 def check_device(requested: object) -> None:
     if requested is not None and str(requested) not in ("cpu", "cpu:0"):
         raise RuntimeError(f"wengert runs on the CPU only; device {requested!r} is not available")

@@ -24,9 +24,9 @@ class dtype:
         "is_floating_point",
     )
 
-    def __init__(self, name: str, legacy_name: str, stored_as: str | None = None) -> None:
+    def __init__(self, name: str, legacy_name: str, stand_in: str | None = None) -> None:
         self._name = name
-        self._numpy = np.dtype(stored_as or name)
+        self._numpy = np.dtype(stand_in or name)
         self._legacy_name = legacy_name
         self._category = _CATEGORIES.get(self._numpy.kind, INTEGER)
         self._differentiable = self._category >= FLOATING
@@ -58,8 +58,6 @@ class dtype:
         return self._name
 
 
-dtype.__module__ = "wengert"  # pickles name the public place
-
 bool = dtype("bool", "Bool")
 uint8 = dtype("uint8", "Byte")
 int8 = dtype("int8", "Char")
@@ -77,8 +75,8 @@ uint32 = dtype("uint32", "UInt32")
 uint64 = dtype("uint64", "UInt64")
 
 # NumPy lacks these. Programs can name them and compare with them, but no tensor has one.
-bfloat16 = dtype("bfloat16", "BFloat16", stored_as="float16")
-complex32 = dtype("complex32", "ComplexHalf", stored_as="complex64")
+bfloat16 = dtype("bfloat16", "BFloat16", stand_in="float16")
+complex32 = dtype("complex32", "ComplexHalf", stand_in="complex64")
 
 LEGACY_DTYPES = (bool, uint8, int8, int16, int32, int64, float16, float32, float64)
 _WIDE_UNSIGNED = (uint16, uint32, uint64)

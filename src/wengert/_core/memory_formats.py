@@ -29,8 +29,6 @@ class memory_format(_Named):
     channels_last_3d = "channels_last_3d"
 
 
-layout.__module__ = memory_format.__module__ = "wengert"  # pickles name the public place
-
 strided = layout.strided
 contiguous_format = memory_format.contiguous_format
 preserve_format = memory_format.preserve_format

@@ -124,8 +124,6 @@ class Generator:
         return (words[::2] << 32) | words[1::2] if wide else words
 
 
-Generator.__module__ = "wengert"  # pickles name the public place
-
 default_generator = Generator()
 default_generator.seed()
 

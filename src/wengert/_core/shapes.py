@@ -9,11 +9,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any, SupportsIndex, overload
 
 import numpy as np
-from numpy.typing import NDArray
 
 Shape = tuple[int, ...]
 Sizes = int | Sequence[int]  # as users give them
-Array = NDArray[Any]
+Array = np.ndarray[tuple[Any, ...], np.dtype[Any]]
 
 _DATA_FIELD = object.__basicsize__  # NumPy's C struct has the data pointer after the object header
 _pointer_at = ctypes.c_size_t.from_address
@@ -41,9 +40,6 @@ class Size(tuple[int, ...]):
 
     def __repr__(self) -> str:
         return f"wengert.Size({list(self)})"
-
-
-Size.__module__ = "wengert"  # pickles name the public place
 
 
 def as_ints(values: Sequence[Any]) -> Shape:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import linecache
 import os
 import re
 import sys
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 LIBRARY_ROOT = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
@@ -18,6 +19,17 @@ Site = tuple[CodeType, int]
 # The names of files that are known to be the user's, or ours. A look-up beats `startswith`.
 user_files: set[str] = set()
 _library_files: set[str] = set()
+
+
+class SourceLine(NamedTuple):
+    """A line of the user's code. `text` is empty where Python has kept no source."""
+
+    file: str
+    line: int
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
 
 
 def user_site(skip: int = 1) -> Site:
@@ -42,6 +54,14 @@ def depth_of_user() -> int:
     while frame.f_code.co_filename.startswith(LIBRARY_ROOT) and frame.f_back is not None:
         frame, depth = frame.f_back, depth + 1
     return depth
+
+
+@functools.lru_cache(4096)
+def declares(module: str, flag: str) -> bool:
+    """Whether a package of ours that holds `module` sets `flag` to True in its `__init__`."""
+    parts = module.split(".")
+    packages = [sys.modules.get(".".join(parts[:end])) for end in range(2, len(parts) + 1)]
+    return parts[0] == "wengert" and any(getattr(each, flag, False) for each in packages)
 
 
 def named(function: Any, name: str) -> Any:

@@ -4,10 +4,10 @@ import math
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+
+from wengert._core.shapes import Array
 
 _OPENING = "tensor("
 
@@ -66,7 +66,7 @@ def _count(name: str, value: int | None, otherwise: int) -> int:
     return operator.index(value)
 
 
-def format_tensor(array: NDArray[Any], suffixes: list[str]) -> str:
+def format_tensor(array: Array, suffixes: list[str]) -> str:
     """Return "tensor(...)" around the values of `array`, followed by `suffixes`."""
     options = _options
     if array.dtype.kind not in "biufc":
@@ -93,7 +93,7 @@ def format_tensor(array: NDArray[Any], suffixes: list[str]) -> str:
     return _close(lines, suffixes, options.linewidth)
 
 
-def _edges(array: NDArray[Any], long_axes: list[bool], count: int) -> NDArray[Any]:
+def _edges(array: Array, long_axes: list[bool], count: int) -> Array:
     """Cut the middle out of each long axis, without copying what is cut."""
     if not any(long_axes):
         return array
@@ -104,7 +104,7 @@ def _edges(array: NDArray[Any], long_axes: list[bool], count: int) -> NDArray[An
     return array[np.ix_(*kept)]
 
 
-def _spell(array: NDArray[Any], options: _Options) -> tuple[list[str], int]:
+def _spell(array: Array, options: _Options) -> tuple[list[str], int]:
     """Return the padded text of each element, in one shared notation, and the width of a column."""
     if array.dtype.kind == "c":
         # Each part has its own notation, and only the real one is padded.
@@ -141,7 +141,7 @@ def _notation(values: list[float], options: _Options) -> str:
     return whole if all(value.is_integer() for value in values) else f".{options.precision}f"
 
 
-def _block(cells: NDArray[Any], long_axes: list[bool], per_line: int) -> list[str]:
+def _block(cells: Array, long_axes: list[bool], per_line: int) -> list[str]:
     """Return the lines of one pair of brackets."""
     if cells.ndim == 1:
         row = cells.tolist()

@@ -3,3 +3,4 @@
 from wengert._explain.entry import explain, record
 
 __all__ = ["explain", "record"]
+_CALLS_OPS_AS_A_USER = True  # so `explain` shows each of this package's calls as a step

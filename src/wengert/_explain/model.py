@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from wengert._core.shapes import Array, Shape
-from wengert._core.source_location import line_of, source_text
+from wengert._core.source_location import SourceLine, line_of, source_text
 from wengert._explain.analysis.rules import Recipe, TooLarge as TooLarge, matrix_of, real_size
-from wengert._explain.capture.calls import Source as Source
 from wengert._explain.capture.tape import Entry
 from wengert._explain.text import formulas, phrases, symbols
 from wengert._explain.text.numbers import Value, counted, published, show, show_shape
@@ -80,14 +79,14 @@ class Node:
         return "" if "[" in plain else worked
 
     @functools.cached_property
-    def source(self) -> Source | None:
+    def source(self) -> SourceLine | None:
         """The line that computed it."""
         call, site = self._entry.call, self._entry.site
         if call is not None and call.source is not None:
             return call.source
         if site is None or self._recipe is None:
             return None
-        return Source(site[0].co_filename, line_of(site), source_text(site))
+        return SourceLine(site[0].co_filename, line_of(site), source_text(site))
 
     @property
     def text(self) -> str:

@@ -9,9 +9,10 @@ from typing import Any, Self
 import numpy as np
 
 from wengert._core.grad_mode import enable_grad
+from wengert._core.source_location import SourceLine
 from wengert._core.tensor import Tensor, as_leaf, wrap
 from wengert._explain.building import Outline
-from wengert._explain.capture.calls import Source, UserCall
+from wengert._explain.capture.calls import UserCall
 from wengert._explain.capture.recorder import TapeRecorder
 from wengert._explain.capture.tape import Entry
 from wengert._explain.graph import Graph
@@ -39,12 +40,12 @@ class Script:
         self.graph._finish(outline, outline.outputs, recorder)
 
     @property
-    def source(self) -> Source | None:
+    def source(self) -> SourceLine | None:
         """The line that the next steps belong to."""
         return self._recorder.source
 
     @source.setter
-    def source(self, source: Source | None) -> None:
+    def source(self, source: SourceLine | None) -> None:
         self._recorder.source = source
 
     def input(self, name: str, value: float) -> Tensor:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import sys
 from importlib.machinery import ModuleSpec
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any
 
 
@@ -18,58 +18,41 @@ def define_all(package: str) -> list[str]:
     return names
 
 
-def publish(package: str, *helpers: Any) -> None:
-    """Make pickles name `package` for what it exports, unless that has a public module already.
+def publish(module: str, *helpers: Any) -> None:
+    """Make pickles name the public `module` for the functions and classes that it exports.
 
-    `helpers` are the private classes and functions that its results and instances hold.
+    Their private bases, and the private `helpers` that instances and results hold, become
+    attributes of the module too, with an underscore in front.
     """
-    namespace = vars(sys.modules[package])
-    classes: set[type] = set()
-    for name in namespace.get("__all__", namespace):
+    namespace = vars(sys.modules[module])
+    classes = list(helpers)
+    for name in list(namespace.get("__all__", namespace)):  # another thread may import meanwhile
         value = namespace[name]
-        if isinstance(value, type):
-            classes.update(value.__mro__)
-        elif isinstance(value, FunctionType) and value.__qualname__ == name and _is_private(value):
-            value.__module__ = package
-    for each in {*classes, *helpers}:
-        if _is_private(each):
-            _alias_module(package, each)
-        prefix = f"{each.__qualname__}."
-        for method in _functions(each):
-            if method.__qualname__.startswith(prefix) and _is_private(method):
-                method.__module__ = each.__module__
+        if isinstance(value, (type, FunctionType)) and value.__qualname__ == name:
+            if _is_private(value):
+                value.__module__ = module
+            if isinstance(value, type):
+                classes.append(value)
+    for cls in classes:
+        for base in getattr(cls, "__mro__", [cls]):
+            if _is_private(base):
+                base.__module__, base.__qualname__ = module, "_" + base.__name__.lstrip("_")
+                namespace[base.__qualname__] = base
+            _publish_methods(cls, base)
 
 
-def publish_methods(name: str, cls: type) -> None:
-    """Gather in a new module, `name`, the functions that modules attached to `cls` as methods."""
-    module = sys.modules[name] = ModuleType(name)
-    for base in cls.__mro__:
-        for method in _functions(base):
-            home = sys.modules[method.__module__]
-            if home.__dict__.get(method.__qualname__) is method and _is_private(method):
-                setattr(module, method.__qualname__, method)
-                method.__module__ = name
-
-
-def source_alias(package: str, name: str) -> str:
-    """The public name of the module that defines the class or helper `name`."""
-    return f"{package}.{name.lstrip('_')}_source"
-
-
-def _alias_module(package: str, value: Any) -> None:
-    # `inspect` and `typing` look for a class's source and annotations in the module that it names.
-    # The package would not do, so the name is a second one for the module that defines it.
-    alias = source_alias(package, value.__name__)
-    sys.modules[alias] = sys.modules[value.__module__]
-    line = vars(value).get("__firstlineno__")
-    value.__module__ = alias
-    if line is not None:  # Python 3.13 drops it when `__module__` is set
-        value.__firstlineno__ = line
-
-
-def _functions(owner: Any) -> list[FunctionType]:
-    members = [it.__func__ if type(it) is staticmethod else it for it in vars(owner).values()]
-    return [it for it in members if type(it) is FunctionType]
+def _publish_methods(cls: type, base: type) -> None:
+    for name, member in vars(base).items():
+        method = member.__func__ if type(member) is staticmethod else member
+        if type(method) is FunctionType and _is_private(method):
+            # One that was attached later is left alone if a function of its name wraps it.
+            is_attached = (
+                getattr(sys.modules[method.__module__], method.__qualname__, None) is method
+            )
+            if is_attached or method.__qualname__.endswith(f"{base.__name__}.{name}"):
+                owner = cls if is_attached else base
+                method.__module__ = owner.__module__
+                method.__qualname__ = f"{owner.__qualname__}.{name}"
 
 
 def _is_private(value: Any) -> bool:

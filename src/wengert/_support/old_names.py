@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import importlib.abc
-import sys
 from importlib.machinery import ModuleSpec
+from operator import attrgetter
 from types import FunctionType, ModuleType
 from typing import Any
-
-from wengert._support.exports import source_alias
 
 _OPS = """
     _ops.analytic _ops.arithmetic _ops.calculus _ops.comparison _ops.complexes _ops.conversion
@@ -24,19 +23,17 @@ _OPS = """
 """
 # Today's module, and the old ones whose names are looked up in it. The first that has a name wins.
 _HOMES = {
-    "wengert.Tensor_methods": f"{_OPS} autograd._methods",
-    "wengert.autograd": """_core.modes _core.node autograd._anomaly autograd._reverse
-        autograd._variable""",
+    "wengert.autograd": "_core.modes autograd._anomaly autograd._reverse autograd._variable",
     "wengert": f"""{_OPS} _compiler.function _compiler.report _compiler.subnormals _core.devices
         _core.dtypes _core.generator _core.hooks _core.modes _core.printing _core.sizes _core.tensor
-        _ops.results _explain.entry autograd._anomaly autograd._why""",
-    "wengert._explain.model": "_explain.capture.calls Source_source",  # no public package loads it
+        _ops.results _explain.entry autograd._anomaly autograd._methods
+        autograd._why _explain.capture.calls""",
     "wengert.autograd.function": "autograd._context",
+    "wengert.autograd.graph": "_core.node",
     "wengert.distributed": "distributed._collectives distributed._group",
     "wengert.distributions": """distributions._bounded distributions._choices
         distributions._composite distributions._counts distributions._multivariate
         distributions._positive distributions._unbounded""",
-    "wengert.fit.jacobian_source": "fit._steps",
     "wengert.fit": """fit._jacobian fit._least_squares fit._minimize fit._result fit._steps
         fit._sweeps""",
     "wengert.func": "func._batching func._forward func._jacobians func._modules func._reverse",
@@ -57,17 +54,30 @@ _HOMES = {
     "wengert.testing": "testing._closeness testing._samples",
     "wengert.utils.data": "utils.data._collating utils.data._workers",
 }
+# The old names whose path in that module is another.
+_RENAMED = {
+    "Source": "_SourceLine",
+    "_get_state": "Generator.get_state",
+    "_new": "Tensor.__new__",
+    "_polygamma_method": "Tensor.polygamma",
+    "_pow": "Tensor.__pow__",
+    "_set_state": "Generator.set_state",
+    "_split_method": "Tensor.split",
+    "_type": "Tensor.type",
+    "_where_method": "Tensor.where",
+}
 _OLD_MODULES = [(f"wengert.{old}", home) for home, olds in _HOMES.items() for old in olds.split()]
 
 
 def find(module: str, qualname: str) -> Any:
     """The function or class that an old pickle means by these, or None."""
-    name, _, method = qualname.partition(".")
+    paths = _RENAMED.get(qualname), qualname, f"_{qualname}", f"Tensor.{qualname}"
     for home in [home for old, home in _OLD_MODULES if old == module]:
-        for place in importlib.import_module(home), sys.modules.get(source_alias(home, name)):
-            found = getattr(place, name, None)
-            if isinstance(found, (type, FunctionType)):
-                return getattr(found, method, None) if method else found
+        for path in filter(None, paths):
+            with contextlib.suppress(AttributeError):
+                found = attrgetter(path)(importlib.import_module(home))
+                if isinstance(found, (type, FunctionType)) and found.__qualname__ == path:
+                    return found
     return None
 
 

@@ -29,11 +29,6 @@ __all__ = [
     "set_grad_enabled",
 ]
 
-_exports.publish(
-    __name__,
-    function.FunctionCtx,
-    graph.Node,
-    _AccumulateGrad,
-    _engine.AfterAccumulation,
-    _engine.AfterBackward,
-)
+_exports.publish(__name__, _engine.AfterAccumulation, _engine.AfterBackward)
+_exports.publish(function.__name__)
+_exports.publish(graph.__name__, _AccumulateGrad)

@@ -20,3 +20,4 @@ from wengert.distributions.kl import *
 from wengert.distributions.transforms import *
 
 _exports.publish(__name__)
+_READS_OWN_ATTRIBUTES = True  # so a compiled step guards those that this package's code names

@@ -9,4 +9,4 @@ from wengert.fit._result import Result
 
 __all__ = ["Jacobian", "Result", "jacobian", "least_squares", "minimize"]
 
-_exports.publish(__name__, _steps.Runner, _steps.jacobian, _sweeps.Planner)
+_exports.publish(__name__, _steps.Runner, _steps.jacobian_matrix, _sweeps.Planner)

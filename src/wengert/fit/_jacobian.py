@@ -31,7 +31,9 @@ class Jacobian:
             steps.Problem(self._fn, layout, args),
             tensor(layout.start, dtype=layout.dtype),
         )
-        matrix = Matrix(*self._run(steps.jacobian, problem, point, self._asked, self._planner))
+        matrix = Matrix(
+            *self._run(steps.jacobian_matrix, problem, point, self._asked, self._planner)
+        )
         self.mode, self.sweeps = "forward" if matrix.forward else "reverse", matrix.sweeps
         if self._planner is None:
             return matrix.parts[0]
@@ -46,9 +48,6 @@ class Jacobian:
         kind = "dense" if self._planner is None else "sparse"
         how = "not called yet" if self.mode is None else f"{self.mode} mode, sweeps: {self.sweeps}"
         return f"<{kind} Jacobian of {getattr(self._fn, '__name__', self._fn)}: {how}>"
-
-
-Jacobian.__module__ = "wengert.fit"
 
 
 def jacobian(

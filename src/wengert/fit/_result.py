@@ -53,9 +53,6 @@ class Result(optimize.OptimizeResult):  # type: ignore[misc]
         return "\n".join(lines)
 
 
-Result.__module__ = "wengert.fit"
-
-
 def finished(
     fields: dict[str, Any], layout: Layout, x: Array, estimate: Callable[[], Uncertainty]
 ) -> Result:

@@ -55,7 +55,7 @@ def hessian(problem: Problem, point: Tensor, weights: Tensor) -> Tensor:
     return dense_jacobian(x, gradient).parts[0]
 
 
-def jacobian(problem: Problem, point: Tensor, mode: str, planner: Planner | None) -> Any:
+def jacobian_matrix(problem: Problem, point: Tensor, mode: str, planner: Planner | None) -> Any:
     """The fields of a `Matrix`, which is sparse if there is a planner."""
     x, y = problem.record(point)
     return tuple(
@@ -65,6 +65,9 @@ def jacobian(problem: Problem, point: Tensor, mode: str, planner: Planner | None
 
 def as_sparse(parts: tuple[Tensor, ...], height: int, width: int) -> Any:
     return sparse.csr_array(tuple(part.numpy() for part in parts), (height, width))
+
+
+jacobian = jacobian_matrix  # its name in pickles from version 0.1
 
 
 class _Quiet(CompiledFunction[..., Any]):

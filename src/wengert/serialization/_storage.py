@@ -10,7 +10,7 @@ import numpy as np
 from wengert._core import dtypes
 from wengert._core.raw_memory import typed_view
 from wengert._core.shapes import Array, extent
-from wengert._core.tensor import Tensor, Version, wrap
+from wengert._core.tensor import Tensor, Version, set_version, wrap
 from wengert.nn.parameter import Parameter
 from wengert.serialization._errors import Unreadable
 
@@ -81,7 +81,7 @@ def _laid_out(
             f"of bounds for its storage of {available} elements"
         )
     tensor = wrap(typed_view(storage.values, dtype, shape, strides, offset * dtype.itemsize))
-    tensor._writes = storage.version
+    set_version(tensor, storage.version)
     return tensor
 
 

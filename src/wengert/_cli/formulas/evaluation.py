@@ -10,8 +10,8 @@ from wengert._cli.formulas.expressions import Instruction
 from wengert._cli.formulas.program import Program
 from wengert._cli.formulas.source import FormulaError
 from wengert._cli.formulas.tokens import NAME, NUMBER
+from wengert._core.source_location import SourceLine
 from wengert._explain.graph import Graph
-from wengert._explain.model import Source
 from wengert._explain.script import Script
 
 _OPS: dict[str, Callable[..., Tensor]] = {
@@ -33,7 +33,7 @@ def build_graph(program: Program, title: str) -> Graph:
         values = {name: script.input(name, number) for name, number in numbers.items()}
         for name, formula in program.formulas.items():
             span = formula.span.through(formula.postfix[-1].span)
-            script.source = Source(span.source.name or "formula", span.line, span.text)
+            script.source = SourceLine(span.source.name or "formula", span.line, span.text)
             values[name] = script.name(name, _evaluate(formula.postfix, values, trouble))
         for name in program.outputs:
             script.output(values[name])

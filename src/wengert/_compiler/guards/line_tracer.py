@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dis
 import importlib.util
-import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable
@@ -14,13 +13,7 @@ from typing import Any
 from wengert._compiler.errors import Unsupported
 from wengert._compiler.guards import allowlist, bytecode
 from wengert._compiler.guards.builder import Guards
-from wengert._core.source_location import LIBRARY_ROOT, Site
-
-# These objects read their own attributes. The rest of the library reads only its arguments.
-_STATEFUL_LIBRARY = tuple(
-    os.path.join(LIBRARY_ROOT, *folder.split("/"), "")
-    for folder in ("nn/modules", "nn/parallel", "distributions", "optim/lr_scheduler", "utils/data")
-)
+from wengert._core.source_location import LIBRARY_ROOT, Site, declares
 
 _BACK_DOORS = frozenset({"__globals__", "__closure__", "__builtins__", "__subclasses__", "tofile"})
 
@@ -48,7 +41,8 @@ class LineTracer:
     def _first_call(self, frame: FrameType) -> TraceFunction | None:
         code, tracer = frame.f_code, None
         if code.co_filename.startswith(LIBRARY_ROOT):
-            if code.co_filename.startswith(_STATEFUL_LIBRARY):
+            # Layers and their kin read their own attributes. Most code reads only its arguments.
+            if declares(frame.f_globals.get("__name__", ""), "_READS_OWN_ATTRIBUTES"):
                 self._guards.attributes.reach(_strings_in(frame), by_library=True)
         elif id(code) in self._guards.functions or id(code) in self._nested:
             tracer = self._follow(frame)

@@ -2,35 +2,18 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
-import os
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
-from wengert._core.source_location import LIBRARY_ROOT, Site
+from wengert._core.source_location import LIBRARY_ROOT, Site, SourceLine, declares
 from wengert._core.sweep import Sweep
 from wengert._explain.capture.names import Names
 from wengert._explain.capture.tape import Entry
 from wengert.nn import Module
 
-# The library's own code that calls ops as a user's would, but whose variables mean nothing to one.
-_CALLERS = tuple(
-    os.path.join(LIBRARY_ROOT, *parts, "") for parts in (["nn", "modules"], ["_cli"], ["_explain"])
-)
 _SWEEP = Sweep.run.__code__
-
-
-class Source(NamedTuple):
-    """A line of the user's code. `text` is empty where Python has kept no source."""
-
-    file: str
-    line: int
-    text: str
-
-    def __str__(self) -> str:
-        return f"{self.file}:{self.line}"
 
 
 class Constant(NamedTuple):
@@ -50,13 +33,15 @@ class UserCall:
     in_sweep: bool
     args: tuple[Any, ...] = ()
     kwargs: dict[str, Any] = field(default_factory=dict)
-    source: Source | None = None  # in place of the site, for a formula
+    source: SourceLine | None = None  # in place of the site, for a formula
     result: Entry | None = None
 
 
-@functools.lru_cache(maxsize=4096)
-def _calls_ops(file: str) -> bool:
-    return not file.startswith(LIBRARY_ROOT) or file.startswith(_CALLERS)
+def _calls_ops(frame: FrameType) -> bool:
+    """The user's code does, and so does some of ours, whose variables mean nothing to a user."""
+    if not frame.f_code.co_filename.startswith(LIBRARY_ROOT):
+        return True
+    return declares(frame.f_globals.get("__name__", ""), "_CALLS_OPS_AS_A_USER")
 
 
 class Stack:
@@ -85,7 +70,7 @@ class Stack:
             code = frame.f_code
             if code is _SWEEP:  # the user's code inside a sweep is part of that sweep
                 frames, in_sweep = [], True
-            if _calls_ops(code.co_filename):
+            if _calls_ops(frame):
                 frames.append(frame)
             elif not frames:
                 called = frame

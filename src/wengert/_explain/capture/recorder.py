@@ -12,10 +12,11 @@ from wengert._core.observers import Observer
 from wengert._core.op import Op
 from wengert._core.recorder import cannot_replay
 from wengert._core.shapes import Array
+from wengert._core.source_location import SourceLine
 from wengert._core.state import thread, tick
 from wengert._core.tensor import Tensor
 from wengert._core.writes import base_of
-from wengert._explain.capture.calls import Constant, Source, Stack, UserCall, signature_of
+from wengert._explain.capture.calls import Constant, Stack, UserCall, signature_of
 from wengert._explain.capture.names import Names
 from wengert._explain.capture.tape import Entry, Tape, plain
 from wengert._explain.text.numbers import show_number, show_shape
@@ -36,7 +37,7 @@ class TapeRecorder(Observer):
         self.names = Names()
         self.anomalies, self.cuts = AnomalyFinder(strict=False), CutFinder()
         self.sweep_roots: list[Entry] = []  # where the latest sweep began
-        self.source: Source | None = None
+        self.source: SourceLine | None = None
         self.limit: str | None = None  # the one that ended the recording
         self._stack = Stack(root, self.names)
         self._call: UserCall | None = None

@@ -46,7 +46,6 @@ def _copying(view_op: Function) -> Function:
         return apply(op, (found,))
 
     function.__name__ = function.__qualname__ = view_op.__name__ + "_copy"
-    function.__module__ = __name__
     function.__doc__ = f"As `{view_op.__name__}`, but giving a contiguous copy for a view."
     return cast(Function, checked(function))
 

@@ -12,7 +12,7 @@ from wengert._core import dtypes
 from wengert._core.raw_memory import bytes_under, offset_in, typed_view
 from wengert._core.shapes import Array, address
 from wengert._core.state import thread
-from wengert._core.tensor import Tensor, Version, wrap
+from wengert._core.tensor import Tensor, Version, as_leaf, set_grad, set_version, wrap
 from wengert._ops.support.registry import method
 
 __all__: list[str] = []
@@ -20,8 +20,8 @@ __all__: list[str] = []
 
 @method
 def __copy__(self: Tensor) -> Tensor:
-    twin = self.detach()
-    twin.__class__, twin._requires_grad = type(self), self.requires_grad
+    twin = as_leaf(self.detach(), self.requires_grad)
+    twin.__class__ = type(self)
     _restore(twin, _user_state(self))
     return twin
 
@@ -33,10 +33,9 @@ def __deepcopy__(self: Tensor, memo: dict[Any, Any]) -> Tensor:
             "Only Tensors created explicitly by the user (graph leaves) support the deepcopy "
             "protocol. Use detach() first."
         )
-    twin = memo[id(self)] = _copied_values(self, memo)
+    twin = memo[id(self)] = as_leaf(_copied_values(self, memo), self._requires_grad)
     twin.__class__ = type(self)
-    twin._requires_grad = self._requires_grad
-    twin._grad = copy.deepcopy(self.grad, memo)
+    set_grad(twin, copy.deepcopy(self.grad, memo))
     _restore(twin, copy.deepcopy(_user_state(self), memo))
     return twin
 
@@ -54,7 +53,7 @@ def _copied_values(tensor: Tensor, memo: dict[Any, Any]) -> Tensor:
     copied, version, _ = memo[key]
     offset = offset_in(memory, array)
     twin = wrap(typed_view(copied, array.dtype, array.shape, tensor._strides, offset))
-    twin._writes = version
+    set_version(twin, version)
     return twin
 
 
@@ -82,12 +81,8 @@ def _unpickle_tensor(kind: type[Tensor], values: Array, requires_grad: bool) -> 
     """Stored pickles call this, as `wengert._unpickle_tensor`, so it must stay as it is."""
     native = values.dtype.newbyteorder("=")
     values = np.require(values, native, "W").view(dtypes.from_numpy_dtype(native)._numpy)
-    tensor = wrap(values, kind)
-    tensor._requires_grad = requires_grad
-    return tensor
+    return as_leaf(wrap(values, kind), requires_grad)
 
 
 # What the engine keeps in a tensor's `__dict__`, such as hooks, has its default on the class.
 _ENGINE_STATE = frozenset(name for name in vars(Tensor) if name.startswith("_"))
-
-Tensor.__module__ = "wengert"

@@ -66,9 +66,6 @@ class UntypedStorage:
         return f"<wengert.UntypedStorage of size {self.nbytes()}>"
 
 
-UntypedStorage.__module__ = "wengert"
-
-
 def is_storage(obj: object) -> bool:
     """Whether `obj` is an `UntypedStorage`."""
     return isinstance(obj, UntypedStorage)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -48,8 +48,8 @@ def _scipys_own_blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
     for library in ThreadpoolController().select(user_api="blas").lib_controllers:
-        folder = Path(library.filepath).parent
-        if folder.name == "scipy.libs" or folder.parts[-2:] == ("scipy", ".dylibs"):
+        folder = os.path.dirname(library.filepath)
+        if folder.endswith(("scipy.libs", os.path.join("scipy", ".dylibs"))):
             return library
     return None
 

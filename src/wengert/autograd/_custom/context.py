@@ -68,6 +68,3 @@ def _checked(values: tuple[Any, ...], name: str) -> tuple[Tensor | None, ...]:
                 f"{type(value).__name__}. Keep other values as attributes of ctx."
             )
     return values
-
-
-FunctionCtx.__module__ = "wengert.autograd.function"

@@ -26,6 +26,6 @@ from wengert.optim.lr_scheduler._plateau import ReduceLROnPlateau as ReduceLROnP
 
 _LRScheduler = LRScheduler  # its old name, which many programs subclass
 
-for _name in _exports.define_all(__name__):  # as reprs and pickles have named them since 0.1
-    globals()[_name].__module__ = __name__
+_exports.define_all(__name__)
 _exports.publish(__name__)
+_READS_OWN_ATTRIBUTES = True  # so a compiled step guards those that this package's code names
