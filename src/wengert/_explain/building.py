@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from wengert._explain.analysis.rules import Operand, Recipe, Slot
-from wengert._explain.capture.calls import Constant
 from wengert._explain.capture.names import ModuleTree, Names
 from wengert._explain.capture.tape import Entry, Tape
+from wengert._explain.capture.user_calls import Constant
 from wengert._explain.model import Edge, Node
 from wengert.nn import Parameter
 

@@ -12,9 +12,9 @@ from wengert._core.grad_mode import enable_grad
 from wengert._core.source_location import SourceLine
 from wengert._core.tensor import Tensor, as_leaf, wrap
 from wengert._explain.building import Outline
-from wengert._explain.capture.calls import UserCall
 from wengert._explain.capture.recorder import TapeRecorder
 from wengert._explain.capture.tape import Entry
+from wengert._explain.capture.user_calls import UserCall
 from wengert._explain.graph import Graph
 
 

@@ -16,9 +16,9 @@ from wengert._core.source_location import SourceLine
 from wengert._core.state import thread, tick
 from wengert._core.tensor import Tensor
 from wengert._core.writes import base_of
-from wengert._explain.capture.calls import Constant, Stack, UserCall, signature_of
 from wengert._explain.capture.names import Names
 from wengert._explain.capture.tape import Entry, Tape, plain
+from wengert._explain.capture.user_calls import Constant, Stack, UserCall, signature_of
 from wengert._explain.text.numbers import show_number, show_shape
 from wengert._prims.indexing.gather_scatter import gather
 from wengert.autograd._diagnostics.detached import CutFinder

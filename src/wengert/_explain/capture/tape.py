@@ -19,7 +19,7 @@ from wengert._core.tensor import Tensor
 from wengert._prims.shape import views
 
 if TYPE_CHECKING:
-    from wengert._explain.capture.calls import UserCall
+    from wengert._explain.capture.user_calls import UserCall
 
 _FLOAT = np.dtype(np.float64)
 # Their kernels do not depend on strides, so a view of a copy is a copy of the view.

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from wengert._explain.analysis.rules import Recipe
-from wengert._explain.capture.calls import Constant, UserCall
 from wengert._explain.capture.tape import Entry
+from wengert._explain.capture.user_calls import Constant, UserCall
 from wengert._explain.text import symbols
 from wengert._explain.text.formulas import Naming, operands_of, spelled_out
 from wengert._explain.text.symbols import ATOM, UNKNOWN, Symbol
