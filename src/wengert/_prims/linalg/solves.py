@@ -89,7 +89,7 @@ solve_cholesky: Op = _Solve(
     b=lambda v, a: conj(solve_cholesky(a, conj(v))),
 )
 
-# The `factors` of the ops below. `factoring.lu` is the same with a derivative.
+# The `factors` of the ops below. `factorizations.lu` is the same with a derivative.
 lu_factors = OnMatrices("lu", elimination.lu, params=("complaint",), a=None)
 
 
