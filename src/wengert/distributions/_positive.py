@@ -18,9 +18,7 @@ from wengert._ops.random.parametric import _standard_gamma
 from wengert.distributions import constraints
 from wengert.distributions._unbounded import EULER_GAMMA, Cauchy, Normal, log_beta
 from wengert.distributions.distribution import Distribution, SampleShape
-from wengert.distributions.utils import (
-    Parameter,
-)
+from wengert.distributions.utils import Parameter
 from wengert.special import gammainc
 
 __all__ = [
@@ -83,11 +81,8 @@ class Exponential(Distribution):
         return 1 - self.rate.log()
 
 
-class Gamma(Distribution):
-    """The density in proportion to `x ** (concentration - 1) * exp(-rate * x)`."""
-
+class _GammaFamily(Distribution):
     arg_constraints = {"concentration": constraints.positive, "rate": constraints.positive}
-    support = constraints.nonnegative
     has_rsample = True
     concentration: Tensor
     rate: Tensor
@@ -96,6 +91,12 @@ class Gamma(Distribution):
         self, concentration: Parameter, rate: Parameter, validate_args: bool | None = None
     ) -> None:
         self._take(validate_args, concentration=concentration, rate=rate)
+
+
+class Gamma(_GammaFamily):
+    """The density in proportion to `x ** (concentration - 1) * exp(-rate * x)`."""
+
+    support = constraints.nonnegative
 
     @property
     def mean(self) -> Tensor:
@@ -136,19 +137,10 @@ class Chi2(Gamma):
         return 2 * self.concentration
 
 
-class InverseGamma(Distribution):
+class InverseGamma(_GammaFamily):
     """The reciprocal of a `Gamma`."""
 
-    arg_constraints = {"concentration": constraints.positive, "rate": constraints.positive}
     support = constraints.positive
-    has_rsample = True
-    concentration: Tensor
-    rate: Tensor
-
-    def __init__(
-        self, concentration: Parameter, rate: Parameter, validate_args: bool | None = None
-    ) -> None:
-        self._take(validate_args, concentration=concentration, rate=rate)
 
     @property
     def mean(self) -> Tensor:

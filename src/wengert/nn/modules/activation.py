@@ -63,11 +63,10 @@ class _Softmax(Module):
         return f"dim={self.dim}"
 
 
-class _ELU(Module):
+class _ELU(_MayBeInPlace):
     def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
-        super().__init__()
+        super().__init__(inplace)
         self.alpha = alpha
-        self.inplace = inplace
 
     def extra_repr(self) -> str:
         return _settings(self.inplace, f"alpha={self.alpha}")
@@ -89,13 +88,12 @@ class ReLU(_MayBeInPlace):
         return F.relu(input, self.inplace)
 
 
-class LeakyReLU(Module):
+class LeakyReLU(_MayBeInPlace):
     """x where it is positive, and `negative_slope * x` elsewhere."""
 
     def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
-        super().__init__()
+        super().__init__(inplace)
         self.negative_slope = negative_slope
-        self.inplace = inplace
 
     def forward(self, input: Tensor) -> Tensor:
         return F.leaky_relu(input, self.negative_slope, self.inplace)
@@ -232,14 +230,13 @@ class CELU(_ELU):
         return F.celu(input, self.alpha, self.inplace)
 
 
-class Hardtanh(Module):
+class Hardtanh(_MayBeInPlace):
     """x, clamped between `min_val` and `max_val`."""
 
     def __init__(self, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> None:
-        super().__init__()
+        super().__init__(inplace)
         self.min_val = min_val
         self.max_val = max_val
-        self.inplace = inplace
 
     def forward(self, input: Tensor) -> Tensor:
         return F.hardtanh(input, self.min_val, self.max_val, self.inplace)
@@ -248,14 +245,13 @@ class Hardtanh(Module):
         return _settings(self.inplace, f"min_val={self.min_val}, max_val={self.max_val}")
 
 
-class Threshold(Module):
+class Threshold(_MayBeInPlace):
     """`value` where x is at most `threshold`, and x elsewhere."""
 
     def __init__(self, threshold: float, value: float, inplace: bool = False) -> None:
-        super().__init__()
+        super().__init__(inplace)
         self.threshold = threshold
         self.value = value
-        self.inplace = inplace
 
     def forward(self, input: Tensor) -> Tensor:
         return F.threshold(input, self.threshold, self.value, self.inplace)
@@ -264,14 +260,13 @@ class Threshold(Module):
         return _settings(self.inplace, f"threshold={self.threshold}, value={self.value}")
 
 
-class RReLU(Module):
+class RReLU(_MayBeInPlace):
     """LeakyReLU with slopes drawn between the bounds in training, and else their mean."""
 
     def __init__(self, lower: float = 1 / 8, upper: float = 1 / 3, inplace: bool = False) -> None:
-        super().__init__()
+        super().__init__(inplace)
         self.lower = lower
         self.upper = upper
-        self.inplace = inplace
 
     def forward(self, input: Tensor) -> Tensor:
         return F.rrelu(input, self.lower, self.upper, self.training, self.inplace)
