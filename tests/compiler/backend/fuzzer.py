@@ -49,7 +49,7 @@ TINY_LIMITS = [
     (matmul_plan, "PACKING_TILES", 1),
     (layouts, "UNCACHED_COUNT", 16),
     (algebra, "LONG_SUM", 3),
-    (scalar_blocks, "SHORTEST_TAPE", 1),
+    (scalar_blocks, "SHORTEST_BLOCK", 1),
     (scalar_blocks, "FEW_ELEMENTS", 12),
     (reroll, "SHORTEST_STRETCH", 2),
     (reroll, "STRAIGHT_ROWS", 7),

@@ -79,7 +79,7 @@ def test_optimizer_step_is_one_loop_for_each_parameter_with_shared_code():
 
 @pytest.mark.parametrize("shape", [(600,), (600, 12)])
 def test_chain_of_updates_fills_the_output_itself(shape, monkeypatch):
-    monkeypatch.setattr(scalar_blocks, "SHORTEST_TAPE", 10**6)
+    monkeypatch.setattr(scalar_blocks, "SHORTEST_BLOCK", 10**6)
     b = Builder()
     x, y = b.input(normal(*shape)), b.full(shape, 0, "f4")
     for i in range(600):

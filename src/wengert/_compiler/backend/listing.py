@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from wengert._compiler.backend.codegen.kernel import Launch
-from wengert._compiler.backend.passes.access_patterns import Pattern
+from wengert._compiler.backend.passes.access_patterns import AccessPattern
 from wengert._compiler.backend.passes.algebra import literal
 from wengert._compiler.backend.passes.nodes import Access, Node
-from wengert._compiler.backend.plan import Plan
+from wengert._compiler.backend.plan import ExecutionPlan
 from wengert._compiler.backend.runtime.jit import module_text
 
 
@@ -20,15 +20,21 @@ class _Names(dict[Node, str]):
     def operand(self, access: Access) -> str:
         if literal(access) is not None:
             return str(access.node.detail[0])
-        return self[access.node] + ("" if access.is_whole else _walk(access.pattern, access.offset))
+        return self[access.node] + (
+            "" if access.is_whole else _pattern_text(access.pattern, access.offset)
+        )
 
     def line(self, node: Node) -> str:
         operands = ", ".join(map(self.operand, node.operands))
-        place = "" if node.pattern == node.whole else " into " + _walk(node.pattern, node.offset)
+        place = (
+            ""
+            if node.pattern == node.whole
+            else " into " + _pattern_text(node.pattern, node.offset)
+        )
         return f"{self[node]}: {node.dtype}[{node.size}] = {node.op}({operands}){place}"
 
 
-def _walk(pattern: Pattern, offset: int) -> str:
+def _pattern_text(pattern: AccessPattern, offset: int) -> str:
     return "[" + " + ".join([str(offset), *(f"{n}:{stride}" for n, stride in pattern)]) + "]"
 
 
@@ -37,7 +43,7 @@ def list_nodes(nodes: Iterable[Node]) -> str:
     return "\n".join(map(_Names().line, nodes))
 
 
-def list_groups(plan: Plan) -> str:
+def list_groups(plan: ExecutionPlan) -> str:
     """The nodes by kernel, with a star on each that is stored."""
     names, lines = _Names(), []
     for group in plan.groups:
@@ -46,7 +52,7 @@ def list_groups(plan: Plan) -> str:
     return "\n".join(lines)
 
 
-def list_llvm(plan: Plan) -> str:
+def list_llvm(plan: ExecutionPlan) -> str:
     """The LLVM IR of each distinct kernel."""
     kernels = dict.fromkeys(step.kernel for step in plan.steps if isinstance(step, Launch))
     return module_text([kernel.source() for kernel in kernels])

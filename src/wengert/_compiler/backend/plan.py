@@ -11,7 +11,7 @@ from wengert._compiler.backend.codegen.elimination import launch_elimination
 from wengert._compiler.backend.codegen.kernel import Launch
 from wengert._compiler.backend.codegen.loop_nest_plan import launch_nest
 from wengert._compiler.backend.codegen.matmul_plan import Product, choose_kernels, launch_matmul
-from wengert._compiler.backend.codegen.scalar_block import launch_tape
+from wengert._compiler.backend.codegen.scalar_block import launch_scalar_block
 from wengert._compiler.backend.codegen.scalars import launch_scalars
 from wengert._compiler.backend.codegen.transpose import launch_transpose
 from wengert._compiler.backend.passes import access_patterns
@@ -27,7 +27,7 @@ from wengert._compiler.backend.target import Target
 
 
 @dataclass
-class Plan:
+class ExecutionPlan:
     """Everything about a step but its machine code and its addresses."""
 
     target: Target
@@ -43,7 +43,7 @@ class Plan:
     partial_bytes: int
 
 
-def make_plan(graph: ir.Graph, target: Target) -> Plan:
+def make_plan(graph: ir.Graph, target: Target) -> ExecutionPlan:
     algebra = Algebra(target.vector_bytes)
     program = simplify(graph, algebra)
     ordered = put_in_order(program, choose_layouts(program, algebra))
@@ -60,7 +60,7 @@ def make_plan(graph: ir.Graph, target: Target) -> Plan:
     outputs = [
         ir.Layout(x.shape, access_patterns.row_major(x.shape), x.dtype) for x in graph.outputs
     ]
-    return Plan(
+    return ExecutionPlan(
         target,
         graph.inputs + outputs,
         inputs,
@@ -84,7 +84,7 @@ def _steps(
     if group.kind == "nest":
         return launch_nest(group, memory, target.vector_bytes)
     if node.op == "tape":
-        return list(launch_tape(node, memory))
+        return list(launch_scalar_block(node, memory))
     if node.op == "matmul":
         return launch_matmul(node, tiled[node], memory, target.vector_bytes)
     if node.op == "transpose":

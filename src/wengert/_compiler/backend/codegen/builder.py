@@ -18,7 +18,7 @@ FLOAT_TYPES = {"float": np.float32, "double": np.float64}
 _INTRINSIC_SUFFIXES = {"float": "f32", "double": "f64"}
 
 
-class Source(NamedTuple):
+class FunctionBody(NamedTuple):
     body: str
     declarations: frozenset[str]
 
@@ -182,9 +182,9 @@ class Code:
         self.declarations: set[str] = set()
         self._block = "entry"
 
-    def finish(self, result: Term | int = 0) -> Source:
+    def finish(self, result: Term | int = 0) -> FunctionBody:
         self.lines.append(f"ret {self.integer(result)}")
-        return Source("\n".join(self.lines), frozenset(self.declarations))
+        return FunctionBody("\n".join(self.lines), frozenset(self.declarations))
 
     def let(self, element: str, lanes: int, instruction: str) -> Term:
         name = f"%{len(self.lines)}"  # numbers are parsed faster than names

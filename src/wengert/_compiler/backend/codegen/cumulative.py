@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from wengert._compiler import ir
 from wengert._compiler.backend.codegen import operations
-from wengert._compiler.backend.codegen.builder import Code, Source, Variable, register_type
+from wengert._compiler.backend.codegen.builder import Code, FunctionBody, Variable, register_type
 from wengert._compiler.backend.codegen.kernel import Launch, part_count
 from wengert._compiler.backend.codegen.stacks import BATCH, COLUMNS, ROWS, matrices, words_in_parts
 from wengert._compiler.backend.passes import access_patterns
@@ -21,7 +21,7 @@ class Scan(NamedTuple):
     dtype: DType
     lanes: int
 
-    def source(self) -> Source:
+    def source(self) -> FunctionBody:
         code, dtype, lanes = Code(), self.dtype, self.lanes
         wide = FLOAT64 if dtype.kind == "f" else dtype
         rows, columns = code.word(ROWS), code.word(COLUMNS)

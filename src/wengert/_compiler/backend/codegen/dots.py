@@ -7,7 +7,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from wengert._compiler.backend.codegen.builder import Code, Source, Term, Variable, register_type
+from wengert._compiler.backend.codegen.builder import (
+    Code,
+    FunctionBody,
+    Term,
+    Variable,
+    register_type,
+)
 from wengert._compiler.backend.codegen.operands import Operand, each_matrix
 from wengert._compiler.backend.passes.matmul import Sizes
 from wengert._compiler.backend.passes.nodes import DType
@@ -21,7 +27,7 @@ class Dots(NamedTuple):
     columns: int
     lanes: int
 
-    def source(self) -> Source:
+    def source(self) -> FunctionBody:
         code = Code()
         with (
             each_matrix(code) as (m, k, n, matrices),

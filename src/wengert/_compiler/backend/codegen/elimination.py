@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from wengert._compiler import ir
-from wengert._compiler.backend.codegen.builder import Code, Source, Term, Variable
+from wengert._compiler.backend.codegen.builder import Code, FunctionBody, Term, Variable
 from wengert._compiler.backend.codegen.kernel import Launch, part_count
 from wengert._compiler.backend.codegen.stacks import (
     BATCH,
@@ -44,7 +44,7 @@ class Factoring(NamedTuple):
     options: tuple[Any, ...]
     dtype: DType
 
-    def source(self) -> Source:
+    def source(self) -> FunctionBody:
         code = Code()
         batch, size = code.word(BATCH), code.word(COLUMNS)
         safe = Variable(code.literal("i1", 1, 1))
@@ -96,7 +96,7 @@ class Solver(NamedTuple):
     options: tuple[Any, ...]
     dtype: DType
 
-    def source(self) -> Source:
+    def source(self) -> FunctionBody:
         code = Code()
         size, columns = code.word(ROWS), code.word(COLUMNS)
         with code.loop(code.word(BATCH)) as sample:

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from itertools import pairwise
 from typing import NamedTuple, Protocol
 
-from wengert._compiler.backend.codegen.builder import Source
+from wengert._compiler.backend.codegen.builder import FunctionBody
 from wengert._compiler.backend.passes.buffers import Address
 
 MAX_THREADS = MAX_PARTS = 16
@@ -19,15 +19,15 @@ SCRATCH_BYTES = 2 << 20
 class Kernel(Hashable, Protocol):
     """A function, described without any address. Equal kernels are compiled once."""
 
-    def source(self) -> Source: ...
+    def source(self) -> FunctionBody: ...
 
 
 class Written(NamedTuple):
     """A kernel that is described by its own text."""
 
-    text: Source
+    text: FunctionBody
 
-    def source(self) -> Source:
+    def source(self) -> FunctionBody:
         return self.text
 
 

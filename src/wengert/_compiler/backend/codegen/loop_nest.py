@@ -8,7 +8,13 @@ from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
 from wengert._compiler.backend.codegen import operations
-from wengert._compiler.backend.codegen.builder import Code, Source, Term, Variable, register_type
+from wengert._compiler.backend.codegen.builder import (
+    Code,
+    FunctionBody,
+    Term,
+    Variable,
+    register_type,
+)
 from wengert._compiler.backend.passes.nodes import REDUCTIONS, DType
 
 # A long float32 sum moves its partial sums to float64 after this many additions.
@@ -17,11 +23,11 @@ PARTIAL_TERMS = 128
 SHUFFLED_STRIDES = (-1, 2)
 
 
-class Walk(NamedTuple):
-    """How one pointer moves, in elements: with each loop, and from lane to lane."""
+class LoopAccess(NamedTuple):
+    """How the pointer of one memory access moves: with each loop, and from lane to lane."""
 
     dtype: DType
-    strides: tuple[int, ...]
+    strides: tuple[int, ...]  # in elements
     lane_stride: int
 
 
@@ -31,23 +37,23 @@ class Statement(NamedTuple):
     op: str
     dtype: DType
     values: tuple[int, ...] = ()  # earlier statements
-    walk: int | None = None
+    access: int | None = None
     number: float = 0
 
 
 class Nest(NamedTuple):
     """Its words are the trips of the outermost loop, whether its last lanes follow those trips,
-    and a pointer for each walk."""
+    and a pointer for each access."""
 
     loops: tuple[int, ...]  # trips, outermost first
     has_vector_loop: bool  # whether the innermost loop steps from vector to vector
     lanes: int
     last_lanes: int  # how many lanes count in the vector that follows that loop, or replaces it
-    walks: tuple[Walk, ...]
+    accesses: tuple[LoopAccess, ...]
     statements: tuple[Statement, ...]
 
-    def source(self) -> Source:
-        return _Writer(self).code.finish()
+    def source(self) -> FunctionBody:
+        return _NestEmitter(self).code.finish()
 
     def with_open_trips(self) -> Nest:
         """The outermost trips come at run time, so nests of all lengths can share code."""
@@ -61,13 +67,13 @@ class Nest(NamedTuple):
             statement.op == "sum" and statement.dtype != self.statements[statement.values[0]].dtype
         )
 
-    def walk_of(self, statement: Statement) -> Walk:
-        assert statement.walk is not None
-        return self.walks[statement.walk]
+    def access_of(self, statement: Statement) -> LoopAccess:
+        assert statement.access is not None
+        return self.accesses[statement.access]
 
     def resting_depth(self, statement: Statement) -> int:
         """From this loop inwards, the statement's pointer stays where it is."""
-        strides = self.walk_of(statement).strides
+        strides = self.access_of(statement).strides
         return max((depth + 1 for depth, stride in enumerate(strides) if stride), default=0)
 
     def blocked_depth(self) -> int:
@@ -80,11 +86,11 @@ class Nest(NamedTuple):
 
     def combines_in_memory(self, reduction: Statement) -> bool:
         """Whether each result is reached more than once, and so needs a starting value."""
-        outer_strides = self.walk_of(reduction).strides[: self.resting_depth(reduction)]
+        outer_strides = self.access_of(reduction).strides[: self.resting_depth(reduction)]
         return 0 in outer_strides or self.runs_in_blocks(reduction)
 
 
-class _Writer:
+class _NestEmitter:
     """Loads rise out of the loops that do not move them, and reductions stay in registers there."""
 
     def __init__(self, nest: Nest) -> None:
@@ -99,7 +105,7 @@ class _Writer:
             for i, s in enumerate(nest.statements)
             if s.op == "load" and nest.resting_depth(s) < self.depth
         }
-        self._loop(0, [self.code.word(2 + i, "ptr") for i in range(len(nest.walks))])
+        self._loop(0, [self.code.word(2 + i, "ptr") for i in range(len(nest.accesses))])
 
     def _loop(self, depth: int, pointers: list[Term]) -> None:
         nest, code = self.nest, self.code
@@ -134,8 +140,8 @@ class _Writer:
 
     def _moved(self, pointers: list[Term], depth: int, steps: Term) -> list[Term]:
         return [
-            self.code.advance(pointer, steps, walk.strides[depth] * walk.dtype.itemsize)
-            for pointer, walk in zip(pointers, self.nest.walks, strict=True)
+            self.code.advance(pointer, steps, access.strides[depth] * access.dtype.itemsize)
+            for pointer, access in zip(pointers, self.nest.accesses, strict=True)
         ]
 
     @contextmanager
@@ -198,7 +204,7 @@ class _Writer:
 
     def _finish(self, reduction: Statement, total: Term, pointers: list[Term], active: int) -> None:
         nest, op = self.nest, reduction.op
-        across_lanes = nest.walk_of(reduction).lane_stride == 0
+        across_lanes = nest.access_of(reduction).lane_stride == 0
         if across_lanes:
             terms = nest.statements[reduction.values[0]].dtype
             total = total.resized(nest.lanes, active, operations.identity(REDUCTIONS[op], terms))
@@ -216,9 +222,9 @@ class _Writer:
 
     def _places(self, statement: Statement, pointers: list[Term]) -> tuple[Term, int, int]:
         """The first lane's address, and the elements and bytes from lane to lane."""
-        assert statement.walk is not None
-        stride = self.nest.walks[statement.walk].lane_stride
-        return pointers[statement.walk], stride, stride * statement.dtype.itemsize
+        assert statement.access is not None
+        stride = self.nest.accesses[statement.access].lane_stride
+        return pointers[statement.access], stride, stride * statement.dtype.itemsize
 
     def _load(
         self, statement: Statement, pointers: list[Term], active: int, lanes: int = 0
@@ -230,7 +236,7 @@ class _Writer:
         if stride == 1:
             return code.load(pointer, element, active).resized(lanes, active)
         if stride in SHUFFLED_STRIDES and active > 1:
-            # Two vectors, from the walk's one end to its other, and nothing beyond.
+            # Two vectors, from the first element to the last, and nothing beyond.
             starts = (0, active - 1) if stride > 0 else (1 - active, 1 - active)
             low, high = (
                 code.load(code.advance(pointer, start, statement.dtype.itemsize), element, active)
@@ -259,7 +265,7 @@ class _Writer:
     ) -> list[Term] | None:
         """The pointers with this statement's shifted, if all its lanes have the same shift."""
         origin = self.nest.statements[statement.values[-1]]
-        if origin.op != "load" or self.nest.walk_of(origin).lane_stride:
+        if origin.op != "load" or self.nest.access_of(origin).lane_stride:
             return None
         pointer = self._places(statement, pointers)[0]
         return [self.code.advance(pointer, shifts.lane(0), statement.dtype.itemsize)] * len(
@@ -288,7 +294,7 @@ class _Writer:
     ) -> None:
         adds, dtype = scatter.op == "scatter_add", scatter.dtype
         together = self._shifted_together(scatter, pointers, shifts)
-        if together and self.nest.walk_of(scatter).lane_stride:
+        if together and self.nest.access_of(scatter).lane_stride:
             if adds:
                 part = _combine("sum", self._load(scatter, together, active), part, dtype)
             self._store(scatter, together, part, active)

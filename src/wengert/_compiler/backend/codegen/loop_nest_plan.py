@@ -12,9 +12,14 @@ import numpy as np
 from wengert._compiler import ir
 from wengert._compiler.backend.codegen import operations
 from wengert._compiler.backend.codegen.kernel import Launch, part_count, ranges
-from wengert._compiler.backend.codegen.loop_nest import SHUFFLED_STRIDES, Nest, Statement, Walk
+from wengert._compiler.backend.codegen.loop_nest import (
+    SHUFFLED_STRIDES,
+    Nest,
+    Statement,
+    LoopAccess,
+)
 from wengert._compiler.backend.passes import access_patterns
-from wengert._compiler.backend.passes.access_patterns import Pattern
+from wengert._compiler.backend.passes.access_patterns import AccessPattern
 from wengert._compiler.backend.passes.algebra import literal
 from wengert._compiler.backend.passes.buffers import Address, Memory
 from wengert._compiler.backend.passes.fusion import Group
@@ -38,17 +43,17 @@ class _Body(NamedTuple):
     """A nest before its loops are chosen."""
 
     steps: int
-    walks: tuple[tuple[DType, Pattern], ...]
+    accesses: tuple[tuple[DType, AccessPattern], ...]
     statements: tuple[Statement, ...]
 
 
 def launch_nest(group: Group, memory: Memory, vector_bytes: int) -> list[Launch]:
     describer = _Describer(group, memory)
-    body = _Body(group.count, tuple(describer.walks), tuple(describer.statements))
+    body = _Body(group.count, tuple(describer.accesses), tuple(describer.statements))
     nest, trips, work = _plan(body, vector_bytes)
     reductions = {nest.statements[i]: node for i, node in describer.reductions.items()}
     # Each part needs a result of its own for a reduction over the outermost loop.
-    across = {s: node for s, node in reductions.items() if nest.walk_of(s).strides[:1] == (0,)}
+    across = {s: node for s, node in reductions.items() if nest.access_of(s).strides[:1] == (0,)}
     parts = ranges(trips, _part_count(nest, work, body.steps, across.values()))
     if len(parts) == 1:
         across = {}
@@ -64,15 +69,15 @@ def launch_nest(group: Group, memory: Memory, vector_bytes: int) -> list[Launch]
             before.append(_fill(node.op, node.dtype, places[0], count, vector_bytes))
         if statement in partials:
             after += launch_combination(node.op, node, places, memory, vector_bytes)
-    own_places = {statement.walk: places for statement, places in partials.items()}
+    own_places = {statement.access: places for statement, places in partials.items()}
     words: list[int | Address] = []
     for number, part in enumerate(parts):
         words += [len(part), part.stop == trips]
-        for i, (address, walk) in enumerate(zip(describer.addresses, nest.walks, strict=True)):
+        for i, (address, access) in enumerate(zip(describer.addresses, nest.accesses, strict=True)):
             if i in own_places:
                 address = own_places[i][number]
             elif number:
-                address = address.plus(part.start * walk.strides[0] * walk.dtype.itemsize)
+                address = address.plus(part.start * access.strides[0] * access.dtype.itemsize)
             words.append(address)
     return [*before, Launch(nest, words, work, len(parts) * (len(parts) > 1)), *after]
 
@@ -80,7 +85,7 @@ def launch_nest(group: Group, memory: Memory, vector_bytes: int) -> list[Launch]
 def _part_count(nest: Nest, work: float, steps: int, partial: Iterable[Node]) -> int:
     if any(statement.op.startswith("scatter") for statement in nest.statements):
         return 1
-    moved = sum(walk.dtype.itemsize for walk in nest.walks if walk.lane_stride) * steps
+    moved = sum(access.dtype.itemsize for access in nest.accesses if access.lane_stride) * steps
     count = part_count(work + moved / _BYTES_PER_CYCLE)
     results = sum(node.size for node in partial)
     return min(count, steps // (_STEPS_PER_PARTIAL * results)) if results else count
@@ -93,7 +98,7 @@ def launch_combination(
     dtype, count, place = node.dtype, len(partials), memory.address(node)
     step = (partials[1].offset - partials[0].offset) // dtype.itemsize
     read, written = (access_patterns.merged([(count, s), (node.size, 1)]) for s in (step, 0))
-    statements = (Statement("load", dtype, walk=0), Statement(op, dtype, (0,), 1))
+    statements = (Statement("load", dtype, access=0), Statement(op, dtype, (0,), 1))
     body = _Body(count * node.size, ((dtype, read), (dtype, written)), statements)
     nest, trips, work = _plan(body, vector_bytes)
     launches = [Launch(nest, [trips, 1, partials[0], place], work)]
@@ -113,11 +118,11 @@ def _fill(reduction: str, dtype: DType, place: Address, count: int, vector_bytes
 class _Describer:
     def __init__(self, group: Group, memory: Memory) -> None:
         self.memory = memory
-        self.walks: list[tuple[DType, Pattern]] = []
+        self.accesses: list[tuple[DType, AccessPattern]] = []
         self.addresses: list[Address] = []
         self.statements: list[Statement] = []
         self.reductions: dict[int, Node] = {}
-        self._pointers: dict[tuple[Address, DType, Pattern], int] = {}
+        self._pointers: dict[tuple[Address, DType, AccessPattern], int] = {}
         self._loaded: dict[Access, int] = {}
         self._computed: dict[Node, int] = {}
         for node in group.nodes:
@@ -129,16 +134,18 @@ class _Describer:
         values = tuple(self._value(node, i) for i in range(skipped, len(node.operands)))
         place = Access(node, node.pattern, node.offset)
         if op in REDUCTIONS:
-            self.reductions[self._add(Statement(op, dtype, values, self._walk(place)))] = node
+            self.reductions[self._add(Statement(op, dtype, values, self._access(place)))] = node
         elif op == "update":
-            self._add(Statement("store", dtype, values, self._walk(place)))
+            self._add(Statement("store", dtype, values, self._access(place)))
         elif op == "scatter":
-            self._add(Statement("scatter" + "_add" * node.detail, dtype, values, self._walk(place)))
+            self._add(
+                Statement("scatter" + "_add" * node.detail, dtype, values, self._access(place))
+            )
         else:
-            source = self._walk(node.operands[0]) if op == "gather" else None
+            source = self._access(node.operands[0]) if op == "gather" else None
             result = self._computed[node] = self._add(Statement(op, dtype, values, source))
             if stored:
-                self._add(Statement("store", dtype, (result,), self._walk(place)))
+                self._add(Statement("store", dtype, (result,), self._access(place)))
 
     def _add(self, statement: Statement) -> int:
         self.statements.append(statement)
@@ -155,15 +162,15 @@ class _Describer:
             if number in (0, 1) and not np.signbit(number):
                 statement = Statement("literal", dtype, number=number)
             else:
-                statement = Statement("load", dtype, walk=self._walk(access))
+                statement = Statement("load", dtype, access=self._access(access))
             self._loaded[access] = self._add(statement)
         return self._loaded[access]
 
-    def _walk(self, access: Access) -> int:
-        address, walk = self.memory.start_of(access), (access.node.dtype, access.pattern)
-        position = self._pointers.setdefault((address, *walk), len(self.walks))
-        if position == len(self.walks):
-            self.walks.append(walk)
+    def _access(self, access: Access) -> int:
+        address, dtype = self.memory.start_of(access), access.node.dtype
+        position = self._pointers.setdefault((address, dtype, access.pattern), len(self.accesses))
+        if position == len(self.accesses):
+            self.accesses.append((dtype, access.pattern))
             self.addresses.append(address)
         return position
 
@@ -171,9 +178,11 @@ class _Describer:
 @lru_cache(maxsize=1024)
 def _plan(body: _Body, vector_bytes: int) -> tuple[Nest, int, float]:
     """The nest, the trips of its outermost loop, and its work."""
-    cuts = frozenset[int]().union(*(access_patterns.cuts_of(pattern) for _, pattern in body.walks))
+    cuts = frozenset[int]().union(
+        *(access_patterns.cuts_of(pattern) for _, pattern in body.accesses)
+    )
     extents = access_patterns.extents_of(cuts, body.steps) or (1,)
-    strides = [access_patterns.strides_of(pattern, extents) for _, pattern in body.walks]
+    strides = [access_patterns.strides_of(pattern, extents) for _, pattern in body.accesses]
     sizes = [s.dtype.itemsize for s in body.statements if s.dtype.kind == "f"]
     sizes = sizes or [max(4, s.dtype.itemsize) for s in body.statements]
     native = max(2, vector_bytes // max(4, min(sizes)))
@@ -183,7 +192,7 @@ def _plan(body: _Body, vector_bytes: int) -> tuple[Nest, int, float]:
         vectors = -(-extents[axis] // native)
         per_row = 2.0 + vectors * weight
         for statement in body.statements:
-            stride = 1 if statement.walk is None else strides[statement.walk][axis]
+            stride = 1 if statement.access is None else strides[statement.access][axis]
             if _by_lane(statement, stride):
                 per_row += extents[axis] * _BY_LANE_CYCLES.get(statement.op, 4)
             elif stride == 0 and statement.op in REDUCTIONS:
@@ -196,7 +205,7 @@ def _plan(body: _Body, vector_bytes: int) -> tuple[Nest, int, float]:
     inner = axes[-1] if in_order else min(reversed(axes), key=cycles)
     axes.remove(inner)
     strided = any(
-        _by_lane(s, strides[s.walk][inner]) for s in body.statements if s.walk is not None
+        _by_lane(s, strides[s.access][inner]) for s in body.statements if s.access is not None
     )
     by_lane = strided or in_order or any(s.op in ("gather", "pow") for s in body.statements)
     lanes = _lanes(extents[inner], native, math.inf if by_lane else weight, body.steps)
@@ -204,16 +213,16 @@ def _plan(body: _Body, vector_bytes: int) -> tuple[Nest, int, float]:
     trips, rest = divmod(extents[inner], lanes)
     has_vector_loop = extents[inner] > lanes
     loops = [extents[axis] for axis in axes] + [trips] * has_vector_loop
-    walks = tuple(
-        Walk(
+    accesses = tuple(
+        LoopAccess(
             dtype,
-            (*(walk[axis] for axis in axes), *[walk[inner] * lanes] * has_vector_loop),
-            walk[inner],
+            (*(access[axis] for axis in axes), *[access[inner] * lanes] * has_vector_loop),
+            access[inner],
         )
-        for (dtype, _), walk in zip(body.walks, strides, strict=True)
+        for (dtype, _), access in zip(body.accesses, strides, strict=True)
     )
     last = rest if has_vector_loop else extents[inner]
-    nest = Nest(tuple(loops), has_vector_loop, lanes, last, walks, body.statements)
+    nest = Nest(tuple(loops), has_vector_loop, lanes, last, accesses, body.statements)
     return nest.with_open_trips(), loops[0] if loops else 1, cycles(inner) * body.steps
 
 

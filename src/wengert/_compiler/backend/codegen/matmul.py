@@ -8,7 +8,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from wengert._compiler.backend.codegen.builder import Code, Source, Term, Variable, register_type
+from wengert._compiler.backend.codegen.builder import (
+    Code,
+    FunctionBody,
+    Term,
+    Variable,
+    register_type,
+)
 from wengert._compiler.backend.codegen.operands import WORDS, Operand, each_matrix
 from wengert._compiler.backend.passes.matmul import Sizes
 from wengert._compiler.backend.passes.nodes import DType
@@ -40,7 +46,7 @@ class Tiled(NamedTuple):
     def columns(self) -> int:
         return self.vectors * self.lanes
 
-    def source(self) -> Source:
+    def source(self) -> FunctionBody:
         code = Code()
         with each_matrix(code) as (m, k, n, matrices), code.loop(n.blocks_of(self.columns)) as i:
             starts = [i * self.columns + vector * self.lanes for vector in range(self.vectors)]

@@ -1,4 +1,4 @@
-"""Code for a tape: a loop for each stretch that repeats, and straight lines for the rest."""
+"""Code for a scalar block: a loop for each stretch that repeats, and straight lines for the rest."""
 
 from __future__ import annotations
 
@@ -14,23 +14,23 @@ from wengert._compiler.backend.codegen.kernel import Launch, Written
 from wengert._compiler.backend.passes.buffers import Address, Memory
 from wengert._compiler.backend.passes.nodes import FLOAT64, DType, Node
 from wengert._compiler.backend.passes.reroll import Stretch, stretches
-from wengert._compiler.backend.passes.scalar_blocks import LITERALS, TAPE, Tape
+from wengert._compiler.backend.passes.scalar_blocks import LITERALS, BLOCK, ScalarBlock
 
 Table = NDArray[np.int64]
 
 
-def launch_tape(node: Node, memory: Memory) -> Iterator[Launch]:
-    tape: Tape = node.detail
-    parts = list(stretches(tape.rows))
-    stored = np.zeros(len(tape.rows), np.bool_)
-    stored[tape.exported] = True
+def launch_scalar_block(node: Node, memory: Memory) -> Iterator[Launch]:
+    block: ScalarBlock = node.detail
+    parts = list(stretches(block.rows))
+    stored = np.zeros(len(block.rows), np.bool_)
+    stored[block.exported] = True
     for part in parts:
-        rows = _by_trip(tape.rows, part)
+        rows = _by_trip(block.rows, part)
         places = rows[..., 2::2]
-        loaded = (rows[..., 1::2] == TAPE) & (places >= 0) & ~_in_registers(rows, part)
+        loaded = (rows[..., 1::2] == BLOCK) & (places >= 0) & ~_in_registers(rows, part)
         stored[places[loaded]] = True
     for part in parts:
-        yield _Writer(node, memory, part).launch(_by_trip(stored, part).any(0))
+        yield _StretchEmitter(node, memory, part).launch(_by_trip(stored, part).any(0))
 
 
 def _by_trip(table: NDArray[Any], part: Stretch) -> Any:
@@ -46,12 +46,12 @@ def _steps(rows: Table, part: Stretch) -> Table:
 
 def _in_registers(rows: Table, part: Stretch) -> NDArray[np.bool_]:
     """For each operand, whether the same trip computes it."""
-    on_tape = (rows[0, :, 1::2] == TAPE) & (rows[0, :, 2::2] >= part.start)
-    found: NDArray[np.bool_] = on_tape & (_steps(rows, part) == part.period)
+    in_block = (rows[0, :, 1::2] == BLOCK) & (rows[0, :, 2::2] >= part.start)
+    found: NDArray[np.bool_] = in_block & (_steps(rows, part) == part.period)
     return found
 
 
-class _Writer:
+class _StretchEmitter:
     """The kernel's words are its trips, and a pointer for each source and step."""
 
     def __init__(self, node: Node, memory: Memory, part: Stretch) -> None:
@@ -62,22 +62,24 @@ class _Writer:
         self.loaded: dict[tuple[int, int, int], Term] = {}
 
     def launch(self, stored: NDArray[np.bool_]) -> Launch:
-        code, part, tape = self.code, self.part, self.node.detail
-        rows = _by_trip(tape.rows, part)
+        code, part, block = self.code, self.part, self.node.detail
+        rows = _by_trip(block.rows, part)
         columns = rows[0], _steps(rows, part), _in_registers(rows, part), stored
         results: list[Term] = []
         with code.loop(code.word(0)) as self.trip:
-            for row, steps, at_hand, is_stored in zip(*(c.tolist() for c in columns), strict=True):
-                kind, operands = tape.kinds[row[0]], []
+            for row, steps, in_register, is_stored in zip(
+                *(c.tolist() for c in columns), strict=True
+            ):
+                kind, operands = block.kinds[row[0]], []
                 for i, dtype in enumerate(kind.operand_dtypes):
                     source, place = row[2 * i + 1], row[2 * i + 2]
-                    if at_hand[i]:
+                    if in_register[i]:
                         operands.append(results[place - part.start])
                     else:
                         operands.append(self._load(source, place, steps[i], dtype))
                 result = operations.apply(kind.op, operands, kind.operand_dtypes[-1], kind.dtype)
                 if is_stored:
-                    pointer = self._pointer(TAPE, part.start + len(results), part.period)
+                    pointer = self._pointer(BLOCK, part.start + len(results), part.period)
                     code.store(pointer, _converted(result, kind.dtype, FLOAT64))
                 results.append(result)
         work = part.period * part.trips
@@ -95,7 +97,7 @@ class _Writer:
         return self.loaded[source, place, step]
 
     def _access(self, source: int) -> tuple[Node, int]:
-        if source == TAPE:
+        if source == BLOCK:
             return self.node, 0
         access = self.node.operands[source - LITERALS]
         return access.node, access.offset

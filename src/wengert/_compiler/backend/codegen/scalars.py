@@ -12,14 +12,14 @@ from wengert._compiler.backend.passes.nodes import IN_PLACE, STREAMED, Access, N
 
 
 def launch_scalars(group: Group, memory: Memory) -> Launch:
-    writer = _Writer(memory)
+    emitter = _ScalarsEmitter(memory)
     for node in group.nodes:
-        writer.write(node, node in group.stored)
-    starts = [start for start, _ in writer.regions.values()]
-    return Launch(Written(writer.code.finish()), starts, len(group.nodes))
+        emitter.write(node, node in group.stored)
+    starts = [start for start, _ in emitter.regions.values()]
+    return Launch(Written(emitter.code.finish()), starts, len(group.nodes))
 
 
-class _Writer:
+class _ScalarsEmitter:
     def __init__(self, memory: Memory) -> None:
         self.code = Code()
         self.memory = memory

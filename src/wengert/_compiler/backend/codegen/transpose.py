@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from wengert._compiler.backend.codegen.builder import Code, Source, Term
+from wengert._compiler.backend.codegen.builder import Code, FunctionBody, Term
 from wengert._compiler.backend.codegen.kernel import Launch, part_count, ranges
 from wengert._compiler.backend.passes import access_patterns
 from wengert._compiler.backend.passes.buffers import Address, Memory
@@ -23,7 +23,7 @@ class Transpose(NamedTuple):
     item_bytes: int
     side: int
 
-    def source(self) -> Source:
+    def source(self) -> FunctionBody:
         code, side = Code(), self.side
         axes = [[code.word(2 + 3 * axis + i) for i in range(3)] for axis in range(4)]
         outer, inner, rows, columns = (extent for extent, _, _ in axes)

@@ -1,8 +1,8 @@
-"""Strided walks over memory, independent of any shape.
+"""Access patterns: the orders in which strided loops visit memory, independent of any shape.
 
 A pattern lists (extent, stride) pairs, outermost first, with neighbours merged wherever they can
-be. A reshape therefore leaves a pattern as it is, and equal walks have equal patterns. A *cut* is
-a number of steps after which a walk jumps: walks share a loop nest if their cuts divide each other.
+be. So a reshape leaves a pattern as it is, and each order has one pattern. A *cut* is the number of
+steps in an inner loop. Patterns can share a loop nest if their cuts divide each other.
 """
 
 from __future__ import annotations
@@ -11,11 +11,11 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
-Pattern = tuple[tuple[int, int], ...]
+AccessPattern = tuple[tuple[int, int], ...]
 Cuts = frozenset[int]
 
 
-def merged(axes: Iterable[tuple[int, int]]) -> Pattern:
+def merged(axes: Iterable[tuple[int, int]]) -> AccessPattern:
     result: list[tuple[int, int]] = []
     for extent, stride in axes:
         if extent == 1:
@@ -26,11 +26,11 @@ def merged(axes: Iterable[tuple[int, int]]) -> Pattern:
     return tuple(result)
 
 
-def dense(count: int) -> Pattern:
+def dense(count: int) -> AccessPattern:
     return () if count == 1 else ((count, 1),)
 
 
-def repeated(count: int) -> Pattern:
+def repeated(count: int) -> AccessPattern:
     return () if count == 1 else ((count, 0),)
 
 
@@ -42,27 +42,27 @@ def row_major(shape: Sequence[int]) -> tuple[int, ...]:
     return tuple(reversed(strides))
 
 
-def length(pattern: Pattern) -> int:
+def length(pattern: AccessPattern) -> int:
     count = 1
     for extent, _ in pattern:
         count *= extent
     return count
 
 
-def packed(extents: Sequence[int], kept: Sequence[bool]) -> Pattern:
-    """The walk over a row-major array that has only the kept axes, and repeats along the others."""
+def packed(extents: Sequence[int], kept: Sequence[bool]) -> AccessPattern:
+    """The pattern of a row-major array that has only the kept axes, broadcast along the others."""
     strides = row_major([extent if keep else 1 for extent, keep in zip(extents, kept, strict=True)])
     return merged((n, s if keep else 0) for n, s, keep in zip(extents, strides, kept, strict=True))
 
 
-def without_repeats(pattern: Pattern) -> tuple[Pattern, Pattern]:
-    """The walk without its broadcast axes, and the walk over a copy of that which restores them."""
+def without_repeats(pattern: AccessPattern) -> tuple[AccessPattern, AccessPattern]:
+    """The pattern without its broadcast axes, and the pattern that broadcasts a copy back."""
     restoring = packed([extent for extent, _ in pattern], [stride != 0 for _, stride in pattern])
     return merged(axis for axis in pattern if axis[1]), restoring
 
 
 @lru_cache(maxsize=4096)
-def cuts_of(pattern: Pattern) -> Cuts:
+def cuts_of(pattern: AccessPattern) -> Cuts:
     return frozenset(length(pattern[axis:]) for axis in range(1, len(pattern)))
 
 
@@ -77,8 +77,8 @@ def extents_of(cuts: Cuts, count: int) -> tuple[int, ...]:
 
 
 @lru_cache(maxsize=4096)
-def strides_along(pattern: Pattern, shape: tuple[int, ...]) -> tuple[int, ...] | None:
-    """The same walk as one stride for each axis of `shape`, if there are such strides."""
+def strides_along(pattern: AccessPattern, shape: tuple[int, ...]) -> tuple[int, ...] | None:
+    """The pattern as one stride for each axis of `shape`, if there are such strides."""
     axes, strides = list(pattern), []
     for wanted in reversed(shape):
         if wanted == 1:
@@ -93,29 +93,31 @@ def strides_along(pattern: Pattern, shape: tuple[int, ...]) -> tuple[int, ...] |
     return tuple(reversed(strides))
 
 
-def strides_of(pattern: Pattern, shape: tuple[int, ...]) -> tuple[int, ...]:
+def strides_of(pattern: AccessPattern, shape: tuple[int, ...]) -> tuple[int, ...]:
     """Like `strides_along`, for a shape that is known to fit."""
     strides = strides_along(pattern, shape)
     assert strides is not None
     return strides
 
 
-def compose(walk: Pattern, view: Pattern, offset: int) -> tuple[Pattern, int] | None:
-    """The pattern and offset in memory of a view that counts steps of `walk`, if it has any.
+def compose(
+    base: AccessPattern, view: AccessPattern, offset: int
+) -> tuple[AccessPattern, int] | None:
+    """The pattern and offset in memory of a view of the elements that `base` visits, or None.
 
-    A step number is written in digits, one for each axis of the walk. The view is strided in memory
-    if none of its moves carries from one digit into the next.
+    An element's number is written in digits, one for each axis of `base`. The view is strided in
+    memory if none of its moves carries from one digit into the next.
     """
-    if len(walk) < 2:
-        scale = walk[0][1] if walk else 0
+    if len(base) < 2:
+        scale = base[0][1] if base else 0
         return (view, offset) if scale == 1 else (_scaled(view, scale), offset * scale)
-    places = row_major([extent for extent, _ in walk])
+    places = row_major([extent for extent, _ in base])
 
     def digits(number: int) -> list[int]:
-        return [number // place % extent for place, (extent, _) in zip(places, walk, strict=True)]
+        return [number // place % extent for place, (extent, _) in zip(places, base, strict=True)]
 
     def distance(number: int) -> int:
-        return sum(digit * stride for digit, (_, stride) in zip(digits(number), walk, strict=True))
+        return sum(digit * stride for digit, (_, stride) in zip(digits(number), base, strict=True))
 
     lowest, highest, axes = digits(offset), digits(offset), []
     for extent, stride in _split_at(view, places):
@@ -123,16 +125,16 @@ def compose(walk: Pattern, view: Pattern, offset: int) -> tuple[Pattern, int] | 
         for position, digit in enumerate(digits(abs(stride))):
             reached[position] += sign * digit * (extent - 1)
         axes.append((extent, sign * distance(abs(stride))))
-    if min(lowest) < 0 or any(top >= n for top, (n, _) in zip(highest, walk, strict=True)):
+    if min(lowest) < 0 or any(top >= n for top, (n, _) in zip(highest, base, strict=True)):
         return None
     return merged(axes), distance(offset)
 
 
-def _scaled(pattern: Pattern, scale: int) -> Pattern:
+def _scaled(pattern: AccessPattern, scale: int) -> AccessPattern:
     return merged((extent, stride * scale) for extent, stride in pattern)
 
 
-def _split_at(view: Pattern, places: Sequence[int]) -> Iterable[tuple[int, int]]:
+def _split_at(view: AccessPattern, places: Sequence[int]) -> Iterable[tuple[int, int]]:
     for extent, stride in view:
         for place in places:
             inner = place // abs(stride) if stride and place % stride == 0 else 1
@@ -150,8 +152,10 @@ def _bounds(axes: Iterable[tuple[int, int]], offset: int) -> tuple[int, int]:
     return low, high
 
 
-def disjoint(first: Pattern, first_offset: int, second: Pattern, second_offset: int) -> bool:
-    """True only if the walks share no element: they lie apart, or do so within every row."""
+def disjoint(
+    first: AccessPattern, first_offset: int, second: AccessPattern, second_offset: int
+) -> bool:
+    """True only if no element is shared: the ranges lie apart, overall or within every row."""
     low, high = _bounds(first, first_offset)
     other_low, other_high = _bounds(second, second_offset)
     if high < other_low or other_high < low:

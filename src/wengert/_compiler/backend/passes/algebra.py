@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wengert._compiler.backend.passes import access_patterns
-from wengert._compiler.backend.passes.access_patterns import Pattern
+from wengert._compiler.backend.passes.access_patterns import AccessPattern
 from wengert._compiler.backend.passes.nodes import (
     FLOAT32,
     FLOAT64,
@@ -61,10 +61,10 @@ class Algebra:
         operands: tuple[Access, ...],
         size: int,
         dtype: DType,
-        place: tuple[Pattern, int],
+        place: tuple[AccessPattern, int],
         detail: Any = None,
     ) -> Access:
-        """A node whose steps put their results along the walk `place`."""
+        """A node whose steps put their results along the pattern and offset in `place`."""
         access = self.node(op, operands, size, dtype, (place, detail))
         node = access.node
         node.pattern, node.offset = place
@@ -100,7 +100,7 @@ class Algebra:
         """The same elements, with one stride for each axis of the shape."""
         return x if access_patterns.strides_along(x.pattern, shape) is not None else self.copy(x)
 
-    def view(self, x: Access, pattern: Pattern, offset: int) -> Access:
+    def view(self, x: Access, pattern: AccessPattern, offset: int) -> Access:
         composed = access_patterns.compose(x.pattern, pattern, offset)
         if composed is None or _rereads_strided(x.pattern, pattern):
             return Access(self.copy(x).node, pattern, offset)
@@ -128,8 +128,10 @@ class Algebra:
             node = base.node
         return access
 
-    def in_one_nest(self, operands: tuple[Access, ...], fixed: Pattern = ()) -> tuple[Access, ...]:
-        """The operands, with a copy for each that cannot be walked in the loops of the others."""
+    def in_one_nest(
+        self, operands: tuple[Access, ...], fixed: AccessPattern = ()
+    ) -> tuple[Access, ...]:
+        """The operands, with a copy for each that cannot be read in the same loops as the others."""
         cuts, result = access_patterns.cuts_of(fixed), []
         for access in operands:
             joint = cuts | access_patterns.cuts_of(access.pattern)
@@ -144,9 +146,9 @@ class Algebra:
         if not operands[0][1]:
             return self._simplest(op, operands, 1, dtype)
         operands = self.in_one_nest(operands)
-        walks, restoring = _without_shared_repeats(tuple(access.pattern for access in operands))
-        operands = tuple(Access(a[0], walk, a[2]) for a, walk in zip(operands, walks, strict=True))
-        result = self._simplest(op, operands, access_patterns.length(walks[0]), dtype)
+        patterns, restoring = _without_shared_repeats(tuple(access.pattern for access in operands))
+        operands = tuple(Access(a[0], p, a[2]) for a, p in zip(operands, patterns, strict=True))
+        result = self._simplest(op, operands, access_patterns.length(patterns[0]), dtype)
         return result if restoring is None else self.view(result, restoring, 0)
 
     def _simplest(self, op: str, operands: tuple[Access, ...], size: int, dtype: DType) -> Access:
@@ -208,7 +210,7 @@ class Algebra:
         result = self.placed(op, self.in_one_nest((x,), place), size, total, (place, 0))
         return self.pointwise("cast", (result,), dtype)
 
-    def update(self, base: Access, part: Access, pattern: Pattern, offset: int) -> Access:
+    def update(self, base: Access, part: Access, pattern: AccessPattern, offset: int) -> Access:
         size = access_patterns.length(base.pattern)
         if pattern == access_patterns.dense(size):
             return part
@@ -216,31 +218,31 @@ class Algebra:
         return self.placed("update", operands, size, base.node.dtype, (pattern, offset))
 
 
-def _rereads_strided(walk: Pattern, view: Pattern) -> bool:
-    """As sliding windows over a transposed array do. They are better taken from a copy."""
-    if len(walk) < 2 or len(view) < 2 or walk[-1][1] in (0, 1) or view[-1][1] != 1:
+def _rereads_strided(base: AccessPattern, view: AccessPattern) -> bool:
+    """Whether the view reads strided memory twice or more, as patches of a transpose do."""
+    if len(base) < 2 or len(view) < 2 or base[-1][1] in (0, 1) or view[-1][1] != 1:
         return False
     return math.prod(extent for extent, stride in view if stride) >= 2 * access_patterns.length(
-        walk
+        base
     )
 
 
 @lru_cache(maxsize=4096)
 def _without_shared_repeats(
-    walks: tuple[Pattern, ...],
-) -> tuple[tuple[Pattern, ...], Pattern | None]:
-    """The walks without the axes along which all repeat, and the view that brings those back."""
-    cuts = frozenset[int]().union(*map(access_patterns.cuts_of, walks))
-    extents = access_patterns.extents_of(cuts, access_patterns.length(walks[0]))
-    strides = [access_patterns.strides_of(walk, extents) for walk in walks]
+    patterns: tuple[AccessPattern, ...],
+) -> tuple[tuple[AccessPattern, ...], AccessPattern | None]:
+    """The patterns without the axes along which all repeat, and the view that brings those back."""
+    cuts = frozenset[int]().union(*map(access_patterns.cuts_of, patterns))
+    extents = access_patterns.extents_of(cuts, access_patterns.length(patterns[0]))
+    strides = [access_patterns.strides_of(pattern, extents) for pattern in patterns]
     kept = [any(along_axis) for along_axis in zip(*strides, strict=True)]
     if all(kept):
-        return walks, None
+        return patterns, None
     shorter = tuple(
         access_patterns.merged(
-            (n, s) for n, s, keep in zip(extents, walk, kept, strict=True) if keep
+            (n, s) for n, s, keep in zip(extents, each, kept, strict=True) if keep
         )
-        for walk in strides
+        for each in strides
     )
     return shorter, access_patterns.packed(extents, kept)
 

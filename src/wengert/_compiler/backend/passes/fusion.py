@@ -37,11 +37,11 @@ SIBLING_COUNT = 512
 # A result far larger than its operands is computed again by each reader, up to this cost.
 RECOMPUTED_COST = 6
 
-Kind = Literal["scalars", "nest", "standalone"]
+GroupKind = Literal["scalars", "nest", "standalone"]
 
 
 class Group:
-    def __init__(self, kind: Kind, index: int, count: int = 1) -> None:
+    def __init__(self, kind: GroupKind, index: int, count: int = 1) -> None:
         self.kind = kind
         self.index = index
         self.count = count
@@ -49,8 +49,9 @@ class Group:
         self.nodes: dict[Node, None] = {}  # in order
         self.depths: dict[Node, int] = {}  # the costliest chain in the group that leads to each
         self.stored: set[Node] = set()
-        # The walks over memory that is updated somewhere, by owner. None may go anywhere.
-        self.walks: dict[Node, list[Access | None]] = defaultdict(list)
+        # The accesses to memory that some update overwrites, by owner. None is a gather's or
+        # a scatter's, which may reach any element.
+        self.accesses: dict[Node, list[Access | None]] = defaultdict(list)
 
 
 def fuse(ordered: Ordered) -> list[Group]:
@@ -93,8 +94,10 @@ class _Fuser:
         for node in looping:
             if node.op in STANDALONE:
                 continue
-            walks = [access.pattern for access in node.operands[node.op in IN_PLACE :]]
-            cuts = access_patterns.cuts_of(node.pattern).union(*map(access_patterns.cuts_of, walks))
+            patterns = [access.pattern for access in node.operands[node.op in IN_PLACE :]]
+            cuts = access_patterns.cuts_of(node.pattern).union(
+                *map(access_patterns.cuts_of, patterns)
+            )
             for source, _, _ in node.operands:
                 if source in self.readers and node.op in STREAMED:
                     self.readers[source].append(node)
@@ -119,7 +122,7 @@ class _Fuser:
         if node.op in POINTWISE and cost <= RECOMPUTED_COST:
             self.recomputed[node] = cost
 
-    def _open(self, kind: Kind, count: int = 1) -> Group:
+    def _open(self, kind: GroupKind, count: int = 1) -> Group:
         self.groups.append(Group(kind, len(self.groups), count))
         return self.groups[-1]
 
@@ -166,9 +169,9 @@ class _Fuser:
         base = update.operands[0].node
         for reader in self.readers[base]:
             if reader in self.waiting:
-                walks = [walk for source, walk in _loads(reader) if source is base]
+                accesses = [access for source, access in _loads(reader) if source is base]
                 fits = reader in cluster and reader not in self.recomputed
-                if not (fits and _may_share_loop(update, walks)):
+                if not (fits and _may_share_loop(update, accesses)):
                     self.place_in_nest(reader)
 
     def _earliest_overwrite(self, update: Node) -> int:
@@ -218,15 +221,15 @@ class _Fuser:
         for node in cluster:
             group.nodes[node] = None
             self._note_reads(node, group.index)
-            for source, walk in _loads(node):
+            for source, access in _loads(node):
                 if source in self.readers:
-                    group.walks[self.owners.get(source, source)].append(walk)
+                    group.accesses[self.owners.get(source, source)].append(access)
             if node not in self.recomputed:
                 self.home[node] = group.index
                 self.waiting.discard(node)
         if root.op in IN_PLACE:
-            walk = Access(root, root.pattern, root.offset) if root.op == "update" else None
-            group.walks[self.owners[root]].append(walk)
+            access = Access(root, root.pattern, root.offset) if root.op == "update" else None
+            group.accesses[self.owners[root]].append(access)
         return group.index
 
     def _fits(self, group: Group, cluster: list[Node]) -> bool:
@@ -237,7 +240,7 @@ class _Fuser:
             return False
         if root.op in STREAMED and _depths(cluster, group.depths)[root] > NEST_DEPTH:
             return False
-        if root.op in IN_PLACE and not _may_share_loop(root, group.walks[self.owners[root]]):
+        if root.op in IN_PLACE and not _may_share_loop(root, group.accesses[self.owners[root]]):
             return False
         return access_patterns.nestable(group.cuts | self.cuts[root])
 
@@ -276,15 +279,17 @@ def _depths(cluster: list[Node], known: dict[Node, int]) -> dict[Node, int]:
 
 
 def _loads(node: Node) -> list[tuple[Node, Access | None]]:
-    """What the node's steps read, and along which walk. A gather may read anywhere."""
+    """What the node reads, each with its access. A gather has None: it may read anywhere."""
     loads: list[tuple[Node, Access | None]] = [(access.node, access) for access in node.operands]
     if node.op == "gather":
         loads[0] = (loads[0][0], None)
     return loads[node.op in IN_PLACE :]
 
 
-def _may_share_loop(update: Node, walks: list[Access | None]) -> bool:
-    return all(walk and may_share_loop(update, walk.pattern, walk.offset) for walk in walks)
+def _may_share_loop(update: Node, accesses: list[Access | None]) -> bool:
+    return all(
+        access and may_share_loop(update, access.pattern, access.offset) for access in accesses
+    )
 
 
 def _pieces(group: Group) -> list[Group]:

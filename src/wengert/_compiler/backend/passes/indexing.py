@@ -20,26 +20,26 @@ def in_range(algebra: Algebra, index: Access, extent: int) -> Access:
 def gather(algebra: Algebra, x: Access, shape: ir.Shape, indices: list[Access]) -> Access:
     x = algebra.shaped(x, shape)
     strides = access_patterns.strides_of(x.pattern, shape)
-    walk, shifts = _addresses(algebra, shape, strides, indices)
-    source = Access(x.node, walk, x.offset)
+    pattern, shifts = _addresses(algebra, shape, strides, indices)
+    source = Access(x.node, pattern, x.offset)
     if not any(strides[: len(indices)]):
         return source
-    operands = (source, *algebra.in_one_nest((shifts,), walk))
-    return algebra.node("gather", operands, access_patterns.length(walk), x.node.dtype)
+    operands = (source, *algebra.in_one_nest((shifts,), pattern))
+    return algebra.node("gather", operands, access_patterns.length(pattern), x.node.dtype)
 
 
 def scatter(
     algebra: Algebra, x: Access, shape: ir.Shape, part: Access, indices: list[Access], add: bool
 ) -> Access:
-    walk, shifts = _addresses(algebra, shape, access_patterns.row_major(shape), indices)
-    operands = (x, *algebra.in_one_nest((part, shifts), walk))
-    return algebra.placed("scatter", operands, math.prod(shape), x.node.dtype, (walk, 0), add)
+    pattern, shifts = _addresses(algebra, shape, access_patterns.row_major(shape), indices)
+    operands = (x, *algebra.in_one_nest((part, shifts), pattern))
+    return algebra.placed("scatter", operands, math.prod(shape), x.node.dtype, (pattern, 0), add)
 
 
 def _addresses(
     algebra: Algebra, shape: ir.Shape, strides: ir.Shape, indices: list[Access]
-) -> tuple[access_patterns.Pattern, Access]:
-    """The walk over the first slice, once for each index, and how far to shift each step of it."""
+) -> tuple[access_patterns.AccessPattern, Access]:
+    """The pattern of the first slice, repeated for each index, and the shift of each step."""
     count = access_patterns.length(indices[0].pattern)
 
     def apply(op: str, *operands: Access | int) -> Access:

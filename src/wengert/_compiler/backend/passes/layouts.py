@@ -52,7 +52,7 @@ def mark_transpositions(nodes: list[Node]) -> None:
 
 
 def unit_stride_axis(access: Access) -> int | None:
-    """If copying this walk is a batch of transpositions, the axis to swap with the last."""
+    """If copying this access is a batch of transpositions, the axis to swap with the last."""
     axes, side = access.pattern, SMALLEST_TRANSPOSED_SIDE
     if access.node.dtype.itemsize not in (4, 8) or not 2 <= len(axes) <= 2 + matmul.BATCH_LOOPS:
         return None

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from wengert._compiler.backend.passes import access_patterns
-from wengert._compiler.backend.passes.access_patterns import Pattern
+from wengert._compiler.backend.passes.access_patterns import AccessPattern
 from wengert._compiler.backend.passes.algebra import Algebra
 from wengert._compiler.backend.passes.nodes import Access, Node
 
@@ -28,15 +28,15 @@ class Sizes(NamedTuple):
 
 
 class Matrices(NamedTuple):
-    """A walk, read as a batch of matrices."""
+    """An access pattern, read as a batch of matrices."""
 
-    batch: Pattern
+    batch: AccessPattern
     row_stride: int
     column_stride: int
 
 
 @lru_cache(maxsize=1024)
-def as_matrices(pattern: Pattern, rows: int, columns: int) -> Matrices | None:
+def as_matrices(pattern: AccessPattern, rows: int, columns: int) -> Matrices | None:
     cuts = frozenset(cut // (rows * columns) for cut in access_patterns.cuts_of(pattern)) - {0}
     count = access_patterns.length(pattern) // (rows * columns)
     if not access_patterns.nestable(cuts | {count}):
@@ -55,8 +55,8 @@ def matrices_of(access: Access, rows: int, columns: int) -> Matrices:
     return matrices
 
 
-def batch_extents(batches: list[Pattern]) -> tuple[int, ...] | None:
-    """The loops that walk all these batches, if the kernel has enough of them."""
+def batch_extents(batches: list[AccessPattern]) -> tuple[int, ...] | None:
+    """The loops that visit all these batches, if the kernel has enough of them."""
     cuts = frozenset[int]().union(*map(access_patterns.cuts_of, batches))
     if len(cuts) >= BATCH_LOOPS or not access_patterns.nestable(cuts):
         return None
@@ -128,8 +128,8 @@ def packed(algebra: Algebra, x: Access, rows: int, columns: int) -> Access:
     """A row-major copy of each distinct matrix."""
     batch, row_stride, column_stride = matrices_of(x, rows, columns)
     distinct, restoring = access_patterns.without_repeats(batch)
-    walk = access_patterns.merged([*distinct, (rows, row_stride), (columns, column_stride)])
-    copy = algebra.copy(Access(x.node, walk, x.offset))
+    pattern = access_patterns.merged([*distinct, (rows, row_stride), (columns, column_stride)])
+    copy = algebra.copy(Access(x.node, pattern, x.offset))
     size = rows * columns
     return Access(
         copy.node, access_patterns.merged([*((n, s * size) for n, s in restoring), (size, 1)]), 0

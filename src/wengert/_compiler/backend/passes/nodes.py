@@ -19,7 +19,7 @@ matmul       a, b, [addend]         a product of the sizes in `detail`, in nativ
 blas         a, b                   the same, by NumPy
 transpose    x                      a copy, made tile by tile
 routine      stacks of matrices     a scan, factoring or solve; `detail` is a `routines.Routine`
-tape         literals, sources      a number for each row of the `tapes.Tape` in `detail`
+tape         literals, sources      a number for each row of the `tapes.ScalarBlock` in `detail`
 call         arguments              what the Python function in `detail` returns
 ===========  =====================  ==============================================================
 """
@@ -33,7 +33,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from wengert._compiler import ir
-from wengert._compiler.backend.passes.access_patterns import Pattern, dense
+from wengert._compiler.backend.passes.access_patterns import AccessPattern, dense
 
 DType = np.dtype[Any]
 BOOL, INT32, INT64 = np.dtype("bool"), np.dtype("int32"), np.dtype("int64")
@@ -77,10 +77,10 @@ class Node:
 
 
 class Access(NamedTuple):
-    """A strided walk over the elements of a node."""
+    """A read of a node's elements, along an access pattern that starts at `offset`."""
 
     node: Node
-    pattern: Pattern
+    pattern: AccessPattern
     offset: int
 
     @property
@@ -88,7 +88,7 @@ class Access(NamedTuple):
         return self.pattern == self.node.whole
 
 
-class Call(NamedTuple):
+class CallSite(NamedTuple):
     function: Callable[..., Any]
     argument_shapes: tuple[ir.Shape, ...]
     shape: ir.Shape

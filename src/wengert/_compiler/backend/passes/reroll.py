@@ -1,4 +1,4 @@
-"""Finds the stretches of a tape that repeat, each operand's place moving on by a fixed step."""
+"""Finds the stretches of a scalar block that repeat, with a fixed step for each operand."""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
-"""Long runs of arithmetic on a few numbers each, as in an ODE solver, kept as tapes.
+"""Turns each long run of arithmetic on a few numbers, as in an ODE solver, into a `ScalarBlock`.
 
-A tape is a table with a row for each number computed, and is one node of the graph. It spares the
+That is a table with a row for each number computed, and is one node of the graph. It spares the
 other passes thousands of nodes, and its repeated stretches can become loops.
 """
 
@@ -31,36 +31,36 @@ from wengert._compiler.backend.passes.nodes import (
 # Values of up to this many elements are taken apart into numbers.
 FEW_ELEMENTS = 4
 # A shorter run gains more from the other passes than it costs them.
-SHORTEST_TAPE = 400
+SHORTEST_BLOCK = 400
 # The sources that a row can read. Those of the node's operands follow.
-TAPE, LITERALS = 0, 1
+BLOCK, LITERALS = 0, 1
 MAX_OPERANDS = 3
 
 _DTYPES = frozenset({BOOL, FLOAT32, FLOAT64})  # a float64 holds each exactly
 _RENAMINGS = frozenset({"view", "concatenate", "update"})
 _OPS = POINTWISE | _RENAMINGS | {"sum"}
-_UNUSED = TAPE, -1
+_UNUSED = BLOCK, -1
 
 Number = tuple[int, Any]  # a source, and a place in it or else the literal
 
 
-class Kind(NamedTuple):
+class RowKind(NamedTuple):
     op: str
     operand_dtypes: tuple[DType, ...]
     dtype: DType
 
 
-class Tape(NamedTuple):
+class ScalarBlock(NamedTuple):
     """Row i puts its result, as a float64, into element i of the node."""
 
-    kinds: list[Kind]
+    kinds: list[RowKind]
     rows: NDArray[np.int64]  # the number of a kind, then a source and a place for each operand
     literals: NDArray[np.float64]
     exported: list[int]  # the rows that other nodes read
 
 
 class Run:
-    """The values of one tape, in the order of their making."""
+    """The values of one scalar block, in the order in which they were recorded."""
 
     def __init__(self, values: list[ir.Value]) -> None:
         self.values = values
@@ -69,11 +69,12 @@ class Run:
 
 
 def find_runs(roots: list[ir.Value]) -> dict[ir.Value, Run]:
-    """The run of each value that is on a tape and is needed outside it."""
+    """The run of each value that is in a scalar block and is needed outside it."""
     values = _in_order(roots)
-    if len(values) < SHORTEST_TAPE:
+    if len(values) < SHORTEST_BLOCK:
         return {}
-    # A value's stage counts how often the paths to it have left the small values.
+    # A value's stage counts how often a path to it goes from a small value to a large one.
+    # The small values of one stage need no large value that needs them, so they can be one node.
     stages: dict[ir.Value, int] = {}
     small: set[ir.Value] = set()
     by_stage: dict[int, list[ir.Value]] = defaultdict(list)
@@ -89,7 +90,7 @@ def find_runs(roots: list[ir.Value]) -> dict[ir.Value, Run]:
             for source in value.inputs:
                 stage = max(stage, stages[source] + (source in small))
         stages[value] = stage
-    runs = [Run(members) for members in by_stage.values() if len(members) >= SHORTEST_TAPE]
+    runs = [Run(members) for members in by_stage.values() if len(members) >= SHORTEST_BLOCK]
     return _connect(runs, values, roots) if runs else {}
 
 
@@ -106,7 +107,7 @@ def _in_order(roots: Iterable[ir.Value]) -> list[ir.Value]:
 
 def _is_small(value: ir.Value, small: set[ir.Value]) -> bool:
     if value.op == "view" and value.inputs[0] not in small:
-        return False  # as a walk, it costs nothing
+        return False  # as an access pattern, it costs nothing
     for each in (value, *value.inputs):
         if each not in small and (
             each.dtype not in _DTYPES or not 0 < math.prod(each.shape) <= FEW_ELEMENTS
@@ -131,19 +132,19 @@ def _connect(runs: list[Run], values: list[ir.Value], roots: list[ir.Value]) -> 
     return {value: run_of[value] for value in crossing}
 
 
-def write_tape(
+def make_block(
     run: Run, accesses: Mapping[ir.Value, Access], algebra: Algebra
 ) -> dict[ir.Value, Access]:
     """Makes the node, and gives the run's exported values."""
-    writer = _Writer()
+    builder = _BlockBuilder()
     for value in dict.fromkeys(run.inputs):
-        writer.take_in(value, accesses[value])
+        builder.take_in(value, accesses[value])
     starts = {}
     for value in run.values:
-        writer.compute(value)
+        builder.compute(value)
         if value in run.exported:
-            starts[value] = writer.export(value)
-    node = writer.finish()
+            starts[value] = builder.export(value)
+    node = builder.finish()
     results = {}
     for value, start in starts.items():
         numbers = Access(node, access_patterns.dense(math.prod(value.shape)), start)
@@ -151,7 +152,7 @@ def write_tape(
     return results
 
 
-class _Writer:
+class _BlockBuilder:
     def __init__(self) -> None:
         self.numbers: dict[ir.Value, list[Number]] = {}
         self.kinds: dict[tuple[Any, ...], int] = {}
@@ -194,7 +195,7 @@ class _Writer:
             words += source, place
         words += _UNUSED * (MAX_OPERANDS - len(operands))
         self.count += 1
-        return TAPE, self.count - 1
+        return BLOCK, self.count - 1
 
     def _kind(self, op: str, dtype: DType, operands: int) -> int:
         return self.kinds.setdefault((op, dtype, dtype, operands), len(self.kinds))
@@ -215,7 +216,7 @@ class _Writer:
         """The first of the adjacent rows that hold the value."""
         numbers = self.numbers[value]
         start = numbers[0][1]
-        if numbers != [(TAPE, start + i) for i in range(len(numbers))]:
+        if numbers != [(BLOCK, start + i) for i in range(len(numbers))]:
             start = self.count
             for number in numbers:
                 self._row(self._kind("copy", value.dtype, 1), (number,))
@@ -224,15 +225,15 @@ class _Writer:
 
     def finish(self) -> Node:
         kinds = [
-            Kind(op, (BOOL, source, source) if op == "where" else (source,) * count, dtype)
+            RowKind(op, (BOOL, source, source) if op == "where" else (source,) * count, dtype)
             for op, dtype, source, count in self.kinds
         ]
         rows = np.array(self.words, np.int64).reshape(self.count, -1)
         literals = np.array(self.literals or [0.0])
         pool = Node("constant", (), literals.size, FLOAT64, literals)
         operands = tuple(node.read() for node in (pool, *self.sources))
-        tape = Tape(kinds, rows, literals, self.exported)
-        return Node("tape", operands, self.count, FLOAT64, tape)
+        block = ScalarBlock(kinds, rows, literals, self.exported)
+        return Node("tape", operands, self.count, FLOAT64, block)
 
 
 def _places(axes: Iterable[tuple[int, int]], offset: int) -> list[int]:

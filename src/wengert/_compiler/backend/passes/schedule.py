@@ -71,8 +71,8 @@ def _copy(access: Access) -> Node:
     return Node("copy", (access,), access_patterns.length(access.pattern), access.node.dtype)
 
 
-def may_share_loop(update: Node, pattern: access_patterns.Pattern, offset: int) -> bool:
-    """Whether a loop may make this walk over the memory that it also updates."""
+def may_share_loop(update: Node, pattern: access_patterns.AccessPattern, offset: int) -> bool:
+    """Whether a loop may read along this pattern in the memory that it also updates."""
     if update.op == "scatter":
         return False
     same = (update.pattern, update.offset) == (pattern, offset)

@@ -23,7 +23,7 @@ from wengert._compiler.backend.passes.nodes import (
     INT64,
     POINTWISE,
     Access,
-    Call,
+    CallSite,
     Node,
     Program,
     dependencies_first,
@@ -42,7 +42,7 @@ def simplify(graph: ir.Graph, algebra: Algebra) -> Program:
     item: Any
     for item in dependencies_first(roots, needs):
         if isinstance(item, scalar_blocks.Run):
-            accesses |= scalar_blocks.write_tape(item, accesses, algebra)
+            accesses |= scalar_blocks.make_block(item, accesses, algebra)
         elif item not in runs:
             accesses[item] = translator.translate(item)
     checks = [translator.check(accesses[value], ir.Status.CHECK_FAILED) for value in graph.checks]
@@ -127,7 +127,7 @@ class _Translator:
             access if 0 in shape else self.algebra.shaped(access, shape)
             for access, shape in zip(operands, shapes, strict=True)
         )
-        call = Call(value.params[0], shapes, value.shape, self.last_call)
+        call = CallSite(value.params[0], shapes, value.shape, self.last_call)
         self.last_call = Node("call", arguments, math.prod(value.shape), value.dtype, call)
         self.fallible.append(self.last_call)
         return self.last_call.read()

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wengert._compiler import ir
-from wengert._compiler.backend.codegen.builder import WORD_BYTES, Code, Source, Term
+from wengert._compiler.backend.codegen.builder import WORD_BYTES, Code, FunctionBody, Term
 from wengert._compiler.backend.passes.simplify import memory_size
 from wengert._compiler.backend.runtime import cpython_abi
 from wengert._compiler.backend.runtime.cpython_abi import Array, Descr
@@ -55,11 +55,11 @@ def guard_words(arrays: Sequence[Expected], input_count: int) -> list[int]:
 class Guard(NamedTuple):
     name: str = "guard"
 
-    def source(self) -> Source:
-        return _Writer().code.finish()
+    def source(self) -> FunctionBody:
+        return _CheckEmitter().code.finish()
 
 
-class _Writer:
+class _CheckEmitter:
     def __init__(self) -> None:
         self.code = code = Code()
         self.words, arrays = code.argument("words"), code.argument("arrays")

@@ -1,7 +1,7 @@
 """Runs a table of kernel calls, as a built-in Python function.
 
 The calls are data, so a step of ten thousand of them has no more code to compile than a step of
-ten. A table is a `Header`, and then for each call a `Call` and the kernel's words. The runs whose
+ten. A table is a `Header`, and then for each call a `CallHeader` and the kernel's words. The runs whose
 number is a power of two are timed, which is too few to slow the step.
 """
 
@@ -16,13 +16,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wengert._compiler.backend.codegen.builder import WORD_BYTES, Code, Source, Term, Variable
+from wengert._compiler.backend.codegen.builder import WORD_BYTES, Code, FunctionBody, Term, Variable
 from wengert._compiler.backend.runtime import clock, cpython_abi, jit
 from wengert._compiler.backend.runtime.check_inputs import Guard
 from wengert._compiler.backend.target import host
 
 Header = IntEnum("Header", "TO_PYTHON CLOCK NOW RUNS CALLS", start=0)
-Call = IntEnum("Call", "KERNEL LEAST_NANOSECONDS WORD_COUNT", start=0)
+CallHeader = IntEnum("CallHeader", "KERNEL LEAST_NANOSECONDS WORD_COUNT", start=0)
 NEVER_TIMED = 2**62
 _METH_O = 8
 
@@ -34,7 +34,7 @@ class Driver(NamedTuple):
 
     name: str = "driver"
 
-    def source(self) -> Source:
+    def source(self) -> FunctionBody:
         code = Code()
         array = code.load(code.advance(code.argument("words"), cpython_abi.TUPLE_ITEMS), "ptr")
         table = code.load(code.advance(array, cpython_abi.Array.data.offset), "ptr")
@@ -54,14 +54,14 @@ class Driver(NamedTuple):
         with code.loop(code.load(field(table, Header.CALLS), "i64"), [call]):
             with code.only_if(is_timed, [start]):
                 start.value = now()
-            words, kernel = field(call.value, len(Call)), code.load(call.value, "ptr")
+            words, kernel = field(call.value, len(CallHeader)), code.load(call.value, "ptr")
             status = code.call(kernel, "i64", words, code.argument("arrays"))
             with code.only_if(status > 0):
                 code.return_unless(status < 0, code.call(to_python, "i64", status))
             with code.only_if(is_timed):
-                least = field(call.value, Call.LEAST_NANOSECONDS)
+                least = field(call.value, CallHeader.LEAST_NANOSECONDS)
                 code.store(least, (now() - start.value).at_most(code.load(least, "i64")))
-            word_count = code.load(field(call.value, Call.WORD_COUNT), "i64")
+            word_count = code.load(field(call.value, CallHeader.WORD_COUNT), "i64")
             call.value = code.advance(words, word_count, WORD_BYTES)
         return code.finish(code.call(to_python, "i64", code.integer(0)))
 
@@ -109,8 +109,8 @@ def times(table: NDArray[np.int64]) -> list[int]:
     """The least nanoseconds that each call has taken."""
     found, start = [], len(Header)
     for _ in range(table[Header.CALLS]):
-        found.append(int(table[start + Call.LEAST_NANOSECONDS]))
-        start += len(Call) + table[start + Call.WORD_COUNT]
+        found.append(int(table[start + CallHeader.LEAST_NANOSECONDS]))
+        start += len(CallHeader) + table[start + CallHeader.WORD_COUNT]
     return found
 
 

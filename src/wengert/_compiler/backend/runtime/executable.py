@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from wengert._compiler.backend.codegen.kernel import Kernel, Launch
 from wengert._compiler.backend.passes.buffers import ARENA, CONSTANTS, PARTIALS, SCALARS, aligned
-from wengert._compiler.backend.plan import Plan
+from wengert._compiler.backend.plan import ExecutionPlan
 from wengert._compiler.backend.runtime import driver, jit
 from wengert._compiler.backend.runtime.driver import Run
-from wengert._compiler.backend.runtime.numpy_steps import Arrays, BoundStep, NumpyStep
+from wengert._compiler.backend.runtime.numpy_steps import Arrays, BoundNumpyStep, NumpyStep
 from wengert._compiler.backend.runtime.table import Table
 
 
@@ -26,7 +26,7 @@ class Executable:
     `size` is the bytes that it holds.
     """
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: ExecutionPlan) -> None:
         self.numpy_calls = sum(isinstance(step, NumpyStep) for step in plan.steps)
         self.kernels = len(plan.steps) - self.numpy_calls
         linker = _Linker(plan)
@@ -41,7 +41,9 @@ class Executable:
         """For each description of kernels, their number and seconds in a run, slowest first."""
         each: list[int] = []
         for part in self._parts:
-            each += [part.least_nanoseconds] if isinstance(part, BoundStep) else driver.times(part)
+            each += (
+                [part.least_nanoseconds] if isinstance(part, BoundNumpyStep) else driver.times(part)
+            )
         alike = defaultdict(list)
         for description, nanoseconds in zip(self._descriptions, each, strict=True):
             if nanoseconds != driver.NEVER_TIMED:
@@ -73,7 +75,7 @@ class _Workspaces:
 
 
 class _Linker:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: ExecutionPlan) -> None:
         self._plan = dataclasses.replace(plan, groups=[], constants=b"")  # lets those be freed
         work: dict[Kernel, float] = defaultdict(float)
         for step in plan.steps:
@@ -84,7 +86,7 @@ class _Linker:
         self._constants[:] = np.frombuffer(plan.constants, np.uint8)
         self._constants.flags.writeable = False
 
-    def new_workspace(self) -> tuple[list[Run], list[BoundStep | NDArray[np.int64]]]:
+    def new_workspace(self) -> tuple[list[Run], list[BoundNumpyStep | NDArray[np.int64]]]:
         """The segments of a run, over memory of their own, and where each keeps its times."""
         plan = self._plan
         sizes = {ARENA: plan.arena_bytes, SCALARS: plan.scalar_bytes, PARTIALS: plan.partial_bytes}
@@ -106,7 +108,9 @@ class _Linker:
                 address, words = pool().share_address, pool().job(address, words, step.parts)
             table.add_call(address, words)
         entries = table.finish(plan.layouts, plan.input_count, plan.written)
-        parts = [entries[s] if isinstance(s, int) else BoundStep(s, regions) for s in segments]
+        parts = [entries[s] if isinstance(s, int) else BoundNumpyStep(s, regions) for s in segments]
         kept_alive = regions, self._functions
-        runs = [p if isinstance(p, BoundStep) else driver.as_function(p, kept_alive) for p in parts]
+        runs = [
+            p if isinstance(p, BoundNumpyStep) else driver.as_function(p, kept_alive) for p in parts
+        ]
         return runs, parts

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from llvmlite import binding as llvm
 
-from wengert._compiler.backend.codegen.builder import WORD_BYTES, Code, Source, Term
+from wengert._compiler.backend.codegen.builder import WORD_BYTES, Code, FunctionBody, Term
 from wengert._compiler.backend.runtime import jit
 from wengert._compiler.backend.target import GENERIC, llvm_lock
 
@@ -41,7 +41,7 @@ class _Switch(NamedTuple):
 
     name: str = "float mode"
 
-    def source(self) -> Source:
+    def source(self) -> FunctionBody:
         code = Code()
         spare = code.argument("words")
         wanted = code.load(code.advance(spare, 1, WORD_BYTES), "i64")
@@ -52,7 +52,7 @@ class _Switch(NamedTuple):
 
 
 @cache
-def _switch() -> jit.Function:
+def _switch() -> jit.LoadedKernel:
     return jit.compile_quickly([_Switch()], GENERIC)[_Switch()]
 
 

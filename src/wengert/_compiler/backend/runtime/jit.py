@@ -10,7 +10,7 @@ from itertools import accumulate
 import llvmlite
 from llvmlite import binding as llvm
 
-from wengert._compiler.backend.codegen.builder import SIGNATURE, Source
+from wengert._compiler.backend.codegen.builder import SIGNATURE, FunctionBody
 from wengert._compiler.backend.codegen.kernel import Kernel
 from wengert._compiler.backend.runtime import disk_cache
 from wengert._compiler.backend.target import Target, llvm_lock
@@ -39,7 +39,7 @@ def _unload(engine: llvm.ExecutionEngine) -> None:
         engine.close()
 
 
-class Function:
+class LoadedKernel:
     """Native code, which stays loaded while this object lives."""
 
     def __init__(self, library: _Library, name: str, careful: bool) -> None:
@@ -48,11 +48,11 @@ class Function:
         self.address: int = library.engine.get_function_address(name)
 
 
-_loaded: weakref.WeakValueDictionary[tuple[Target, Kernel], Function]
+_loaded: weakref.WeakValueDictionary[tuple[Target, Kernel], LoadedKernel]
 _loaded = weakref.WeakValueDictionary()
 
 
-def compile_kernels(work: Mapping[Kernel, float], target: Target) -> dict[Kernel, Function]:
+def compile_kernels(work: Mapping[Kernel, float], target: Target) -> dict[Kernel, LoadedKernel]:
     """`work` says how much each kernel does in a step."""
     negligible = _negligible(work)
     with llvm_lock:
@@ -73,16 +73,16 @@ def compile_kernels(work: Mapping[Kernel, float], target: Target) -> dict[Kernel
         return functions
 
 
-def compile_quickly(kernels: Sequence[Kernel], target: Target) -> dict[Kernel, Function]:
+def compile_quickly(kernels: Sequence[Kernel], target: Target) -> dict[Kernel, LoadedKernel]:
     with llvm_lock:
         return _compile({kernel: kernel.source() for kernel in kernels}, target, careful=False)
 
 
 def _compile(
-    sources: Mapping[Kernel, Source], target: Target, careful: bool
-) -> dict[Kernel, Function]:
+    sources: Mapping[Kernel, FunctionBody], target: Target, careful: bool
+) -> dict[Kernel, LoadedKernel]:
     library = _Library(object_code([*sources.values()], target, careful), target)
-    functions = {k: Function(library, f"kernel{i}", careful) for i, k in enumerate(sources)}
+    functions = {k: LoadedKernel(library, f"kernel{i}", careful) for i, k in enumerate(sources)}
     _loaded.update({(target, kernel): function for kernel, function in functions.items()})
     return functions
 
@@ -93,7 +93,7 @@ def _negligible(work: Mapping[Kernel, float]) -> set[Kernel]:
     return {kernel for kernel, total in zip(kernels, totals, strict=True) if total <= limit}
 
 
-def module_text(sources: Sequence[Source]) -> str:
+def module_text(sources: Sequence[FunctionBody]) -> str:
     declarations = sorted(frozenset[str]().union(*(source.declarations for source in sources)))
     functions = [
         f"define i64 @kernel{position}{SIGNATURE} #0 {{\n{source.body}\n}}"
@@ -104,7 +104,7 @@ def module_text(sources: Sequence[Source]) -> str:
     return "\n".join([*declarations, *functions, attributes])
 
 
-def object_code(sources: Sequence[Source], target: Target, careful: bool) -> bytes:
+def object_code(sources: Sequence[FunctionBody], target: Target, careful: bool) -> bytes:
     text = module_text(sources)
     versions = llvmlite.__version__, llvm.llvm_version_info, llvm.get_process_triple()
     key = disk_cache.key_of(*versions, target.cpu, target.features, careful, text)

@@ -18,7 +18,7 @@ from wengert._compiler.backend.runtime.driver import NEVER_TIMED
 Arrays = tuple[NDArray[Any], ...]
 
 
-class Window(NamedTuple):
+class ArrayView(NamedTuple):
     """An array to be made over the memory of a run. Strides are in bytes."""
 
     address: Address
@@ -45,16 +45,16 @@ class Window(NamedTuple):
 
 class NumpyStep(NamedTuple):
     function: Callable[..., Any] | None  # None for a matrix product
-    arguments: list[Window]
-    result: Window
+    arguments: list[ArrayView]
+    result: ArrayView
 
 
-class BoundStep:
+class BoundNumpyStep:
     """A step over the memory of one workspace."""
 
     def __init__(self, step: NumpyStep, regions: Mapping[int, NDArray[Any]]) -> None:
         self._function, self._result = step.function, step.result.opener(regions)
-        self._arguments = [window.opener(regions) for window in step.arguments]
+        self._arguments = [view.opener(regions) for view in step.arguments]
         self.least_nanoseconds = NEVER_TIMED
 
     def __call__(self, arrays: Arrays) -> int:
@@ -77,21 +77,23 @@ class BoundStep:
 
 
 def numpy_step(node: Node, memory: Memory) -> NumpyStep:
-    def window(access: Access, shape: ir.Shape) -> Window:
+    def view_of(access: Access, shape: ir.Shape) -> ArrayView:
         dtype = access.node.dtype
         if 0 in shape:
-            return Window(Address(0, 0), shape, (), dtype)
+            return ArrayView(Address(0, 0), shape, (), dtype)
         strides = tuple(
             s * dtype.itemsize for s in access_patterns.strides_of(access.pattern, shape)
         )
-        return Window(memory.start_of(access), shape, strides, dtype)
+        return ArrayView(memory.start_of(access), shape, strides, dtype)
 
     if node.op == "call":
         function, shapes, shape, _ = node.detail
     else:
         (_, m, k, n), (a, b) = node.detail, node.operands
-        walks = [matmul.matrices_of(a, m, k).batch, matmul.matrices_of(b, k, n).batch]
-        batch = matmul.batch_extents(walks)
+        batches = [matmul.matrices_of(a, m, k).batch, matmul.matrices_of(b, k, n).batch]
+        batch = matmul.batch_extents(batches)
         assert batch is not None
         function, shapes, shape = None, ((*batch, m, k), (*batch, k, n)), (*batch, m, n)
-    return NumpyStep(function, list(map(window, node.operands, shapes)), window(node.read(), shape))
+    return NumpyStep(
+        function, list(map(view_of, node.operands, shapes)), view_of(node.read(), shape)
+    )

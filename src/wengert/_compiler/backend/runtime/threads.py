@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wengert._compiler.backend.codegen.builder import WORD_BYTES, Code, Source, Term
+from wengert._compiler.backend.codegen.builder import WORD_BYTES, Code, FunctionBody, Term
 from wengert._compiler.backend.codegen.kernel import MAX_THREADS, SCRATCH_BYTES
 from wengert._compiler.backend.passes.buffers import Address, aligned
 from wengert._compiler.backend.runtime import clock, cpython_abi, float_mode, jit
@@ -37,7 +37,7 @@ _ROW_WORDS = 16
 _Job = IntEnum("_Job", "POOL KERNEL PARTS PART_WORDS NUMBER FLOAT_MODE", start=0)
 
 
-class _Writer:
+class _PoolEmitter:
     def __init__(self) -> None:
         self.code = Code()
         self.words = self.code.argument("words")
@@ -85,8 +85,8 @@ class _Share(NamedTuple):
 
     name: str = "share"
 
-    def source(self) -> Source:
-        w = _Writer()
+    def source(self) -> FunctionBody:
+        w = _PoolEmitter()
         code, job = w.code, w.words
         pool = w.get(job, _Job.POOL, "ptr")
         seat, busy = w.seat(pool, 0), w.field(pool, _Shared.BUSY)
@@ -116,8 +116,8 @@ class _Worker(NamedTuple):
 
     name: str = "worker"
 
-    def source(self) -> Source:
-        w = _Writer()
+    def source(self) -> FunctionBody:
+        w = _PoolEmitter()
         code, seat = w.code, w.words
         pool = w.get(seat, _Seat.POOL, "ptr")
 
