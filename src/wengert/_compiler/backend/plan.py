@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wengert._compiler import ir
-from wengert._compiler.backend.codegen.cumulative import launch_scan
-from wengert._compiler.backend.codegen.elimination import launch_elimination
+from wengert._compiler.backend.custom_calls.cumulative import launch_scan
+from wengert._compiler.backend.custom_calls.elimination import launch_elimination
 from wengert._compiler.backend.codegen.kernel import Launch
 from wengert._compiler.backend.codegen.loop_nest_plan import launch_nest
 from wengert._compiler.backend.codegen.matmul_plan import Product, choose_kernels, launch_matmul

@@ -8,7 +8,7 @@ from wengert._compiler import ir
 from wengert._compiler.backend.codegen import operations
 from wengert._compiler.backend.codegen.builder import Code, FunctionBody, Variable, register_type
 from wengert._compiler.backend.codegen.kernel import Launch, part_count
-from wengert._compiler.backend.codegen.stacks import BATCH, COLUMNS, ROWS, matrices, words_in_parts
+from wengert._compiler.backend.codegen.custom_call import BATCH, COLUMNS, ROWS, matrices, words_in_parts
 from wengert._compiler.backend.passes import access_patterns
 from wengert._compiler.backend.passes.buffers import Memory
 from wengert._compiler.backend.passes.nodes import FLOAT64, DType, Node

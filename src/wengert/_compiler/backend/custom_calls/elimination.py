@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from wengert._compiler import ir
 from wengert._compiler.backend.codegen.builder import Code, FunctionBody, Term, Variable
 from wengert._compiler.backend.codegen.kernel import Launch, part_count
-from wengert._compiler.backend.codegen.stacks import (
+from wengert._compiler.backend.codegen.custom_call import (
     BATCH,
     COLUMNS,
     ROWS,

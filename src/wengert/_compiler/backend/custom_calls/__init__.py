@@ -1,0 +1,1 @@
+"""The code generators of structured primitives."""
