@@ -4,6 +4,7 @@ import pytest
 
 from wengert._compiler.backend.passes import simplify
 from wengert._compiler.guards import builder
+from wengert._compiler.ir import Opcode
 
 from compiler import fuzzer
 
@@ -19,7 +20,8 @@ def test_the_fuzzer_finds_a_wrong_op(monkeypatch):
     translate = simplify._Translator.translate
 
     def wrongly(self, value):
-        value.op = {"sub": "add"}.get(value.op, value.op)
+        if value.op is Opcode.SUB:
+            value.op = Opcode.ADD
         return translate(self, value)
 
     monkeypatch.setattr(simplify._Translator, "translate", wrongly)

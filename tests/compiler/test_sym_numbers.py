@@ -12,7 +12,7 @@ from wengert.nn import functional
 
 from compiler.scenarios import data, network, run_compiled, training_step
 
-LIVE = """
+SYMBOLIC = """
     x * p; p - x; x / p; x ** p; p ** x; x % p; x.clamp(-p, p); T.where(x > p, x, p); x * (x > p);
     x.masked_fill(x > 1, p); x.clone().fill_(p) * x; T.add(x, x, alpha=p); T.lerp(x, x * x, p);
     T.addcmul(x, x, x, value=p); x.clone().add_(x, alpha=-p); F.leaky_relu(x - 1, p); x * p**0.5;
@@ -22,7 +22,7 @@ LIVE = """
     F.pad(x, (1, 1), value=p); x * (p if p > 0.7 else 2 * p); x * (np.float64(3) * p);
     T.vmap(lambda each: each * p)(x); x * isinstance(p, float); x / x.sum().item();
     x + p * T.randn(3); x * x.tolist()[1]; x * (x.max().item() * p)"""
-FIXED = """
+SPECIALIZED = """
     x * math.exp(p); x * float(p); F.dropout(x, p / 4); T.linspace(0, p, 3) * x; x * int(p * 9);
     x * len(f"{p}"); x * {p: 2}[p]; x * float(x.sum().detach()); x * (type(p) is float) * p"""
 
@@ -43,12 +43,12 @@ def scenario_of(text):
     return scenario
 
 
-@pytest.mark.parametrize("text", [each.strip() for each in LIVE.split(";")])
+@pytest.mark.parametrize("text", [each.strip() for each in SYMBOLIC.split(";")])
 def test_a_changing_number_becomes_an_input(text):
     assert run_compiled(scenario_of(text), fullgraph=True).recordings <= 4
 
 
-@pytest.mark.parametrize("text", [each.strip() for each in FIXED.split(";")])
+@pytest.mark.parametrize("text", [each.strip() for each in SPECIALIZED.split(";")])
 def test_a_number_that_python_needs_is_never_stale(text):
     with pytest.warns(wengert.CompileWarning, match="keeps changing") as caught:
         run_compiled(scenario_of(text))
@@ -120,7 +120,7 @@ def test_branches_on_an_item():
     assert run_compiled(scenario, fullgraph=True).recordings == 2
 
 
-def test_a_stand_in_never_gets_out():
+def test_a_symbolic_number_never_gets_out():
     log = []
     f = wengert.compile(lambda x, p: log.extend([p, x.sum().item()]))
     with warnings.catch_warnings(action="ignore", category=wengert.CompileWarning):

@@ -3,78 +3,87 @@
 A value is an immutable array. Its elements are numbered in row-major order of its shape, whatever
 layout the backend gives it. Operands never broadcast or promote: views and casts are explicit.
 
-=============  ==========================  =====================  ================================
-op             inputs                      params                 result
-=============  ==========================  =====================  ================================
-input                                      position               the memory of `Graph.inputs[i]`
-constant                                   array                  that row-major array
-view           x                           strides, offset        element `i` is element number
-                                                                  `offset + i . strides` of x
-update         x, part                     strides, offset        x, with that view set to `part`
-ELEMENTWISE    same shape and dtype                               as NumPy's function
-where          bool, a, b                                         a where true, else b
-cast           x                                                  x in the result's dtype
-REDUCTIONS     x                           axes (sorted)          x without those axes
-matmul         (*batch, m, k), (*batch, k, n)                     (*batch, m, n)
-concatenate    parts                       axis                   the parts joined along the axis
-gather         x, *indices                                        `x[indices]`
-scatter        x, part, *indices           accumulate             x, with `[indices]` set or added
-SCANS          x                           axis                   running sums or products
-cholesky       (*batch, n, n)              reads_upper            the lower factor
-lu             (*batch, n, n)                                     (L and U).T above a row of pivots
-substitute     a, b, of one batch          lower, unit            x, where a's triangle @ x = b
-solve_by_lu    lu of a, b, of one batch    transposed             x, where a @ x = b or a.T @ x = b
-call           arrays                      function               `function(*arrays)`, in Python
-=============  ==========================  =====================  ================================
+===========  ==============================  ==========  ========================================
+op           inputs                          params      result
+===========  ==============================  ==========  ========================================
+INPUT                                        Input       the memory of `Graph.inputs[position]`
+CONSTANT                                     an array    that row-major array
+VIEW         x                               Strided     element `i` is x's `offset + i . strides`
+UPDATE       x, part                         Strided     x, with that view set to `part`
+ELEMENTWISE  same shape and dtype                        as NumPy's function
+WHERE        bool, a, b                                  a where true, else b
+CAST         x                                           x in the result's dtype
+REDUCTIONS   x                               Axes        x without those axes
+MATMUL       (*batch, m, k), (*batch, k, n)              (*batch, m, n)
+CONCATENATE  parts                           Axes        the parts joined along that one axis
+GATHER       x, *indices                                 `x[indices]`
+SCATTER      x, part, *indices               Scatter     x, with `[indices]` set or added to
+CALL         arrays                          Call        `function(*arrays)`, in Python
+CUSTOM_CALL  arrays                          CustomCall  the same, in the generator's native code
+===========  ==============================  ==========  ========================================
 
 Indices are int64 values of one shape that address the leading axes of x. They may be negative, and
 one that is out of range fails the run. Of repeated indices in a plain scatter, the last wins. The
 view of an update never overlaps itself. A call returns an array of the value's dtype, neither
 changes nor keeps an argument, and fails the run by raising. A result of another shape counts as a
-failed check, and so does a pivot that is not safe. Calls are never merged.
+failed check, and so does a custom call that fails. Calls are never merged.
 """
 
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from enum import IntEnum
-from typing import Any, NamedTuple
+from enum import IntEnum, StrEnum
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-Shape = tuple[int, ...]
+from wengert._core.shapes import Array, Shape, row_major_strides
+from wengert._core.state import quiet
 
-# `maximum` and `minimum` propagate NaN, `round` goes to even, and `sign` of NaN is 0.
-# The bitwise operations are the logical ones on bool, where `add` is "or" and `mul` is "and".
-ANY_DTYPE = frozenset({"add", "mul", "maximum", "minimum", "eq", "ne", "lt", "le", "gt", "ge"})
-NUMBERS_ONLY = frozenset({"sub", "neg", "abs", "sign"})
-FLOATS_ONLY = frozenset(
-    {"div", "pow", "sqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "tanh", "erf"}
-    | {"floor", "ceil", "round", "trunc"}
-)
-INTEGERS_ONLY = frozenset({"bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_not"})
-ELEMENTWISE = ANY_DTYPE | NUMBERS_ONLY | FLOATS_ONLY | INTEGERS_ONLY
+if TYPE_CHECKING:
+    from wengert._compiler.backend.custom_calls import CodeGenerator
 
-# The result has x's dtype, but for `argmax` and `argmin`: those take one axis, give int64, and
-# find the first NaN or else the first extreme. Only `sum` and `prod` meet empty axes.
-REDUCTIONS = frozenset({"sum", "prod", "amax", "amin", "argmax", "argmin"})
-
-# Each with the op that it repeats. Floats are carried in float64.
-SCANS = {"cumsum": "add", "cumprod": "mul"}
-FACTORINGS = frozenset({"cholesky", "lu"})
-SOLVES = frozenset({"substitute", "solve_by_lu"})
-# A pivot is safe above this share of its column of U, or of its element of a Cholesky's input.
-# It has then kept half of its digits.
-SAFE_PIVOT = {np.dtype("float32"): 2.0**-12, np.dtype("float64"): 2.0**-26}
-
+P = TypeVar("P")
+DType = np.dtype[Any]
+BOOL, INT32, INT64 = np.dtype("bool"), np.dtype("int32"), np.dtype("int64")
+FLOAT32, FLOAT64 = np.dtype("float32"), np.dtype("float64")
 NATIVE_DTYPES = frozenset(
     map(np.dtype, ("bool", "uint8", "int8", "int16", "int32", "int64", "float32", "float64"))
 )
 
+# A StrEnum is hashed in C, where a plain Enum would slow every lookup in the sets below.
+Opcode = StrEnum(
+    "Opcode",
+    """INPUT CONSTANT VIEW UPDATE CONCATENATE GATHER SCATTER WHERE CAST MATMUL CALL CUSTOM_CALL
+    ADD SUB MUL DIV NEG ABS SIGN MAXIMUM MINIMUM EQ NE LT LE GT GE FLOOR CEIL ROUND TRUNC
+    POW SQRT EXP EXPM1 LOG LOG1P SIN COS TANH ERF BITWISE_AND BITWISE_OR BITWISE_XOR BITWISE_NOT
+    SUM PROD AMAX AMIN ARGMAX ARGMIN""",
+)
 
-def is_native(op: str, dtype: np.dtype[Any]) -> bool:
-    """Whether the backend computes this elementwise op, reduction or scan on operands of `dtype`.
+# `maximum` and `minimum` propagate NaN, `round` goes to even, and `sign` of NaN is 0.
+# The bitwise operations are the logical ones on bool, where `add` is "or" and `mul` is "and".
+COMPARISONS = frozenset({Opcode.EQ, Opcode.NE, Opcode.LT, Opcode.LE, Opcode.GT, Opcode.GE})
+ROUNDINGS = frozenset({Opcode.FLOOR, Opcode.CEIL, Opcode.ROUND, Opcode.TRUNC})
+ELEMENTARY = frozenset(
+    {Opcode.EXP, Opcode.EXPM1, Opcode.LOG, Opcode.LOG1P, Opcode.SIN, Opcode.COS, Opcode.TANH}
+)
+ANY_DTYPE = COMPARISONS | {Opcode.ADD, Opcode.MUL, Opcode.MAXIMUM, Opcode.MINIMUM}
+NUMBERS_ONLY = frozenset({Opcode.SUB, Opcode.NEG, Opcode.ABS, Opcode.SIGN})
+FLOATS_ONLY = ROUNDINGS | ELEMENTARY | {Opcode.DIV, Opcode.POW, Opcode.SQRT, Opcode.ERF}
+INTEGERS_ONLY = {Opcode.BITWISE_AND, Opcode.BITWISE_OR, Opcode.BITWISE_XOR, Opcode.BITWISE_NOT}
+ELEMENTWISE = ANY_DTYPE | NUMBERS_ONLY | FLOATS_ONLY | INTEGERS_ONLY
+
+# The result has x's dtype, but for `argmax` and `argmin`: those take one axis, give int64, and
+# find the first NaN or else the first extreme. Only `sum` and `prod` meet empty axes.
+REDUCTIONS = {Opcode.SUM, Opcode.PROD, Opcode.AMAX, Opcode.AMIN, Opcode.ARGMAX, Opcode.ARGMIN}
+INDEXED = frozenset({Opcode.GATHER, Opcode.SCATTER})
+
+
+def is_native(op: Opcode, dtype: DType) -> bool:
+    """Whether the backend computes this elementwise op or reduction on operands of `dtype`.
 
     Values of other dtypes may still be moved about, and passed to calls.
     """
@@ -84,11 +93,39 @@ def is_native(op: str, dtype: np.dtype[Any]) -> bool:
         return dtype.kind == "f"
     if op in INTEGERS_ONLY:
         return dtype.kind != "f"
-    if op in NUMBERS_ONLY or op in SCANS:
-        return dtype.kind != "b"
-    return op in ANY_DTYPE or op in REDUCTIONS
+    return op not in NUMBERS_ONLY or dtype.kind != "b"
 
 
+class Input(NamedTuple):
+    position: int
+
+
+class Strided(NamedTuple):
+    strides: Shape
+    offset: int
+
+
+class Axes(NamedTuple):
+    axes: Shape  # sorted
+
+
+class Scatter(NamedTuple):
+    accumulate: bool
+
+
+class Call(NamedTuple):
+    name: str  # for the report
+    function: Callable[..., Array]
+
+
+class CustomCall(NamedTuple):
+    name: str
+    function: Callable[..., Array]
+    generator: CodeGenerator
+    axis: int  # that the generator sees as the rows of matrices
+
+
+Params = Input | Array | Strided | Axes | Scatter | Call | CustomCall | None
 _next_serial = itertools.count().__next__
 
 
@@ -98,12 +135,7 @@ class Value:
     __slots__ = ("dtype", "inputs", "op", "params", "serial", "shape")
 
     def __init__(
-        self,
-        op: str,
-        inputs: tuple[Value, ...],
-        params: tuple[Any, ...],
-        shape: Shape,
-        dtype: np.dtype[Any],
+        self, op: Opcode, inputs: tuple[Value, ...], params: Params, shape: Shape, dtype: DType
     ) -> None:
         self.op = op
         self.inputs = inputs
@@ -111,6 +143,55 @@ class Value:
         self.shape = shape
         self.dtype = dtype
         self.serial = _next_serial()  # values in this order come after their inputs
+
+    def params_as(self, kind: type[P]) -> P:
+        assert isinstance(self.params, kind)
+        return self.params
+
+
+def view(x: Value, shape: Shape, strides: Shape, offset: int = 0) -> Value:
+    return Value(Opcode.VIEW, (x,), Strided(strides, offset), shape, x.dtype)
+
+
+def reshaped(x: Value, shape: Shape) -> Value:
+    return x if x.shape == shape else view(x, shape, row_major_strides(shape))
+
+
+def expanded(x: Value, shape: Shape) -> Value:
+    if x.shape == shape:
+        return x
+    kept = zip(x.shape, row_major_strides(x.shape), strict=True)
+    strides = [0] * (len(shape) - len(x.shape)) + [0 if n == 1 else step for n, step in kept]
+    return view(x, shape, tuple(strides))
+
+
+def converted(x: Value, dtype: DType) -> Value:
+    return x if x.dtype == dtype else Value(Opcode.CAST, (x,), None, x.shape, dtype)
+
+
+def constant(array: Array) -> Value:
+    return Value(Opcode.CONSTANT, (), array, array.shape, array.dtype)
+
+
+def filled(number: Any, shape: Shape, dtype: DType) -> Value:
+    return expanded(constant(quiet().run(np.array, number, dtype)), shape)
+
+
+def call(
+    kernel: Callable[..., Any], arguments: Sequence[Any], shape: Shape, dtype: DType, name: str
+) -> Value:
+    """A call of `kernel`. The arguments that are values become inputs, and the others are fixed."""
+    inputs = tuple(each for each in arguments if isinstance(each, Value))
+    gaps = [position for position, each in enumerate(arguments) if isinstance(each, Value)]
+    template = [None if isinstance(each, Value) else each for each in arguments]
+
+    def function(*arrays: Array) -> Array:
+        given = template.copy()
+        for position, array in zip(gaps, arrays, strict=True):
+            given[position] = array
+        return np.asarray(quiet().run(kernel, *given))
+
+    return Value(Opcode.CALL, inputs, Call(name, function), shape, dtype)
 
 
 class Layout(NamedTuple):
@@ -122,7 +203,7 @@ class Layout(NamedTuple):
 
     shape: Shape
     strides: Shape
-    dtype: np.dtype[Any]
+    dtype: DType
 
 
 @dataclass
@@ -135,8 +216,39 @@ class Graph:
     writes: dict[int, Value] = field(default_factory=dict)
     # Bool values that must be true throughout.
     checks: list[Value] = field(default_factory=list)
-    # Gathers, scatters, factorings and calls, which must succeed even where nothing uses them.
+    # The values that can fail, and so must be computed even where nothing uses them.
     fallible: list[Value] = field(default_factory=list)
+
+    def roots(self) -> list[Value]:
+        return [*self.fallible, *self.checks, *self.outputs, *self.writes.values()]
+
+    def live_values(self) -> list[Value]:
+        """The roots and all that they need, in the order of their making."""
+        seen = set(self.roots())
+        values = list(seen)
+        for value in values:  # grows as it goes
+            for source in value.inputs:
+                if source not in seen:
+                    seen.add(source)
+                    values.append(source)
+        return sorted(values, key=attrgetter("serial"))
+
+    def __str__(self) -> str:
+        names = {value: f"v{number}" for number, value in enumerate(self.live_values())}
+        lines = []
+        for value, name in names.items():
+            arguments = ", ".join([*map(names.__getitem__, value.inputs), *_shown(value.params)])
+            lines.append(f"{name}: {value.dtype}{list(value.shape)} = {value.op}({arguments})")
+        lines += [f"check {names[value]}" for value in self.checks]
+        lines += [f"write {names[value]} to input {i}" for i, value in self.writes.items()]
+        return "\n".join([*lines, f"return {', '.join(names[value] for value in self.outputs)}"])
+
+
+def _shown(params: Params) -> list[str]:
+    if isinstance(params, np.ndarray):
+        return [np.array2string(params.ravel(), threshold=6)]
+    fields = params._asdict() if params else {}
+    return [f"{name}={value}" for name, value in fields.items() if not callable(value)]
 
 
 class Status(IntEnum):

@@ -20,12 +20,13 @@ from wengert._compiler.backend.passes import (
     algebra,
     fusion,
     layouts,
-    matmul as products,
+    matmul,
     reroll,
     scalar_blocks,
 )
 from wengert._compiler.backend.runtime import jit
 from wengert._compiler.backend.target import GENERIC
+from wengert._prims.reduce import cumulative
 
 from compiler.backend.reference import Builder
 
@@ -40,9 +41,9 @@ TINY_LIMITS = [
     (fusion, "NEST_NODES", 5),
     (fusion, "SCALAR_NODES", 3),
     (fusion, "SIBLING_COUNT", 2),
-    (products, "BLAS_WORK", 100),
-    (products, "HUGE_WORK", 20_000),
-    (products, "TERMS_PER_PART", 32),
+    (matmul, "BLAS_WORK", 100),
+    (matmul, "HUGE_WORK", 20_000),
+    (matmul, "TERMS_PER_PART", 32),
     (kernel, "PART_WORK", 4),
     (loop_nest_plan, "_STEPS_PER_PARTIAL", 1),
     (matmul_plan, "CACHED_BYTES", 0),
@@ -72,7 +73,7 @@ class Fuzzer(Builder):
             self.scan,
             self.join,
             self.indexed,
-            self.call,
+            self.some_call,
             self.fresh,
         ]
         moves = self.random.choices(moves, k=self.random.randint(2, 12))
@@ -87,7 +88,7 @@ class Fuzzer(Builder):
         ]
         for value in self.writable:
             if self.chance(0.5):
-                self.graph.writes[value.params[0]] = self.new_content(value)
+                self.graph.writes[value.params.position] = self.new_content(value)
         if self.chance(0.3):
             x = self.pick()
             if x.dtype in ir.NATIVE_DTYPES:
@@ -156,7 +157,8 @@ class Fuzzer(Builder):
         if self.chance(0.4):
             for _ in range(self.random.randint(1, 3)):
                 target = self.some_update(target)
-                self.graph.outputs += [target] * self.chance(0.2)
+                if self.chance(0.2):
+                    self.graph.outputs.append(target)
                 self.pool.append(target)
             return target
         other = self.fitting(target.shape, target.dtype)
@@ -256,9 +258,9 @@ class Fuzzer(Builder):
         return self.unsigned_zeros(self.reduce(op, x, *axes))
 
     def scan(self):
-        x, op = self.pick(), self.random.choice(sorted(ir.SCANS))
-        if x.shape and ir.is_native(op, x.dtype):
-            return self.op(op, x, params=(self.random.randrange(len(x.shape)),))
+        x, scan = self.pick(), self.random.choice([cumulative.cumprod, cumulative.cumsum])
+        if x.shape and x.dtype in NATIVE and x.dtype.kind != "b":
+            return self.custom_call(scan, x, self.random.randrange(len(x.shape)))
         return None
 
     def matmul(self):
@@ -285,7 +287,7 @@ class Fuzzer(Builder):
         parts = [
             self.fitting(s, x.dtype) for s in self.random.sample(shapes, self.random.randint(0, 3))
         ]
-        return self.op("concatenate", x, *parts, params=(axis,))
+        return self.concatenate(x, *parts, axis=axis)
 
     def indexed(self):
         x = self.pick()
@@ -304,12 +306,11 @@ class Fuzzer(Builder):
         if self.chance(0.5):
             return self.op("gather", x, *indices)
         part = self.fitting(shape + x.shape[axes:], x.dtype)
-        return self.op(
-            "scatter", x, part, *indices, params=(x.dtype in NATIVE and self.chance(0.5),)
-        )
+        accumulate = x.dtype in NATIVE and self.chance(0.5)
+        return self.op("scatter", x, part, *indices, params=ir.Scatter(accumulate))
 
-    def call(self):
-        return self.op("call", self.pick(), self.pick(), params=(lambda x, _: np.flip(x),))
+    def some_call(self):
+        return self.call(lambda x, _: np.flip(x), self.pick(), self.pick())
 
 
 def assert_same_bits(found, wanted):
@@ -322,7 +323,7 @@ def assert_same_bits(found, wanted):
 def limits_for(seed):
     """Every third graph meets tiny limits, so that it takes the paths of a large one."""
     with contextlib.ExitStack() as stack:
-        for module, name, limit in TINY_LIMITS * (seed % 3 == 2):
+        for module, name, limit in TINY_LIMITS if seed % 3 == 2 else []:
             stack.enter_context(mock.patch.object(module, name, limit))
         yield
 

@@ -5,7 +5,8 @@ import scipy.special
 from numpy.lib.stride_tricks import as_strided
 
 from wengert._compiler import ir
-from wengert._compiler.backend import build
+from wengert._compiler.backend import build, custom_calls
+from wengert._compiler.ir import Opcode
 
 FUNCTIONS = {
     "sub": np.subtract,
@@ -50,36 +51,34 @@ def evaluate(value, operands):
     """One value from those of its operands. An index out of range raises IndexError."""
     op, params = value.op, value.params
     x = operands[0] if operands else None
-    if op == "constant":
-        return params[0]
-    if op == "view":
+    if op is Opcode.CONSTANT:
+        return params
+    if op is Opcode.VIEW:
         return x.reshape(-1)[positions(value.shape, *params)]
-    if op == "update":
+    if op is Opcode.UPDATE:
         result = x.flatten()
         result[positions(operands[1].shape, *params)] = operands[1]
         return result.reshape(x.shape)
-    if op == "cast":
+    if op is Opcode.CAST:
         return cast(x, value.dtype)
-    if op in ("argmax", "argmin"):
-        return getattr(np, op)(x, params[0][0])
+    if op in (Opcode.ARGMAX, Opcode.ARGMIN):
+        return getattr(np, op)(x, params.axes[0])
     if op in ir.REDUCTIONS:
-        return getattr(np, op)(x, params[0]).astype(value.dtype)
-    if op in ir.SCANS:
-        return getattr(np, op)(x, params[0], "f8" if x.dtype.kind == "f" else None).astype(x.dtype)
-    if op == "concatenate":
-        return np.concatenate(operands, params[0])
-    if op == "call":
-        return params[0](*operands)
-    if op in ("gather", "scatter"):
-        indices = tuple(operands[1 if op == "gather" else 2 :])
+        return getattr(np, op)(x, params.axes).astype(value.dtype)
+    if op is Opcode.CONCATENATE:
+        return np.concatenate(operands, params.axes[0])
+    if op in (Opcode.CALL, Opcode.CUSTOM_CALL):
+        return params.function(*operands)
+    if op in ir.INDEXED:
+        indices = tuple(operands[1 if op is Opcode.GATHER else 2 :])
         if any(((i < -n) | (i >= n)).any() for i, n in zip(indices, x.shape, strict=False)):
             raise IndexError
-        if op == "gather":
+        if op is Opcode.GATHER:
             return x[indices]
         result = x.copy()
         for place in np.ndindex(indices[0].shape):
             index, part = tuple(int(i[place]) for i in indices), operands[1][place]
-            result[index] = result[index] + part if params[0] else part
+            result[index] = result[index] + part if params.accumulate else part
         return result
     return (FUNCTIONS.get(op) or getattr(np, op))(*operands)
 
@@ -96,14 +95,14 @@ class Builder:
         strides = tuple(stride // array.itemsize for stride in array.strides)
         self.graph.inputs.append(ir.Layout(array.shape, strides, array.dtype))
         memory = memory_of(array)
-        value = ir.Value("input", (), (len(self.arrays),), memory.shape, array.dtype)
+        value = ir.Value(Opcode.INPUT, (), ir.Input(len(self.arrays)), memory.shape, array.dtype)
         self.arrays.append(array)
         self.known[value] = memory.copy()
         return value
 
-    def op(self, op, *inputs, params=(), shape=None, dtype=None):
-        """The shape and dtype are needed only where the operands do not settle them."""
-        value = ir.Value(op, inputs, params, shape, np.dtype(dtype or (inputs[-1].dtype)))
+    def op(self, op, *inputs, params=None, shape=None, dtype=None):
+        """`op` is an opcode or its name. Give the shape and dtype where operands do not."""
+        value = ir.Value(Opcode(op), inputs, params, shape, np.dtype(dtype or (inputs[-1].dtype)))
         with np.errstate(all="ignore"):
             result = np.asarray(evaluate(value, [self.known[x] for x in inputs]))
         value.shape, value.dtype = result.shape, result.dtype
@@ -112,10 +111,10 @@ class Builder:
 
     def constant(self, array):
         array = np.array(array, order="C")
-        return self.op("constant", params=(array,), dtype=array.dtype)
+        return self.op("constant", params=array, dtype=array.dtype)
 
     def view(self, x, shape, strides, offset=0):
-        return self.op("view", x, params=(tuple(strides), offset), shape=tuple(shape))
+        return self.op("view", x, params=ir.Strided(tuple(strides), offset), shape=tuple(shape))
 
     def full(self, shape, number, dtype):
         return self.view(self.constant(np.array(number, dtype)), shape, [0] * len(shape))
@@ -135,7 +134,19 @@ class Builder:
         return self.op("update", x, part, params=region.params)
 
     def reduce(self, op, x, *axes):
-        return self.op(op, x, params=(axes,))
+        return self.op(op, x, params=ir.Axes(axes))
+
+    def concatenate(self, *parts, axis=0):
+        return self.op("concatenate", *parts, params=ir.Axes((axis,)))
+
+    def call(self, function, *inputs, dtype=None):
+        return self.op("call", *inputs, params=ir.Call("call", function), dtype=dtype)
+
+    def custom_call(self, primitive, x, *params):
+        """A primitive whose result has x's shape and dtype. None where its generator declines."""
+        call = ir.call(primitive.kernel, [x, *params], x.shape, x.dtype, primitive.name)
+        value = custom_calls.LOWERINGS[primitive](call, *params)
+        return value and self.op(value.op, *value.inputs, params=value.params)
 
     def run(self, executable=None, arrays=None):
         executable = executable or build(self.graph)

@@ -3,7 +3,7 @@ the largest errors over N arguments from each range."""
 
 import sys
 
-import fit_elementary as fit_coefficients
+import fit_elementary
 import mpmath as mp
 import numpy as np
 import pytest
@@ -161,7 +161,7 @@ class TestFloat64Powers:
 
 
 def test_coefficients_are_the_derived_ones():
-    for name, table in fit_coefficients.derive().items():
+    for name, table in fit_elementary.derive().items():
         assert getattr(coefficients, name) == table
 
 

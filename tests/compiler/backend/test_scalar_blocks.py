@@ -32,7 +32,7 @@ def recurrence(seed, steps):
                 x = b.op("where", b.op("gt", x, y), x, b.op("neg", y))
             elif move == "turn" and shape:
                 parts = [b.like(x, lambda a, key=key: a[key]) for key in (np.s_[1:], np.s_[:1])]
-                x = b.op("concatenate", *[p for p in parts if p.shape[0]], params=(0,))
+                x = b.concatenate(*[p for p in parts if p.shape[0]])
             elif move == "widen":
                 x = b.op(
                     "cast", b.op("sqrt", b.op("abs", b.op("cast", x, dtype="f8"))), dtype=dtype
@@ -54,7 +54,7 @@ def recurrence(seed, steps):
     for i in range(steps):
         back = step(i, back, states[-1 - i])
     kept = [b.like(state, lambda a: a.reshape(1, -1)) for state in states[:: chance.randint(1, 9)]]
-    b.graph.outputs += [back, b.op("concatenate", *kept, params=(0,))]
+    b.graph.outputs += [back, b.concatenate(*kept)]
     return b
 
 
@@ -62,7 +62,7 @@ def recurrence(seed, steps):
 def test_random_recurrences(seed):
     b = recurrence(seed, 20 + 3 * seed)
     b.check(target=GENERIC if seed % 3 == 0 else None)
-    assert "tape" in listing.list_groups(make_plan(b.graph, host()))
+    assert "scalar_block" in listing.list_groups(make_plan(b.graph, host()))
 
 
 def test_code_does_not_grow_with_the_steps():

@@ -104,7 +104,8 @@ def test_index_out_of_range_fails_the_run(op, count, index):
     b = Builder()
     x, indices = b.input(np.ones((5, 3))), b.input(np.zeros(count, np.int64))
     if op == "scatter":
-        b.graph.writes[0] = b.op(op, x, b.full((count, 3), 7, "f8"), indices, params=(False,))
+        part = b.full((count, 3), 7, "f8")
+        b.graph.writes[0] = b.op(op, x, part, indices, params=ir.Scatter(accumulate=False))
     else:
         b.graph.writes[0] = b.op("neg", x)
         (b.graph.outputs if op == "gather" else b.graph.fallible).append(b.op("gather", x, indices))
@@ -116,7 +117,7 @@ def test_index_out_of_range_fails_the_run(op, count, index):
 def test_any_index_into_an_empty_axis_fails():
     b = Builder()
     x, index = b.input(np.ones((0, 2))), b.input(np.zeros(3, np.int64))
-    b.graph.outputs = [ir.Value("gather", (x, index), (), (3, 2), x.dtype)]
+    b.graph.outputs = [ir.Value(ir.Opcode.GATHER, (x, index), None, (3, 2), x.dtype)]
     assert b.run()[0] == Status.OP_FAILED
 
 
@@ -131,7 +132,7 @@ def test_failed_check_hides_the_failures_that_it_guards_against():
 
 def test_call_that_raises_fails_the_run():
     b = doubling(np.eye(2))
-    b.graph.fallible = [b.op("call", b.graph.writes[0], params=(np.linalg.inv,))]
+    b.graph.fallible = [b.call(np.linalg.inv, b.graph.writes[0])]
     b.arrays[0][...] = 1
     assert b.run()[0] == Status.OP_FAILED
     assert_same(b.arrays[0], np.ones((2, 2)))
@@ -141,7 +142,7 @@ def test_calls_run_once_each_in_the_order_listed():
     b, log = Builder(), []
 
     def draw(name):
-        return b.op("call", params=(lambda: np.array(log.append(name) is None),), dtype=bool)
+        return b.call(lambda: np.array(log.append(name) is None), dtype=bool)
 
     b.graph.fallible = [draw("first"), draw("second"), draw("third")]
     b.graph.checks = [b.graph.fallible[2]]
@@ -153,7 +154,7 @@ def test_calls_run_once_each_in_the_order_listed():
 @pytest.mark.parametrize("values", [[0, 0, 1], [1, 1, 1]])
 def test_a_call_that_gives_another_shape_is_a_failed_check(values):
     b = Builder()
-    b.graph.outputs = [b.op("call", b.input(np.array([1, 0, 1])), params=(np.flatnonzero,))]
+    b.graph.outputs = [b.call(np.flatnonzero, b.input(np.array([1, 0, 1])))]
     assert b.run(arrays=[np.array(values)])[0] == ir.Status.CHECK_FAILED
 
 
@@ -161,7 +162,7 @@ def test_numpy_steps_raise_no_floating_point_error(monkeypatch):
     monkeypatch.setattr(matmul, "HUGE_WORK", 0)
     b = Builder()
     x = b.input(np.full((200, 200), 1e30, "f4"))
-    outputs = b.op("matmul", x, x), b.op("call", x, params=(np.cosh,))
+    outputs = b.op("matmul", x, x), b.call(np.cosh, x)
     with np.errstate(all="raise"):
         assert b.check(*outputs).numpy_calls == 2
 
@@ -169,7 +170,7 @@ def test_numpy_steps_raise_no_floating_point_error(monkeypatch):
 def test_runs_in_two_threads_keep_their_own_memory():
     b, meeting = Builder(), threading.Barrier(1)
     doubled = b.op("add", *[b.input(np.ones(50))] * 2)
-    waited = b.op("call", doubled, params=(lambda x: x + 0 * meeting.wait(10),))
+    waited = b.call(lambda x: x + 0 * meeting.wait(10), doubled)
     b.graph.outputs = [b.op("mul", doubled, waited)]
     executable, meeting, results = build(b.graph), threading.Barrier(2), {}
 

@@ -69,8 +69,8 @@ def test_optimizer_step_is_one_loop_for_each_parameter_with_shared_code():
         gradient, weight, moment = (b.input(normal(size) * k) for k in (1, 2, 3))
         rate = b.broadcast(b.op("cast", b.input(np.array(0.1)), dtype="f4"), (size,))
         new_moment = b.op("add", b.op("mul", moment, b.full((size,), 0.9, "f4")), gradient)
-        b.graph.writes[weight.params[0]] = b.op("sub", weight, b.op("mul", new_moment, rate))
-        b.graph.writes[moment.params[0]] = new_moment
+        b.graph.writes[weight.params.position] = b.op("sub", weight, b.op("mul", new_moment, rate))
+        b.graph.writes[moment.params.position] = new_moment
     plan = checked_plan(b)
     assert [group.kind for group in plan.groups] == ["scalars", "nest", "nest"]
     assert plan.steps[1].kernel == plan.steps[2].kernel
@@ -96,7 +96,7 @@ def test_reading_an_old_version_copies_only_what_is_read():
     for i in range(200):
         saved.append(row(b, y, 199 - i))
         y = b.update(y, row(b, y, i), b.op("abs", saved[-1]))
-    plan = checked_plan(b, y, b.op("concatenate", *saved, params=(0,)))
+    plan = checked_plan(b, y, b.concatenate(*saved))
     assert sum(node.size for node in nodes(plan, "copy")) <= 200 * 4
 
 
@@ -124,9 +124,8 @@ def test_products_take_in_their_bias_and_share_one_packing():
     for _ in range(3):
         x = b.op("add", b.op("matmul", x, w), bias)
     plan = checked_plan(b, x)
-    assert [node.op for group in plan.groups for node in group.nodes] == ["transpose"] + [
-        "matmul"
-    ] * 3
+    ops = [node.op for group in plan.groups for node in group.nodes]
+    assert ops == ["transpose", "matmul", "matmul", "matmul"]
 
 
 def test_product_that_is_read_transposed_is_computed_so():
@@ -162,5 +161,27 @@ def test_stages_can_be_printed():
         "   v1: float32[12] = mul(input0[3 + 4:6 + 3:1], 0.5)",
         " * v2: float32[4] = sum(v1) into [0 + 4:1 + 3:0]",
     ]
-    assert listing.list_nodes(plan.groups[0].nodes).count("\n") == 1
     assert listing.list_llvm(plan).count("define ") == 1
+    assert "kernel0:" in listing.list_assembly(plan)
+
+
+def test_a_graph_can_be_printed():
+    b = Builder()
+    x = b.input(normal(2, 3))
+    total = b.call(np.cosh, b.reduce("sum", b.op("mul", x, b.full((2, 3), 0.5, "f4")), 1))
+    b.op("neg", x)  # dead
+    b.graph.checks, b.graph.outputs = [b.op("eq", x, x)], [total, x]
+    b.graph.writes[0] = b.op("abs", x)
+    assert str(b.graph).splitlines() == [
+        "v0: float32[2, 3] = input(position=0)",
+        "v1: float32[] = constant([0.5])",
+        "v2: float32[2, 3] = view(v1, strides=(0, 0), offset=0)",
+        "v3: float32[2, 3] = mul(v0, v2)",
+        "v4: float32[2] = sum(v3, axes=(1,))",
+        "v5: float32[2] = call(v4, name=call)",
+        "v6: bool[2, 3] = eq(v0, v0)",
+        "v7: float32[2, 3] = abs(v0)",
+        "check v6",
+        "write v7 to input 0",
+        "return v5, v0",
+    ]

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from wengert._compiler import ir
-from wengert._compiler.backend.plan import make_plan
-from wengert._compiler.backend.runtime.executable import Executable
-from wengert._compiler.backend.target import Target, host
+from typing import TYPE_CHECKING
 
-__all__ = ["Executable", "build"]
+if TYPE_CHECKING:
+    from wengert._compiler import ir
+    from wengert._compiler.backend.runtime.executable import Executable as Executable
+    from wengert._compiler.backend.target import Target
 
 
 def build(graph: ir.Graph, target: Target | None = None) -> Executable:
     """Compile the graph, by default for this CPU."""
+    # These load llvmlite. Recording imports `custom_calls` from this package, and must not.
+    from wengert._compiler.backend.plan import make_plan
+    from wengert._compiler.backend.runtime.executable import Executable
+    from wengert._compiler.backend.target import host
+
     return Executable(make_plan(graph, target or host()))

@@ -2,49 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from wengert._compiler.backend.codegen.kernel import Launch
 from wengert._compiler.backend.passes.access_patterns import AccessPattern
 from wengert._compiler.backend.passes.algebra import literal
 from wengert._compiler.backend.passes.nodes import Access, Node
 from wengert._compiler.backend.plan import ExecutionPlan
-from wengert._compiler.backend.runtime.jit import module_text
+from wengert._compiler.backend.runtime import jit
+from wengert._compiler.ir import Input
 
 
 class _Names(dict[Node, str]):
     def __missing__(self, node: Node) -> str:
-        self[node] = f"input{node.detail}" if node.op == "input" else f"v{len(self)}"
+        params = node.params
+        self[node] = f"input{params.position}" if isinstance(params, Input) else f"v{len(self)}"
         return self[node]
 
     def operand(self, access: Access) -> str:
         if literal(access) is not None:
-            return str(access.node.detail[0])
-        return self[access.node] + (
-            "" if access.is_whole else _pattern_text(access.pattern, access.offset)
-        )
+            return str(access.node.array[0])
+        pattern = "" if access.is_whole else _pattern_text(access.pattern, access.offset)
+        return self[access.node] + pattern
 
     def line(self, node: Node) -> str:
         operands = ", ".join(map(self.operand, node.operands))
-        place = (
-            ""
-            if node.pattern == node.whole
-            else " into " + _pattern_text(node.pattern, node.offset)
-        )
+        place = ""
+        if node.pattern != node.whole:
+            place = " into " + _pattern_text(node.pattern, node.offset)
         return f"{self[node]}: {node.dtype}[{node.size}] = {node.op}({operands}){place}"
 
 
 def _pattern_text(pattern: AccessPattern, offset: int) -> str:
+    """As `[offset + extent:stride + ...]`."""
     return "[" + " + ".join([str(offset), *(f"{n}:{stride}" for n, stride in pattern)]) + "]"
 
 
-def list_nodes(nodes: Iterable[Node]) -> str:
-    """A line for each node. A walk reads `[offset + extent:stride + ...]`."""
-    return "\n".join(map(_Names().line, nodes))
-
-
 def list_groups(plan: ExecutionPlan) -> str:
-    """The nodes by kernel, with a star on each that is stored."""
+    """The nodes by kernel. A star marks those that are stored to memory."""
     names, lines = _Names(), []
     for group in plan.groups:
         lines.append(f"nest of {group.count} steps" if group.kind == "nest" else group.kind)
@@ -55,4 +48,9 @@ def list_groups(plan: ExecutionPlan) -> str:
 def list_llvm(plan: ExecutionPlan) -> str:
     """The LLVM IR of each distinct kernel."""
     kernels = dict.fromkeys(step.kernel for step in plan.steps if isinstance(step, Launch))
-    return module_text([kernel.source() for kernel in kernels])
+    return jit.module_text([kernel.source() for kernel in kernels])
+
+
+def list_assembly(plan: ExecutionPlan) -> str:
+    """The machine code of those kernels, from LLVM's careful code generator."""
+    return jit.assembly(list_llvm(plan), plan.target)

@@ -1,6 +1,6 @@
 """Turning the primitives that a step runs into a functional graph.
 
-The trace works below autograd, on memory. Each block of memory has one current value. A view is a
+The builder works below autograd, on memory. Each block of memory has one current value. A view is a
 place in a block and needs no record; reading it is a `view` of that value, and writing is an
 `update` that gives the block a new one.
 """
@@ -14,17 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wengert._compiler import ir
-from wengert._compiler.capture.linalg_lowering import Factorings, native_solve
-from wengert._compiler.capture.lowering import (
-    constant,
-    expanded,
-    filled,
-    native_value,
-    reshaped,
-    view,
-)
+from wengert._compiler.backend import custom_calls
+from wengert._compiler.capture.lowering import OPCODES, native_value
 from wengert._compiler.errors import Unsupported
-from wengert._compiler.ir import Value
+from wengert._compiler.ir import BOOL, DType, Opcode, Value, expanded, filled, reshaped, view
 from wengert._core.op import Op
 from wengert._core.raw_memory import typed_view
 from wengert._core.shapes import (
@@ -39,17 +32,18 @@ from wengert._core.shapes import (
 from wengert._core.state import quiet, tick
 from wengert._core.sym_number import SymNumber
 from wengert._core.tensor import Tensor, wrap
+from wengert._prims.indexing import gather_scatter
+from wengert._prims.shape import copies
 from wengert._support.pytree import tree_map
 
 MAX_OPS = 1_000_000
 # A recording holds on to every array that the step makes, where an eager call would free most.
 MAX_BYTES = 4 << 30
 
+Kernel = Callable[..., Any]
 _BYTES_PER_OP = 400
-_BOOL = np.dtype(np.bool_)
-_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
-_ON_FLOATS = ir.ELEMENTWISE - ir.INTEGERS_ONLY
-_SAME_VALUE = frozenset({"clone", "contiguous"})
+_FLOATS = ir.FLOAT64, ir.FLOAT32
+_ON_FLOATS = {each: op for each, op in OPCODES.items() if op in ir.ELEMENTWISE - ir.INTEGERS_ONLY}
 
 
 class Block:
@@ -72,6 +66,14 @@ class Place(NamedTuple):
     block: Block
     offset: int
     array: Array
+
+
+def _input(position: int, array: Array) -> Value:
+    return Value(Opcode.INPUT, (), ir.Input(position), _memory_shape(array), array.dtype)
+
+
+def _updated(x: Value, part: Value, strides: Shape, offset: int) -> Value:
+    return Value(Opcode.UPDATE, (x, part), ir.Strided(strides, offset), x.shape, x.dtype)
 
 
 def _memory_shape(array: Array) -> Shape:
@@ -112,7 +114,8 @@ class GraphBuilder:
         self._fresh: dict[int, tuple[Array, Value, int]] = {}
         self._literals: dict[tuple[Any, ...], Value] = {}
         self._ops = self._bytes = self._constant_bytes = 0
-        self._factorings = Factorings()
+        self._fallible_custom_calls: list[Value] = []
+        self._custom_call_failed = False
         self.is_symbolic = False
 
     # Memory
@@ -154,15 +157,15 @@ class GraphBuilder:
     def add_twin(self, array: Array, block: Block) -> None:
         """`array` holds what `block`, an input, held on entry."""
         self.contents(block)
-        entry = Value("input", (), (block.position,), _memory_shape(array), array.dtype)
-        self._add_block(array, entry)
+        assert block.position is not None
+        self._add_block(array, _input(block.position, array))
 
     def add_constant(self, array: Array, borrowed: bool) -> None:
         raw = array.tobytes()
         if array.size > 1 and raw == raw[: array.itemsize] * array.size:
             value = filled(array.flat[0], array.shape, array.dtype)
         else:
-            value = constant(np.array(array, order="C"))
+            value = ir.constant(np.array(array, order="C"))
             self._constant_bytes += array.nbytes
         if borrowed and may_overlap(array.shape, element_strides(array)):
             raise Unsupported("it makes a tensor of a broadcast NumPy array", "Use tensor(array)")
@@ -176,9 +179,8 @@ class GraphBuilder:
         self._bytes += array.nbytes
         if self._bytes > MAX_BYTES:
             reason = f"its operations make more than {MAX_BYTES >> 30} GiB of tensors"
-            raise Unsupported(
-                reason, "Compile the body of its loop instead, or use smaller batches"
-            )
+            cure = "Compile the body of its loop instead, or use smaller batches"
+            raise Unsupported(reason, cure)
         memory = value
         if not array.flags.c_contiguous:
             strides = element_strides(array)
@@ -188,8 +190,7 @@ class GraphBuilder:
                 shape = tuple(array.shape[dim] for dim in order)
                 memory = view(value, shape, tuple(steps[dim] for dim in order))
             else:
-                gaps = filled(0, _memory_shape(array), array.dtype)
-                memory = Value("update", (gaps, value), (strides, 0), gaps.shape, gaps.dtype)
+                memory = _updated(filled(0, _memory_shape(array), array.dtype), value, strides, 0)
         block = self._add_block(array, memory)
         block.whole = self._reads[id(array)] = value
         return block
@@ -199,7 +200,7 @@ class GraphBuilder:
             array, block.position = block.array, len(self.inputs)
             self.inputs.append(block)
             self.graph.inputs.append(ir.Layout(array.shape, element_strides(array), array.dtype))
-            block.value = Value("input", (), (block.position,), _memory_shape(array), array.dtype)
+            block.value = _input(block.position, array)
         if block.original is not None and block.array.tobytes() != block.original:
             raise Unsupported("NumPy changes an array that a tensor shares", "Use tensor(array)")
         return block.value
@@ -226,9 +227,8 @@ class GraphBuilder:
     def _assign(self, target: Tensor, source: Value) -> None:
         block, offset, array = self.place_of(target)
         if block.original is not None:
-            raise Unsupported(
-                "it writes to a tensor that shares a NumPy array", "Use tensor(array)"
-            )
+            reason = "it writes to a tensor that shares a NumPy array"
+            raise Unsupported(reason, "Use tensor(array)")
         memory, strides = self.contents(block), element_strides(array)
         if may_overlap(array.shape, strides):
             raise Unsupported("it writes to a view whose elements overlap", "Write to a clone()")
@@ -242,8 +242,7 @@ class GraphBuilder:
         elif array.flags.c_contiguous and array.size == math.prod(memory.shape):
             block.value = reshaped(source, memory.shape)
         else:
-            params = (strides, offset)
-            block.value = Value("update", (memory, source), params, memory.shape, memory.dtype)
+            block.value = _updated(memory, source, strides, offset)
         block.whole, block.written = source if array is block.array else None, True
 
     # Operations
@@ -251,14 +250,13 @@ class GraphBuilder:
     def _count(self) -> None:
         self._ops += 1
         if self._ops > MAX_OPS:
-            raise Unsupported(
-                f"it runs more than {MAX_OPS:,} operations", "Compile the body of its loop instead"
-            )
+            reason = f"it runs more than {MAX_OPS:,} operations"
+            raise Unsupported(reason, "Compile the body of its loop instead")
 
     def computed_simply(self, op: Op, args: Sequence[Any], out: Tensor) -> bool:
-        """`computed` for the usual pointwise op on floats. False where it does nothing."""
-        name, array = op.name, out._data
-        if name not in _ON_FLOATS or array.dtype not in _FLOATS:
+        """The fast path of `computed`, for pointwise ops on floats. Returns whether it applied."""
+        opcode, array = _ON_FLOATS.get(op.primitive), out._data
+        if opcode is None or array.dtype not in _FLOATS:
             return False
         if type(array) is not np.ndarray:
             array = out._memory()
@@ -274,7 +272,7 @@ class GraphBuilder:
             elif not isinstance(arg, Tensor) or (value := self._reads.get(id(arg._data))) is None:
                 return False
             inputs.append(value if value.shape == shape else expanded(value, shape))
-        value = self._reads[id(array)] = Value(name, tuple(inputs), (), shape, dtype)
+        value = self._reads[id(array)] = Value(opcode, tuple(inputs), None, shape, dtype)
         self._fresh[id(array)] = array, value, tick()
         self._ops += 1
         self._bytes += array.nbytes
@@ -288,112 +286,111 @@ class GraphBuilder:
             offset = (address(array) - address(block.array)) // array.itemsize if array.size else 0
             self._places[id(array)] = Place(block, offset, array)
         else:
-            value = self._translate(op, args, params, array.shape, array.dtype)
-            if op.name in ir.FACTORINGS:
-                self._factorings.consider(value, op, params, array)
-            self.bind(array, value)
+            self.bind(array, self._translate(op, args, params, array))
 
     def wrote(self, op: Op, args: Sequence[Any], params: Sequence[Any]) -> None:
         self._count()
-        target = args[0]._memory()
-        if op.name == "copy":
+        if op.primitive is copies.copy:
             self._assign(args[0], self.read(args[1]))
         else:
-            self._assign(args[0], self._translate(op, args, params, target.shape, target.dtype))
+            self._assign(args[0], self._translate(op, args, params, args[0]._memory()))
 
     def require(self, condition: Tensor, outcome: bool) -> None:
         self.require_value(self.read(condition), outcome)
 
     def require_same(self, value: Value, array: Array) -> None:
         """A check that `value` holds `array`. It tells 0.0 from -0.0, and takes NaN for NaN."""
-        recorded = constant(np.array(array, order="C").reshape(value.shape))
+        recorded = ir.constant(np.array(array, order="C").reshape(value.shape))
         if value.dtype not in ir.NATIVE_DTYPES:
-            return self.require_value(self.call(_same_bytes, [value, recorded], (), _BOOL), True)
+            return self.require_value(self.call(_same_bytes, [value, recorded], (), BOOL), True)
 
-        def pointwise(op: str, *inputs: Value) -> Value:
-            return Value(op, inputs, (), value.shape, value.dtype if op == "div" else _BOOL)
+        def pointwise(op: Opcode, *inputs: Value) -> Value:
+            return Value(op, inputs, None, value.shape, value.dtype if op is Opcode.DIV else BOOL)
 
-        same = pointwise("eq", value, recorded)
+        same = pointwise(Opcode.EQ, value, recorded)
         if value.dtype.kind == "f":
             one = filled(1, value.shape, value.dtype)
-            inverses = pointwise("div", one, value), pointwise("div", one, recorded)
-            both_nan = [pointwise("ne", each, each) for each in (value, recorded)]
-            same = pointwise("bitwise_and", same, pointwise("eq", *inverses))
-            same = pointwise("bitwise_or", same, pointwise("bitwise_and", *both_nan))
+            inverses = [pointwise(Opcode.DIV, one, each) for each in (value, recorded)]
+            both_nan = [pointwise(Opcode.NE, each, each) for each in (value, recorded)]
+            same = pointwise(Opcode.BITWISE_AND, same, pointwise(Opcode.EQ, *inverses))
+            same = pointwise(Opcode.BITWISE_OR, same, pointwise(Opcode.BITWISE_AND, *both_nan))
         self.graph.checks.append(same)
 
     def require_value(self, value: Value, outcome: bool) -> None:
         zero = filled(0, value.shape, value.dtype)
-        if ir.is_native("ne", value.dtype):
-            holds = Value("ne" if outcome else "eq", (value, zero), (), value.shape, _BOOL)
+        if value.dtype in ir.NATIVE_DTYPES:
+            op = Opcode.NE if outcome else Opcode.EQ
+            holds = Value(op, (value, zero), None, value.shape, BOOL)
         else:
             test = np.not_equal if outcome else np.equal
-            holds = self.call(test, [value, zero], value.shape, _BOOL)
+            holds = self.call(test, [value, zero], value.shape, BOOL)
         self.graph.checks.append(holds)
 
-    def _translate(
-        self, op: Op, args: Sequence[Any], params: Sequence[Any], shape: Shape, dtype: np.dtype[Any]
-    ) -> Value:
-        name = op.name
+    def _translate(self, op: Op, args: Sequence[Any], params: Sequence[Any], out: Array) -> Value:
+        """The op as an op of the IR, a custom call, its decomposition, or else a NumPy call."""
+        primitive, shape, dtype = op.primitive, out.shape, out.dtype
         if self.is_symbolic:
             args = specialized(args)
-        if name == "full":
+        if primitive is copies.full:
             number = params[1].as_operand(dtype) if isinstance(params[1], SymNumber) else params[1]
             if isinstance(number, Tensor):
                 return expanded(self.read(number), shape)
             return filled(number, shape, dtype)
-        if name == "nonzero":
+        if primitive is gather_scatter.nonzero:
             self._require_count(self.read(args[0]), shape[-1])
-        if name == "require":
-            self.require(args[0], True)
+        if primitive is gather_scatter.require:
+            self.require(args[0], outcome=True)
             return self.read(args[0])
-        if name in _SAME_VALUE or op.is_view:  # a view op that had to copy
+        if primitive in (copies.clone, copies.contiguous) or op.is_view:  # a view op that copied
             return reshaped(self.read(args[0]), shape)
 
         operands = [self.read(arg) if isinstance(arg, Tensor) else arg for arg in args]
-        native = native_value(name, operands, params, shape, dtype)
-        native = native or native_solve(name, operands, params, shape, dtype)
-        if native is not None:
-            if name in ("gather", "scatter"):
+        if native := native_value(primitive, operands, params, shape, dtype):
+            if primitive in (gather_scatter.gather, gather_scatter.scatter):
                 self.graph.fallible.append(native)
             return native
+        if lowering := custom_calls.LOWERINGS.get(primitive):
+            params = specialized(params) if self.is_symbolic else params
+            call = ir.call(op.kernel, [*operands, *params], shape, dtype, op.name)
+            if custom := lowering(call, *params):
+                self._note_custom_call(custom, out)
+                return custom
         dtypes = {operand.dtype for operand in operands if isinstance(operand, Value)}
         if op.decompose is not None and dtypes <= ir.NATIVE_DTYPES:
             plain = [wrap(arg._memory()) if isinstance(arg, Tensor) else arg for arg in args]
             return self.read(op.decompose(*plain, *params))
-        if self.is_symbolic:
-            params = specialized(params)
-        return self.call(op.kernel, [*operands, *params], shape, dtype, name)
+        params = specialized(params) if self.is_symbolic else params
+        return self.call(op.kernel, [*operands, *params], shape, dtype, op.name)
+
+    def _note_custom_call(self, value: Value, result: Array) -> None:
+        """If one custom call of a step would fail, all that can fail become NumPy calls.
+
+        A replay that fails thus costs one more recording, and not one for each such call.
+        """
+        generator = value.params_as(ir.CustomCall).generator
+        if not generator.can_fail:
+            return
+        self.graph.fallible.append(value)
+        self._fallible_custom_calls.append(value)
+        if self._custom_call_failed or not quiet().run(generator.would_succeed, result):
+            self._custom_call_failed = True
+            for each in self._fallible_custom_calls:
+                name, function, _, _ = each.params_as(ir.CustomCall)
+                each.op, each.params = Opcode.CALL, ir.Call(name, function)
+            self._fallible_custom_calls.clear()
 
     def _require_count(self, x: Value, count: int) -> None:
         """A check that so many elements are not zero, for a shape depends on that."""
-        total = np.dtype(np.int64)
         if x.dtype in ir.NATIVE_DTYPES and x.shape:
-            ones = Value("cast", (Value("cast", (x,), (), x.shape, _BOOL),), (), x.shape, total)
-            found = Value("sum", (ones,), (tuple(range(len(x.shape))),), (), total)
+            ones = ir.converted(ir.converted(x, BOOL), ir.INT64)
+            found = Value(Opcode.SUM, (ones,), ir.Axes(tuple(range(len(x.shape)))), (), ir.INT64)
         else:
-            found = self.call(np.count_nonzero, [x], (), total)
-        self.require_same(found, np.array(count, total))
+            found = self.call(np.count_nonzero, [x], (), ir.INT64)
+        self.require_same(found, np.array(count, ir.INT64))
 
     def call(
-        self,
-        kernel: Callable[..., Any],
-        values: list[Any],
-        shape: Shape,
-        dtype: np.dtype[Any],
-        name: str = "",
+        self, kernel: Kernel, args: list[Any], shape: Shape, dtype: DType, name: str = ""
     ) -> Value:
-        inputs = tuple(value for value in values if isinstance(value, Value))
-        gaps = [position for position, value in enumerate(values) if isinstance(value, Value)]
-        template = [None if isinstance(value, Value) else value for value in values]
-
-        def function(*arrays: Array) -> Array:
-            given = template.copy()
-            for position, array in zip(gaps, arrays, strict=True):
-                given[position] = array
-            return np.asarray(quiet().run(kernel, *given))
-
-        function.__name__ = name or kernel.__name__.strip("_<>")  # for the report
-        call = Value("call", inputs, (function,), shape, dtype)
+        call = ir.call(kernel, args, shape, dtype, name or kernel.__name__.strip("_<>"))
         self.graph.fallible.append(call)
         return call

@@ -1,76 +1,105 @@
-"""Making values of the IR, from shapes, numbers and the primitives that it has."""
+"""Which primitives are ops of the IR. Structured ones are in `backend/custom_calls` instead."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from wengert._compiler import ir
-from wengert._compiler.ir import Value
-from wengert._core.shapes import Array, Shape, row_major_strides
-from wengert._core.state import quiet
+from wengert._compiler.ir import DType, Opcode, Value, expanded, filled, reshaped, view
+from wengert._core.op import Op
+from wengert._core.shapes import Shape, row_major_strides
+from wengert._prims.indexing import gather_scatter
+from wengert._prims.linalg import matmul
+from wengert._prims.pointwise import arithmetic, math
+from wengert._prims.reduce import reductions
+from wengert._prims.shape import copies
+from wengert._prims.special import gamma_erf
 
+__all__ = ["OPCODES", "concatenated", "native_value", "reshaped", "view"]
 
-def view(x: Value, shape: Shape, strides: Shape, offset: int = 0) -> Value:
-    return Value("view", (x,), (strides, offset), shape, x.dtype)
-
-
-def reshaped(x: Value, shape: Shape) -> Value:
-    return x if x.shape == shape else view(x, shape, row_major_strides(shape))
-
-
-def expanded(x: Value, shape: Shape) -> Value:
-    if x.shape == shape:
-        return x
-    kept = zip(x.shape, row_major_strides(x.shape), strict=True)
-    strides = [0] * (len(shape) - len(x.shape)) + [0 if n == 1 else step for n, step in kept]
-    return view(x, shape, tuple(strides))
-
-
-def constant(array: Array) -> Value:
-    return Value("constant", (), (array,), array.shape, array.dtype)
-
-
-def filled(number: Any, shape: Shape, dtype: np.dtype[Any]) -> Value:
-    return expanded(constant(quiet().run(np.array, number, dtype)), shape)
+# The primitives that the IR has under the same meaning, for the dtypes of `ir.is_native`.
+OPCODES: dict[Op, Opcode] = {
+    arithmetic.add: Opcode.ADD,
+    arithmetic.sub: Opcode.SUB,
+    arithmetic.mul: Opcode.MUL,
+    arithmetic.div: Opcode.DIV,
+    arithmetic.neg: Opcode.NEG,
+    arithmetic.absolute: Opcode.ABS,
+    arithmetic.sign: Opcode.SIGN,
+    arithmetic.maximum: Opcode.MAXIMUM,
+    arithmetic.minimum: Opcode.MINIMUM,
+    arithmetic.eq: Opcode.EQ,
+    arithmetic.ne: Opcode.NE,
+    arithmetic.lt: Opcode.LT,
+    arithmetic.le: Opcode.LE,
+    arithmetic.gt: Opcode.GT,
+    arithmetic.ge: Opcode.GE,
+    arithmetic.floor: Opcode.FLOOR,
+    arithmetic.ceil: Opcode.CEIL,
+    arithmetic.rint: Opcode.ROUND,
+    arithmetic.trunc: Opcode.TRUNC,
+    arithmetic.bitwise_and: Opcode.BITWISE_AND,
+    arithmetic.bitwise_or: Opcode.BITWISE_OR,
+    arithmetic.bitwise_xor: Opcode.BITWISE_XOR,
+    arithmetic.bitwise_not: Opcode.BITWISE_NOT,
+    math.pow_tensor: Opcode.POW,
+    math.sqrt: Opcode.SQRT,
+    math.exp: Opcode.EXP,
+    math.expm1: Opcode.EXPM1,
+    math.log: Opcode.LOG,
+    math.log1p: Opcode.LOG1P,
+    math.sin: Opcode.SIN,
+    math.cos: Opcode.COS,
+    math.tanh: Opcode.TANH,
+    gamma_erf.erf: Opcode.ERF,
+    reductions.sum_over: Opcode.SUM,
+    reductions.prod: Opcode.PROD,
+    reductions.amax: Opcode.AMAX,
+    reductions.largest: Opcode.AMAX,
+    reductions.amin: Opcode.AMIN,
+    reductions.smallest: Opcode.AMIN,
+    reductions.argmax: Opcode.ARGMAX,
+    reductions.argmin: Opcode.ARGMIN,
+}
 
 
 def concatenated(parts: Sequence[Value]) -> Value:
     """Flat values of one dtype, end to end."""
     size = sum(part.shape[0] for part in parts)
-    return Value("concatenate", tuple(parts), (0,), (size,), parts[0].dtype)
+    return Value(Opcode.CONCATENATE, tuple(parts), ir.Axes((0,)), (size,), parts[0].dtype)
 
 
 def native_value(
-    name: str, operands: list[Any], params: Sequence[Any], shape: Shape, dtype: np.dtype[Any]
+    primitive: Op, operands: list[Any], params: Sequence[Any], shape: Shape, dtype: DType
 ) -> Value | None:
-    """The op as one value of the IR, if the backend has it for these dtypes."""
-    if name == "where":
-        condition, *branches = operands
-        inputs = (expanded(condition, shape), *_spread(branches, shape, dtype))
-        return Value(name, inputs, (), shape, dtype) if dtype in ir.NATIVE_DTYPES else None
-    operand_dtype = next(operand.dtype for operand in operands if isinstance(operand, Value))
-    if name in ir.ELEMENTWISE and ir.is_native(name, operand_dtype):
-        return Value(name, _spread(operands, shape, operand_dtype), (), shape, dtype)
-    if name in ir.REDUCTIONS and ir.is_native(name, operand_dtype):
-        (x,), dims = operands, params[0]
+    """The primitive as one value of the IR, if the backend has it for these dtypes."""
+    x, is_native = operands[0], dtype in ir.NATIVE_DTYPES
+    if op := OPCODES.get(primitive):
+        operand_dtype = next(each.dtype for each in operands if isinstance(each, Value))
+        if not ir.is_native(op, operand_dtype):
+            return None
+        if op in ir.ELEMENTWISE:
+            return Value(op, _spread(operands, shape, operand_dtype), None, shape, dtype)
+        dims = params[0]
         remaining = tuple(size for dim, size in enumerate(x.shape) if dim not in dims)
-        return reshaped(Value(name, (x,), (dims,), remaining, dtype) if dims else x, shape)
-    if name in ir.SCANS and ir.is_native(name, operand_dtype):
-        return Value(name, tuple(operands), tuple(params), shape, dtype)
-    if name == "flip":
-        return _flipped(operands[0], params[0])
-    if name == "cast" and {operand_dtype, dtype} <= ir.NATIVE_DTYPES:
-        return Value(name, tuple(operands), (), shape, dtype)
-    if name == "matmul" and ir.is_native("div", dtype):
-        inputs = tuple(expanded(x, shape[:-2] + x.shape[-2:]) for x in operands)
-        return Value(name, inputs, (), shape, dtype)
-    if name == "concatenate":
-        return Value(name, tuple(operands), (params[0],), shape, dtype)
-    if name == "gather" or (name == "scatter" and (dtype in ir.NATIVE_DTYPES or not params[0])):
-        return Value(name, tuple(operands), tuple(params), shape, dtype)
+        return reshaped(Value(op, (x,), ir.Axes(dims), remaining, dtype) if dims else x, shape)
+    if primitive is arithmetic.where and is_native:
+        inputs = (expanded(x, shape), *_spread(operands[1:], shape, dtype))
+        return Value(Opcode.WHERE, inputs, None, shape, dtype)
+    if primitive in (copies._cast_float, copies._cast_other):
+        return ir.converted(x, dtype) if is_native and x.dtype in ir.NATIVE_DTYPES else None
+    if primitive is matmul.matmul and is_native and dtype.kind == "f":
+        inputs = tuple(expanded(each, shape[:-2] + each.shape[-2:]) for each in operands)
+        return Value(Opcode.MATMUL, inputs, None, shape, dtype)
+    if primitive is copies.flip:
+        return _flipped(x, params[0])
+    if primitive is copies.concatenate:
+        return Value(Opcode.CONCATENATE, tuple(operands), ir.Axes((params[0],)), shape, dtype)
+    if primitive is gather_scatter.gather:
+        return Value(Opcode.GATHER, tuple(operands), None, shape, dtype)
+    if primitive is gather_scatter.scatter and (is_native or not params[0]):
+        return Value(Opcode.SCATTER, tuple(operands), ir.Scatter(bool(params[0])), shape, dtype)
     return None
 
 
@@ -80,7 +109,7 @@ def _flipped(x: Value, dims: Shape) -> Value:
     return view(x, x.shape, strides, sum((x.shape[dim] - 1) * steps[dim] for dim in dims))
 
 
-def _spread(operands: list[Any], shape: Shape, dtype: np.dtype[Any]) -> tuple[Value, ...]:
+def _spread(operands: list[Any], shape: Shape, dtype: DType) -> tuple[Value, ...]:
     return tuple(
         [expanded(x, shape) if isinstance(x, Value) else filled(x, shape, dtype) for x in operands]
     )

@@ -1,8 +1,8 @@
 """Python numbers that differ from call to call: changing arguments, and what `item()` gives.
 
-A stand-in takes such a number's place while a step is recorded. Arithmetic on it enters the graph,
-and a comparison becomes a branch. Whatever else looks at it *fixes* it: the recording then holds
-for that value only. It is no subclass of `float`, which `math.exp` would read unseen.
+A `SymFloat` or `SymInt` takes such a number's place while a step is recorded. Arithmetic on it
+enters the graph, and a comparison becomes a check. Any other use *specializes* it: the recording
+then holds for that value only. It is no subclass of `float`, which `math.exp` would read unseen.
 """
 
 from __future__ import annotations
@@ -17,19 +17,19 @@ import numpy as np
 
 from wengert._compiler import ir
 from wengert._compiler.capture.graph_builder import GraphBuilder, specialized
-from wengert._compiler.capture.lowering import filled
 from wengert._compiler.guards import allowlist
-from wengert._compiler.ir import Value
+from wengert._compiler.ir import BOOL, FLOAT64, INT64, DType, Opcode, Value, converted, filled
 from wengert._core.shapes import Array
 from wengert._core.sym_number import SymNumber
 from wengert._core.tensor import Tensor, wrap
 
-_BOOL, _FLOAT64, _INT64 = np.dtype(np.bool_), np.dtype(np.float64), np.dtype(np.int64)
-DTYPES: dict[type, np.dtype[Any]] = {float: _FLOAT64, np.float64: _FLOAT64, int: _INT64}
+DTYPES: dict[type, DType] = {float: FLOAT64, np.float64: FLOAT64, int: INT64}
 # Below this, neither does a product of two ints overflow, nor does one round as a float.
 _SMALL_INT = 2**31
-_NATIVE = {"add": "add", "sub": "sub", "mul": "mul", "truediv": "div", "neg": "neg", "abs": "abs"}
-_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+# By the name of Python's function in `operator`.
+_ARITHMETIC = {op.value: op for op in (Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.NEG, Opcode.ABS)}
+_ARITHMETIC["truediv"] = Opcode.DIV
+_COMPARISONS = {op.value: op for op in ir.COMPARISONS}
 
 
 def can_be_symbolic(value: object) -> bool:
@@ -37,7 +37,7 @@ def can_be_symbolic(value: object) -> bool:
 
 
 class Numbers:
-    """The stand-ins of one recording. Once that is over, they act as their values."""
+    """The symbolic numbers of one recording. Once that is over, they act as their values."""
 
     def __init__(self, builder: GraphBuilder, on_specialize: Callable[[SymScalar], None]) -> None:
         self.builder: GraphBuilder | None = builder
@@ -47,7 +47,7 @@ class Numbers:
         self.builder = self._on_specialize = None
 
     def new(self, value: Any, term: Value, origin: str) -> SymScalar:
-        kind = SymInt if type(value) is int else SymScalar
+        kind = SymInt if type(value) is int else SymFloat
         return kind(self, value, converted(term, DTYPES[type(value)]), origin)
 
     def specialize(self, number: SymScalar) -> None:
@@ -59,8 +59,8 @@ class Numbers:
         if any(isinstance(each, Tensor) for each in operands):
             return NotImplemented
         values = [each._value if isinstance(each, SymScalar) else each for each in operands]
-        live = [each for each in operands if isinstance(each, SymScalar) and each._is_symbolic]
-        if not live or not all(map(can_be_symbolic, values)):
+        symbolic = [each for each in operands if isinstance(each, SymScalar) and each._is_symbolic]
+        if not symbolic or not all(map(can_be_symbolic, values)):
             return function(*specialized(operands))
         try:
             result = function(*values)
@@ -68,55 +68,50 @@ class Numbers:
             specialized(operands)  # the step may catch it
             raise
         name = function.__name__
-        if name not in _COMPARISONS and not can_be_symbolic(result):
-            return function(*specialized(operands))
-        terms = list(map(_term_of, operands))
-        is_native = (name in _NATIVE or name in _COMPARISONS) and self._guard_range(name, operands)
-        if is_native and name in _COMPARISONS:
-            self._require(name, terms, bool(result))
+        if name in _COMPARISONS:
+            if not self._guard_range(name, operands, values):
+                return function(*specialized(operands))
+            self._require(_COMPARISONS[name], operands, bool(result))
             return result
-        if is_native:
-            dtype = DTYPES[type(result)]
-            term = Value(_NATIVE[name], tuple(converted(t, dtype) for t in terms), (), (), dtype)
-        elif name in _COMPARISONS:
+        if not can_be_symbolic(result):
             return function(*specialized(operands))
+        terms, dtype = list(map(_term_of, operands)), DTYPES[type(result)]
+        if name in _ARITHMETIC and self._guard_range(name, operands, values):
+            inputs = tuple(converted(term, dtype) for term in terms)
+            term = Value(_ARITHMETIC[name], inputs, None, (), dtype)
         else:
             assert self.builder is not None
             types = [*map(type, values)]
             in_python = functools.partial(_call_on_numbers, function, types, type(result))
-            term = self.builder.call(in_python, terms, (), DTYPES[type(result)], name)
-        return self.new(result, term, live[0]._origin)
+            term = self.builder.call(in_python, terms, (), dtype, name)
+        return self.new(result, term, symbolic[0]._origin)
 
-    def _guard_range(self, name: str, operands: tuple[Any, ...]) -> bool:
+    def _guard_range(self, name: str, operands: tuple[Any, ...], values: list[Any]) -> bool:
         """Whether machine arithmetic equals Python's here. If so, checks see that it still does."""
-        values = [each._value if isinstance(each, SymScalar) else each for each in operands]
         if any(type(value) is int and abs(value) >= _SMALL_INT for value in values):
             return False
         if name == "truediv":
             if values[1] == 0:
                 return False
-            self._require("ne", [_term_of(operands[1]), _term_of(0)], True)
+            self._require(Opcode.NE, (operands[1], 0))
         for each in operands:
             if type(each) is SymInt:
-                self._require("lt", [each._term, _term_of(_SMALL_INT)], True)
-                self._require("gt", [each._term, _term_of(-_SMALL_INT)], True)
+                self._require(Opcode.LT, (each, _SMALL_INT))
+                self._require(Opcode.GT, (each, -_SMALL_INT))
         return True
 
-    def _require(self, comparison: str, terms: list[Value], outcome: bool) -> None:
+    def _require(self, comparison: Opcode, operands: tuple[Any, ...], outcome: bool = True) -> None:
         assert self.builder is not None
+        terms = list(map(_term_of, operands))
         dtype = np.result_type(*[term.dtype for term in terms])
-        holds = Value(comparison, tuple(converted(t, dtype) for t in terms), (), (), _BOOL)
+        holds = Value(comparison, tuple(converted(t, dtype) for t in terms), None, (), BOOL)
         self.builder.require_value(holds, outcome)
 
 
-def converted(term: Value, dtype: np.dtype[Any]) -> Value:
-    return term if term.dtype == dtype else Value("cast", (term,), (), term.shape, dtype)
-
-
 def _term_of(number: Any) -> Value:
-    return (
-        number._term if isinstance(number, SymScalar) else filled(number, (), DTYPES[type(number)])
-    )
+    if isinstance(number, SymScalar):
+        return number._term
+    return filled(number, (), DTYPES[type(number)])
 
 
 def _call_on_numbers(
@@ -165,20 +160,18 @@ class SymScalar(SymNumber):
         return self._value
 
     def as_param(self) -> Any:
-        return (
-            self.specialize() if type(self._value) is int else self._value
-        )  # an int may set a shape
+        return self._value
 
-    def as_operand(self, dtype: np.dtype[Any]) -> Any:
+    def as_operand(self, dtype: DType) -> Any:
         builder, is_whole = self._numbers.builder, type(self._value) is int
-        fits = dtype in ir.NATIVE_DTYPES and (dtype.kind == "f" or (is_whole and dtype == _INT64))
+        fits = dtype in ir.NATIVE_DTYPES and (dtype.kind == "f" or (is_whole and dtype == INT64))
         if builder is None or self._is_specialized or not fits:
             value = self.specialize()
             return value if is_whole else float(value)
         with np.errstate(over="ignore"):
             array = np.array(self._value, dtype)
         # NumPy takes an int to float32 by way of float64.
-        term = converted(self._term, _FLOAT64) if dtype.kind == "f" else self._term
+        term = converted(self._term, FLOAT64) if dtype.kind == "f" else self._term
         builder.bind(array, converted(term, dtype))
         return wrap(array)
 
@@ -212,8 +205,15 @@ class SymScalar(SymNumber):
         return type(self._value), (self.specialize(),)
 
 
+class SymFloat(SymScalar):
+    __slots__ = ()
+
+
 class SymInt(SymScalar):
     __slots__ = ()
+
+    def as_param(self) -> Any:
+        return self.specialize()  # it may set a shape
 
     def __index__(self) -> int:
         return operator.index(self.specialize())
@@ -238,8 +238,8 @@ def _attach_methods() -> None:
     functions |= {"round": round, "floor": math.floor, "ceil": math.ceil, "trunc": math.trunc}
     for name, function in functions.items():
         setattr(SymScalar, f"__{name}__", forward(function))
-    looks: tuple[Callable[..., Any], ...] = (float, int, complex, hash, repr, str, format)
-    for function in looks:
+    conversions: tuple[Callable[..., Any], ...] = (float, int, complex, hash, repr, str, format)
+    for function in conversions:
         setattr(SymScalar, f"__{function.__name__}__", specializing(function))
 
 

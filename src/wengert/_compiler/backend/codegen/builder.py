@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wengert._compiler.backend.passes.nodes import DType
+from wengert._compiler.ir import DType
 
 # Every function has this signature. `words` are its arguments, and it returns an `ir.Status`.
 SIGNATURE = "(ptr %words, ptr %arrays)"
@@ -21,6 +21,10 @@ _INTRINSIC_SUFFIXES = {"float": "f32", "double": "f64"}
 class FunctionBody(NamedTuple):
     body: str
     declarations: frozenset[str]
+
+    def source(self) -> FunctionBody:
+        """It can serve as a kernel that is described by its own text."""
+        return self
 
 
 def register_type(dtype: DType) -> str:
@@ -110,9 +114,8 @@ class Term:
     def splat(self, lanes: int) -> Term:
         if lanes == 1:
             return self
-        return (
-            Term(self.code, self.element, lanes, "poison").with_lane(0, self).shuffle([0] * lanes)
-        )
+        vector = Term(self.code, self.element, lanes, "poison")
+        return vector.with_lane(0, self).shuffle([0] * lanes)
 
     def resized(self, lanes: int, keep: int, padding: float = 0) -> Term:
         """The first `keep` lanes, padded to `lanes`."""
@@ -147,6 +150,9 @@ class Term:
 
     def __xor__(self, other: Term | int) -> Term:
         return self.binary("xor", other)
+
+    def __invert__(self) -> Term:
+        return self ^ -1
 
     def __lshift__(self, other: int) -> Term:
         return self.binary("shl", other)
@@ -209,7 +215,14 @@ class Code:
         return Term(self, "ptr", 1, f"%{name}")
 
     def word(self, position: int, element: str = "i64") -> Term:
-        return self.load(self.advance(self.argument("words"), position * WORD_BYTES), element)
+        return self.load_field(self.argument("words"), position, element)
+
+    def field(self, record: Term, position: Term | int) -> Term:
+        """The address of one word of a record."""
+        return self.advance(record, position, WORD_BYTES)
+
+    def load_field(self, record: Term, position: Term | int, element: str = "i64") -> Term:
+        return self.load(self.field(record, position), element)
 
     def advance(self, pointer: Term, steps: Term | int, step_bytes: int = 1) -> Term:
         if steps == 0 or step_bytes == 0:

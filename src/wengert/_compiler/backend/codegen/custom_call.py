@@ -1,67 +1,72 @@
-"""How a routine's kernel is told of its stacks of matrices, and how it reaches their elements.
-
-Its words are the result's three extents, and then for the result and each operand an address and
-three strides in bytes.
-"""
+"""Wraps the code of a custom call's generator in a loop over its stacks, and cuts that in parts."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-from wengert._compiler.backend.codegen.builder import Code, Term, register_type
-from wengert._compiler.backend.codegen.kernel import ranges
-from wengert._compiler.backend.passes import access_patterns
-from wengert._compiler.backend.passes.buffers import Address, Memory
-from wengert._compiler.backend.passes.nodes import DType, Node
+from wengert._compiler.backend.codegen.builder import Code, FunctionBody, Variable
+from wengert._compiler.backend.codegen.kernel import Launch, Words, in_parts, part_count, ranges
+from wengert._compiler.backend.codegen.operations import cast
+from wengert._compiler.backend.custom_calls import CodeGenerator, Matrix
+from wengert._compiler.backend.passes.access_patterns import strides_of
+from wengert._compiler.backend.passes.buffers import Memory
+from wengert._compiler.backend.passes.matmul import lanes_across
+from wengert._compiler.backend.passes.nodes import CustomCallSite, Node
+from wengert._compiler.ir import BOOL, DType
+from wengert._core.shapes import row_major_strides
 
 BATCH, ROWS, COLUMNS = range(3)
 
 
-class Matrix(NamedTuple):
-    start: Term
-    row_stride: Term
-    column_stride: Term
-    element: str
+class CustomKernel(NamedTuple):
+    """Its words are the result's three extents, and then for the result and each operand an
+    address and three strides in bytes."""
 
-    @property
-    def transposed(self) -> Matrix:
-        return self._replace(row_stride=self.column_stride, column_stride=self.row_stride)
+    generator: CodeGenerator
+    dtypes: tuple[DType, ...]
+    lanes: int
 
-    def place(self, row: Term, column: Term) -> Term:
-        return self.start.code.advance(
-            self.start, row * self.row_stride + column * self.column_stride
-        )
-
-    def __call__(self, row: Term, column: Term, lanes: int = 1) -> Term:
-        return self.start.code.load(self.place(row, column), self.element, lanes)
-
-    def set(self, row: Term, column: Term, value: Term) -> None:
-        self.start.code.store(self.place(row, column), value)
-
-
-def matrices(code: Code, sample: Term, count: int, dtype: DType) -> list[Matrix]:
-    """One matrix of the result, and of each of the first `count - 1` operands."""
-    found = []
-    for first in range(3, 3 + 4 * count, 4):
-        start = code.advance(code.word(first, "ptr"), sample * code.word(first + 1))
-        strides = code.word(first + 2), code.word(first + 3)
-        found.append(Matrix(start, *strides, register_type(dtype)))
-    return found
+    def source(self) -> FunctionBody:
+        code = Code()
+        rows, columns, batch = code.word(ROWS), code.word(COLUMNS), code.word(BATCH)
+        succeeded = Variable(code.literal("i1", 1, 1))
+        with code.loop(batch, [succeeded] if self.generator.can_fail else []) as sample:
+            matrices = []
+            for position, dtype in enumerate(self.dtypes):
+                first = 3 + 4 * position
+                start = code.advance(code.word(first, "ptr"), sample * code.word(first + 1))
+                strides = code.word(first + 2), code.word(first + 3)
+                matrices.append(Matrix(start, *strides, dtype, self.lanes))
+            if verdict := self.generator.write(code, rows, columns, matrices):
+                succeeded.value &= verdict
+        if self.generator.can_fail:
+            beyond = code.advance(code.word(3, "ptr"), batch * code.word(4))
+            code.store(beyond, cast(succeeded.value, BOOL, self.dtypes[0]))
+        return code.finish()
 
 
-def words_in_parts(
-    node: Node, memory: Memory, axis: int, count: int, unit: int = 1
-) -> list[list[int | Address]]:
-    """The words of up to `count` calls, which divide an axis in whole units."""
-    shapes, size = node.detail.shapes, node.dtype.itemsize
+def launch_custom_call(node: Node, memory: Memory, vector_bytes: int) -> Launch:
+    _, generator, shapes = node.params_as(CustomCallSite)
+    batch, rows, columns = shapes[0]
+    dtypes = (node.dtype, *(each.node.dtype for each in node.operands))
     starts = [memory.address(node), *map(memory.start_of, node.operands)]
-    steps = [access_patterns.row_major(shapes[0])]
-    steps += map(access_patterns.strides_of, [each.pattern for each in node.operands], shapes[1:])
-    calls = []
-    for part in ranges(shapes[0][axis], count, unit):
-        words: list[int | Address] = [*shapes[0]]
-        words[axis] = len(part)
-        for start, strides in zip(starts, steps, strict=True):
-            words += [start.plus(part.start * strides[axis] * size), *(s * size for s in strides)]
-        calls.append(words)
-    return calls
+    strides = [row_major_strides(shapes[0])]
+    strides += map(strides_of, [each.pattern for each in node.operands], shapes[1:])
+
+    lanes, shared_axis, unit = 1, BATCH, 1
+    if generator.has_independent_columns:
+        if all(each[COLUMNS] == 1 for each in strides):
+            lanes = lanes_across(columns, vector_bytes // node.dtype.itemsize)
+        if batch < columns // lanes:
+            shared_axis, unit = COLUMNS, lanes
+    work = generator.work(rows) * node.size / lanes
+    count = 1 if generator.can_fail else part_count(work)  # there is room for one verdict
+    parts = []
+    for part in ranges(shapes[0][shared_axis], count, unit):
+        words: Words = [*shapes[0]]
+        words[shared_axis] = len(part)
+        for start, steps, dtype in zip(starts, strides, dtypes, strict=True):
+            in_bytes = [step * dtype.itemsize for step in steps]
+            words += [start.plus(part.start * in_bytes[shared_axis]), *in_bytes]
+        parts.append(words)
+    return in_parts(CustomKernel(generator, dtypes, lanes), parts, work)

@@ -15,8 +15,8 @@ from wengert._compiler.backend.codegen.builder import (
     register_type,
 )
 from wengert._compiler.backend.codegen.operands import Operand, each_matrix
-from wengert._compiler.backend.passes.matmul import Sizes
-from wengert._compiler.backend.passes.nodes import DType
+from wengert._compiler.backend.passes.nodes import Sizes
+from wengert._compiler.ir import DType
 
 
 class Dots(NamedTuple):
@@ -41,9 +41,8 @@ class Dots(NamedTuple):
         c, a, b, _ = matrices
         element, lanes, size = register_type(self.dtype), self.lanes, self.dtype.itemsize
         lefts = a.rows(row, self.rows)
-        rights = code.rows(
-            code.advance(b.start, column * b.column_stride), b.column_stride, self.columns
-        )
+        first = code.advance(b.start, column * b.column_stride)
+        rights = code.rows(first, b.column_stride, self.columns)
 
         def vectors(pointers: list[Term], start: Term) -> list[Term]:
             return [code.load(code.advance(p, start, size), element, lanes) for p in pointers]
@@ -54,7 +53,7 @@ class Dots(NamedTuple):
         is_new = code.lane_numbers(lanes).compare("sge", overlap)
         last = [[is_new.select(v, 0) for v in vectors(side, k - lanes)] for side in (lefts, rights)]
         sums = [Variable(left * right) for left in last[0] for right in last[1]]
-        with code.only_if(before_last > 0, sums), code.loop(before_last, sums) as step:
+        with code.loop_if_any(before_last, sums) as step:
             start = step * lanes
             right_vectors = vectors(rights, start)
             for i, left in enumerate(vectors(lefts, start)):

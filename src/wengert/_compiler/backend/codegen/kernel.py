@@ -22,20 +22,22 @@ class Kernel(Hashable, Protocol):
     def source(self) -> FunctionBody: ...
 
 
-class Written(NamedTuple):
-    """A kernel that is described by its own text."""
-
-    text: FunctionBody
-
-    def source(self) -> FunctionBody:
-        return self.text
+Words = list[int | Address]
 
 
 class Launch(NamedTuple):
+    """One call of a kernel. Its arguments are 64-bit *words*."""
+
     kernel: Kernel
     words: Sequence[int | Address]
     work: float  # roughly, in instructions; it decides how hard LLVM tries
     parts: int = 0  # if any, the words are those of so many calls, which threads share
+
+
+def in_parts(kernel: Kernel, parts: list[Words], work: float) -> Launch:
+    """Calls of the kernel that threads share, or a plain call if there is only one."""
+    words = [word for part in parts for word in part]
+    return Launch(kernel, words, work, len(parts) if len(parts) > 1 else 0)
 
 
 def part_count(work: float) -> int:

@@ -15,12 +15,14 @@ from wengert._compiler.backend.codegen.builder import (
     Variable,
     register_type,
 )
-from wengert._compiler.backend.passes.nodes import REDUCTIONS, DType
+from wengert._compiler.backend.passes.nodes import REDUCTIONS, BackendOp, NodeOp
+from wengert._compiler.ir import DType, Opcode
 
 # A long float32 sum moves its partial sums to float64 after this many additions.
 PARTIAL_TERMS = 128
 # Loads with these strides from lane to lane read whole vectors, and shuffle them.
 SHUFFLED_STRIDES = (-1, 2)
+SCATTERS = frozenset({Opcode.SCATTER, BackendOp.SCATTER_ADD})
 
 
 class LoopAccess(NamedTuple):
@@ -32,9 +34,9 @@ class LoopAccess(NamedTuple):
 
 
 class Statement(NamedTuple):
-    """A pointwise op, a reduction, or one of literal, load, gather, store and scatter(_add)."""
+    """A pointwise op, a reduction, or LITERAL, LOAD, GATHER, STORE, SCATTER or SCATTER_ADD."""
 
-    op: str
+    op: NodeOp
     dtype: DType
     values: tuple[int, ...] = ()  # earlier statements
     access: int | None = None
@@ -42,8 +44,8 @@ class Statement(NamedTuple):
 
 
 class Nest(NamedTuple):
-    """Its words are the trips of the outermost loop, whether its last lanes follow those trips,
-    and a pointer for each access."""
+    """Its words are the trips of the outermost loop, whether the leftover lanes are to follow
+    them, and a pointer for each access."""
 
     loops: tuple[int, ...]  # trips, outermost first
     has_vector_loop: bool  # whether the innermost loop steps from vector to vector
@@ -63,9 +65,10 @@ class Nest(NamedTuple):
 
     def is_widened(self, statement: Statement) -> bool:
         """Whether this is a sum with a wider total than its terms."""
-        return (
-            statement.op == "sum" and statement.dtype != self.statements[statement.values[0]].dtype
-        )
+        return statement.op is Opcode.SUM and statement.dtype != self.terms_of(statement).dtype
+
+    def terms_of(self, reduction: Statement) -> Statement:
+        return self.statements[reduction.values[0]]
 
     def access_of(self, statement: Statement) -> LoopAccess:
         assert statement.access is not None
@@ -91,7 +94,7 @@ class Nest(NamedTuple):
 
 
 class _NestEmitter:
-    """Loads rise out of the loops that do not move them, and reductions stay in registers there."""
+    """Hoists loads out of the loops that do not move them, and keeps totals in registers."""
 
     def __init__(self, nest: Nest) -> None:
         self.nest = nest
@@ -100,10 +103,10 @@ class _NestEmitter:
         self.totals: dict[int, Variable] = {}
         self.reductions = {i: s for i, s in enumerate(nest.statements) if s.op in REDUCTIONS}
         self.depth = len(nest.loops)
-        self.risen = {
+        self.hoisted = {
             i: nest.resting_depth(s)
             for i, s in enumerate(nest.statements)
-            if s.op == "load" and nest.resting_depth(s) < self.depth
+            if s.op is BackendOp.LOAD and nest.resting_depth(s) < self.depth
         }
         self._loop(0, [self.code.word(2 + i, "ptr") for i in range(len(nest.accesses))])
 
@@ -113,7 +116,7 @@ class _NestEmitter:
         if depth == self.depth:
             self._body(pointers, row_lanes)
             return
-        for position in (i for i, level in self.risen.items() if level == depth):
+        for position in (i for i, level in self.hoisted.items() if level == depth):
             self.values[position] = self._load(nest.statements[position], pointers, row_lanes)
         in_blocks = [i for i, s in self.reductions.items() if nest.runs_in_blocks(s)]
         resting = [i for i, s in self.reductions.items() if nest.resting_depth(s) == depth]
@@ -149,36 +152,32 @@ class _NestEmitter:
         """Keep these reductions in registers meanwhile."""
         for position in positions:
             reduction = self.reductions[position]
-            dtype = self.nest.statements[reduction.values[0]].dtype
-            start = operations.identity(REDUCTIONS[reduction.op], dtype) + 0
+            dtype = self.nest.terms_of(reduction).dtype
+            start = identity(reduction.op, dtype) + 0
             total = self.code.literal(register_type(dtype), self.nest.lanes, start)
             self.totals[position] = Variable(total)
         yield
         for position in positions:
-            self._finish(
-                self.reductions[position], self.totals.pop(position).value, pointers, active
-            )
+            total = self.totals.pop(position).value
+            self._finish(self.reductions[position], total, pointers, active)
 
     def _body(self, pointers: list[Term], active: int) -> None:
         """One vector of every statement. Lanes past `active` compute on padding and go nowhere."""
         nest, values = self.nest, self.values
         for position, statement in enumerate(nest.statements):
-            op, dtype, operands = (
-                statement.op,
-                statement.dtype,
-                [values[i] for i in statement.values],
-            )
-            if op == "literal":
+            op, dtype = statement.op, statement.dtype
+            operands = [values[i] for i in statement.values]
+            if op is BackendOp.LITERAL:
                 element = register_type(dtype)
                 values[position] = self.code.literal(element, nest.lanes, statement.number)
-            elif op == "load":
-                if position not in self.risen:
+            elif op is BackendOp.LOAD:
+                if position not in self.hoisted:
                     values[position] = self._load(statement, pointers, active)
-            elif op == "store":
+            elif op is BackendOp.STORE:
                 self._store(statement, pointers, operands[0], active)
-            elif op == "gather":
+            elif op is Opcode.GATHER:
                 values[position] = self._gather(statement, pointers, operands[0], active)
-            elif op.startswith("scatter"):
+            elif op in SCATTERS:
                 self._scatter(statement, pointers, operands[0], operands[1], active)
             elif position in self.totals:
                 self._accumulate(statement, self.totals[position], active)
@@ -190,12 +189,10 @@ class _NestEmitter:
 
     def _accumulate(self, reduction: Statement, total: Variable, active: int) -> None:
         nest, op = self.nest, reduction.op
-        origin, term = nest.statements[reduction.values[0]], self.values[reduction.values[0]]
+        origin, term = nest.terms_of(reduction), self.values[reduction.values[0]]
         if nest.has_vector_loop and active < nest.lanes:
-            term = term.resized(
-                nest.lanes, active, operations.identity(REDUCTIONS[op], origin.dtype)
-            )
-        elif op == "sum" and origin.op == "mul" and term.is_float:
+            term = term.resized(nest.lanes, active, identity(op, origin.dtype))
+        elif op is Opcode.SUM and origin.op is Opcode.MUL and term.is_float:
             # Only here, where the order is free anyway: sqrt(x * x - y * y) must not turn to NaN.
             left, right = (self.values[i] for i in origin.values)
             total.value = left.multiply_add(right, total.value)
@@ -206,8 +203,8 @@ class _NestEmitter:
         nest, op = self.nest, reduction.op
         across_lanes = nest.access_of(reduction).lane_stride == 0
         if across_lanes:
-            terms = nest.statements[reduction.values[0]].dtype
-            total = total.resized(nest.lanes, active, operations.identity(REDUCTIONS[op], terms))
+            terms = nest.terms_of(reduction).dtype
+            total = total.resized(nest.lanes, active, identity(op, terms))
             while total.lanes > 1:
                 half = total.lanes // 2
                 halves = total.shuffle(range(half)), total.shuffle(range(half, 2 * half))
@@ -265,21 +262,19 @@ class _NestEmitter:
     ) -> list[Term] | None:
         """The pointers with this statement's shifted, if all its lanes have the same shift."""
         origin = self.nest.statements[statement.values[-1]]
-        if origin.op != "load" or self.nest.access_of(origin).lane_stride:
+        if origin.op is not BackendOp.LOAD or self.nest.access_of(origin).lane_stride:
             return None
         pointer = self._places(statement, pointers)[0]
-        return [self.code.advance(pointer, shifts.lane(0), statement.dtype.itemsize)] * len(
-            pointers
-        )
+        shifted = self.code.advance(pointer, shifts.lane(0), statement.dtype.itemsize)
+        return [shifted] * len(pointers)
 
     def _shifted_apart(
         self, statement: Statement, pointers: list[Term], shifts: Term, active: int
     ) -> list[Term]:
         code, (pointer, _, step) = self.code, self._places(statement, pointers)
+        size = statement.dtype.itemsize
         return [
-            code.advance(
-                code.advance(pointer, lane, step), shifts.lane(lane), statement.dtype.itemsize
-            )
+            code.advance(code.advance(pointer, lane, step), shifts.lane(lane), size)
             for lane in range(active)
         ]
 
@@ -292,19 +287,23 @@ class _NestEmitter:
     def _scatter(
         self, scatter: Statement, pointers: list[Term], part: Term, shifts: Term, active: int
     ) -> None:
-        adds, dtype = scatter.op == "scatter_add", scatter.dtype
+        adds, dtype = scatter.op is BackendOp.SCATTER_ADD, scatter.dtype
         together = self._shifted_together(scatter, pointers, shifts)
         if together and self.nest.access_of(scatter).lane_stride:
             if adds:
-                part = _combine("sum", self._load(scatter, together, active), part, dtype)
+                part = _combine(Opcode.SUM, self._load(scatter, together, active), part, dtype)
             self._store(scatter, together, part, active)
             return
         for lane, place in enumerate(self._shifted_apart(scatter, pointers, shifts, active)):
             value = part.lane(lane)
             if adds:
-                value = _combine("sum", self.code.load(place, value.element), value, dtype)
+                value = _combine(Opcode.SUM, self.code.load(place, value.element), value, dtype)
             self.code.store(place, value)
 
 
-def _combine(reduction: str, total: Term, term: Term, dtype: DType) -> Term:
+def identity(reduction: NodeOp, dtype: DType) -> float:
+    return operations.identity(REDUCTIONS[reduction], dtype)
+
+
+def _combine(reduction: NodeOp, total: Term, term: Term, dtype: DType) -> Term:
     return operations.apply(REDUCTIONS[reduction], (total, term), dtype, dtype)

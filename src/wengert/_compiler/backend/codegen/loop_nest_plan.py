@@ -10,30 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from wengert._compiler import ir
-from wengert._compiler.backend.codegen import operations
-from wengert._compiler.backend.codegen.kernel import Launch, part_count, ranges
-from wengert._compiler.backend.codegen.loop_nest import (
-    SHUFFLED_STRIDES,
-    Nest,
-    Statement,
-    LoopAccess,
-)
-from wengert._compiler.backend.passes import access_patterns
+from wengert._compiler.backend.codegen import loop_nest
+from wengert._compiler.backend.codegen.kernel import Launch, Words, in_parts, part_count, ranges
+from wengert._compiler.backend.codegen.loop_nest import SCATTERS, LoopAccess, Nest, Statement
+from wengert._compiler.backend.passes import access_patterns, nodes
 from wengert._compiler.backend.passes.access_patterns import AccessPattern
 from wengert._compiler.backend.passes.algebra import literal
 from wengert._compiler.backend.passes.buffers import Address, Memory
 from wengert._compiler.backend.passes.fusion import Group
-from wengert._compiler.backend.passes.nodes import (
-    COSTS,
-    REDUCTIONS,
-    Access,
-    DType,
-    Node,
-    streams,
-)
+from wengert._compiler.backend.passes.nodes import REDUCTIONS, Access, BackendOp, Node, NodeOp
+from wengert._compiler.ir import DType, Opcode
 
 # For each element that is not next to the one before. A reduction loads and stores.
-_BY_LANE_CYCLES = {"load": 1.5, "gather": 1.5, "store": 2.5}
+_LANE_CYCLES: dict[NodeOp, float] = {BackendOp.LOAD: 1.5, Opcode.GATHER: 1.5, BackendOp.STORE: 2.5}
 _BYTES_PER_CYCLE = 24
 # Partial results must be few beside the steps that make them.
 _STEPS_PER_PARTIAL = 8
@@ -57,9 +46,8 @@ def launch_nest(group: Group, memory: Memory, vector_bytes: int) -> list[Launch]
     parts = ranges(trips, _part_count(nest, work, body.steps, across.values()))
     if len(parts) == 1:
         across = {}
-    partials = dict(
-        zip(across, memory.partial_results([*across.values()], len(parts)), strict=True)
-    )
+    reserved = memory.partial_results([*across.values()], len(parts))
+    partials = dict(zip(across, reserved, strict=True))
 
     before, after = [], []
     for statement, node in reductions.items():
@@ -70,20 +58,21 @@ def launch_nest(group: Group, memory: Memory, vector_bytes: int) -> list[Launch]
         if statement in partials:
             after += launch_combination(node.op, node, places, memory, vector_bytes)
     own_places = {statement.access: places for statement, places in partials.items()}
-    words: list[int | Address] = []
+    calls = []
     for number, part in enumerate(parts):
-        words += [len(part), part.stop == trips]
+        words: Words = [len(part), part.stop == trips]
         for i, (address, access) in enumerate(zip(describer.addresses, nest.accesses, strict=True)):
             if i in own_places:
                 address = own_places[i][number]
             elif number:
                 address = address.plus(part.start * access.strides[0] * access.dtype.itemsize)
             words.append(address)
-    return [*before, Launch(nest, words, work, len(parts) * (len(parts) > 1)), *after]
+        calls.append(words)
+    return [*before, in_parts(nest, calls, work), *after]
 
 
 def _part_count(nest: Nest, work: float, steps: int, partial: Iterable[Node]) -> int:
-    if any(statement.op.startswith("scatter") for statement in nest.statements):
+    if any(statement.op in SCATTERS for statement in nest.statements):
         return 1
     moved = sum(access.dtype.itemsize for access in nest.accesses if access.lane_stride) * steps
     count = part_count(work + moved / _BYTES_PER_CYCLE)
@@ -92,13 +81,13 @@ def _part_count(nest: Nest, work: float, steps: int, partial: Iterable[Node]) ->
 
 
 def launch_combination(
-    op: str, node: Node, partials: list[Address], memory: Memory, vector_bytes: int
+    op: NodeOp, node: Node, partials: list[Address], memory: Memory, vector_bytes: int
 ) -> list[Launch]:
     """Reduces evenly spaced partial results to the node's."""
     dtype, count, place = node.dtype, len(partials), memory.address(node)
     step = (partials[1].offset - partials[0].offset) // dtype.itemsize
     read, written = (access_patterns.merged([(count, s), (node.size, 1)]) for s in (step, 0))
-    statements = (Statement("load", dtype, access=0), Statement(op, dtype, (0,), 1))
+    statements = (Statement(BackendOp.LOAD, dtype, access=0), Statement(op, dtype, (0,), 1))
     body = _Body(count * node.size, ((dtype, read), (dtype, written)), statements)
     nest, trips, work = _plan(body, vector_bytes)
     launches = [Launch(nest, [trips, 1, partials[0], place], work)]
@@ -107,9 +96,10 @@ def launch_combination(
     return launches
 
 
-def _fill(reduction: str, dtype: DType, place: Address, count: int, vector_bytes: int) -> Launch:
-    start = operations.identity(REDUCTIONS[reduction], dtype) + 0
-    statements = (Statement("literal", dtype, number=start), Statement("store", dtype, (0,), 0))
+def _fill(op: NodeOp, dtype: DType, place: Address, count: int, vector_bytes: int) -> Launch:
+    start = loop_nest.identity(op, dtype) + 0
+    number = Statement(BackendOp.LITERAL, dtype, number=start)
+    statements = (number, Statement(BackendOp.STORE, dtype, (0,), 0))
     body = _Body(count, ((dtype, access_patterns.dense(count)),), statements)
     nest, trips, work = _plan(body, vector_bytes)
     return Launch(nest, [trips, 1, place], work)
@@ -130,22 +120,21 @@ class _Describer:
 
     def _describe(self, node: Node, stored: bool) -> None:
         op, dtype = node.op, node.dtype
-        skipped = op in ("update", "scatter", "gather")
-        values = tuple(self._value(node, i) for i in range(skipped, len(node.operands)))
+        first = 1 if op in nodes.ADDRESSING else 0
+        values = tuple(self._value(node, i) for i in range(first, len(node.operands)))
         place = Access(node, node.pattern, node.offset)
         if op in REDUCTIONS:
             self.reductions[self._add(Statement(op, dtype, values, self._access(place)))] = node
-        elif op == "update":
-            self._add(Statement("store", dtype, values, self._access(place)))
-        elif op == "scatter":
-            self._add(
-                Statement("scatter" + "_add" * node.detail, dtype, values, self._access(place))
-            )
+        elif op is Opcode.UPDATE:
+            self._add(Statement(BackendOp.STORE, dtype, values, self._access(place)))
+        elif isinstance(node.params, ir.Scatter):
+            op = BackendOp.SCATTER_ADD if node.params.accumulate else Opcode.SCATTER
+            self._add(Statement(op, dtype, values, self._access(place)))
         else:
-            source = self._access(node.operands[0]) if op == "gather" else None
+            source = self._access(node.operands[0]) if op is Opcode.GATHER else None
             result = self._computed[node] = self._add(Statement(op, dtype, values, source))
             if stored:
-                self._add(Statement("store", dtype, (result,), self._access(place)))
+                self._add(Statement(BackendOp.STORE, dtype, (result,), self._access(place)))
 
     def _add(self, statement: Statement) -> int:
         self.statements.append(statement)
@@ -153,16 +142,16 @@ class _Describer:
 
     def _value(self, node: Node, position: int) -> int:
         access = node.operands[position]
-        if access.node in self._computed and streams(node, position):
+        if access.node in self._computed and nodes.streams(node, position):
             return self._computed[access.node]
         if access not in self._loaded:
             dtype = access.node.dtype
             number = literal(access) if dtype in ir.NATIVE_DTYPES else None
             # Other constants are loaded, so that nests which differ only in them share code.
             if number in (0, 1) and not np.signbit(number):
-                statement = Statement("literal", dtype, number=number)
+                statement = Statement(BackendOp.LITERAL, dtype, number=number)
             else:
-                statement = Statement("load", dtype, access=self._access(access))
+                statement = Statement(BackendOp.LOAD, dtype, access=self._access(access))
             self._loaded[access] = self._add(statement)
         return self._loaded[access]
 
@@ -178,15 +167,14 @@ class _Describer:
 @lru_cache(maxsize=1024)
 def _plan(body: _Body, vector_bytes: int) -> tuple[Nest, int, float]:
     """The nest, the trips of its outermost loop, and its work."""
-    cuts = frozenset[int]().union(
-        *(access_patterns.cuts_of(pattern) for _, pattern in body.accesses)
-    )
+    cuts = access_patterns.cuts_of(*[pattern for _, pattern in body.accesses])
     extents = access_patterns.extents_of(cuts, body.steps) or (1,)
     strides = [access_patterns.strides_of(pattern, extents) for _, pattern in body.accesses]
     sizes = [s.dtype.itemsize for s in body.statements if s.dtype.kind == "f"]
     sizes = sizes or [max(4, s.dtype.itemsize) for s in body.statements]
     native = max(2, vector_bytes // max(4, min(sizes)))
-    weight = sum(COSTS.get(s.op, s.op not in ("literal", "copy")) for s in body.statements)
+    free = BackendOp.LITERAL, BackendOp.COPY
+    weight = sum(nodes.COSTS.get(s.op, 1) for s in body.statements if s.op not in free)
 
     def cycles(axis: int) -> float:
         vectors = -(-extents[axis] // native)
@@ -194,40 +182,41 @@ def _plan(body: _Body, vector_bytes: int) -> tuple[Nest, int, float]:
         for statement in body.statements:
             stride = 1 if statement.access is None else strides[statement.access][axis]
             if _by_lane(statement, stride):
-                per_row += extents[axis] * _BY_LANE_CYCLES.get(statement.op, 4)
+                per_row += extents[axis] * _LANE_CYCLES.get(statement.op, 4)
             elif stride == 0 and statement.op in REDUCTIONS:
                 per_row += 2 * math.log2(native) + 2
         return per_row / extents[axis]
 
     # Of repeated indices the last must win, so a scatter keeps the order of its steps.
-    in_order = any(s.op.startswith("scatter") for s in body.statements)
+    in_order = any(s.op in SCATTERS for s in body.statements)
     axes = list(range(len(extents)))
     inner = axes[-1] if in_order else min(reversed(axes), key=cycles)
     axes.remove(inner)
     strided = any(
         _by_lane(s, strides[s.access][inner]) for s in body.statements if s.access is not None
     )
-    by_lane = strided or in_order or any(s.op in ("gather", "pow") for s in body.statements)
+    by_lane = (
+        strided or in_order or any(s.op in (Opcode.GATHER, Opcode.POW) for s in body.statements)
+    )
     lanes = _lanes(extents[inner], native, math.inf if by_lane else weight, body.steps)
 
     trips, rest = divmod(extents[inner], lanes)
     has_vector_loop = extents[inner] > lanes
-    loops = [extents[axis] for axis in axes] + [trips] * has_vector_loop
-    accesses = tuple(
-        LoopAccess(
-            dtype,
-            (*(access[axis] for axis in axes), *[access[inner] * lanes] * has_vector_loop),
-            access[inner],
-        )
-        for (dtype, _), access in zip(body.accesses, strides, strict=True)
-    )
+    loops = [extents[axis] for axis in axes]
+    if has_vector_loop:
+        loops.append(trips)
+    accesses = []
+    for (dtype, _), each in zip(body.accesses, strides, strict=True):
+        steps = [*(each[axis] for axis in axes), each[inner] * lanes]
+        accesses.append(LoopAccess(dtype, tuple(steps[: len(loops)]), each[inner]))
     last = rest if has_vector_loop else extents[inner]
-    nest = Nest(tuple(loops), has_vector_loop, lanes, last, accesses, body.statements)
+    nest = Nest(tuple(loops), has_vector_loop, lanes, last, tuple(accesses), body.statements)
     return nest.with_open_trips(), loops[0] if loops else 1, cycles(inner) * body.steps
 
 
 def _by_lane(statement: Statement, stride: int) -> bool:
-    return stride not in (0, 1) and not (statement.op == "load" and stride in SHUFFLED_STRIDES)
+    is_shuffled = stride in loop_nest.SHUFFLED_STRIDES and statement.op is BackendOp.LOAD
+    return stride not in (0, 1) and not is_shuffled
 
 
 def _lanes(extent: int, native: int, weight: float, count: int) -> int:

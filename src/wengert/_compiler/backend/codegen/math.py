@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from wengert._compiler.backend.codegen.builder import Term, Variable
 from wengert._compiler.backend.codegen.coefficients import LN2_PARTS, PI_PARTS, POLYNOMIALS
+from wengert._compiler.ir import Opcode
 
 
 class Format(NamedTuple):
@@ -69,9 +70,8 @@ def _power_of_two(biased_exponent: Term, like: Term) -> Term:
 
 def exp(x: Term) -> Term:
     form = FORMATS[x.element]
-    fraction, exponent = _reduced_expm1(
-        x.at_least(form.exp_range[0]).at_most(form.exp_range[1]), 2 * form.bias
-    )
+    bounded = x.at_least(form.exp_range[0]).at_most(form.exp_range[1])
+    fraction, exponent = _reduced_expm1(bounded, 2 * form.bias)
     # Scaling in two steps reaches the subnormals and infinity.
     half = exponent.binary("lshr", 1)
     scale = _power_of_two(half, x)
@@ -160,9 +160,12 @@ def _sine(x: Term, name: str) -> Term:
     value ^= _bits(shifted).convert("trunc", value.element) << sign_bit
     if name == "sin":
         value ^= _bits(x) ^ _bits(size)
+    return _mended(value.convert("bitcast", x.element), size > LARGEST_REDUCED_ANGLE, name, x)
 
-    function = name + "f" * (x.element == "float")
-    return _mended(value.convert("bitcast", x.element), size > LARGEST_REDUCED_ANGLE, function, x)
+
+def c_name(function: str, x: Term) -> str:
+    """The name of the C library's function for x's type."""
+    return f"{function}f" if x.element == "float" else function
 
 
 def _mended(value: Term, unusual: Term, function: str, *arguments: Term) -> Term:
@@ -171,7 +174,7 @@ def _mended(value: Term, unusual: Term, function: str, *arguments: Term) -> Term
     is_needed = code.let(f"i{lanes}", 1, f"bitcast {unusual} to i{lanes}").compare("ne", 0)
     with code.only_if(is_needed, [result]), code.loop(lanes, [result]) as lane:
         first, *others = (argument.lane(lane) for argument in arguments)
-        mended = result.value.with_lane(lane, first.call(function, *others))
+        mended = result.value.with_lane(lane, first.call(c_name(function, first), *others))
         result.value = unusual.select(mended, result.value)
     return result.value
 
@@ -196,7 +199,7 @@ def _log_in_two(x: Term) -> tuple[Term, Term]:
 
 
 def _double_power(x: Term, y: Term) -> tuple[Term, Term]:
-    """For x >= 0, and where that holds. Everything but the last addition has digits to spare."""
+    """The power for x >= 0, and the lanes where it is valid. Only the last sum loses digits."""
     form, (high, low), y_high = FORMATS["double"], _log_in_two(x), _leading(y)
     exact, rest = y_high * high, (y - y_high).multiply_add(high, y * low)
     shifter = 1.5 * 2.0**form.fraction_bits + form.bias
@@ -227,8 +230,8 @@ def power(x: Term, y: Term) -> Term:
     is_odd = is_whole & ((y * 0.5).intrinsic("trunc") * 2).compare("one", y)
     value = is_odd.select(value.intrinsic("copysign", x), value)
     value = y.compare("oeq", 0).select(value.like(1), value)
-    unusual = (holds ^ -1) | ((x < 0) & (is_whole ^ -1))
-    return _mended(value, unusual, "pow" + "f" * (x.element == "float"), x, y)
+    unusual = ~holds | ((x < 0) & ~is_whole)
+    return _mended(value, unusual, "pow", x, y)
 
 
 def erf(x: Term) -> Term:
@@ -241,13 +244,13 @@ def erf(x: Term) -> Term:
     return (size > 1).select(far, near).intrinsic("copysign", x)
 
 
-FUNCTIONS: dict[str, Callable[[Term], Term]] = {
-    "exp": exp,
-    "expm1": expm1,
-    "tanh": tanh,
-    "log": log,
-    "log1p": log1p,
-    "sin": lambda x: _sine(x, "sin"),
-    "cos": lambda x: _sine(x, "cos"),
-    "erf": erf,
+FUNCTIONS: dict[Opcode, Callable[[Term], Term]] = {
+    Opcode.EXP: exp,
+    Opcode.EXPM1: expm1,
+    Opcode.TANH: tanh,
+    Opcode.LOG: log,
+    Opcode.LOG1P: log1p,
+    Opcode.SIN: lambda x: _sine(x, "sin"),
+    Opcode.COS: lambda x: _sine(x, "cos"),
+    Opcode.ERF: erf,
 }

@@ -16,8 +16,8 @@ from wengert._compiler.backend.codegen.builder import (
     register_type,
 )
 from wengert._compiler.backend.codegen.operands import WORDS, Operand, each_matrix
-from wengert._compiler.backend.passes.matmul import Sizes
-from wengert._compiler.backend.passes.nodes import DType
+from wengert._compiler.backend.passes.nodes import Sizes
+from wengert._compiler.ir import DType
 
 BLOCK_TERMS = 128
 
@@ -32,7 +32,7 @@ class _Panel(NamedTuple):
 class Tiled(NamedTuple):
     """Its words are those of `each_matrix`, and whether to pack b into the thread's scratch memory.
 
-    All but a have neighbouring columns.
+    The rows of b, the addend and the result are contiguous.
     """
 
     dtype: DType
@@ -56,20 +56,19 @@ class Tiled(NamedTuple):
             if self.can_pack:
                 panel = self._packed(code, panel, k)
             with code.tiles(m, self.rows) as first:
-                self._tile(code, matrices, panel, first, columns, k)
+                self._tile(matrices, panel, first, columns, k)
         return code.finish()
 
     def _packed(self, code: Code, panel: _Panel, k: Term) -> _Panel:
-        """Rows that lie far apart would share a few sets of each cache."""
+        """Copies the panel together, since rows that lie far apart evict each other in caches."""
         element, size = register_type(self.dtype), self.lanes * self.dtype.itemsize
         variables = list(map(Variable, [*panel.vectors, panel.row_stride]))
         with code.only_if(code.word(WORDS) > 0, variables):
             places = code.rows(code.argument("arrays"), code.integer(size), self.vectors)
             with code.loop(k) as row:
                 for place, start in zip(places, panel.vectors, strict=True):
-                    vector = code.load(
-                        code.advance(start, row * panel.row_stride), element, self.lanes
-                    )
+                    source = code.advance(start, row * panel.row_stride)
+                    vector = code.load(source, element, self.lanes)
                     code.store(code.advance(place, row, size * self.vectors), vector)
             packed = [*places, code.integer(size * self.vectors)]
             for variable, value in zip(variables, packed, strict=True):
@@ -77,30 +76,21 @@ class Tiled(NamedTuple):
         return _Panel([variable.value for variable in variables[:-1]], variables[-1].value)
 
     def _tile(
-        self,
-        code: Code,
-        matrices: list[Operand],
-        b: _Panel,
-        first: Term,
-        columns: list[Term],
-        k: Term,
+        self, matrices: list[Operand], b: _Panel, first: Term, columns: list[Term], k: Term
     ) -> None:
-        c, a, _, addend = matrices
+        code, (c, a, _, addend) = k.code, matrices
         element, lanes = register_type(self.dtype), self.lanes
 
-        def rows_of(x: Operand) -> list[Term]:
-            return x.rows(first, self.rows)
-
-        def vectors_in(rows: list[Term]) -> list[Term]:
+        def tile_of(x: Operand) -> list[Term]:
+            rows = x.rows(first, self.rows)
             return [code.advance(row, at, self.dtype.itemsize) for row in rows for at in columns]
 
         def zeros(element: str) -> list[Variable]:
-            return [
-                Variable(code.literal(element, lanes, 0)) for _ in range(self.rows * self.vectors)
-            ]
+            zero = code.literal(element, lanes, 0)
+            return [Variable(zero) for _ in range(self.rows * self.vectors)]
 
         def sums_from(start: Term, terms: Term) -> list[Variable]:
-            sums, a_rows = zeros(element), rows_of(a)
+            sums, a_rows = zeros(element), a.rows(first, self.rows)
             with code.loop(terms, sums) as step:
                 along_a, along_b = (start + step) * a.column_stride, (start + step) * b.row_stride
                 right = [code.load(code.advance(v, along_b), element, lanes) for v in b.vectors]
@@ -121,9 +111,9 @@ class Tiled(NamedTuple):
         else:
             results = sums_from(code.integer(0), k)
         with code.only_if(addend.column_stride > 0, results):
-            for result, place in zip(results, vectors_in(rows_of(addend)), strict=True):
+            for result, place in zip(results, tile_of(addend), strict=True):
                 result.value += code.load(place, element, lanes)
-        for result, place in zip(results, vectors_in(rows_of(c)), strict=True):
+        for result, place in zip(results, tile_of(c), strict=True):
             code.store(place, result.value)
 
     def cycles(self, sizes: Sizes) -> float:

@@ -14,9 +14,9 @@ from wengert._compiler.backend.codegen.loop_nest_plan import launch_combination
 from wengert._compiler.backend.codegen.matmul import Tiled
 from wengert._compiler.backend.passes import access_patterns, matmul
 from wengert._compiler.backend.passes.buffers import Address, Memory
-from wengert._compiler.backend.passes.matmul import Sizes
-from wengert._compiler.backend.passes.nodes import FLOAT32, DType, Node
+from wengert._compiler.backend.passes.nodes import Node, Sizes
 from wengert._compiler.backend.target import Target
+from wengert._compiler.ir import FLOAT32, DType, Opcode
 
 # A float32 product over more terms than this adds up blocks of them in float64.
 LONG_PRODUCT = 512
@@ -44,7 +44,7 @@ class _Problem(NamedTuple):
 
 def choose_kernels(nodes: list[Node], target: Target) -> dict[Node, Product]:
     """For each product the fastest kernel, or one that a larger product needs anyway."""
-    problems = {node: _Problem(node.detail, node.dtype, matmul.by_dots(node)) for node in nodes}
+    problems = {node: _Problem(node.sizes, node.dtype, matmul.by_dots(node)) for node in nodes}
     times = {
         problem: {k: count * k.cycles(problem.sizes) for k in _candidates(problem, target)}
         for problem, count in Counter(problems.values()).items()
@@ -58,24 +58,21 @@ def choose_kernels(nodes: list[Node], target: Target) -> dict[Node, Product]:
         chosen[problem] = min(costs, key=costs.__getitem__)
     kernels = {node: chosen[problem] for node, problem in problems.items()}
     packing = {kernel for node, kernel in kernels.items() if _packs(node, kernel)}
-    return {
-        node: kernel._replace(can_pack=True)
-        if kernel in packing and type(kernel) is Tiled
-        else kernel
-        for node, kernel in kernels.items()
-    }
+    for node, kernel in kernels.items():
+        if kernel in packing and isinstance(kernel, Tiled):
+            kernels[node] = kernel._replace(can_pack=True)
+    return kernels
 
 
 def _candidates(problem: _Problem, target: Target) -> list[Product]:
     (sizes, dtype, by_dots), registers = problem, target.vector_registers
     widest = target.vector_bytes // dtype.itemsize
     if by_dots:
+        most_columns = min(sizes.n, widest)
         return [
             Dots(dtype, rows, columns, widest)
             for rows, columns in DOT_TILES
-            if rows <= sizes.m
-            and columns <= min(sizes.n, widest)
-            and (rows + 1) * columns <= registers
+            if rows <= sizes.m and columns <= most_columns and (rows + 1) * columns <= registers
         ]
     lanes = matmul.lanes_across(sizes.n, widest)
     is_long = dtype == FLOAT32 and sizes.k > LONG_PRODUCT
@@ -87,7 +84,7 @@ def _candidates(problem: _Problem, target: Target) -> list[Product]:
 
 
 def _packs(node: Node, kernel: Product) -> bool:
-    _, m, k, n = sizes = node.detail
+    _, m, k, n = sizes = node.sizes
     if isinstance(kernel, Dots) or m < PACKING_TILES * kernel.rows:
         return False
     stride, size = matmul.matrices_of(node.operands[1], k, n).row_stride, node.dtype.itemsize
@@ -97,7 +94,7 @@ def _packs(node: Node, kernel: Product) -> bool:
 
 
 def launch_matmul(node: Node, kernel: Product, memory: Memory, vector_bytes: int) -> list[Launch]:
-    _, m, k, n = node.detail
+    _, m, k, n = node.sizes
     accesses, size = [node.read(), *node.operands], node.dtype.itemsize
     shapes = [(m, n), (m, k), (k, n), (m, n)]
     matrices = [matmul.matrices_of(x, *shape) for x, shape in zip(accesses, shapes, strict=False)]
@@ -109,12 +106,12 @@ def launch_matmul(node: Node, kernel: Product, memory: Memory, vector_bytes: int
     ]
     starts = list(map(memory.start_of, accesses))
 
-    work, packs = 2 * kernel.cycles(node.detail), _packs(node, kernel)
-    cuts = _cuts((*batch, m, k, n), kernel, work, matmul.term_parts(node.detail), packs)
+    work, packs = 2 * kernel.cycles(node.sizes), _packs(node, kernel)
+    cuts = _cuts((*batch, m, k, n), kernel, work, matmul.term_parts(node.sizes), packs)
     results, after = [starts[0]], []
     if len(cuts[_K]) > 1:
         results = memory.partial_results([node], len(cuts[_K]))[0]
-        after = launch_combination("sum", node, results, memory, vector_bytes)
+        after = launch_combination(Opcode.SUM, node, results, memory, vector_bytes)
     result_of = dict(zip(cuts[_K], results, strict=True))
 
     words: list[int | Address] = []
@@ -125,7 +122,9 @@ def launch_matmul(node: Node, kernel: Product, memory: Memory, vector_bytes: int
         for start, steps, axes in zip(starts[:used], strides, _AXES, strict=False):
             shift = sum(part[axis].start * step for axis, step in zip(axes, steps, strict=True))
             words += [start.plus(shift), *steps]
-        words += [*[0] * len(operands.Operand._fields) * (operands.OPERANDS - used), packs]
+        if used < operands.OPERANDS:
+            words += [0] * len(operands.Operand._fields)
+        words.append(packs)
     count = math.prod(map(len, cuts))
     return [Launch(kernel, words, work, count if count > 1 or packs else 0), *after]
 
@@ -133,7 +132,7 @@ def launch_matmul(node: Node, kernel: Product, memory: Memory, vector_bytes: int
 def _cuts(
     extents: tuple[int, ...], kernel: Product, work: float, term_parts: int, packs: bool
 ) -> list[list[range]]:
-    """The ranges into which each size is cut. Each part packs b anew, so rows are cut last then."""
+    """The ranges into which each size is cut. If b is packed, rows come last: each part packs."""
     cuts = [[range(extent)] for extent in extents]
     cuts[_K] = ranges(extents[_K], term_parts, kernel.lanes)
     wanted = part_count(work) // len(cuts[_K])

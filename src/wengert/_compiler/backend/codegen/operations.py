@@ -8,82 +8,88 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from wengert._compiler import ir
 from wengert._compiler.backend.codegen import math as elementary
 from wengert._compiler.backend.codegen.builder import Term, register_type
-from wengert._compiler.backend.passes.nodes import DType
+from wengert._compiler.backend.passes.nodes import BackendOp, NodeOp
+from wengert._compiler.ir import DType, Opcode
 
-_ANY_NUMBER: dict[str, Callable[..., Term]] = {
-    "add": operator.add,
-    "sub": operator.sub,
-    "mul": operator.mul,
-    "div": operator.truediv,
-    "neg": operator.neg,
-    "bitwise_and": operator.and_,
-    "bitwise_or": operator.or_,
-    "bitwise_xor": operator.xor,
-    "bitwise_not": lambda x: x ^ -1,
-    "where": Term.select,
-    "copy": lambda x: x,
+_ANY_NUMBER: dict[NodeOp, Callable[..., Term]] = {
+    Opcode.ADD: operator.add,
+    Opcode.SUB: operator.sub,
+    Opcode.MUL: operator.mul,
+    Opcode.DIV: operator.truediv,
+    Opcode.NEG: operator.neg,
+    Opcode.BITWISE_AND: operator.and_,
+    Opcode.BITWISE_OR: operator.or_,
+    Opcode.BITWISE_XOR: operator.xor,
+    Opcode.BITWISE_NOT: operator.invert,
+    Opcode.WHERE: Term.select,
+    BackendOp.COPY: lambda x: x,
 }
-_ON_BOOL = {"add": "or", "maximum": "or", "mul": "and", "minimum": "and"}
-_INTRINSICS = {name: name for name in ("sqrt", "floor", "ceil", "trunc", "pow")} | {"round": "rint"}
-_COMPARISONS = frozenset({"eq", "ne", "lt", "le", "gt", "ge"})
+_ON_BOOL: dict[NodeOp, str] = {Opcode.ADD: "or", Opcode.MAXIMUM: "or"}
+_ON_BOOL |= {Opcode.MUL: "and", Opcode.MINIMUM: "and"}
+_INTRINSICS = {op: op.value for op in (Opcode.SQRT, Opcode.POW, *ir.ROUNDINGS)}
+_INTRINSICS[Opcode.ROUND] = "rint"  # LLVM's `round` does not go to even
 
 
-def apply(op: str, operands: Sequence[Term], source: DType, result: DType) -> Term:
+def apply(op: NodeOp, operands: Sequence[Term], source: DType, result: DType) -> Term:
     """`source` is the dtype of the last operand."""
     x = operands[0]
     if source.kind == "b" and op in _ON_BOOL:
         return x.binary(_ON_BOOL[op], operands[1])
     if op in _ANY_NUMBER:
         return _ANY_NUMBER[op](*operands)
-    if op in _COMPARISONS:
+    assert isinstance(op, Opcode)
+    if op in ir.COMPARISONS:
         return _compare(op, x, operands[1], source)
-    if op == "pow" and x.lanes > 1:
+    if op is Opcode.POW and x.lanes > 1:
         return elementary.power(x, operands[1])
     if op in _INTRINSICS:
         return x.intrinsic(_INTRINSICS[op], *operands[1:])
-    if op in ("maximum", "minimum"):
-        chosen = _compare("gt" if op == "maximum" else "lt", x, operands[1], source)
+    if op in (Opcode.MAXIMUM, Opcode.MINIMUM):
+        chosen = _compare(Opcode.GT if op is Opcode.MAXIMUM else Opcode.LT, x, operands[1], source)
         extreme = chosen.select(x, operands[1])
         return x.compare("uno", x).select(x, extreme) if x.is_float else extreme
-    if op == "cast":
-        return _cast(x, source, result)
-    if op == "abs":
+    if op is Opcode.CAST:
+        return cast(x, source, result)
+    if op is Opcode.ABS:
         if x.is_float:
             return x.intrinsic("fabs")
         return x if source.kind == "u" else (x < 0).select(-x, x)
-    if op == "sign":
-        negative = _compare("lt", x, x.like(0), source).select(x.like(-1), 0)
-        return _compare("gt", x, x.like(0), source).select(x.like(1), negative)
+    if op is Opcode.SIGN:
+        negative = _compare(Opcode.LT, x, x.like(0), source).select(x.like(-1), 0)
+        return _compare(Opcode.GT, x, x.like(0), source).select(x.like(1), negative)
     if x.lanes == 1:
         # One call to the C library compiles faster than the inline code, and runs as fast.
-        return x.call(op + "f" * (x.element == "float"))
+        return x.call(elementary.c_name(op, x))
     return elementary.FUNCTIONS[op](x)
 
 
-def identity(op: str, dtype: DType) -> float:
+def identity(op: NodeOp, dtype: DType) -> float:
     """The number that `op` leaves every other unchanged with."""
-    if op in ("add", "mul"):
-        return -0.0 if op == "add" else 1
+    if op in (Opcode.ADD, Opcode.MUL):
+        return -0.0 if op is Opcode.ADD else 1
     if dtype.kind == "b":
-        return op == "minimum"
+        return op is Opcode.MINIMUM
     if dtype.kind == "f":
-        return math.inf if op == "minimum" else -math.inf
-    return np.iinfo(dtype).max if op == "minimum" else np.iinfo(dtype).min
+        return math.inf if op is Opcode.MINIMUM else -math.inf
+    return np.iinfo(dtype).max if op is Opcode.MINIMUM else np.iinfo(dtype).min
 
 
-def _compare(op: str, x: Term, y: Term, dtype: DType) -> Term:
+def _compare(op: NodeOp, x: Term, y: Term, dtype: DType) -> Term:
     if dtype.kind == "f":
-        return x.compare("une" if op == "ne" else f"o{op}", y)
-    signedness = "" if op in ("eq", "ne") else "s" if dtype.kind == "i" else "u"
+        return x.compare("une" if op is Opcode.NE else f"o{op}", y)
+    signedness = "" if op in (Opcode.EQ, Opcode.NE) else "s" if dtype.kind == "i" else "u"
     return x.compare(signedness + op, y)
 
 
-def _cast(x: Term, source: DType, result: DType) -> Term:
+def cast(x: Term, source: DType, result: DType) -> Term:
+    if source == result:
+        return x
     element, wider = register_type(result), result.itemsize > source.itemsize
     if result.kind == "b":
-        return _compare("ne", x, x.like(0), source)
+        return _compare(Opcode.NE, x, x.like(0), source)
     if source.kind == result.kind == "f":
         return x.convert("fpext" if wider else "fptrunc", element)
     if result.kind == "f":
@@ -93,7 +99,7 @@ def _cast(x: Term, source: DType, result: DType) -> Term:
         bits = max(32, 8 * result.itemsize)
         fits = x.intrinsic("fabs") < 2.0 ** (bits - 1)
         whole = fits.select(x.convert("fptosi", f"i{bits}"), -(2 ** (bits - 1)))
-        return whole.convert("trunc", element)
+        return whole.convert(Opcode.TRUNC, element)
     if wider or source.kind == "b":
         return x.convert("sext" if source.kind == "i" else "zext", element)
-    return x.convert("trunc", element)
+    return x.convert(Opcode.TRUNC, element)

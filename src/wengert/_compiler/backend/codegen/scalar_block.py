@@ -1,4 +1,4 @@
-"""Code for a scalar block: a loop for each stretch that repeats, and straight lines for the rest."""
+"""Code for a scalar block: a loop for each stretch that repeats, and straight code for the rest."""
 
 from __future__ import annotations
 
@@ -10,17 +10,16 @@ from numpy.typing import NDArray
 
 from wengert._compiler.backend.codegen import operations
 from wengert._compiler.backend.codegen.builder import Code, Term, register_type
-from wengert._compiler.backend.codegen.kernel import Launch, Written
+from wengert._compiler.backend.codegen.kernel import Launch
 from wengert._compiler.backend.passes.buffers import Address, Memory
-from wengert._compiler.backend.passes.nodes import FLOAT64, DType, Node
-from wengert._compiler.backend.passes.reroll import Stretch, stretches
-from wengert._compiler.backend.passes.scalar_blocks import LITERALS, BLOCK, ScalarBlock
-
-Table = NDArray[np.int64]
+from wengert._compiler.backend.passes.nodes import Node
+from wengert._compiler.backend.passes.reroll import Stretch, Table, stretches
+from wengert._compiler.backend.passes.scalar_blocks import BLOCK, LITERALS, ScalarBlock
+from wengert._compiler.ir import FLOAT64, DType
 
 
 def launch_scalar_block(node: Node, memory: Memory) -> Iterator[Launch]:
-    block: ScalarBlock = node.detail
+    block = node.params_as(ScalarBlock)
     parts = list(stretches(block.rows))
     stored = np.zeros(len(block.rows), np.bool_)
     stored[block.exported] = True
@@ -56,13 +55,13 @@ class _StretchEmitter:
 
     def __init__(self, node: Node, memory: Memory, part: Stretch) -> None:
         self.node, self.memory, self.part = node, memory, part
-        self.code = Code()
+        self.code, self.block = Code(), node.params_as(ScalarBlock)
         self.pointers: dict[tuple[int, int], tuple[int, Term]] = {}
         self.addresses: list[Address] = []
         self.loaded: dict[tuple[int, int, int], Term] = {}
 
     def launch(self, stored: NDArray[np.bool_]) -> Launch:
-        code, part, block = self.code, self.part, self.node.detail
+        code, part, block = self.code, self.part, self.block
         rows = _by_trip(block.rows, part)
         columns = rows[0], _steps(rows, part), _in_registers(rows, part), stored
         results: list[Term] = []
@@ -80,20 +79,20 @@ class _StretchEmitter:
                 result = operations.apply(kind.op, operands, kind.operand_dtypes[-1], kind.dtype)
                 if is_stored:
                     pointer = self._pointer(BLOCK, part.start + len(results), part.period)
-                    code.store(pointer, _converted(result, kind.dtype, FLOAT64))
+                    code.store(pointer, operations.cast(result, kind.dtype, FLOAT64))
                 results.append(result)
         work = part.period * part.trips
-        return Launch(Written(code.finish()), [part.trips, *self.addresses], work)
+        return Launch(code.finish(), [part.trips, *self.addresses], work)
 
     def _load(self, source: int, place: int, step: int, dtype: DType) -> Term:
         if source == LITERALS:
-            numbers = self.node.detail.literals[place::step][: self.part.trips]
+            numbers = self.block.literals[place::step][: self.part.trips]
             if numbers.tobytes() == numbers[:1].tobytes() * len(numbers):
                 return self.code.literal(register_type(dtype), 1, numbers[0])
         if (source, place, step) not in self.loaded:
             held = self._access(source)[0].dtype
             value = self.code.load(self._pointer(source, place, step), register_type(held))
-            self.loaded[source, place, step] = _converted(value, held, dtype)
+            self.loaded[source, place, step] = operations.cast(value, held, dtype)
         return self.loaded[source, place, step]
 
     def _access(self, source: int) -> tuple[Node, int]:
@@ -111,7 +110,3 @@ class _StretchEmitter:
             self.pointers[source, step] = place, code.advance(start, self.trip, step * size)
         first, pointer = self.pointers[source, step]
         return code.advance(pointer, place - first, size)
-
-
-def _converted(value: Term, source: DType, wanted: DType) -> Term:
-    return operations.apply("cast", (value,), source, wanted) if source != wanted else value

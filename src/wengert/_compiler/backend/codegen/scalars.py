@@ -5,10 +5,11 @@ from __future__ import annotations
 from wengert._compiler import ir
 from wengert._compiler.backend.codegen import operations
 from wengert._compiler.backend.codegen.builder import Code, Term, register_type
-from wengert._compiler.backend.codegen.kernel import Launch, Written
+from wengert._compiler.backend.codegen.kernel import Launch
 from wengert._compiler.backend.passes.buffers import Address, Memory
 from wengert._compiler.backend.passes.fusion import Group
 from wengert._compiler.backend.passes.nodes import IN_PLACE, STREAMED, Access, Node
+from wengert._compiler.ir import Opcode
 
 
 def launch_scalars(group: Group, memory: Memory) -> Launch:
@@ -16,7 +17,7 @@ def launch_scalars(group: Group, memory: Memory) -> Launch:
     for node in group.nodes:
         emitter.write(node, node in group.stored)
     starts = [start for start, _ in emitter.regions.values()]
-    return Launch(Written(emitter.code.finish()), starts, len(group.nodes))
+    return Launch(emitter.code.finish(), starts, len(group.nodes))
 
 
 class _ScalarsEmitter:
@@ -29,24 +30,23 @@ class _ScalarsEmitter:
 
     def write(self, node: Node, stored: bool) -> None:
         code, op, operands = self.code, node.op, node.operands
-        if op == "check":
-            code.return_unless(self._value(operands[0]), node.detail)
-        elif op in IN_PLACE:
-            place, value = self._pointer(node, node.offset), self._value(operands[1])
-            if op == "scatter":
-                place = code.advance(place, self._value(operands[2]), node.dtype.itemsize)
-                if node.detail:
-                    old = code.load(place, value.element)
-                    value = operations.apply("add", (old, value), node.dtype, node.dtype)
-            code.store(place, value)
-        else:
-            assert op in STREAMED
+        if op in STREAMED:
             value = self.known[node.read()] = self._computed(node)
             if stored:
                 code.store(self._pointer(node, 0), value)
+        elif op in IN_PLACE:
+            place, value = self._pointer(node, node.offset), self._value(operands[1])
+            if isinstance(node.params, ir.Scatter):
+                place = code.advance(place, self._value(operands[2]), node.dtype.itemsize)
+                if node.params.accumulate:
+                    old = code.load(place, value.element)
+                    value = operations.apply(Opcode.ADD, (old, value), node.dtype, node.dtype)
+            code.store(place, value)
+        else:
+            code.return_unless(self._value(operands[0]), node.params_as(ir.Status))
 
     def _computed(self, node: Node) -> Term:
-        if node.op == "gather":
+        if node.op is Opcode.GATHER:
             (source, _, offset), shift = node.operands[0], self._value(node.operands[1])
             place = self.code.advance(self._pointer(source, offset), shift, node.dtype.itemsize)
             return self.code.load(place, register_type(node.dtype))
@@ -58,8 +58,8 @@ class _ScalarsEmitter:
         if value is None:
             node, _, offset = access
             element = register_type(node.dtype)
-            if node.op == "constant" and node.dtype in ir.NATIVE_DTYPES:
-                value = self.code.literal(element, 1, node.detail[offset].item())
+            if node.op is Opcode.CONSTANT and node.dtype in ir.NATIVE_DTYPES:
+                value = self.code.literal(element, 1, node.array[offset].item())
             else:
                 value = self.code.load(self._pointer(node, offset), element)
             self.known[access] = value

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from wengert._compiler.backend.codegen.builder import Code, FunctionBody, Term
-from wengert._compiler.backend.codegen.kernel import Launch, part_count, ranges
-from wengert._compiler.backend.passes import access_patterns
-from wengert._compiler.backend.passes.buffers import Address, Memory
+from wengert._compiler.backend.codegen.kernel import Launch, Words, in_parts, part_count, ranges
+from wengert._compiler.backend.passes.buffers import Memory
 from wengert._compiler.backend.passes.layouts import unit_stride_axis
 from wengert._compiler.backend.passes.matmul import BATCH_LOOPS
 from wengert._compiler.backend.passes.nodes import Node
+from wengert._core.shapes import row_major_strides
 
 LARGEST_SIDE = 8
 
@@ -59,7 +59,7 @@ class Transpose(NamedTuple):
 
 def launch_transpose(node: Node, memory: Memory, vector_bytes: int) -> Launch:
     (source,), size = node.operands, node.dtype.itemsize
-    in_result = access_patterns.row_major([extent for extent, _ in source.pattern])
+    in_result = row_major_strides(tuple(extent for extent, _ in source.pattern))
     axes = [(n, s * size, t * size) for (n, s), t in zip(source.pattern, in_result, strict=True)]
     row_axis = unit_stride_axis(source)
     assert row_axis is not None
@@ -70,11 +70,10 @@ def launch_transpose(node: Node, memory: Memory, vector_bytes: int) -> Launch:
     count, units = part_count(node.size), (1, 1, side, side)
     cuts = [ranges(axis[0], count, unit) for axis, unit in zip(axes, units, strict=True)]
     shared = max(range(len(axes)), key=lambda i: len(cuts[i]))
-    words: list[int | Address] = []
+    parts = []
     for part in cuts[shared]:
         axes[shared] = (len(part), *axes[shared][1:])
         starts = zip((memory.start_of(source), memory.address(node)), axes[shared][1:], strict=True)
-        words += [start.plus(part.start * stride) for start, stride in starts]
-        words += [word for axis in axes for word in axis]
-    parts = len(cuts[shared])
-    return Launch(Transpose(size, side), words, node.size, parts * (parts > 1))
+        words: Words = [start.plus(part.start * stride) for start, stride in starts]
+        parts.append(words + [word for axis in axes for word in axis])
+    return in_parts(Transpose(size, side), parts, node.size)

@@ -1,50 +1,38 @@
-"""Running sums and products down the columns of matrices, with floats carried in float64."""
+"""Running sums and products down the columns of a matrix, with floats carried in float64."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from wengert._compiler import ir
-from wengert._compiler.backend.codegen import operations
-from wengert._compiler.backend.codegen.builder import Code, FunctionBody, Variable, register_type
-from wengert._compiler.backend.codegen.kernel import Launch, part_count
-from wengert._compiler.backend.codegen.custom_call import BATCH, COLUMNS, ROWS, matrices, words_in_parts
-from wengert._compiler.backend.passes import access_patterns
-from wengert._compiler.backend.passes.buffers import Memory
-from wengert._compiler.backend.passes.nodes import FLOAT64, DType, Node
-
-_WORK_PER_STEP = 3
+from wengert._compiler.backend.codegen.builder import Code, Term, Variable, register_type
+from wengert._compiler.backend.codegen.operations import apply, cast, identity
+from wengert._compiler.backend.custom_calls import CodeGenerator, Matrix, custom_call, implements
+from wengert._compiler.ir import FLOAT64, Opcode, Value
+from wengert._prims.reduce import cumulative
 
 
-class Scan(NamedTuple):
-    combine: str
-    dtype: DType
-    lanes: int
+@dataclass(frozen=True)
+class Scan(CodeGenerator):
+    combine: Opcode
+    has_independent_columns = True
 
-    def source(self) -> FunctionBody:
-        code, dtype, lanes = Code(), self.dtype, self.lanes
-        wide = FLOAT64 if dtype.kind == "f" else dtype
-        rows, columns = code.word(ROWS), code.word(COLUMNS)
-        with code.loop(code.word(BATCH)) as sample:
-            result, x = matrices(code, sample, 2, dtype)
-            with code.tiles(columns, lanes) as column:
-                start = operations.identity(self.combine, wide)
-                total = Variable(code.literal(register_type(wide), lanes, start))
-                with code.loop(rows, [total]) as row:
-                    term = operations.apply("cast", [x(row, column, lanes)], dtype, wide)
-                    total.value = operations.apply(self.combine, [total.value, term], wide, wide)
-                    result.set(row, column, operations.apply("cast", [total.value], wide, dtype))
-        return code.finish()
+    def write(self, code: Code, rows: Term, columns: Term, matrices: list[Matrix]) -> None:
+        result, x = matrices
+        wide = FLOAT64 if x.dtype.kind == "f" else x.dtype
+        start = code.literal(register_type(wide), x.lanes, identity(self.combine, wide))
+        with code.tiles(columns, x.lanes) as column:
+            total = Variable(start)
+            with code.loop(rows, [total]) as row:
+                term = cast(x(row, column), x.dtype, wide)
+                total.value = apply(self.combine, [total.value, term], wide, wide)
+                result.set(row, column, cast(total.value, wide, x.dtype))
 
 
-def launch_scan(node: Node, memory: Memory, vector_bytes: int) -> Launch:
-    shape = node.detail.shapes[0]
-    is_adjacent = access_patterns.strides_of(node.operands[0].pattern, shape)[COLUMNS] == 1
-    widest = min(vector_bytes // node.dtype.itemsize, shape[COLUMNS]) if is_adjacent else 1
-    lanes = 1 << widest.bit_length() - 1
-    work = _WORK_PER_STEP * node.size / lanes
-    axis, unit = (BATCH, 1) if shape[BATCH] >= shape[COLUMNS] // lanes else (COLUMNS, lanes)
-    calls = words_in_parts(node, memory, axis, part_count(work), unit)
-    words = [word for call in calls for word in call]
-    kernel = Scan(ir.SCANS[node.detail.op], node.dtype, lanes)
-    return Launch(kernel, words, work, len(calls) * (len(calls) > 1))
+@implements(cumulative.cumsum)
+def _cumsum(call: Value, dim: int) -> Value | None:
+    return None if call.dtype.kind == "b" else custom_call(call, Scan(Opcode.ADD), dim)
+
+
+@implements(cumulative.cumprod)
+def _cumprod(call: Value, dim: int) -> Value | None:
+    return None if call.dtype.kind == "b" else custom_call(call, Scan(Opcode.MUL), dim)

@@ -1,22 +1,123 @@
-"""Factors small matrices and solves with the factors, one number at a time."""
+"""Factors small matrices and solves with the factors, where that beats a call of LAPACK.
+
+Whether a nearly singular matrix raises is a matter of rounding, so LAPACK must decide it, as in
+eager mode. A native factoring therefore fails on any pivot that is not safe.
+"""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from dataclasses import astuple, dataclass
+
+import numpy as np
 
 from wengert._compiler import ir
-from wengert._compiler.backend.codegen.builder import Code, FunctionBody, Term, Variable
-from wengert._compiler.backend.codegen.kernel import Launch, part_count
-from wengert._compiler.backend.codegen.custom_call import (
-    BATCH,
-    COLUMNS,
-    ROWS,
-    Matrix,
-    matrices,
-    words_in_parts,
-)
-from wengert._compiler.backend.passes.buffers import Memory
-from wengert._compiler.backend.passes.nodes import DType, Node
+from wengert._compiler.backend.codegen.builder import Code, Term, Variable, register_type
+from wengert._compiler.backend.custom_calls import CodeGenerator, Matrix, custom_call, implements
+from wengert._compiler.ir import Value
+from wengert._core.shapes import Array, row_major_strides
+from wengert._prims.linalg import elimination, factorizations, solves
+
+MAX_ROWS = 16
+# Multiplications in one solve. With more, LAPACK's vectors repay the call.
+_MAX_SOLVE_WORK = 8192
+# A pivot is safe above this share of its column of U, or of its element of a Cholesky's input.
+# It has then kept half of its digits.
+_SAFE_PIVOT = {ir.FLOAT32: 2.0**-12, ir.FLOAT64: 2.0**-26}
+# A recording's pivots must be this much safer than a replay's, which rounds in its own way.
+_MARGIN = 4
+
+
+class _Elimination(CodeGenerator):
+    def work(self, rows: int) -> float:
+        return 10 + 2 * rows
+
+
+@dataclass(frozen=True)
+class Cholesky(_Elimination):
+    reads_upper: bool
+    can_fail = True
+
+    def write(self, code: Code, rows: Term, size: Term, matrices: list[Matrix]) -> Term:
+        factor, a = matrices
+        a = a.transposed if self.reads_upper else a
+        upper, safe = factor.transposed, Variable(code.literal("i1", 1, 1))
+        with code.loop(size, [safe]) as j:
+            pivot = _less_products(a(j, j), factor, upper, j, j, j)
+            safe.value &= pivot > a(j, j) * _SAFE_PIVOT[a.dtype]
+            factor.set(j, j, root := pivot.intrinsic("sqrt"))
+            with code.loop_if_any(size - j - 1) as below:
+                i = j + below + 1
+                factor.set(i, j, _less_products(a(i, j), factor, upper, i, j, j) / root)
+                factor.set(j, i, root.like(0))
+        return safe.value
+
+    def would_succeed(self, result: Array) -> bool:
+        return _has_safe_diagonal(result * np.abs(result))
+
+
+@dataclass(frozen=True)
+class LU(_Elimination):
+    """Works a column at a time. The result is L and U transposed, above a row of pivots."""
+
+    can_fail = True
+
+    def write(self, code: Code, rows: Term, size: Term, matrices: list[Matrix]) -> Term:
+        x, a = matrices[0].transposed, matrices[1]
+        zero, safe = code.literal(register_type(x.dtype), 1, 0), Variable(code.literal("i1", 1, 1))
+        _copy(x, a, size, size)
+        with code.loop(size, [safe]) as j:
+            above, largest, chosen = Variable(zero), Variable(zero), Variable(j)
+            with code.loop(size, [above, largest, chosen]) as i:
+                x.set(i, j, value := _less_products(x(i, j), x, x, i, j, i.at_most(j)))
+                magnitude, is_above = value.intrinsic("fabs"), i < j
+                above.value += is_above.select(magnitude, 0)
+                is_better = (magnitude > largest.value) & ~is_above
+                largest.value = is_better.select(magnitude, largest.value)
+                chosen.value = is_better.select(i, chosen.value)
+            safe.value &= largest.value > (above.value + largest.value) * _SAFE_PIVOT[x.dtype]
+            x.set(j, size, chosen.value.convert("sitofp", zero.element))
+            _swap_rows(x, j, chosen.value, size)
+            with code.loop_if_any(size - j - 1) as below:
+                i = j + below + 1
+                x.set(i, j, x(i, j) / x(j, j))
+        return safe.value
+
+    def would_succeed(self, result: Array) -> bool:
+        return _has_safe_diagonal(np.abs(np.tril(result[..., :-1, :])))
+
+
+@dataclass(frozen=True)
+class Substitution(_Elimination):
+    lower: bool
+    unit: bool
+
+    def write(self, code: Code, size: Term, columns: Term, matrices: list[Matrix]) -> None:
+        x, a, b = matrices
+        _copy(x, b, size, columns)
+        _substitute(x, a, size, columns, self.lower, self.unit)
+
+
+@dataclass(frozen=True)
+class SolveByLU(_Elimination):
+    transposed: bool
+
+    def write(self, code: Code, size: Term, columns: Term, matrices: list[Matrix]) -> None:
+        x, packed, b = matrices
+        _copy(x, b, size, columns)
+        if self.transposed:
+            _substitute(x, packed, size, columns, lower=True, unit=False)
+            _substitute(x, packed, size, columns, lower=False, unit=True)
+            _permute(x, packed, size, columns, backwards=True)
+        else:
+            _permute(x, packed, size, columns, backwards=False)
+            _substitute(x, packed.transposed, size, columns, lower=True, unit=True)
+            _substitute(x, packed.transposed, size, columns, lower=False, unit=False)
+
+
+def _has_safe_diagonal(terms: Array) -> bool:
+    bounds = np.abs(terms).sum(-1) * (_MARGIN * _SAFE_PIVOT[terms.dtype])
+    return bool((terms.diagonal(0, -2, -1) > bounds).all())
 
 
 def _less_products(value: Term, a: Matrix, b: Matrix, row: Term, column: Term, count: Term) -> Term:
@@ -39,86 +140,10 @@ def _swap_rows(x: Matrix, row: Term, other: Term, columns: Term) -> None:
         x.set(other, column, kept)
 
 
-class Factoring(NamedTuple):
-    op: str
-    options: tuple[Any, ...]
-    dtype: DType
-
-    def source(self) -> FunctionBody:
-        code = Code()
-        batch, size = code.word(BATCH), code.word(COLUMNS)
-        safe = Variable(code.literal("i1", 1, 1))
-        with code.loop(batch, [safe]) as sample:
-            result, a = matrices(code, sample, 2, self.dtype)
-            if self.op == "lu":
-                self._lu(result.transposed, a, size, safe)
-            else:
-                self._cholesky(result, a.transposed if self.options[0] else a, size, safe)
-        (beyond,) = matrices(code, batch, 1, self.dtype)
-        code.store(beyond.start, safe.value.convert("uitofp", beyond.element))
-        return code.finish()
-
-    def _cholesky(self, factor: Matrix, a: Matrix, size: Term, safe: Variable) -> None:
-        code, upper = size.code, factor.transposed
-        with code.loop(size, [safe]) as j:
-            pivot = _less_products(a(j, j), factor, upper, j, j, j)
-            safe.value &= pivot > a(j, j) * ir.SAFE_PIVOT[self.dtype]
-            factor.set(j, j, root := pivot.intrinsic("sqrt"))
-            with code.loop_if_any(size - j - 1) as below:
-                i = j + below + 1
-                factor.set(i, j, _less_products(a(i, j), factor, upper, i, j, j) / root)
-                factor.set(j, i, root.like(0))
-
-    def _lu(self, x: Matrix, a: Matrix, size: Term, safe: Variable) -> None:
-        """A column at a time. The pivots go into the column after the last."""
-        code = size.code
-        _copy(x, a, size, size)
-        with code.loop(size, [safe]) as j:
-            zero = code.literal(x.element, 1, 0)
-            above, largest, chosen = Variable(zero), Variable(zero), Variable(j)
-            with code.loop(size, [above, largest, chosen]) as i:
-                x.set(i, j, value := _less_products(x(i, j), x, x, i, j, i.at_most(j)))
-                magnitude, is_above = value.intrinsic("fabs"), i < j
-                above.value += is_above.select(magnitude, 0)
-                is_better = (magnitude > largest.value) & (is_above ^ -1)
-                largest.value = is_better.select(magnitude, largest.value)
-                chosen.value = is_better.select(i, chosen.value)
-            safe.value &= largest.value > (above.value + largest.value) * ir.SAFE_PIVOT[self.dtype]
-            x.set(j, size, chosen.value.convert("sitofp", x.element))
-            _swap_rows(x, j, chosen.value, size)
-            with code.loop_if_any(size - j - 1) as below:
-                i = j + below + 1
-                x.set(i, j, x(i, j) / x(j, j))
-
-
-class Solver(NamedTuple):
-    op: str
-    options: tuple[Any, ...]
-    dtype: DType
-
-    def source(self) -> FunctionBody:
-        code = Code()
-        size, columns = code.word(ROWS), code.word(COLUMNS)
-        with code.loop(code.word(BATCH)) as sample:
-            x, a, b = matrices(code, sample, 3, self.dtype)
-            _copy(x, b, size, columns)
-            if self.op == "substitute":
-                _substitute(x, a, size, columns, *self.options)
-            elif self.options[0]:
-                _substitute(x, a, size, columns, lower=True, unit=False)
-                _substitute(x, a, size, columns, lower=False, unit=True)
-                _permute(x, a, size, columns, backwards=True)
-            else:
-                _permute(x, a, size, columns, backwards=False)
-                _substitute(x, a.transposed, size, columns, lower=True, unit=True)
-                _substitute(x, a.transposed, size, columns, lower=False, unit=False)
-        return code.finish()
-
-
 def _substitute(x: Matrix, a: Matrix, size: Term, columns: Term, lower: bool, unit: bool) -> None:
     if not lower:  # read from its far corner, an upper triangle is a lower one
         last = size - 1
-        a = Matrix(a.place(last, last), -a.row_stride, -a.column_stride, a.element)
+        a = Matrix(a.place(last, last), -a.row_stride, -a.column_stride, a.dtype, a.lanes)
         x = x._replace(start=x.place(last, last.like(0)), row_stride=-x.row_stride)
     with size.code.loop(size) as i, size.code.loop(columns) as j:
         rest = _less_products(x(i, j), a, x, i, j, i)
@@ -134,12 +159,67 @@ def _permute(x: Matrix, packed: Matrix, size: Term, columns: Term, backwards: bo
         _swap_rows(x, row, is_inside.select(pivot, 0).convert("fptosi", "i64"), columns)
 
 
-def launch_elimination(node: Node, memory: Memory) -> Launch:
-    op, options, shapes = node.detail
-    work = node.size * (10 + 2 * shapes[0][ROWS])
-    if op in ir.FACTORINGS:  # in one part, for there is one verdict on the pivots
-        (words,) = words_in_parts(node, memory, BATCH, 1)
-        return Launch(Factoring(op, options, node.dtype), words, work)
-    calls = words_in_parts(node, memory, BATCH, part_count(work))
-    words = [word for call in calls for word in call]
-    return Launch(Solver(op, options, node.dtype), words, work, len(calls) * (len(calls) > 1))
+def _is_small(x: Value) -> bool:
+    return x.dtype in _SAFE_PIVOT and 0 not in x.shape and x.shape[-2] <= MAX_ROWS
+
+
+def _factored(call: Value, generator: CodeGenerator) -> Value | None:
+    (a,) = call.inputs
+    suits = _is_small(a) and a.shape[-2] == a.shape[-1]
+    return custom_call(call, generator, len(a.shape) - 2) if suits else None
+
+
+def _solved(call: Value, a: Value, b: Value, solver: Substitution | SolveByLU) -> Value | None:
+    """The solution for `a` and `b`, with the shape of `call`."""
+    *batch, rows, columns = call.shape
+    if not _is_small(call) or rows * rows * columns > _MAX_SOLVE_WORK:
+        return None
+    name, kernel = _SOLVER_KERNELS[type(solver)]
+    operands = ir.expanded(a, (*batch, *a.shape[-2:])), ir.expanded(b, call.shape)
+    solve = ir.call(kernel, [*operands, *astuple(solver)], call.shape, call.dtype, name)
+    return custom_call(solve, solver, len(batch))
+
+
+_SOLVER_KERNELS: dict[type, tuple[str, Callable[..., Array]]] = {
+    Substitution: ("substitute", elimination.solve_triangular),
+    SolveByLU: ("solve_by_lu", elimination.solve_by_lu),
+}
+
+
+@implements(factorizations.cholesky)
+def _cholesky(call: Value, reads_upper: bool, check_errors: bool) -> Value | None:
+    return _factored(call, Cholesky(reads_upper))
+
+
+# Not `factorizations.lu`: users see its pivots, and rounding breaks ties between them.
+@implements(solves.lu_factors)
+def _lu(call: Value, complaint: object) -> Value | None:
+    return _factored(call, LU())
+
+
+@implements(solves.solve_triangular)
+def _solve_triangular(call: Value, lower: bool, unit: bool) -> Value | None:
+    a, b = call.inputs
+    return _solved(call, a, b, Substitution(lower, unit))
+
+
+@implements(solves.solve_cholesky)
+def _solve_cholesky(call: Value) -> Value | None:
+    lower, b = call.inputs
+    upper = ir.view(lower, lower.shape, (*row_major_strides(lower.shape)[:-2], 1, call.shape[-2]))
+    halfway = _solved(call, lower, b, Substitution(lower=True, unit=False))
+    return halfway and _solved(call, upper, halfway, Substitution(lower=False, unit=False))
+
+
+@implements(solves.solve)
+def _solve(call: Value, transposed: bool) -> Value | None:
+    _, b, factors = call.inputs
+    return _solved(call, factors, b, SolveByLU(transposed))
+
+
+@implements(solves.inverse)
+def _inverse(call: Value) -> Value | None:
+    if not _is_small(call):  # before a large identity is made in vain
+        return None
+    identity = ir.constant(np.eye(call.shape[-1], dtype=call.dtype))
+    return _solved(call, call.inputs[1], identity, SolveByLU(transposed=False))

@@ -11,6 +11,8 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
+from wengert._core.shapes import row_major_strides
+
 AccessPattern = tuple[tuple[int, int], ...]
 Cuts = frozenset[int]
 
@@ -34,14 +36,6 @@ def repeated(count: int) -> AccessPattern:
     return () if count == 1 else ((count, 0),)
 
 
-def row_major(shape: Sequence[int]) -> tuple[int, ...]:
-    strides, step = [], 1
-    for extent in reversed(shape):
-        strides.append(step)
-        step *= extent
-    return tuple(reversed(strides))
-
-
 def length(pattern: AccessPattern) -> int:
     count = 1
     for extent, _ in pattern:
@@ -51,7 +45,8 @@ def length(pattern: AccessPattern) -> int:
 
 def packed(extents: Sequence[int], kept: Sequence[bool]) -> AccessPattern:
     """The pattern of a row-major array that has only the kept axes, broadcast along the others."""
-    strides = row_major([extent if keep else 1 for extent, keep in zip(extents, kept, strict=True)])
+    shape = tuple([n if keep else 1 for n, keep in zip(extents, kept, strict=True)])
+    strides = row_major_strides(shape)
     return merged((n, s if keep else 0) for n, s, keep in zip(extents, strides, kept, strict=True))
 
 
@@ -62,8 +57,8 @@ def without_repeats(pattern: AccessPattern) -> tuple[AccessPattern, AccessPatter
 
 
 @lru_cache(maxsize=4096)
-def cuts_of(pattern: AccessPattern) -> Cuts:
-    return frozenset(length(pattern[axis:]) for axis in range(1, len(pattern)))
+def cuts_of(*patterns: AccessPattern) -> Cuts:
+    return frozenset(length(each[axis:]) for each in patterns for axis in range(1, len(each)))
 
 
 def nestable(cuts: Cuts) -> bool:
@@ -111,7 +106,7 @@ def compose(
     if len(base) < 2:
         scale = base[0][1] if base else 0
         return (view, offset) if scale == 1 else (_scaled(view, scale), offset * scale)
-    places = row_major([extent for extent, _ in base])
+    places = row_major_strides(tuple([extent for extent, _ in base]))
 
     def digits(number: int) -> list[int]:
         return [number // place % extent for place, (extent, _) in zip(places, base, strict=True)]

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wengert._compiler.backend.passes.fusion import Group
-from wengert._compiler.backend.passes.nodes import STREAMED, Access, Node
+from wengert._compiler.backend.passes.nodes import READ_ONLY, STREAMED, Access, BackendOp, Node
 from wengert._compiler.backend.passes.schedule import Ordered
+from wengert._compiler.ir import Input
 
 # Regions from 0 up are the arrays of a run: its inputs, then its outputs.
 ARENA, SCALARS, CONSTANTS, PARTIALS = -1, -2, -3, -4
@@ -94,13 +95,12 @@ class Memory:
 
     def _touched(self, group: Group) -> list[Node]:
         """The owners of the temporary memory that a group reads or writes."""
-        nodes = [node for node in group.nodes if node in group.stored and node.op != "check"]
-        for node in group.nodes:
-            nodes += [
-                a[0] for a in node.operands if a[0] not in group.nodes or a[0].op not in STREAMED
-            ]
+        inside = group.nodes
+        nodes = [node for node in inside if node in group.stored and node.op is not BackendOp.CHECK]
+        for node in inside:
+            nodes += [x for x, _, _ in node.operands if x not in inside or x.op not in STREAMED]
         owners = [self._owners.get(node, node) for node in nodes]
-        return [o for o in owners if o.op not in ("input", "constant") and o not in self._places]
+        return [o for o in owners if o.op not in READ_ONLY and o not in self._places]
 
     def _allocate(self, node: Node) -> Address:
         if _bytes(node) > SCALAR_BYTES:
@@ -121,15 +121,14 @@ class Memory:
         owner = self._owners.get(node, node)
         place = self._places.get(owner)
         if place is None:
-            place = Address(owner.detail, 0) if owner.op == "input" else self._add_constant(owner)
-            self._places[owner] = place
+            place = self._places[owner] = self._place_source(owner)
         return Address(place[0], place[1] + element * node.dtype.itemsize) if element else place
 
     def start_of(self, access: Access) -> Address:
         return self.address(access.node, access.offset)
 
     def partial_results(self, nodes: list[Node], count: int) -> list[list[Address]]:
-        """For each of one kernel's nodes, evenly spaced memory for so many results like its own."""
+        """For each node, evenly spaced memory for `count` partial results of the node's size."""
         found, end = [], 0
         for node in nodes:
             step = _whole_lines(_bytes(node))
@@ -138,11 +137,13 @@ class Memory:
         self.partial_bytes = max(self.partial_bytes, end)
         return found
 
-    def _add_constant(self, node: Node) -> Address:
+    def _place_source(self, node: Node) -> Address:
+        if isinstance(node.params, Input):
+            return Address(node.params.position, 0)
         alignment = CACHE_LINE if node.size > 1 else node.dtype.itemsize
         self.constants += bytes(-len(self.constants) % alignment)
         address = Address(CONSTANTS, len(self.constants))
-        self.constants += np.ascontiguousarray(node.detail).tobytes()
+        self.constants += np.ascontiguousarray(node.array).tobytes()
         return address
 
 

@@ -21,11 +21,13 @@ from wengert._compiler.backend.passes.nodes import (
     STANDALONE,
     STREAMED,
     Access,
+    BackendOp,
     Node,
     dependencies_first,
     streams,
 )
 from wengert._compiler.backend.passes.schedule import Ordered, may_share_loop
+from wengert._compiler.ir import Opcode
 
 # LLVM's time grows faster than the size of a block.
 NEST_NODES = 96
@@ -94,10 +96,7 @@ class _Fuser:
         for node in looping:
             if node.op in STANDALONE:
                 continue
-            patterns = [access.pattern for access in node.operands[node.op in IN_PLACE :]]
-            cuts = access_patterns.cuts_of(node.pattern).union(
-                *map(access_patterns.cuts_of, patterns)
-            )
+            cuts = access_patterns.cuts_of(node.pattern, *[each.pattern for each in _read(node)])
             for source, _, _ in node.operands:
                 if source in self.readers and node.op in STREAMED:
                     self.readers[source].append(node)
@@ -145,7 +144,7 @@ class _Fuser:
         if node.op in IN_PLACE:
             self._place_readers_of_base(node, set())
             earliest = self._earliest_overwrite(node)
-        elif node.op == "check":
+        elif node.op is BackendOp.CHECK:
             earliest = self.last_fallible
         for access in node.operands:
             index = home.get(access[0], 0)
@@ -156,7 +155,7 @@ class _Fuser:
         index = home[node] = self.scalar_groups[bisect_left(self.scalar_groups, earliest)]
         self.groups[index].nodes[node] = None
         self._note_reads(node, index)
-        if node.op == "check":
+        if node.op is BackendOp.CHECK:
             self.last_fallible = index
 
     def _cluster(self, root: Node) -> list[Node]:
@@ -177,7 +176,11 @@ class _Fuser:
     def _earliest_overwrite(self, update: Node) -> int:
         base = update.operands[0].node
         earliest = max(self.last_read[base], self.home.get(base, 0))
-        return max(earliest, self.last_fallible) if self.owners[update].op == "input" else earliest
+        return (
+            max(earliest, self.last_fallible)
+            if self.owners[update].op is Opcode.INPUT
+            else earliest
+        )
 
     def place_in_nest(self, root: Node) -> None:
         self.recomputed.pop(root, None)
@@ -200,14 +203,14 @@ class _Fuser:
         for node in cluster:
             for position, access in enumerate(node.operands):
                 source = access.node
-                if source in inside or (
-                    position == 0 and source.op in IN_PLACE and node.op in IN_PLACE
-                ):
+                updates_update = position == 0 and source.op in IN_PLACE and node.op in IN_PLACE
+                if source in inside or updates_update:
                     continue
                 index = self.home.get(source, 0)
-                if streams(node, position):
+                is_streamed = streams(node, position)
+                if is_streamed:
                     candidates.add(index)
-                earliest = max(earliest, index + (not streams(node, position)))
+                earliest = max(earliest, index if is_streamed else index + 1)
                 if root.count >= SIBLING_COUNT and source.size > 1:
                     loads.append(access)
         candidates.update(self.last_to_load.get(access, 0) for access in loads)
@@ -221,15 +224,15 @@ class _Fuser:
         for node in cluster:
             group.nodes[node] = None
             self._note_reads(node, group.index)
-            for source, access in _loads(node):
+            for source, load in _loads(node):
                 if source in self.readers:
-                    group.accesses[self.owners.get(source, source)].append(access)
+                    group.accesses[self.owners.get(source, source)].append(load)
             if node not in self.recomputed:
                 self.home[node] = group.index
                 self.waiting.discard(node)
         if root.op in IN_PLACE:
-            access = Access(root, root.pattern, root.offset) if root.op == "update" else None
-            group.accesses[self.owners[root]].append(access)
+            store = Access(root, root.pattern, root.offset) if root.op is Opcode.UPDATE else None
+            group.accesses[self.owners[root]].append(store)
         return group.index
 
     def _fits(self, group: Group, cluster: list[Node]) -> bool:
@@ -271,25 +274,26 @@ class _Fuser:
 def _depths(cluster: list[Node], known: dict[Node, int]) -> dict[Node, int]:
     depths: dict[Node, int] = {}
     for node in cluster:
-        deepest = max(
-            [depths.get(source) or known.get(source, 0) for source, _, _ in node.operands]
-        )
+        deepest = max([depths.get(each) or known.get(each, 0) for each, _, _ in node.operands])
         depths[node] = deepest + min(COSTS.get(node.op, 1), NEST_DEPTH // 2)
     return depths
 
 
+def _read(node: Node) -> tuple[Access, ...]:
+    """The operands without the base of an update, which is only written."""
+    return node.operands[1:] if node.op in IN_PLACE else node.operands
+
+
 def _loads(node: Node) -> list[tuple[Node, Access | None]]:
     """What the node reads, each with its access. A gather has None: it may read anywhere."""
-    loads: list[tuple[Node, Access | None]] = [(access.node, access) for access in node.operands]
-    if node.op == "gather":
+    loads: list[tuple[Node, Access | None]] = [(access.node, access) for access in _read(node)]
+    if node.op is Opcode.GATHER:
         loads[0] = (loads[0][0], None)
-    return loads[node.op in IN_PLACE :]
+    return loads
 
 
 def _may_share_loop(update: Node, accesses: list[Access | None]) -> bool:
-    return all(
-        access and may_share_loop(update, access.pattern, access.offset) for access in accesses
-    )
+    return all(each and may_share_loop(update, each.pattern, each.offset) for each in accesses)
 
 
 def _pieces(group: Group) -> list[Group]:

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import math
 
-from wengert._compiler import ir
 from wengert._compiler.backend.passes import access_patterns
+from wengert._compiler.backend.passes.access_patterns import AccessPattern, length, merged
 from wengert._compiler.backend.passes.algebra import Algebra
-from wengert._compiler.backend.passes.nodes import BOOL, INT64, Access
+from wengert._compiler.backend.passes.nodes import Access, Node
+from wengert._compiler.ir import BOOL, INT64, Opcode, Scatter
+from wengert._core.shapes import Shape, row_major_strides
 
 
 def in_range(algebra: Algebra, index: Access, extent: int) -> Access:
-    count = access_patterns.length(index.pattern)
-    low = algebra.pointwise("ge", (index, algebra.full(count, -extent, INT64)), BOOL)
-    high = algebra.pointwise("lt", (index, algebra.full(count, extent, INT64)), BOOL)
-    return algebra.pointwise("bitwise_and", (low, high), BOOL)
+    count = length(index.pattern)
+    low = algebra.pointwise(Opcode.GE, (index, algebra.full(count, -extent, INT64)), BOOL)
+    high = algebra.pointwise(Opcode.LT, (index, algebra.full(count, extent, INT64)), BOOL)
+    return algebra.pointwise(Opcode.BITWISE_AND, (low, high), BOOL)
 
 
-def gather(algebra: Algebra, x: Access, shape: ir.Shape, indices: list[Access]) -> Access:
+def gather(algebra: Algebra, x: Access, shape: Shape, indices: list[Access]) -> Access:
     x = algebra.shaped(x, shape)
     strides = access_patterns.strides_of(x.pattern, shape)
     pattern, shifts = _addresses(algebra, shape, strides, indices)
@@ -25,32 +27,34 @@ def gather(algebra: Algebra, x: Access, shape: ir.Shape, indices: list[Access]) 
     if not any(strides[: len(indices)]):
         return source
     operands = (source, *algebra.in_one_nest((shifts,), pattern))
-    return algebra.node("gather", operands, access_patterns.length(pattern), x.node.dtype)
+    return algebra.node(Opcode.GATHER, operands, length(pattern), x.node.dtype)
 
 
 def scatter(
-    algebra: Algebra, x: Access, shape: ir.Shape, part: Access, indices: list[Access], add: bool
+    algebra: Algebra, x: Access, shape: Shape, part: Access, indices: list[Access], params: Scatter
 ) -> Access:
-    pattern, shifts = _addresses(algebra, shape, access_patterns.row_major(shape), indices)
+    pattern, shifts = _addresses(algebra, shape, row_major_strides(shape), indices)
     operands = (x, *algebra.in_one_nest((part, shifts), pattern))
-    return algebra.placed("scatter", operands, math.prod(shape), x.node.dtype, (pattern, 0), add)
+    node = Node(Opcode.SCATTER, operands, math.prod(shape), x.node.dtype, params)
+    return algebra.placed(node, pattern, 0)
 
 
 def _addresses(
-    algebra: Algebra, shape: ir.Shape, strides: ir.Shape, indices: list[Access]
-) -> tuple[access_patterns.AccessPattern, Access]:
+    algebra: Algebra, shape: Shape, strides: Shape, indices: list[Access]
+) -> tuple[AccessPattern, Access]:
     """The pattern of the first slice, repeated for each index, and the shift of each step."""
-    count = access_patterns.length(indices[0].pattern)
+    count = length(indices[0].pattern)
 
-    def apply(op: str, *operands: Access | int) -> Access:
+    def apply(op: Opcode, *operands: Access | int) -> Access:
         accesses = (algebra.full(count, a, INT64) if isinstance(a, int) else a for a in operands)
-        return algebra.pointwise(op, tuple(accesses), BOOL if op == "lt" else INT64)
+        return algebra.pointwise(op, tuple(accesses), BOOL if op is Opcode.LT else INT64)
 
     shifts = algebra.full(count, 0, INT64)
     for index, extent, stride in zip(indices, shape, strides, strict=False):
-        wrapped = apply("where", apply("lt", index, 0), apply("add", index, extent), index)
-        safe = apply("where", in_range(algebra, index, extent), wrapped, 0)
-        shifts = apply("add", apply("mul", safe, stride), shifts)
+        is_negative = apply(Opcode.LT, index, 0)
+        wrapped = apply(Opcode.WHERE, is_negative, apply(Opcode.ADD, index, extent), index)
+        safe = apply(Opcode.WHERE, in_range(algebra, index, extent), wrapped, 0)
+        shifts = apply(Opcode.ADD, apply(Opcode.MUL, safe, stride), shifts)
     trailing = list(zip(shape, strides, strict=True))[len(indices) :]
-    each_step = access_patterns.merged([(count, 1), (math.prod(shape[len(indices) :]), 0)])
-    return access_patterns.merged([(count, 0), *trailing]), algebra.view(shifts, each_step, 0)
+    each_step = merged([(count, 1), (math.prod(shape[len(indices) :]), 0)])
+    return merged([(count, 0), *trailing]), algebra.view(shifts, each_step, 0)

@@ -8,8 +8,18 @@ from collections import Counter
 
 from wengert._compiler.backend.passes import matmul
 from wengert._compiler.backend.passes.algebra import Algebra
-from wengert._compiler.backend.passes.matmul import Sizes, as_matrices, matrices_of, transposed
-from wengert._compiler.backend.passes.nodes import POINTWISE, STREAMED, Access, Node, Program
+from wengert._compiler.backend.passes.matmul import as_matrices, matrices_of, transposed
+from wengert._compiler.backend.passes.nodes import (
+    POINTWISE,
+    PRODUCTS,
+    STREAMED,
+    Access,
+    BackendOp,
+    Node,
+    Program,
+    Sizes,
+)
+from wengert._compiler.ir import Opcode
 
 SMALLEST_TRANSPOSED_SIDE = 4
 # From this many elements, reading down the columns of a matrix misses the nearest cache.
@@ -21,7 +31,7 @@ _FAR_COUNT = 1 << 19
 def choose_layouts(program: Program, algebra: Algebra) -> list[Node]:
     """Rewrites the program, and returns its live nodes."""
     nodes = program.live_nodes()
-    if any(node.op in ("matmul", "blas") for node in nodes):
+    if any(node.op in PRODUCTS for node in nodes):
         _arrange_products(program, nodes, algebra)
         nodes = program.live_nodes()
     changed = [_transpose_operands_first(n, algebra) for n in nodes if n.count >= UNCACHED_COUNT]
@@ -38,7 +48,7 @@ def _transpose_operands_first(node: Node, algebra: Algebra) -> bool:
 
 def _arrange_products(program: Program, nodes: list[Node], algebra: Algebra) -> None:
     _flip_for_readers(program, nodes)
-    tiled = [node for node in program.live_nodes() if node.op == "matmul"]
+    tiled = [node for node in program.live_nodes() if node.op is Opcode.MATMUL]
     sharers = Counter(access for node in tiled for access in node.operands)
     for node in tiled:
         _prepare_for_tiles(node, algebra, algebra.vector_bytes // node.dtype.itemsize, sharers)
@@ -47,8 +57,8 @@ def _arrange_products(program: Program, nodes: list[Node], algebra: Algebra) -> 
 
 def mark_transpositions(nodes: list[Node]) -> None:
     for node in nodes:
-        if node.op == "copy" and unit_stride_axis(node.operands[0]) is not None:
-            node.op = "transpose"
+        if node.op is BackendOp.COPY and unit_stride_axis(node.operands[0]) is not None:
+            node.op = BackendOp.TRANSPOSE
 
 
 def unit_stride_axis(access: Access) -> int | None:
@@ -62,7 +72,7 @@ def unit_stride_axis(access: Access) -> int | None:
 
 
 def _reads_of_products(program: Program, nodes: list[Node]) -> dict[Node, list[Access]]:
-    reads: dict[Node, list[Access]] = {node: [] for node in nodes if node.op in ("matmul", "blas")}
+    reads: dict[Node, list[Access]] = {node: [] for node in nodes if node.op in PRODUCTS}
     for accesses in (program.outputs, program.writes.values(), *(node.operands for node in nodes)):
         for access in accesses:
             if access.node in reads:
@@ -72,7 +82,7 @@ def _reads_of_products(program: Program, nodes: list[Node]) -> dict[Node, list[A
 
 def _flipped(product: Node) -> Node:
     """The product whose result is this one's transposed."""
-    (batch, m, k, n), (a, b) = product.detail, product.operands
+    (batch, m, k, n), (a, b) = product.sizes, product.operands
     operands = (transposed(b, k, n), transposed(a, m, k))
     return Node(product.op, operands, product.size, product.dtype, Sizes(batch, n, k, m))
 
@@ -88,7 +98,7 @@ def _flip_for_readers(program: Program, nodes: list[Node]) -> None:
     for node in nodes:
         node.operands = tuple(map(renewed, node.operands))
         if node in reads:
-            _, m, _, n = node.detail
+            _, m, _, n = node.sizes
             if 1 not in (m, n) and set(reads[node]) == {transposed(node.read(), m, n)}:
                 flipped[node] = _flipped(node).read()
     program.outputs = list(map(renewed, program.outputs))
@@ -96,17 +106,16 @@ def _flip_for_readers(program: Program, nodes: list[Node]) -> None:
 
 
 def _cycles(product: Node, lanes: int, sharers: int) -> float:
-    """For one matrix, roughly. Vectors run along the rows of b; its sharers pack it once."""
-    _, m, k, n = product.detail
+    """Roughly, for one matrix. The `sharers` products that read the same b pack it only once."""
+    _, m, k, n = product.sizes
     width = matmul.lanes_across(n, lanes)
     packing = k * n * (0.5 if k * n < _FAR_COUNT else 2) / sharers
-    packing *= matrices_of(product.operands[1], k, n).column_stride != 1
-    return float(m * k * -(-n // width) / 2 + packing)
+    return m * k * -(-n // width) / 2 + (packing if matmul.by_dots(product) else 0)
 
 
 def _dot_cycles(product: Node, lanes: int) -> float:
-    (_, m, k, n), (a, b) = product.detail, product.operands
-    is_short = k <= matmul.TERMS_PER_PART * matmul.term_parts(product.detail)
+    (_, m, k, n), (a, b) = product.sizes, product.operands
+    is_short = k <= matmul.TERMS_PER_PART * matmul.term_parts(product.sizes)
     suits = matrices_of(b, k, n).row_stride == 1 and matmul.by_dots(product)
     if not (suits and is_short and k >= lanes):
         return math.inf
@@ -115,7 +124,7 @@ def _dot_cycles(product: Node, lanes: int) -> float:
 
 
 def _prepare_for_tiles(node: Node, algebra: Algebra, lanes: int, sharers: Counter[Access]) -> None:
-    product, (_, m, k, n) = _flipped(node), node.detail
+    product, (_, m, k, n) = _flipped(node), node.sizes
     a, b = node.operands
     flipped, plain = _cycles(product, lanes, sharers[a]) + m * n, _cycles(node, lanes, sharers[b])
     if _dot_cycles(node, lanes) < min(flipped, plain):
@@ -123,10 +132,11 @@ def _prepare_for_tiles(node: Node, algebra: Algebra, lanes: int, sharers: Counte
             node.replace_operand(0, matmul.packed(algebra, a, m, k))
         return
     if flipped < plain:
-        node.op, node.operands, node.detail = "copy", (transposed(product.read(), n, m),), None
+        node.op, node.params = BackendOp.COPY, None
+        node.operands = (transposed(product.read(), n, m),)
     else:
         product = node
-    (_, _, k, n), b = product.detail, product.operands[1]
+    (_, _, k, n), b = product.sizes, product.operands[1]
     if matrices_of(b, k, n).column_stride != 1:
         product.replace_operand(1, matmul.packed(algebra, b, k, n))
 
@@ -135,20 +145,20 @@ def _take_in_additions(program: Program, nodes: list[Node]) -> None:
     """A product adds a bias, or an earlier sum of products, while its tile is in registers."""
     reads = _reads_of_products(program, nodes)
     for node in nodes:
-        if node.op != "add":
+        if node.op is not Opcode.ADD:
             continue
         for addend, result in (node.operands, node.operands[::-1]):
             product = result.node
-            alone = product.op == "matmul" and reads.get(product) == [product.read()]
+            alone = product.op is Opcode.MATMUL and reads.get(product) == [product.read()]
             in_memory = addend.node.op not in STREAMED or not addend.is_whole
             if alone and in_memory and _can_add(product, addend):
-                node.op, node.operands = "matmul", (*product.operands, addend)
-                node.detail = product.detail
+                node.op, node.operands = Opcode.MATMUL, (*product.operands, addend)
+                node.params = product.params
                 break
 
 
 def _can_add(product: Node, addend: Access) -> bool:
-    (_, m, k, n), (a, b) = product.detail, product.operands
+    (_, m, k, n), (a, b) = product.sizes, product.operands
     added = as_matrices(addend.pattern, m, n)
     if added is None or added.column_stride != 1 or matmul.by_dots(product):
         return False

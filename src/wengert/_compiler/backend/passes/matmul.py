@@ -6,9 +6,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from wengert._compiler.backend.passes import access_patterns
-from wengert._compiler.backend.passes.access_patterns import AccessPattern
+from wengert._compiler.backend.passes.access_patterns import AccessPattern, length, merged
 from wengert._compiler.backend.passes.algebra import Algebra
-from wengert._compiler.backend.passes.nodes import Access, Node
+from wengert._compiler.backend.passes.nodes import Access, BackendOp, Node, Sizes
+from wengert._compiler.ir import Opcode
 
 # From this many multiplications in one product, BLAS gets what our own kernels do not suit.
 BLAS_WORK = 6_000_000
@@ -18,13 +19,6 @@ HUGE_WORK = 1 << 31
 TERMS_PER_PART = 2048
 PARTIAL_ELEMENTS = 1 << 21
 BATCH_LOOPS = 2
-
-
-class Sizes(NamedTuple):
-    batch: int
-    m: int
-    k: int
-    n: int
 
 
 class Matrices(NamedTuple):
@@ -38,14 +32,14 @@ class Matrices(NamedTuple):
 @lru_cache(maxsize=1024)
 def as_matrices(pattern: AccessPattern, rows: int, columns: int) -> Matrices | None:
     cuts = frozenset(cut // (rows * columns) for cut in access_patterns.cuts_of(pattern)) - {0}
-    count = access_patterns.length(pattern) // (rows * columns)
+    count = length(pattern) // (rows * columns)
     if not access_patterns.nestable(cuts | {count}):
         return None
     batch = access_patterns.extents_of(cuts, count)
     strides = access_patterns.strides_along(pattern, (*batch, rows, columns))
     if strides is None:
         return None
-    return Matrices(access_patterns.merged(zip(batch, strides, strict=False)), *strides[-2:])
+    return Matrices(merged(zip(batch, strides, strict=False)), *strides[-2:])
 
 
 def matrices_of(access: Access, rows: int, columns: int) -> Matrices:
@@ -57,10 +51,10 @@ def matrices_of(access: Access, rows: int, columns: int) -> Matrices:
 
 def batch_extents(batches: list[AccessPattern]) -> tuple[int, ...] | None:
     """The loops that visit all these batches, if the kernel has enough of them."""
-    cuts = frozenset[int]().union(*map(access_patterns.cuts_of, batches))
+    cuts = access_patterns.cuts_of(*batches)
     if len(cuts) >= BATCH_LOOPS or not access_patterns.nestable(cuts):
         return None
-    return access_patterns.extents_of(cuts, access_patterns.length(batches[0]))
+    return access_patterns.extents_of(cuts, length(batches[0]))
 
 
 def lanes_across(columns: int, widest: int) -> int:
@@ -69,8 +63,8 @@ def lanes_across(columns: int, widest: int) -> int:
 
 
 def by_dots(product: Node) -> bool:
-    """Whether b is left with its columns apart."""
-    _, _, k, n = product.detail
+    """Whether b's rows are not contiguous, so that the kernel of dot products computes it."""
+    _, _, k, n = product.sizes
     return matrices_of(product.operands[1], k, n).column_stride != 1
 
 
@@ -100,18 +94,18 @@ def matmul(algebra: Algebra, a: Access, b: Access, sizes: Sizes) -> Access:
 
     if _is_for_blas(sizes, algebra.vector_bytes):
         operands = (_for_blas(algebra, a, m, k), _for_blas(algebra, b, k, n))
-        return algebra.node("blas", operands, batch * m * n, a.node.dtype, sizes)
+        return algebra.node(BackendOp.BLAS, operands, batch * m * n, a.node.dtype, sizes)
     if 1 in (m, k, n):
         return _as_sum(algebra, a, b, sizes)
-    return algebra.node("matmul", (a, b), batch * m * n, a.node.dtype, sizes)
+    return algebra.node(Opcode.MATMUL, (a, b), batch * m * n, a.node.dtype, sizes)
 
 
 def _in_matrices(algebra: Algebra, x: Access, rows: int, columns: int) -> Access:
     """Where that takes a copy, it follows the order of memory, so a transpose shares it."""
     if as_matrices(x.pattern, rows, columns):
         return x
-    count = access_patterns.length(x.pattern) // (rows * columns)
-    swapped = access_patterns.merged([(count, rows * columns), (columns, 1), (rows, columns)])
+    count = length(x.pattern) // (rows * columns)
+    swapped = merged([(count, rows * columns), (columns, 1), (rows, columns)])
     other = access_patterns.compose(x.pattern, swapped, 0)
     if other is None or other[0][-1][1] != 1 or x.pattern[-1][1] == 1:
         return algebra.copy(x)
@@ -120,7 +114,7 @@ def _in_matrices(algebra: Algebra, x: Access, rows: int, columns: int) -> Access
 
 def transposed(x: Access, rows: int, columns: int) -> Access:
     batch, row_stride, column_stride = matrices_of(x, rows, columns)
-    pattern = access_patterns.merged([*batch, (columns, column_stride), (rows, row_stride)])
+    pattern = merged([*batch, (columns, column_stride), (rows, row_stride)])
     return Access(x.node, pattern, x.offset)
 
 
@@ -128,12 +122,10 @@ def packed(algebra: Algebra, x: Access, rows: int, columns: int) -> Access:
     """A row-major copy of each distinct matrix."""
     batch, row_stride, column_stride = matrices_of(x, rows, columns)
     distinct, restoring = access_patterns.without_repeats(batch)
-    pattern = access_patterns.merged([*distinct, (rows, row_stride), (columns, column_stride)])
+    pattern = merged([*distinct, (rows, row_stride), (columns, column_stride)])
     copy = algebra.copy(Access(x.node, pattern, x.offset))
     size = rows * columns
-    return Access(
-        copy.node, access_patterns.merged([*((n, s * size) for n, s in restoring), (size, 1)]), 0
-    )
+    return Access(copy.node, merged([*((n, s * size) for n, s in restoring), (size, 1)]), 0)
 
 
 def _for_blas(algebra: Algebra, x: Access, rows: int, columns: int) -> Access:
@@ -146,7 +138,7 @@ def _for_blas(algebra: Algebra, x: Access, rows: int, columns: int) -> Access:
 def _as_sum(algebra: Algebra, a: Access, b: Access, sizes: Sizes) -> Access:
     """A product with a vector reuses nothing, so a loop nest does as well, and can be fused."""
     batch, m, k, n = sizes
-    a = algebra.view(a, access_patterns.packed(sizes, (True, True, True, False)), 0)
-    b = algebra.view(b, access_patterns.packed(sizes, (True, False, True, True)), 0)
-    terms = algebra.pointwise("mul", (a, b), a.node.dtype)
-    return algebra.reduce("sum", terms, (batch * m, k, n), (1,))
+    a = algebra.view(a, merged([(batch, m * k), (m, k), (k, 1), (n, 0)]), 0)
+    b = algebra.view(b, merged([(batch, k * n), (m, 0), (k, n), (n, 1)]), 0)
+    terms = algebra.pointwise(Opcode.MUL, (a, b), a.node.dtype)
+    return algebra.reduce(Opcode.SUM, terms, (batch * m, k, n), (1,))

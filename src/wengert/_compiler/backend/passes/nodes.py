@@ -3,71 +3,105 @@
 A node runs `count` steps. Each step reads one element through each operand, and puts its result
 where the node's own `pattern` and `offset` say.
 
-===========  =====================  ==============================================================
-op           operands               result
-===========  =====================  ==============================================================
-input                               the memory of input number `detail`
-constant                            the flat array `detail`
-empty                               memory that updates will fill
-POINTWISE    one for each argument  one element a step
-gather       source, shifts         the source's element, `shift` elements further on
-REDUCTIONS   x                      steps that share a place are combined
-update       base, part             the base, with the part stored into it
-scatter      base, part, shifts     likewise, `shift` elements further on; added if `detail`
-check        condition              nothing; ends the run with status `detail` if false
-matmul       a, b, [addend]         a product of the sizes in `detail`, in native code
-blas         a, b                   the same, by NumPy
-transpose    x                      a copy, made tile by tile
-routine      stacks of matrices     a scan, factoring or solve; `detail` is a `routines.Routine`
-tape         literals, sources      a number for each row of the `tapes.ScalarBlock` in `detail`
-call         arguments              what the Python function in `detail` returns
-===========  =====================  ==============================================================
+============  =====================  ==============  ==============================================
+op            operands               params          result
+============  =====================  ==============  ==============================================
+INPUT                                ir.Input        that input's memory
+CONSTANT                             an array        that flat array
+EMPTY                                                memory that updates will fill
+POINTWISE     one for each argument                  one element a step
+GATHER        source, shifts                         the source's element, `shift` elements on
+REDUCTIONS    x                                      steps that share a place are combined
+UPDATE        base, part                             the base, with the part stored into it
+SCATTER       base, part, shifts     ir.Scatter      likewise, `shift` elements on
+CHECK         condition              ir.Status       nothing; ends the run with the status if false
+MATMUL        a, b, [addend]         Sizes           a matrix product, in native code
+BLAS          a, b                   Sizes           the same, by NumPy
+TRANSPOSE     x                                      a copy, made tile by tile
+SCALAR_BLOCK  literals, sources      ScalarBlock     a number for each row of the block
+CALL          arguments              CallSite        what the Python function returns
+CUSTOM_CALL   stacks of matrices     CustomCallSite  the result; if it can fail, then 1 for success
+============  =====================  ==============  ==============================================
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from enum import StrEnum
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from wengert._compiler import ir
 from wengert._compiler.backend.passes.access_patterns import AccessPattern, dense
+from wengert._compiler.ir import DType, Opcode
+from wengert._core.shapes import Array, Shape
 
-DType = np.dtype[Any]
-BOOL, INT32, INT64 = np.dtype("bool"), np.dtype("int32"), np.dtype("int64")
-FLOAT32, FLOAT64 = np.dtype("float32"), np.dtype("float64")
+if TYPE_CHECKING:
+    from wengert._compiler.backend.custom_calls import CodeGenerator
+    from wengert._compiler.backend.passes.scalar_blocks import ScalarBlock
 
-POINTWISE = ir.ELEMENTWISE | {"where", "cast", "copy"}
+# The ops that only the backend has. The last four are statements of loop nests, and never nodes.
+BackendOp = StrEnum(
+    "BackendOp", "EMPTY COPY CHECK BLAS TRANSPOSE SCALAR_BLOCK LITERAL LOAD STORE SCATTER_ADD"
+)
+NodeOp = Opcode | BackendOp
+
+POINTWISE = ir.ELEMENTWISE | {Opcode.WHERE, Opcode.CAST, BackendOp.COPY}
 # These can hand their result to a reader in the same loop, without storing it.
-STREAMED = POINTWISE | {"gather"}
-REDUCTIONS = {"sum": "add", "prod": "mul", "amax": "maximum", "amin": "minimum"}
-IN_PLACE = frozenset({"update", "scatter"})
-SOURCES = frozenset({"input", "constant", "empty"})
-IN_PYTHON = frozenset({"blas", "call"})
-STANDALONE = IN_PYTHON | {"matmul", "transpose", "routine", "tape"}
+STREAMED = POINTWISE | {Opcode.GATHER}
+# Each with the op that combines two of its terms.
+REDUCTIONS: dict[NodeOp, Opcode] = {Opcode.SUM: Opcode.ADD, Opcode.PROD: Opcode.MUL}
+REDUCTIONS |= {Opcode.AMAX: Opcode.MAXIMUM, Opcode.AMIN: Opcode.MINIMUM}
+IN_PLACE = frozenset({Opcode.UPDATE, Opcode.SCATTER})
+# These address their first operand themselves.
+ADDRESSING = IN_PLACE | {Opcode.GATHER}
+READ_ONLY = frozenset({Opcode.INPUT, Opcode.CONSTANT})
+SOURCES = READ_ONLY | {BackendOp.EMPTY}
+PRODUCTS = frozenset({Opcode.MATMUL, BackendOp.BLAS})
+IN_PYTHON = frozenset({BackendOp.BLAS, Opcode.CALL})
+# These are never fused.
+STANDALONE = IN_PYTHON | PRODUCTS | {BackendOp.TRANSPOSE, BackendOp.SCALAR_BLOCK}
+STANDALONE |= {Opcode.CUSTOM_CALL}
 
 # Rough instruction counts; any other op counts as one.
-COSTS = {"div": 5, "sqrt": 7, "gather": 16, "pow": 200, "erf": 45}
-COSTS |= dict.fromkeys(("exp", "expm1", "log", "log1p", "tanh", "sin", "cos"), 25)
+COSTS: dict[NodeOp, int] = dict.fromkeys(ir.ELEMENTARY, 25)
+COSTS |= {Opcode.DIV: 5, Opcode.SQRT: 7, Opcode.GATHER: 16, Opcode.POW: 200, Opcode.ERF: 45}
 
 
 class Node:
     """One flat array and how it is computed. Compared by identity."""
 
-    __slots__ = ("count", "detail", "dtype", "offset", "op", "operands", "pattern", "size", "whole")
+    __slots__ = ("count", "dtype", "offset", "op", "operands", "params", "pattern", "size", "whole")
 
     def __init__(
-        self, op: str, operands: tuple[Access, ...], size: int, dtype: DType, detail: Any = None
+        self,
+        op: NodeOp,
+        operands: tuple[Access, ...],
+        size: int,
+        dtype: DType,
+        params: Params = None,
     ) -> None:
         self.op = op
         self.operands = operands
         self.size = self.count = size
         self.dtype = dtype
-        self.detail = detail
+        self.params = params
         self.pattern = self.whole = dense(size)
         self.offset = 0
+
+    def params_as(self, kind: type[ir.P]) -> ir.P:
+        assert isinstance(self.params, kind)
+        return self.params
+
+    @property
+    def sizes(self) -> Sizes:
+        return self.params_as(Sizes)
+
+    @property
+    def array(self) -> Array:
+        return self.params_as(np.ndarray)
 
     def read(self) -> Access:
         return Access(self, self.whole, 0)
@@ -88,11 +122,29 @@ class Access(NamedTuple):
         return self.pattern == self.node.whole
 
 
+class Sizes(NamedTuple):
+    """Of a batch of products of an m by k with a k by n matrix."""
+
+    batch: int
+    m: int
+    k: int
+    n: int
+
+
 class CallSite(NamedTuple):
-    function: Callable[..., Any]
-    argument_shapes: tuple[ir.Shape, ...]
-    shape: ir.Shape
+    call: ir.Call
+    shapes: tuple[Shape, ...]  # of the result, then of the operands
     previous: Node | None  # calls keep their order, since they may draw random numbers
+
+
+class CustomCallSite(NamedTuple):
+    name: str
+    generator: CodeGenerator
+    shapes: tuple[Shape, ...]  # likewise, each as (batch, rows, columns)
+
+
+_Site = CallSite | CustomCallSite
+Params: TypeAlias = "ir.Input | Array | ir.Scatter | ir.Status | Sizes | ScalarBlock | _Site | None"
 
 
 @dataclass
@@ -115,7 +167,7 @@ def streams(reader: Node, position: int) -> bool:
     source, pattern, _ = reader.operands[position]
     if source.op not in STREAMED or pattern != source.whole or reader.op in STANDALONE:
         return False
-    return position > 0 or (reader.op not in IN_PLACE and reader.op != "gather")
+    return position > 0 or reader.op not in ADDRESSING
 
 
 Item = TypeVar("Item")
@@ -145,6 +197,6 @@ def dependencies_first(
 
 def prerequisites(node: Node) -> list[Node]:
     nodes = [access[0] for access in node.operands]
-    if node.op == "call" and node.detail.previous:
-        nodes.append(node.detail.previous)
+    if type(node.params) is CallSite and node.params.previous:
+        nodes.append(node.params.previous)
     return nodes

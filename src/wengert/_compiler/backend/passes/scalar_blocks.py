@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,15 +17,8 @@ from numpy.typing import NDArray
 from wengert._compiler import ir
 from wengert._compiler.backend.passes import access_patterns
 from wengert._compiler.backend.passes.algebra import Algebra
-from wengert._compiler.backend.passes.nodes import (
-    BOOL,
-    FLOAT32,
-    FLOAT64,
-    POINTWISE,
-    Access,
-    DType,
-    Node,
-)
+from wengert._compiler.backend.passes.nodes import POINTWISE, Access, BackendOp, Node, NodeOp
+from wengert._compiler.ir import BOOL, FLOAT32, FLOAT64, DType, Opcode
 
 # Values of up to this many elements are taken apart into numbers.
 FEW_ELEMENTS = 4
@@ -37,15 +29,15 @@ BLOCK, LITERALS = 0, 1
 MAX_OPERANDS = 3
 
 _DTYPES = frozenset({BOOL, FLOAT32, FLOAT64})  # a float64 holds each exactly
-_RENAMINGS = frozenset({"view", "concatenate", "update"})
-_OPS = POINTWISE | _RENAMINGS | {"sum"}
+_RENAMINGS = frozenset({Opcode.VIEW, Opcode.CONCATENATE, Opcode.UPDATE})
+_OPS = POINTWISE | _RENAMINGS | {Opcode.SUM}
 _UNUSED = BLOCK, -1
 
 Number = tuple[int, Any]  # a source, and a place in it or else the literal
 
 
 class RowKind(NamedTuple):
-    op: str
+    op: NodeOp
     operand_dtypes: tuple[DType, ...]
     dtype: DType
 
@@ -68,9 +60,9 @@ class Run:
         self.exported: set[ir.Value] = set()
 
 
-def find_runs(roots: list[ir.Value]) -> dict[ir.Value, Run]:
+def find_runs(graph: ir.Graph) -> dict[ir.Value, Run]:
     """The run of each value that is in a scalar block and is needed outside it."""
-    values = _in_order(roots)
+    values = graph.live_values()
     if len(values) < SHORTEST_BLOCK:
         return {}
     # A value's stage counts how often a path to it goes from a small value to a large one.
@@ -91,22 +83,11 @@ def find_runs(roots: list[ir.Value]) -> dict[ir.Value, Run]:
                 stage = max(stage, stages[source] + (source in small))
         stages[value] = stage
     runs = [Run(members) for members in by_stage.values() if len(members) >= SHORTEST_BLOCK]
-    return _connect(runs, values, roots) if runs else {}
-
-
-def _in_order(roots: Iterable[ir.Value]) -> list[ir.Value]:
-    seen = set(roots)
-    values = list(seen)
-    for value in values:  # grows as it goes
-        for source in value.inputs:
-            if source not in seen:
-                seen.add(source)
-                values.append(source)
-    return sorted(values, key=attrgetter("serial"))
+    return _connect(runs, values, graph.roots()) if runs else {}
 
 
 def _is_small(value: ir.Value, small: set[ir.Value]) -> bool:
-    if value.op == "view" and value.inputs[0] not in small:
+    if value.op not in POINTWISE and value.op is Opcode.VIEW and value.inputs[0] not in small:
         return False  # as an access pattern, it costs nothing
     for each in (value, *value.inputs):
         if each not in small and (
@@ -148,14 +129,14 @@ def make_block(
     results = {}
     for value, start in starts.items():
         numbers = Access(node, access_patterns.dense(math.prod(value.shape)), start)
-        results[value] = algebra.pointwise("cast", (numbers,), value.dtype)
+        results[value] = algebra.pointwise(Opcode.CAST, (numbers,), value.dtype)
     return results
 
 
 class _BlockBuilder:
     def __init__(self) -> None:
         self.numbers: dict[ir.Value, list[Number]] = {}
-        self.kinds: dict[tuple[Any, ...], int] = {}
+        self.kinds: dict[tuple[NodeOp, DType, DType, int], int] = {}
         self.sources: dict[Node, int] = {}
         self.words: list[int] = []
         self.literals: list[float] = []
@@ -165,8 +146,8 @@ class _BlockBuilder:
     def take_in(self, value: ir.Value, access: Access) -> None:
         node, pattern, offset = access
         places = _places(pattern, offset)
-        if node.op == "constant":
-            self.numbers[value] = [(LITERALS, float(node.detail[place])) for place in places]
+        if isinstance(node.params, np.ndarray):
+            self.numbers[value] = [(LITERALS, float(node.params[place])) for place in places]
         else:
             source = self.sources.setdefault(node, LITERALS + 1 + len(self.sources))
             self.numbers[value] = [(source, place) for place in places]
@@ -175,7 +156,7 @@ class _BlockBuilder:
         op, inputs, numbers = value.op, value.inputs, self.numbers
         if op in _RENAMINGS:
             numbers[value] = _renamed(value, [numbers[each] for each in inputs])
-        elif op == "sum":
+        elif op not in POINTWISE:
             numbers[value] = self._sums(value)
         else:
             key = op, value.dtype, inputs[-1].dtype, len(inputs)
@@ -197,16 +178,14 @@ class _BlockBuilder:
         self.count += 1
         return BLOCK, self.count - 1
 
-    def _kind(self, op: str, dtype: DType, operands: int) -> int:
+    def _kind(self, op: NodeOp, dtype: DType, operands: int) -> int:
         return self.kinds.setdefault((op, dtype, dtype, operands), len(self.kinds))
 
     def _sums(self, value: ir.Value) -> list[Number]:
-        (x,), (axes,) = value.inputs, value.params
+        (x,), axes = value.inputs, value.params_as(ir.Axes).axes
         kept = [axis not in axes for axis in range(len(x.shape))]
-        places, add = (
-            _places(access_patterns.packed(x.shape, kept), 0),
-            self._kind("add", x.dtype, 2),
-        )
+        places = _places(access_patterns.packed(x.shape, kept), 0)
+        add = self._kind(Opcode.ADD, x.dtype, 2)
         totals: dict[int, Number] = {}
         for place, term in zip(places, self.numbers[x], strict=True):
             totals[place] = self._row(add, (totals[place], term)) if place in totals else term
@@ -219,21 +198,21 @@ class _BlockBuilder:
         if numbers != [(BLOCK, start + i) for i in range(len(numbers))]:
             start = self.count
             for number in numbers:
-                self._row(self._kind("copy", value.dtype, 1), (number,))
+                self._row(self._kind(BackendOp.COPY, value.dtype, 1), (number,))
         self.exported += range(start, start + len(numbers))
         return int(start)
 
     def finish(self) -> Node:
         kinds = [
-            RowKind(op, (BOOL, source, source) if op == "where" else (source,) * count, dtype)
+            RowKind(op, (BOOL, source, source) if op is Opcode.WHERE else (source,) * count, dtype)
             for op, dtype, source, count in self.kinds
         ]
         rows = np.array(self.words, np.int64).reshape(self.count, -1)
         literals = np.array(self.literals or [0.0])
-        pool = Node("constant", (), literals.size, FLOAT64, literals)
+        pool = Node(Opcode.CONSTANT, (), literals.size, FLOAT64, literals)
         operands = tuple(node.read() for node in (pool, *self.sources))
         block = ScalarBlock(kinds, rows, literals, self.exported)
-        return Node("tape", operands, self.count, FLOAT64, block)
+        return Node(BackendOp.SCALAR_BLOCK, operands, self.count, FLOAT64, block)
 
 
 def _places(axes: Iterable[tuple[int, int]], offset: int) -> list[int]:
@@ -244,18 +223,18 @@ def _places(axes: Iterable[tuple[int, int]], offset: int) -> list[int]:
 
 
 def _renamed(value: ir.Value, inputs: list[list[Number]]) -> list[Number]:
-    if value.op == "concatenate":
-        outer = math.prod(value.shape[: value.params[0]])
+    if value.op is Opcode.CONCATENATE:
+        outer = math.prod(value.shape[: value.params_as(ir.Axes).axes[0]])
         return [
             number
             for i in range(outer)
             for part in inputs
             for number in part[i * len(part) // outer : (i + 1) * len(part) // outer]
         ]
-    strides, offset = value.params
-    shape = value.shape if value.op == "view" else value.inputs[1].shape
+    strides, offset = value.params_as(ir.Strided)
+    shape = value.shape if value.op is Opcode.VIEW else value.inputs[1].shape
     places = _places(zip(shape, strides, strict=True), offset)
-    if value.op == "view":
+    if value.op is Opcode.VIEW:
         return [inputs[0][place] for place in places]
     numbers = inputs[0].copy()
     for place, number in zip(places, inputs[1], strict=True):

@@ -8,16 +8,19 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass
 
-from wengert._compiler.backend.passes import access_patterns
+from wengert._compiler.backend.passes.access_patterns import AccessPattern, disjoint, length
 from wengert._compiler.backend.passes.nodes import (
     IN_PLACE,
+    READ_ONLY,
     SOURCES,
     Access,
+    BackendOp,
     Node,
     Program,
     dependencies_first,
     prerequisites,
 )
+from wengert._compiler.ir import Opcode
 
 
 @dataclass
@@ -40,7 +43,7 @@ def put_in_order(program: Program, nodes: list[Node]) -> Ordered:
         if chain is not None and before_last_failure.isdisjoint(chain):
             in_inputs.update(chain)
         elif target.size:
-            writes.append(Node("update", (target.read(), value), target.size, target.dtype))
+            writes.append(Node(Opcode.UPDATE, (target.read(), value), target.size, target.dtype))
     in_inputs.update(writes)
 
     bases = {node.operands[0].node for node in nodes if node.op in IN_PLACE}
@@ -48,7 +51,7 @@ def put_in_order(program: Program, nodes: list[Node]) -> Ordered:
     copies = []
     for position, value in enumerate(program.outputs):
         node = value.node
-        if access_patterns.length(value.pattern) == 0:
+        if length(value.pattern) == 0:
             continue
         taken = node in outputs or node in bases or node in in_inputs
         if taken or node.op in SOURCES or not value.is_whole:
@@ -68,15 +71,15 @@ def _updates_between(start: Node, end: Access) -> list[Node] | None:
 
 
 def _copy(access: Access) -> Node:
-    return Node("copy", (access,), access_patterns.length(access.pattern), access.node.dtype)
+    return Node(BackendOp.COPY, (access,), length(access.pattern), access.node.dtype)
 
 
-def may_share_loop(update: Node, pattern: access_patterns.AccessPattern, offset: int) -> bool:
+def may_share_loop(update: Node, pattern: AccessPattern, offset: int) -> bool:
     """Whether a loop may read along this pattern in the memory that it also updates."""
-    if update.op == "scatter":
+    if update.op is Opcode.SCATTER:
         return False
     same = (update.pattern, update.offset) == (pattern, offset)
-    return same or access_patterns.disjoint(update.pattern, update.offset, pattern, offset)
+    return same or disjoint(update.pattern, update.offset, pattern, offset)
 
 
 class _Overwriter:
@@ -113,7 +116,7 @@ class _Overwriter:
         """Give later readers of the base copies of what they read, unless one copy is cheaper."""
         base = update.operands[0].node
         must = update in self.in_inputs
-        lasting = base.op in ("input", "constant") or base in self.in_inputs
+        lasting = base.op in READ_ONLY or base in self.in_inputs
         if not update.operands[0].is_whole or (lasting and not must):
             return False
         late, cost = [], 0
@@ -125,8 +128,8 @@ class _Overwriter:
             if reader is update and (position == 0 or may_share_loop(update, *access[1:])):
                 continue
             late.append((reader, position))
-            anywhere = reader.op == "gather" and position == 0
-            cost += base.size if anywhere else access_patterns.length(access.pattern)
+            anywhere = position == 0 and reader.op is Opcode.GATHER
+            cost += base.size if anywhere else length(access.pattern)
             if cost >= base.size and not must:
                 return False
         whole_copy = self._add_copy(base.read()) if cost >= base.size else None
@@ -134,8 +137,8 @@ class _Overwriter:
             self.reads[whole_copy] = self.reads[base]
         for reader, position in late:
             _, pattern, offset = access = reader.operands[position]
-            saved = (
-                Access(whole_copy, pattern, offset) if whole_copy else self._add_copy(access).read()
-            )
-            reader.replace_operand(position, saved)
+            if whole_copy:
+                reader.replace_operand(position, Access(whole_copy, pattern, offset))
+            else:
+                reader.replace_operand(position, self._add_copy(access).read())
         return True

@@ -3,44 +3,30 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
 from wengert._compiler import ir
-from wengert._compiler.backend.passes import (
-    access_patterns,
-    indexing,
-    matmul,
-    routines,
-    scalar_blocks,
-)
+from wengert._compiler.backend.passes import indexing, matmul, nodes, scalar_blocks
+from wengert._compiler.backend.passes.access_patterns import dense, length, merged, packed
 from wengert._compiler.backend.passes.algebra import Algebra, literal
-from wengert._compiler.backend.passes.nodes import (
-    BOOL,
-    INT32,
-    INT64,
-    POINTWISE,
-    Access,
-    CallSite,
-    Node,
-    Program,
-    dependencies_first,
-)
+from wengert._compiler.backend.passes.nodes import POINTWISE, Access, BackendOp, Node, Program
+from wengert._compiler.ir import BOOL, INT32, INT64, Opcode
+from wengert._core.shapes import extent, row_major_strides
 
 
 def simplify(graph: ir.Graph, algebra: Algebra) -> Program:
     translator = _Translator(graph, algebra)
     accesses = translator.accesses
-    roots = [*graph.fallible, *graph.checks, *graph.outputs, *graph.writes.values()]
-    runs = scalar_blocks.find_runs(roots)
+    runs = scalar_blocks.find_runs(graph)
 
     def needs(item: Any) -> Sequence[Any]:
         return (runs[item],) if item in runs else item.inputs
 
     item: Any
-    for item in dependencies_first(roots, needs):
+    for item in nodes.dependencies_first(graph.roots(), needs):
         if isinstance(item, scalar_blocks.Run):
             accesses |= scalar_blocks.make_block(item, accesses, algebra)
         elif item not in runs:
@@ -54,135 +40,131 @@ def simplify(graph: ir.Graph, algebra: Algebra) -> Program:
     )
 
 
-def memory_size(layout: ir.Layout) -> int:
-    """How many elements lie from an input's first to its last."""
-    if 0 in layout.shape:
-        return 0
-    return 1 + sum((n - 1) * s for n, s in zip(layout.shape, layout.strides, strict=True))
-
-
 class _Translator:
     def __init__(self, graph: ir.Graph, algebra: Algebra) -> None:
         self.algebra = algebra
         self.accesses: dict[ir.Value, Access] = {}
         self.fallible: list[Node | None] = []
         self.last_call: Node | None = None
+        self.concatenations: dict[Hashable, Access] = {}  # the memory of each distinct one
         self.inputs = [
-            Node("input", (), memory_size(layout), layout.dtype, position)
-            for position, layout in enumerate(graph.inputs)
+            Node(Opcode.INPUT, (), extent(shape, strides), dtype, ir.Input(position))
+            for position, (shape, strides, dtype) in enumerate(graph.inputs)
         ]
 
     def check(self, condition: Access, status: ir.Status) -> Node | None:
-        count = access_patterns.length(condition.pattern)
+        count = length(condition.pattern)
         if count == 0:
             return None
-        throughout = self.algebra.reduce("amin", condition, (count,), (0,))
+        throughout = self.algebra.reduce(Opcode.AMIN, condition, (count,), (0,))
         if literal(throughout):
             return None
-        return self.algebra.node("check", (throughout,), 1, BOOL, status).node
+        return self.algebra.node(BackendOp.CHECK, (throughout,), 1, BOOL, status).node
 
     def translate(self, value: ir.Value) -> Access:
-        op, algebra = value.op, self.algebra
+        op, params, algebra = value.op, value.params, self.algebra
         operands = tuple([self.accesses[x] for x in value.inputs])
-        if op == "call":
-            return self._call(value, operands)
-        if op in ("gather", "scatter"):
+        if type(params) is ir.Call:
+            return self._call(value, params, operands)
+        if op in ir.INDEXED:
             return self._indexed(value, operands)
         if 0 in value.shape:
-            return Node("empty", (), 0, value.dtype).read()
+            return Node(BackendOp.EMPTY, (), 0, value.dtype).read()
         if op in POINTWISE:
             return algebra.pointwise(op, operands, value.dtype)
-        if op == "view":
-            strides, offset = value.params
-            pattern = access_patterns.merged(zip(value.shape, strides, strict=True))
-            return algebra.view(operands[0], pattern, offset)
-        if op == "constant":
-            return algebra.constant(np.asarray(value.params[0]))
-        if op == "input":
-            return self.inputs[value.params[0]].read()  # type: ignore[no-any-return]
-        if op == "update":
-            (strides, offset), shape = value.params, value.inputs[1].shape
-            pattern = access_patterns.merged(zip(shape, strides, strict=True))
+        if isinstance(params, ir.Strided):
+            shape = value.shape if op is Opcode.VIEW else value.inputs[1].shape
+            pattern = merged(zip(shape, params.strides, strict=True))
+            if len(operands) == 1:
+                return algebra.view(operands[0], pattern, params.offset)
             base, part = operands
-            return base if 0 in shape else algebra.update(base, part, pattern, offset)
-        if op == "concatenate":
+            return base if 0 in shape else algebra.update(base, part, pattern, params.offset)
+        if isinstance(params, np.ndarray):
+            return algebra.constant(params)
+        if isinstance(params, ir.Input):
+            return self.inputs[params.position].read()
+        if isinstance(params, ir.CustomCall):
+            return self._custom_call(value, params, operands)
+        if op is Opcode.CONCATENATE:
             return self._concatenate(value, operands)
-        if op in ir.SCANS or op in ir.SOLVES or op in ir.FACTORINGS:
-            return self._routine(value, operands)
         if 0 in value.inputs[0].shape:
-            return algebra.full(math.prod(value.shape), op == "prod", value.dtype)
-        if op == "matmul":
+            return algebra.full(math.prod(value.shape), 1 if op is Opcode.PROD else 0, value.dtype)
+        if op is Opcode.MATMUL:
             *batch, m, k = value.inputs[0].shape
-            sizes = matmul.Sizes(math.prod(batch), m, k, value.shape[-1])
+            sizes = nodes.Sizes(math.prod(batch), m, k, value.shape[-1])
             return matmul.matmul(algebra, operands[0], operands[1], sizes)
-        if op in ("argmax", "argmin"):
-            return self._position_of_extreme(value, operands[0])
-        if op in ir.REDUCTIONS:
-            return algebra.reduce(op, operands[0], value.inputs[0].shape, tuple(value.params[0]))
-        raise ValueError(f"the backend has no op {op!r}")
+        if op in nodes.REDUCTIONS:
+            axes = value.params_as(ir.Axes).axes
+            return algebra.reduce(op, operands[0], value.inputs[0].shape, axes)
+        assert op in (Opcode.ARGMAX, Opcode.ARGMIN), op
+        return self._position_of_extreme(value, operands[0])
 
-    def _call(self, value: ir.Value, operands: tuple[Access, ...]) -> Access:
-        shapes = tuple(x.shape for x in value.inputs)
-        arguments = tuple(
-            access if 0 in shape else self.algebra.shaped(access, shape)
-            for access, shape in zip(operands, shapes, strict=True)
-        )
-        call = CallSite(value.params[0], shapes, value.shape, self.last_call)
-        self.last_call = Node("call", arguments, math.prod(value.shape), value.dtype, call)
+    def _call(self, value: ir.Value, call: ir.Call, operands: tuple[Access, ...]) -> Access:
+        shapes = tuple(each.shape for each in (value, *value.inputs))
+        operands = tuple(map(self.algebra.shaped, operands, shapes[1:]))
+        site = nodes.CallSite(call, shapes, self.last_call)
+        self.last_call = Node(Opcode.CALL, operands, math.prod(value.shape), value.dtype, site)
         self.fallible.append(self.last_call)
         return self.last_call.read()
 
-    def _routine(self, value: ir.Value, operands: tuple[Access, ...]) -> Access:
-        result = routines.routine(self.algebra, value, operands)
-        if value.op in ir.FACTORINGS:
-            safe = routines.had_safe_pivots(self.algebra, result)
-            self.fallible.append(self.check(safe, ir.Status.CHECK_FAILED))
-        return result
+    def _custom_call(
+        self, value: ir.Value, call: ir.CustomCall, operands: tuple[Access, ...]
+    ) -> Access:
+        (name, _, generator, axis), count = call, math.prod(value.shape)
+        shapes = [each.shape for each in (value, *value.inputs)]
+        stacks = tuple((math.prod(s[:axis]), s[axis], math.prod(s[axis + 1 :])) for s in shapes)
+        operands = tuple(map(self.algebra.shaped, operands, stacks[1:]))
+        site = nodes.CustomCallSite(name, generator, stacks)
+        size = count + 1 if generator.can_fail else count
+        node = self.algebra.node(Opcode.CUSTOM_CALL, operands, size, value.dtype, site).node
+        if generator.can_fail:
+            succeeded = self.algebra.pointwise(Opcode.CAST, (Access(node, (), count),), BOOL)
+            self.fallible.append(self.check(succeeded, ir.Status.CHECK_FAILED))
+        return Access(node, dense(count), 0)
 
     def _indexed(self, value: ir.Value, operands: tuple[Access, ...]) -> Access:
-        algebra, x, shape = self.algebra, operands[0], value.inputs[0].shape
-        indices = list(operands[1 if value.op == "gather" else 2 :])
+        algebra, x, shape, params = self.algebra, operands[0], value.inputs[0].shape, value.params
+        indices = list(operands[1 if value.op is Opcode.GATHER else 2 :])
         any_index = 0 not in value.inputs[-1].shape
         if any_index:
-            for index, extent in zip(indices, shape, strict=False):
-                valid = indexing.in_range(algebra, index, extent)
+            for index, size in zip(indices, shape, strict=False):
+                valid = indexing.in_range(algebra, index, size)
                 self.fallible.append(self.check(valid, ir.Status.OP_FAILED))
-        if any_index and 0 not in shape:
-            if value.op == "gather":
-                return indexing.gather(algebra, x, shape, indices)
-            return indexing.scatter(algebra, x, shape, operands[1], indices, bool(value.params[0]))
-        if value.op == "scatter":
-            return x
-        # There is nothing to read, so either the result is empty or the check fails.
-        return algebra.full(math.prod(value.shape), 0, value.dtype)
+        is_empty = not any_index or 0 in shape
+        if isinstance(params, ir.Scatter):
+            part = operands[1]
+            return x if is_empty else indexing.scatter(algebra, x, shape, part, indices, params)
+        if is_empty:  # either the result is empty too, or the check fails
+            return algebra.full(math.prod(value.shape), 0, value.dtype)
+        return indexing.gather(algebra, x, shape, indices)
 
     def _concatenate(self, value: ir.Value, parts: tuple[Access, ...]) -> Access:
-        axis, strides = value.params[0], access_patterns.row_major(value.shape)
-        # The detail gives each distinct concatenation memory of its own.
-        detail = (parts, value.shape, axis)
-        result = self.algebra.node("empty", (), math.prod(value.shape), value.dtype, detail)
+        (axis,), strides = value.params_as(ir.Axes).axes, row_major_strides(value.shape)
+        memory = Node(BackendOp.EMPTY, (), math.prod(value.shape), value.dtype).read()
+        result = self.concatenations.setdefault((parts, value.shape, axis), memory)
         start = 0
         for part, source in zip(parts, value.inputs, strict=True):
             if source.shape[axis]:
-                pattern = access_patterns.merged(zip(source.shape, strides, strict=True))
+                pattern = merged(zip(source.shape, strides, strict=True))
                 result = self.algebra.update(result, part, pattern, start * strides[axis])
             start += source.shape[axis]
         return result
 
     def _position_of_extreme(self, value: ir.Value, x: Access) -> Access:
         """The least position that holds the extreme or NaN. With a NaN, the extreme is NaN."""
-        algebra, shape, (axis,) = self.algebra, value.inputs[0].shape, value.params[0]
+        algebra, shape, (axis,) = self.algebra, value.inputs[0].shape, value.params_as(ir.Axes).axes
         along = [other == axis for other in range(len(shape))]
-        extreme = algebra.reduce("amax" if value.op == "argmax" else "amin", x, shape, (axis,))
-        extreme = algebra.view(extreme, access_patterns.packed(shape, [not a for a in along]), 0)
-        found = algebra.pointwise("eq", (x, extreme), BOOL)
+        op = Opcode.AMAX if value.op is Opcode.ARGMAX else Opcode.AMIN
+        extreme = algebra.reduce(op, x, shape, (axis,))
+        extreme = algebra.view(extreme, packed(shape, [not a for a in along]), 0)
+        found = algebra.pointwise(Opcode.EQ, (x, extreme), BOOL)
         if x.node.dtype.kind == "f":
-            is_nan = algebra.pointwise("ne", (x, x), BOOL)
-            found = algebra.pointwise("bitwise_or", (found, is_nan), BOOL)
+            is_nan = algebra.pointwise(Opcode.NE, (x, x), BOOL)
+            found = algebra.pointwise(Opcode.BITWISE_OR, (found, is_nan), BOOL)
         dtype = INT32 if shape[axis] < 2**31 else INT64  # more fit into a vector
         positions = algebra.constant(np.arange(shape[axis], dtype=dtype))
-        positions = algebra.view(positions, access_patterns.packed(shape, along), 0)
+        positions = algebra.view(positions, packed(shape, along), 0)
         last = algebra.full(math.prod(shape), shape[axis] - 1, dtype)
-        candidates = algebra.pointwise("where", (found, positions, last), dtype)
-        first = algebra.reduce("amin", candidates, shape, (axis,))
-        return algebra.pointwise("cast", (first,), INT64)
+        candidates = algebra.pointwise(Opcode.WHERE, (found, positions, last), dtype)
+        first = algebra.reduce(Opcode.AMIN, candidates, shape, (axis,))
+        return algebra.pointwise(Opcode.CAST, (first,), INT64)

@@ -14,13 +14,13 @@ import numpy as np
 
 from wengert._compiler import ir
 from wengert._compiler.backend.codegen.builder import WORD_BYTES, Code, FunctionBody, Term
-from wengert._compiler.backend.passes.simplify import memory_size
 from wengert._compiler.backend.runtime import cpython_abi
 from wengert._compiler.backend.runtime.cpython_abi import Array, Descr
+from wengert._core import shapes
 
 Header = IntEnum("Header", "ARRAYS INPUTS TUPLE_TYPE ARRAY_TYPE IS_SUBTYPE", start=0)
 # AXES and USES say at which word a list of pairs starts: (extent, stride in bytes), and
-# (word to set, bytes from the array's start). All such positions count from the guard's first word.
+# (word to set, bytes from the array's start). Positions count from this kernel's first word.
 Record = IntEnum(
     "Record",
     "START MOVED BYTES WRITTEN KIND ITEM_BYTES FLAGS AXIS_COUNT AXES USE_COUNT USES",
@@ -31,19 +31,18 @@ Record = IntEnum(
 class Expected(NamedTuple):
     layout: ir.Layout
     written: bool
-    uses: Sequence[tuple[int, int]]  # (word to set, counted from the guard's end; offset)
+    uses: Sequence[tuple[int, int]]  # (word to set, counted from the end of this kernel's; offset)
 
 
-def guard_words(arrays: Sequence[Expected], input_count: int) -> list[int]:
+def words_for(arrays: Sequence[Expected], input_count: int) -> list[int]:
     is_subtype = cpython_abi.c_function("PyType_IsSubtype")
     words = [len(arrays), input_count, id(tuple), id(np.ndarray), is_subtype]
     lists: list[int] = []
     lists_start = len(Header) + len(Record) * len(arrays)
     end = lists_start + 2 * sum(len(array.layout.shape) + len(array.uses) for array in arrays)
-    for layout, written, uses in arrays:
-        shape, strides, dtype = layout
-        flags = cpython_abi.ALIGNED | cpython_abi.WRITEABLE * written
-        words += [0, 1, memory_size(layout) * dtype.itemsize, written]
+    for (shape, strides, dtype), written, uses in arrays:
+        flags = cpython_abi.ALIGNED | (cpython_abi.WRITEABLE if written else 0)
+        words += [0, 1, shapes.extent(shape, strides) * dtype.itemsize, written]
         words += [ord(dtype.kind), dtype.itemsize, flags]
         axes = [(n, stride * dtype.itemsize) for n, stride in zip(shape, strides, strict=True)]
         for pairs in (axes, [(end + word, offset) for word, offset in uses]):
@@ -52,11 +51,8 @@ def guard_words(arrays: Sequence[Expected], input_count: int) -> list[int]:
     return words + lists
 
 
-class Guard(NamedTuple):
-    name: str = "guard"
-
-    def source(self) -> FunctionBody:
-        return _CheckEmitter().code.finish()
+def source() -> FunctionBody:
+    return _CheckEmitter().code.finish()
 
 
 class _CheckEmitter:
@@ -67,13 +63,11 @@ class _CheckEmitter:
         self._require_equal(self._read(arrays, cpython_abi.TYPE), code.word(Header.TUPLE_TYPE))
         self._require_equal(self._read(arrays, cpython_abi.TUPLE_LENGTH), count)
         with code.loop_if_any(count) as position:
-            array = self._read(
-                code.advance(arrays, position, WORD_BYTES), cpython_abi.TUPLE_ITEMS, "ptr"
-            )
+            array = self._read(code.field(arrays, position), cpython_abi.TUPLE_ITEMS, "ptr")
             self._check_layout(array, self._record(position))
         with code.loop_if_any(count) as position:
             record = self._record(position)
-            with code.only_if(self._field(record, Record.MOVED) > 0):
+            with code.only_if(code.load_field(record, Record.MOVED) > 0):
                 with code.only_if(position < code.word(Header.INPUTS)):
                     self._check_overlap(record, position)
                 self._bind(record)
@@ -82,18 +76,15 @@ class _CheckEmitter:
         return self.code.load(self.code.advance(pointer, offset), element)
 
     def _record(self, position: Term) -> Term:
-        records = self.code.advance(self.words, len(Header), WORD_BYTES)
+        records = self.code.field(self.words, len(Header))
         return self.code.advance(records, position, len(Record) * WORD_BYTES)
 
-    def _field(self, record: Term, field: Record) -> Term:
-        return self._read(record, field * WORD_BYTES)
-
     def _set(self, record: Term, field: Record, value: Term | int) -> None:
-        self.code.store(self.code.advance(record, field * WORD_BYTES), self.code.integer(value))
+        self.code.store(self.code.field(record, field), self.code.integer(value))
 
     def _pair(self, record: Term, field: Record, position: Term) -> tuple[Term, Term]:
-        pair = self.code.advance(self.words, self._field(record, field) + position * 2, WORD_BYTES)
-        return self._read(pair, 0), self._read(pair, WORD_BYTES)
+        pair = self.code.field(self.words, self.code.load_field(record, field) + position * 2)
+        return self.code.load_field(pair, 0), self.code.load_field(pair, 1)
 
     def _require_equal(self, found: Term, wanted: Term) -> None:
         self._require(found.convert("zext", "i64").compare("eq", wanted))
@@ -103,72 +94,57 @@ class _CheckEmitter:
 
     def _check_layout(self, array: Term, record: Term) -> None:
         code = self.code
-        found, wanted = (
-            self._read(array, cpython_abi.TYPE, "ptr"),
-            code.word(Header.ARRAY_TYPE, "ptr"),
-        )
+        found = self._read(array, cpython_abi.TYPE, "ptr")
+        wanted = code.word(Header.ARRAY_TYPE, "ptr")
         with code.only_if(found.compare("ne", wanted)):
             is_subtype = code.call(code.word(Header.IS_SUBTYPE, "ptr"), "i32", found, wanted)
             self._require(is_subtype.compare("ne", 0))
 
         # Kind and size rather than the type number, which tells `long` from an equal `long long`.
         descr = self._read(array, Array.descr.offset, "ptr")
-        self._require_equal(
-            self._read(descr, Descr.kind.offset, "i8"), self._field(record, Record.KIND)
-        )
-        self._require_equal(
-            self._read(descr, Descr.elsize.offset), self._field(record, Record.ITEM_BYTES)
-        )
-        self._require(
-            self._read(descr, Descr.byteorder.offset, "i8").compare("ne", ord(cpython_abi.SWAPPED))
-        )
-        flags = self._field(record, Record.FLAGS)
-        self._require_equal(
-            self._read(array, Array.flags.offset, "i32").convert("zext", "i64") & flags, flags
-        )
+        kind = self._read(descr, Descr.kind.offset, "i8")
+        self._require_equal(kind, code.load_field(record, Record.KIND))
+        item_bytes = self._read(descr, Descr.elsize.offset)
+        self._require_equal(item_bytes, code.load_field(record, Record.ITEM_BYTES))
+        byte_order = self._read(descr, Descr.byteorder.offset, "i8")
+        self._require(byte_order.compare("ne", ord(cpython_abi.SWAPPED)))
+        wanted_flags = code.load_field(record, Record.FLAGS)
+        flags = self._read(array, Array.flags.offset, "i32").convert("zext", "i64")
+        self._require_equal(flags & wanted_flags, wanted_flags)
 
-        axis_count, is_empty = (
-            self._field(record, Record.AXIS_COUNT),
-            self._field(record, Record.BYTES) < 1,
-        )
+        axis_count = code.load_field(record, Record.AXIS_COUNT)
+        is_empty = code.load_field(record, Record.BYTES) < 1
         self._require_equal(self._read(array, Array.nd.offset, "i32"), axis_count)
         with code.loop_if_any(axis_count) as axis:
             extent, stride = self._pair(record, Record.AXES, axis)
-            found_extent, found_stride = (
-                code.load(
-                    code.advance(self._read(array, field.offset, "ptr"), axis, WORD_BYTES), "i64"
-                )
-                for field in (Array.dimensions, Array.strides)
-            )
+            found_extent = code.load_field(self._read(array, Array.dimensions.offset, "ptr"), axis)
+            found_stride = code.load_field(self._read(array, Array.strides.offset, "ptr"), axis)
             self._require_equal(found_extent, extent)
             self._require(found_stride.compare("eq", stride) | (extent < 2) | is_empty)
 
         start = self._read(array, Array.data.offset)
-        with code.only_if(start.compare("ne", self._field(record, Record.START))):
+        with code.only_if(start.compare("ne", code.load_field(record, Record.START))):
             self._set(record, Record.START, start)
             self._set(record, Record.MOVED, 1)
 
     def _check_overlap(self, record: Term, position: Term) -> None:
+        code = self.code
+
         def span(record: Term) -> tuple[Term, Term, Term]:
-            start = self._field(record, Record.START)
-            return (
-                start,
-                start + self._field(record, Record.BYTES),
-                self._field(record, Record.WRITTEN),
-            )
+            start = code.load_field(record, Record.START)
+            end = start + code.load_field(record, Record.BYTES)
+            return start, end, code.load_field(record, Record.WRITTEN)
 
         start, end, written = span(record)
-        with self.code.loop(self.code.word(Header.INPUTS)) as other:
+        with code.loop(code.word(Header.INPUTS)) as other:
             other_start, other_end, other_written = span(self._record(other))
-            shared = end.at_most(other_end) - start.at_least(other_start)
-            harmless = (
-                (shared < 1) | ((written | other_written) < 1) | other.compare("eq", position)
-            )
-            self.code.return_unless(harmless, ir.Status.OVERLAP)
+            are_apart = end.at_most(other_end) - start.at_least(other_start) < 1
+            harmless = are_apart | ((written | other_written) < 1) | other.compare("eq", position)
+            code.return_unless(harmless, ir.Status.OVERLAP)
 
     def _bind(self, record: Term) -> None:
-        code, start = self.code, self._field(record, Record.START)
-        with code.loop_if_any(self._field(record, Record.USE_COUNT)) as use:
+        code, start = self.code, self.code.load_field(record, Record.START)
+        with code.loop_if_any(code.load_field(record, Record.USE_COUNT)) as use:
             word, offset = self._pair(record, Record.USES, use)
-            code.store(code.advance(self.words, word, WORD_BYTES), start + offset)
+            code.store(code.field(self.words, word), start + offset)
         self._set(record, Record.MOVED, 0)

@@ -1,8 +1,8 @@
 """Runs a table of kernel calls, as a built-in Python function.
 
 The calls are data, so a step of ten thousand of them has no more code to compile than a step of
-ten. A table is a `Header`, and then for each call a `CallHeader` and the kernel's words. The runs whose
-number is a power of two are timed, which is too few to slow the step.
+ten. A table is a `Header`, and then for each call a `CallHeader` and the kernel's words.
+The runs whose number is a power of two are timed, which is too few to slow the step.
 """
 
 from __future__ import annotations
@@ -11,14 +11,13 @@ import ctypes
 from collections.abc import Callable
 from enum import IntEnum
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wengert._compiler.backend.codegen.builder import WORD_BYTES, Code, FunctionBody, Term, Variable
-from wengert._compiler.backend.runtime import clock, cpython_abi, jit
-from wengert._compiler.backend.runtime.check_inputs import Guard
+from wengert._compiler.backend.codegen.builder import Code, FunctionBody, Term, Variable
+from wengert._compiler.backend.runtime import check_inputs, clock, cpython_abi, jit
 from wengert._compiler.backend.target import host
 
 Header = IntEnum("Header", "TO_PYTHON CLOCK NOW RUNS CALLS", start=0)
@@ -29,41 +28,33 @@ _METH_O = 8
 Run = Callable[[tuple[NDArray[Any], ...]], int]
 
 
-class Driver(NamedTuple):
+def _driver() -> FunctionBody:
     """A `PyCFunction`. In place of words it gets its `self`: a tuple that starts with the table."""
+    code = Code()
+    array = code.load(code.advance(code.argument("words"), cpython_abi.TUPLE_ITEMS), "ptr")
+    table = code.load(code.advance(array, cpython_abi.Array.data.offset), "ptr")
 
-    name: str = "driver"
+    def now() -> Term:
+        function = code.load_field(table, Header.CLOCK, "ptr")
+        return clock.read(code, function, code.field(table, Header.NOW))
 
-    def source(self) -> FunctionBody:
-        code = Code()
-        array = code.load(code.advance(code.argument("words"), cpython_abi.TUPLE_ITEMS), "ptr")
-        table = code.load(code.advance(array, cpython_abi.Array.data.offset), "ptr")
-
-        def field(start: Term, position: int) -> Term:
-            return code.advance(start, position, WORD_BYTES)
-
-        def now() -> Term:
-            function = code.load(field(table, Header.CLOCK), "ptr")
-            return clock.read(code, function, field(table, Header.NOW))
-
-        to_python = code.load(field(table, Header.TO_PYTHON), "ptr")
-        runs = code.load(field(table, Header.RUNS), "i64")
-        code.store(field(table, Header.RUNS), runs + 1)
-        is_timed = (runs & (runs + 1)) < 1
-        call, start = Variable(field(table, len(Header))), Variable(code.integer(0))
-        with code.loop(code.load(field(table, Header.CALLS), "i64"), [call]):
-            with code.only_if(is_timed, [start]):
-                start.value = now()
-            words, kernel = field(call.value, len(CallHeader)), code.load(call.value, "ptr")
-            status = code.call(kernel, "i64", words, code.argument("arrays"))
-            with code.only_if(status > 0):
-                code.return_unless(status < 0, code.call(to_python, "i64", status))
-            with code.only_if(is_timed):
-                least = field(call.value, CallHeader.LEAST_NANOSECONDS)
-                code.store(least, (now() - start.value).at_most(code.load(least, "i64")))
-            word_count = code.load(field(call.value, CallHeader.WORD_COUNT), "i64")
-            call.value = code.advance(words, word_count, WORD_BYTES)
-        return code.finish(code.call(to_python, "i64", code.integer(0)))
+    to_python = code.load_field(table, Header.TO_PYTHON, "ptr")
+    runs = code.load_field(table, Header.RUNS)
+    code.store(code.field(table, Header.RUNS), runs + 1)
+    is_timed = (runs & (runs + 1)) < 1
+    call, start = Variable(code.field(table, len(Header))), Variable(code.integer(0))
+    with code.loop(code.load_field(table, Header.CALLS), [call]):
+        with code.only_if(is_timed, [start]):
+            start.value = now()
+        words, kernel = code.field(call.value, len(CallHeader)), code.load(call.value, "ptr")
+        status = code.call(kernel, "i64", words, code.argument("arrays"))
+        with code.only_if(status > 0):
+            code.return_unless(status < 0, code.call(to_python, "i64", status))
+        with code.only_if(is_timed):
+            least = code.field(call.value, CallHeader.LEAST_NANOSECONDS)
+            code.store(least, (now() - start.value).at_most(code.load(least, "i64")))
+        call.value = code.field(words, code.load_field(call.value, CallHeader.WORD_COUNT))
+    return code.finish(code.call(to_python, "i64", code.integer(0)))
 
 
 class _MethodDef(ctypes.Structure):
@@ -80,11 +71,11 @@ class _Runtime:
 
     def __init__(self) -> None:
         cpython_abi.verify()
-        self.functions = jit.compile_kernels({Guard(): 1, Driver(): 1}, host())
-        self.method = _MethodDef(b"run", self.functions[Driver()].address, _METH_O, None)
-        prototype = ctypes.PYFUNCTYPE(
-            ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
-        )
+        bodies = [check_inputs.source(), _driver()]
+        self.input_check, self.driver = jit.load(bodies, host(), careful=True)
+        self.method = _MethodDef(b"run", self.driver.address, _METH_O, None)
+        py_object, pointer = ctypes.py_object, ctypes.c_void_p
+        prototype = ctypes.PYFUNCTYPE(py_object, pointer, py_object, pointer)
         self.new_function = prototype(cpython_abi.c_function("PyCFunction_NewEx"))
         # A function reads its definition while it is being freed, which may be as Python exits.
         cpython_abi.keep_forever(self)
@@ -93,8 +84,8 @@ class _Runtime:
 _runtime = cache(_Runtime)
 
 
-def guard_address() -> int:
-    return _runtime().functions[Guard()].address
+def input_check_address() -> int:
+    return _runtime().input_check.address
 
 
 def header(calls: int) -> list[int]:
@@ -116,8 +107,6 @@ def times(table: NDArray[np.int64]) -> list[int]:
 
 def as_function(table: NDArray[np.int64], kept_alive: object) -> Run:
     """Calling this costs a tenth of a call through ctypes. It holds the GIL while it runs."""
-    runtime = _runtime()
-    function: Run = runtime.new_function(
-        ctypes.addressof(runtime.method), (table, kept_alive), None
-    )
+    method = ctypes.addressof(_runtime().method)
+    function: Run = _runtime().new_function(method, (table, kept_alive), None)
     return function

@@ -93,7 +93,7 @@ class _Linker:
         regions = {region: aligned(size) for region, size in sizes.items()}
         regions[CONSTANTS] = self._constants
         table = Table({region: memory.ctypes.data for region, memory in regions.items()})
-        # The first segment is native, since it holds the guard.
+        # The first segment is native, since it holds the input check.
         segments: list[int | NumpyStep] = [0]
         for step in plan.steps:
             if isinstance(step, NumpyStep):

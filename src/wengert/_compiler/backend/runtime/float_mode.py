@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import ctypes
 from functools import cache
-from typing import NamedTuple
 
 from llvmlite import binding as llvm
 
-from wengert._compiler.backend.codegen.builder import WORD_BYTES, Code, FunctionBody, Term
+from wengert._compiler.backend.codegen.builder import Code, Term
 from wengert._compiler.backend.runtime import jit
 from wengert._compiler.backend.target import GENERIC, llvm_lock
 
@@ -36,30 +35,21 @@ def _transfer(code: Code, instruction: str, word: Term) -> None:
         code.lines.append(f"call void @llvm.x86.sse.{instruction}({word})")
 
 
-class _Switch(NamedTuple):
-    """Its words are a spare one, and the flush bits that are wanted."""
-
-    name: str = "float mode"
-
-    def source(self) -> FunctionBody:
-        code = Code()
-        spare = code.argument("words")
-        wanted = code.load(code.advance(spare, 1, WORD_BYTES), "i64")
-        save(code, spare)
-        code.store(spare, (code.load(spare, "i64") & ~_FLUSH_BITS) + wanted)
-        adopt(code, spare)
-        return code.finish()
-
-
 @cache
 def _switch() -> jit.LoadedKernel:
-    return jit.compile_quickly([_Switch()], GENERIC)[_Switch()]
+    """Its words are a spare one, and the flush bits that are wanted."""
+    code = Code()
+    spare, wanted = code.argument("words"), code.word(1)
+    save(code, spare)
+    code.store(spare, (code.load(spare, "i64") & ~_FLUSH_BITS) + wanted)
+    adopt(code, spare)
+    return jit.load([code.finish()], GENERIC, careful=False)[0]
 
 
 def set_flushing(flush: bool) -> bool:
     """For the calling thread. Returns whether the CPU has the setting."""
     if is_supported():
-        function, words = _switch(), (ctypes.c_int64 * 2)(0, _FLUSH_BITS * flush)
+        function, words = _switch(), (ctypes.c_int64 * 2)(0, _FLUSH_BITS if flush else 0)
         prototype = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)
         prototype(function.address)(words, None)
     return is_supported()

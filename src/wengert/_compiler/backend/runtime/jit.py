@@ -69,22 +69,17 @@ def compile_kernels(work: Mapping[Kernel, float], target: Target) -> dict[Kernel
         quick |= negligible
         for careful in (True, False):
             if batch := {k: source for k, source in sources.items() if (k not in quick) == careful}:
-                functions |= _compile(batch, target, careful)
+                loaded = load([*batch.values()], target, careful)
+                functions.update(zip(batch, loaded, strict=True))
+        _loaded.update({(target, kernel): function for kernel, function in functions.items()})
         return functions
 
 
-def compile_quickly(kernels: Sequence[Kernel], target: Target) -> dict[Kernel, LoadedKernel]:
+def load(bodies: Sequence[FunctionBody], target: Target, careful: bool) -> list[LoadedKernel]:
+    """The functions in native code, from LLVM's careful code generator or its quick one."""
     with llvm_lock:
-        return _compile({kernel: kernel.source() for kernel in kernels}, target, careful=False)
-
-
-def _compile(
-    sources: Mapping[Kernel, FunctionBody], target: Target, careful: bool
-) -> dict[Kernel, LoadedKernel]:
-    library = _Library(object_code([*sources.values()], target, careful), target)
-    functions = {k: LoadedKernel(library, f"kernel{i}", careful) for i, k in enumerate(sources)}
-    _loaded.update({(target, kernel): function for kernel, function in functions.items()})
-    return functions
+        library = _Library(object_code(bodies, target, careful), target)
+        return [LoadedKernel(library, f"kernel{i}", careful) for i in range(len(bodies))]
 
 
 def _negligible(work: Mapping[Kernel, float]) -> set[Kernel]:
@@ -113,6 +108,11 @@ def object_code(sources: Sequence[FunctionBody], target: Target, careful: bool) 
         code = _generate(text, _shared_machine(target, careful))
         disk_cache.store(key, code)
     return code
+
+
+def assembly(text: str, target: Target) -> str:
+    with llvm_lock, llvm.parse_assembly(text) as module:
+        return str(_machine(target, careful=True).emit_assembly(module))
 
 
 def _generate(text: str, machine: llvm.TargetMachine) -> bytes:

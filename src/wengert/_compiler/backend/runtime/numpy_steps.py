@@ -7,33 +7,33 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from wengert._compiler import ir
 from wengert._compiler.backend.passes import access_patterns, matmul
 from wengert._compiler.backend.passes.buffers import Address, Memory
-from wengert._compiler.backend.passes.nodes import Access, DType, Node
+from wengert._compiler.backend.passes.nodes import Access, CallSite, Node
 from wengert._compiler.backend.runtime.driver import NEVER_TIMED
+from wengert._core.shapes import Array, Shape
 
-Arrays = tuple[NDArray[Any], ...]
+Arrays = tuple[Array, ...]
 
 
 class ArrayView(NamedTuple):
     """An array to be made over the memory of a run. Strides are in bytes."""
 
     address: Address
-    shape: ir.Shape
-    strides: ir.Shape
-    dtype: DType
+    shape: Shape
+    strides: Shape
+    dtype: ir.DType
 
-    def over(self, memory: NDArray[Any]) -> NDArray[Any]:
+    def over(self, memory: Array) -> Array:
         if not memory.flags.c_contiguous:
             last = sum((n - 1) * s for n, s in zip(memory.shape, memory.strides, strict=True))
             size = memory.itemsize
             memory = np.lib.stride_tricks.as_strided(memory, (last // size + 1,), (size,))
         return np.ndarray(self.shape, self.dtype, memory.data, self.address.offset, self.strides)
 
-    def opener(self, regions: Mapping[int, NDArray[Any]]) -> Callable[[Arrays], NDArray[Any]]:
+    def opener(self, regions: Mapping[int, Array]) -> Callable[[Arrays], Array]:
         region = self.address.region
         if 0 in self.shape:
             return lambda _: np.empty(self.shape, self.dtype)
@@ -52,7 +52,7 @@ class NumpyStep(NamedTuple):
 class BoundNumpyStep:
     """A step over the memory of one workspace."""
 
-    def __init__(self, step: NumpyStep, regions: Mapping[int, NDArray[Any]]) -> None:
+    def __init__(self, step: NumpyStep, regions: Mapping[int, Array]) -> None:
         self._function, self._result = step.function, step.result.opener(regions)
         self._arguments = [view.opener(regions) for view in step.arguments]
         self.least_nanoseconds = NEVER_TIMED
@@ -77,23 +77,21 @@ class BoundNumpyStep:
 
 
 def numpy_step(node: Node, memory: Memory) -> NumpyStep:
-    def view_of(access: Access, shape: ir.Shape) -> ArrayView:
+    def view_of(access: Access, shape: Shape) -> ArrayView:
         dtype = access.node.dtype
         if 0 in shape:
             return ArrayView(Address(0, 0), shape, (), dtype)
-        strides = tuple(
-            s * dtype.itemsize for s in access_patterns.strides_of(access.pattern, shape)
-        )
+        steps = access_patterns.strides_of(access.pattern, shape)
+        strides = tuple(step * dtype.itemsize for step in steps)
         return ArrayView(memory.start_of(access), shape, strides, dtype)
 
-    if node.op == "call":
-        function, shapes, shape, _ = node.detail
+    if isinstance(node.params, CallSite):
+        function, shapes = node.params.call.function, node.params.shapes
     else:
-        (_, m, k, n), (a, b) = node.detail, node.operands
+        (_, m, k, n), (a, b) = node.sizes, node.operands
         batches = [matmul.matrices_of(a, m, k).batch, matmul.matrices_of(b, k, n).batch]
         batch = matmul.batch_extents(batches)
         assert batch is not None
-        function, shapes, shape = None, ((*batch, m, k), (*batch, k, n)), (*batch, m, n)
-    return NumpyStep(
-        function, list(map(view_of, node.operands, shapes)), view_of(node.read(), shape)
-    )
+        function, shapes = None, ((*batch, m, n), (*batch, m, k), (*batch, k, n))
+    result, *arguments = map(view_of, (node.read(), *node.operands), shapes)
+    return NumpyStep(function, arguments, result)

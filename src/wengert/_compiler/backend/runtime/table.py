@@ -1,4 +1,4 @@
-"""Lays out the words that the driver and the guard read."""
+"""Lays out the words that the driver and the input check read."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ class Table:
 
     def __init__(self, region_starts: Mapping[int, int]) -> None:
         self._region_starts = region_starts
-        # What follows the guard, which can be written only when all uses of the arrays are known.
+        # What follows the input check, whose own words wait until all uses of arrays are known.
         self._words: list[int] = []
         self._uses: dict[int, list[tuple[int, int]]] = defaultdict(list)
         self._headers: list[int] = []  # where each later segment starts
@@ -52,8 +52,10 @@ class Table:
         expected = [
             check_inputs.Expected(x, i in written, self._uses[i]) for i, x in enumerate(layouts)
         ]
-        words = check_inputs.guard_words(expected, input_count)
-        front = driver.header(self._calls[0]) + driver.call(driver.guard_address(), len(words))
+        words = check_inputs.words_for(expected, input_count)
+        front = driver.header(self._calls[0]) + driver.call(
+            driver.input_check_address(), len(words)
+        )
         front += words
         table = np.array(front + self._words, np.int64)
         return [table, *(table[len(front) + start :] for start in self._headers)]

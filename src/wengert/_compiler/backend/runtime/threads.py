@@ -14,7 +14,6 @@ import time
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -42,21 +41,18 @@ class _PoolEmitter:
         self.code = Code()
         self.words = self.code.argument("words")
 
-    def field(self, record: Term, position: Term | int) -> Term:
-        return self.code.advance(record, position, WORD_BYTES)
-
     def get(self, record: Term, position: int, element: str = "i64") -> Term:
-        return self.code.load_shared(self.field(record, position), element)
+        return self.code.load_shared(self.code.field(record, position), element)
 
     def set(self, record: Term, position: int, value: Term | int) -> None:
-        self.code.store_shared(self.field(record, position), self.code.integer(value))
+        self.code.store_shared(self.code.field(record, position), self.code.integer(value))
 
     def seat(self, pool: Term, number: Term | int) -> Term:
-        return self.field(pool, (self.code.integer(number) + 1) * _ROW_WORDS)
+        return self.code.field(pool, (self.code.integer(number) + 1) * _ROW_WORDS)
 
     def now(self, pool: Term, seat: Term) -> Term:
         function = self.get(pool, _Shared.CLOCK, "ptr")
-        return clock.read(self.code, function, self.field(seat, _Seat.NOW))
+        return clock.read(self.code, function, self.code.field(seat, _Seat.NOW))
 
     def wait_while(self, pool: Term, seat: Term, condition: Callable[[Term], Term]) -> None:
         code = self.code
@@ -68,88 +64,82 @@ class _PoolEmitter:
                 code.call(self.get(pool, _Shared.YIELD, "ptr"), "i32")
 
     def take_parts(self, job: Term, seat: Term, threads: Term) -> None:
-        """Each thread starts at a place of its own, and so mostly meets its own data again."""
+        """Each thread starts at a part of its own, whose data is then mostly in its cache."""
         code, parts, number = self.code, self.get(job, _Job.PARTS), self.get(job, _Job.NUMBER)
         first = (self.get(seat, _Seat.NUMBER) * parts).binary("udiv", threads)
-        marks = self.field(job, len(_Job))
+        marks = self.code.field(job, len(_Job))
         with code.loop(parts) as step:
             part = (first + step).binary("urem", parts)
-            with code.only_if(code.change_shared("xchg", self.field(marks, part), number) < number):
-                words = self.field(marks, parts + part * self.get(job, _Job.PART_WORDS))
+            with code.only_if(
+                code.change_shared("xchg", self.code.field(marks, part), number) < number
+            ):
+                words = self.code.field(marks, parts + part * self.get(job, _Job.PART_WORDS))
                 scratch = self.get(seat, _Seat.SCRATCH, "ptr")
                 code.call(self.get(job, _Job.KERNEL, "ptr"), "i64", words, scratch)
 
 
-class _Share(NamedTuple):
+def _share() -> FunctionBody:
     """The kernel that runs a job. Its words are the `_Job`."""
-
-    name: str = "share"
-
-    def source(self) -> FunctionBody:
-        w = _PoolEmitter()
-        code, job = w.code, w.words
-        pool = w.get(job, _Job.POOL, "ptr")
-        seat, busy = w.seat(pool, 0), w.field(pool, _Shared.BUSY)
-        with code.loop_while(lambda: code.change_shared("xchg", busy, 1) > 0):  # without a GIL
-            code.call(w.get(pool, _Shared.YIELD, "ptr"), "i32")
-        number, threads = w.get(pool, _Shared.JOBS) + 1, w.get(pool, _Shared.THREADS)
-        w.set(job, _Job.NUMBER, number)
-        float_mode.save(code, w.field(job, _Job.FLOAT_MODE))
-        w.set(pool, _Shared.JOB, job)
-        w.set(pool, _Shared.JOBS, number)
-        with code.loop_if_any(threads.at_most(w.get(job, _Job.PARTS)) - 1) as other:
-            empty = w.seat(pool, other + 1)
-            with code.only_if(w.get(empty, _Seat.TAKEN) < 1):
-                w.set(empty, _Seat.TAKEN, 1)
-                start, worker = (w.get(pool, f, "ptr") for f in (_Shared.START, _Shared.WORKER))
-                with code.only_if(code.call(start, "i32", worker, empty).compare("eq", -1)):
-                    w.set(empty, _Seat.TAKEN, 0)
-        w.take_parts(job, seat, threads)
-        w.set(pool, _Shared.JOB, 0)
-        w.wait_while(pool, seat, lambda _: w.get(pool, _Shared.HELPING) > 0)
-        w.set(pool, _Shared.BUSY, 0)
-        return code.finish()
+    w = _PoolEmitter()
+    code, job = w.code, w.words
+    pool = w.get(job, _Job.POOL, "ptr")
+    seat, busy = w.seat(pool, 0), code.field(pool, _Shared.BUSY)
+    with code.loop_while(lambda: code.change_shared("xchg", busy, 1) > 0):  # without a GIL
+        code.call(w.get(pool, _Shared.YIELD, "ptr"), "i32")
+    number, threads = w.get(pool, _Shared.JOBS) + 1, w.get(pool, _Shared.THREADS)
+    w.set(job, _Job.NUMBER, number)
+    float_mode.save(code, code.field(job, _Job.FLOAT_MODE))
+    w.set(pool, _Shared.JOB, job)
+    w.set(pool, _Shared.JOBS, number)
+    with code.loop_if_any(threads.at_most(w.get(job, _Job.PARTS)) - 1) as other:
+        empty = w.seat(pool, other + 1)
+        with code.only_if(w.get(empty, _Seat.TAKEN) < 1):
+            w.set(empty, _Seat.TAKEN, 1)
+            start, worker = (w.get(pool, f, "ptr") for f in (_Shared.START, _Shared.WORKER))
+            with code.only_if(code.call(start, "i32", worker, empty).compare("eq", -1)):
+                w.set(empty, _Seat.TAKEN, 0)
+    w.take_parts(job, seat, threads)
+    w.set(pool, _Shared.JOB, 0)
+    w.wait_while(pool, seat, lambda _: w.get(pool, _Shared.HELPING) > 0)
+    w.set(pool, _Shared.BUSY, 0)
+    return code.finish()
 
 
-class _Worker(NamedTuple):
+def _worker() -> FunctionBody:
     """The life of a thread. Its words are its `_Seat`."""
+    w = _PoolEmitter()
+    code, seat = w.code, w.words
+    pool = w.get(seat, _Seat.POOL, "ptr")
 
-    name: str = "worker"
+    def is_wanted() -> Term:
+        return w.get(seat, _Seat.NUMBER) < w.get(pool, _Shared.THREADS)
 
-    def source(self) -> FunctionBody:
-        w = _PoolEmitter()
-        code, seat = w.code, w.words
-        pool = w.get(seat, _Seat.POOL, "ptr")
+    def has_news() -> Term:
+        return w.get(seat, _Seat.SEEN) < w.get(pool, _Shared.JOBS)
 
-        def is_wanted() -> Term:
-            return w.get(seat, _Seat.NUMBER) < w.get(pool, _Shared.THREADS)
+    def is_patient(now: Term) -> Term:
+        is_recent = now - w.get(seat, _Seat.LAST_JOB) < IDLE_NANOSECONDS
+        return is_recent & is_wanted() & ~has_news()
 
-        def has_news() -> Term:
-            return w.get(seat, _Seat.SEEN) < w.get(pool, _Shared.JOBS)
-
-        def is_patient(now: Term) -> Term:
-            is_recent = now - w.get(seat, _Seat.LAST_JOB) < IDLE_NANOSECONDS
-            return is_recent & is_wanted() & (has_news() ^ -1)
-
-        with code.loop_while(lambda: has_news() & is_wanted()):
-            w.set(seat, _Seat.SEEN, w.get(pool, _Shared.JOBS))
-            # The job is read only while it is counted, so its owner cannot have left it.
-            code.change_shared("add", w.field(pool, _Shared.HELPING), 1)
-            job = w.get(pool, _Shared.JOB, "ptr")
-            with code.only_if(job.convert("ptrtoint", "i64").compare("ne", 0)):
-                float_mode.adopt(code, w.field(job, _Job.FLOAT_MODE))
-                w.take_parts(job, seat, w.get(pool, _Shared.THREADS))
-            code.change_shared("add", w.field(pool, _Shared.HELPING), -1)
-            w.set(seat, _Seat.LAST_JOB, w.now(pool, seat))
-            w.wait_while(pool, seat, is_patient)
-        w.set(seat, _Seat.TAKEN, 0)
-        return code.finish()
+    with code.loop_while(lambda: has_news() & is_wanted()):
+        w.set(seat, _Seat.SEEN, w.get(pool, _Shared.JOBS))
+        # A worker counts itself before it reads the job, so the job's owner waits for it.
+        code.change_shared("add", code.field(pool, _Shared.HELPING), 1)
+        job = w.get(pool, _Shared.JOB, "ptr")
+        with code.only_if(job.convert("ptrtoint", "i64").compare("ne", 0)):
+            float_mode.adopt(code, code.field(job, _Job.FLOAT_MODE))
+            w.take_parts(job, seat, w.get(pool, _Shared.THREADS))
+        code.change_shared("add", code.field(pool, _Shared.HELPING), -1)
+        w.set(seat, _Seat.LAST_JOB, w.now(pool, seat))
+        w.wait_while(pool, seat, is_patient)
+    w.set(seat, _Seat.TAKEN, 0)
+    return code.finish()
 
 
 class Pool:
     def __init__(self) -> None:
-        self._functions = jit.compile_quickly([_Share(), _Worker()], host())
-        self.share_address = self._functions[_Share()].address
+        self._share, self._worker = jit.load([_share(), _worker()], host(), careful=False)
+        self.share_address = self._share.address
         self._scratch = aligned(MAX_THREADS * SCRATCH_BYTES)
         rows = aligned((1 + MAX_THREADS) * _ROW_WORDS * WORD_BYTES).view(np.int64)
         rows[:] = 0
@@ -157,7 +147,7 @@ class Pool:
         self._shared[_Shared.CLOCK] = clock.address()
         self._shared[_Shared.YIELD] = _yield_address()
         self._shared[_Shared.START] = cpython_abi.c_function("PyThread_start_new_thread")
-        self._shared[_Shared.WORKER] = self._functions[_Worker()].address
+        self._shared[_Shared.WORKER] = self._worker.address
         self._seats[:, _Seat.POOL] = rows.ctypes.data
         numbers = self._seats[:, _Seat.NUMBER] = np.arange(MAX_THREADS)
         self._seats[:, _Seat.SCRATCH] = self._scratch.ctypes.data + numbers * SCRATCH_BYTES
