@@ -126,23 +126,19 @@ class CustomCall(NamedTuple):
 
 
 Params = Input | Array | Strided | Axes | Scatter | Call | CustomCall | None
-_next_serial = itertools.count().__next__
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class Value:
     """One array in the graph, and how it is computed. Compared by identity."""
 
-    __slots__ = ("dtype", "inputs", "op", "params", "serial", "shape")
-
-    def __init__(
-        self, op: Opcode, inputs: tuple[Value, ...], params: Params, shape: Shape, dtype: DType
-    ) -> None:
-        self.op = op
-        self.inputs = inputs
-        self.params = params
-        self.shape = shape
-        self.dtype = dtype
-        self.serial = _next_serial()  # values in this order come after their inputs
+    op: Opcode
+    inputs: tuple[Value, ...]
+    params: Params
+    shape: Shape
+    dtype: DType
+    # Values in this order come after their inputs.
+    serial: int = field(default_factory=itertools.count().__next__)
 
     def params_as(self, kind: type[P]) -> P:
         assert isinstance(self.params, kind)

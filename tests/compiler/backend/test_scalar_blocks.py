@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from wengert._compiler.backend import listing
-from wengert._compiler.backend.plan import make_plan
+from wengert._compiler.backend.plan import ExecutionPlan
 from wengert._compiler.backend.target import GENERIC, host
 
 from compiler.backend.reference import Builder
@@ -62,7 +62,7 @@ def recurrence(seed, steps):
 def test_random_recurrences(seed):
     b = recurrence(seed, 20 + 3 * seed)
     b.check(target=GENERIC if seed % 3 == 0 else None)
-    assert "scalar_block" in listing.list_groups(make_plan(b.graph, host()))
+    assert "scalar_block" in listing.list_groups(ExecutionPlan(b.graph, host()))
 
 
 def test_code_does_not_grow_with_the_steps():
@@ -79,6 +79,6 @@ def test_code_does_not_grow_with_the_steps():
         for earlier in reversed(x):
             total = b.op("add", b.op("mul", total, earlier), x[0])
         b.check(total)
-        return listing.list_llvm(make_plan(b.graph, host())).count("\n")
+        return listing.list_llvm(ExecutionPlan(b.graph, host())).count("\n")
 
     assert lines(3000) == lines(300) < 200

@@ -6,7 +6,8 @@ import pytest
 from wengert._compiler import ir
 from wengert._compiler.backend import listing
 from wengert._compiler.backend.passes import scalar_blocks
-from wengert._compiler.backend.plan import make_plan
+from wengert._compiler.backend.passes.buffers import ARENA
+from wengert._compiler.backend.plan import ExecutionPlan
 from wengert._compiler.backend.target import host
 
 from compiler.backend.reference import Builder, assert_close
@@ -18,7 +19,7 @@ def normal(*shape, dtype="f4"):
 
 def checked_plan(b, *outputs):
     b.check(*outputs, compare=assert_close)
-    return make_plan(b.graph, host())
+    return ExecutionPlan(b.graph, host())
 
 
 def nodes(plan, *ops):
@@ -35,7 +36,7 @@ def test_pointwise_ops_and_sums_across_a_reshape_are_one_kernel():
     y = b.op("tanh", b.op("mul", x, b.broadcast(b.input(normal(20)), (6, 20))))
     z = b.op("exp", b.like(y, lambda a: a.reshape(6, 4, 5)))
     plan = checked_plan(b, z, b.reduce("sum", z, 2), b.reduce("amax", y, 0, 1))
-    assert (len(plan.steps), plan.arena_bytes) == (1, 0)
+    assert (len(plan.steps), plan.region_bytes[ARENA]) == (1, 0)
 
 
 def test_dead_code_duplicates_and_constants_cost_nothing():
@@ -60,7 +61,7 @@ def test_cheap_expansion_is_computed_again_rather_than_stored():
     apart = b.op("sub", b.broadcast(points, shape), b.broadcast(centres, shape))
     weights = b.like(b.reduce("sum", apart, 2), lambda a: np.broadcast_to(a[..., None], shape))
     plan = checked_plan(b, b.reduce("sum", b.op("mul", apart, weights), 0))
-    assert plan.arena_bytes == 50 * 40 * 8
+    assert plan.region_bytes[ARENA] == 50 * 40 * 8
 
 
 def test_optimizer_step_is_one_loop_for_each_parameter_with_shared_code():
@@ -74,7 +75,7 @@ def test_optimizer_step_is_one_loop_for_each_parameter_with_shared_code():
     plan = checked_plan(b)
     assert [group.kind for group in plan.groups] == ["scalars", "nest", "nest"]
     assert plan.steps[1].kernel == plan.steps[2].kernel
-    assert plan.arena_bytes == 0
+    assert plan.region_bytes[ARENA] == 0
 
 
 @pytest.mark.parametrize("shape", [(600,), (600, 12)])
@@ -85,7 +86,7 @@ def test_chain_of_updates_fills_the_output_itself(shape, monkeypatch):
     for i in range(600):
         y = b.update(y, row(b, y, i), b.op("add", row(b, y, i), b.op("sin", row(b, x, i))))
     plan = checked_plan(b, y)
-    assert plan.arena_bytes == 0
+    assert plan.region_bytes[ARENA] == 0
     assert len(nodes(plan, "copy")) == 1
     assert len({step.kernel for step in plan.steps}) <= 12
 
@@ -113,7 +114,7 @@ def test_dead_buffers_are_reused():
     for _ in range(50):
         x = b.op("tanh", b.op("matmul", x, w))
     plan = checked_plan(b, x)
-    assert plan.arena_bytes == 2 * 16 * 16 * 4
+    assert plan.region_bytes[ARENA] == 2 * 16 * 16 * 4
     assert len({step.kernel for step in plan.steps}) == 2
 
 

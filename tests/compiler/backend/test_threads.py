@@ -9,7 +9,7 @@ import pytest
 
 import wengert
 from wengert._compiler.backend.codegen.dots import Dots
-from wengert._compiler.backend.plan import make_plan
+from wengert._compiler.backend.plan import ExecutionPlan
 from wengert._compiler.backend.runtime.threads import pool
 from wengert._compiler.backend.target import GENERIC, host
 
@@ -29,7 +29,9 @@ def whole_numbers(*shape, dtype="f4"):
 
 
 def launches(b, target=None):
-    return [step for step in make_plan(b.graph, target or host()).steps if hasattr(step, "parts")]
+    return [
+        step for step in ExecutionPlan(b.graph, target or host()).steps if hasattr(step, "parts")
+    ]
 
 
 @pytest.mark.parametrize("target", [None, GENERIC])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from wengert._compiler.backend.codegen.kernel import Launch
+from wengert._compiler.backend.codegen.kernel import Launch, body_of
 from wengert._compiler.backend.passes.access_patterns import AccessPattern
 from wengert._compiler.backend.passes.algebra import literal
 from wengert._compiler.backend.passes.nodes import Access, Node
@@ -48,7 +48,7 @@ def list_groups(plan: ExecutionPlan) -> str:
 def list_llvm(plan: ExecutionPlan) -> str:
     """The LLVM IR of each distinct kernel."""
     kernels = dict.fromkeys(step.kernel for step in plan.steps if isinstance(step, Launch))
-    return jit.module_text([kernel.source() for kernel in kernels])
+    return jit.module_text([body_of(kernel) for kernel in kernels])
 
 
 def list_assembly(plan: ExecutionPlan) -> str:

@@ -27,19 +27,15 @@ GENERIC = Target("", "", 16, 16)
 @cache
 def host() -> Target:
     with llvm_lock:
-        return _ask_for_host()
-
-
-def _ask_for_host() -> Target:
-    try:
-        features = llvm.get_host_cpu_features()
-    except RuntimeError:
-        return GENERIC
-    # The system may withhold features that the CPU's name implies, so they are listed in full.
-    name, listed = llvm.get_host_cpu_name(), features.flatten()
+        try:
+            features = llvm.get_host_cpu_features()
+        except RuntimeError:
+            return GENERIC
+        # The system may withhold features that the CPU's name implies, so they are listed in full.
+        name, listed = llvm.get_host_cpu_name(), features.flatten()
+        is_arm = llvm.get_process_triple().startswith(("aarch64", "arm64"))
     if features.get("avx512f"):
         return Target(name, listed, 64, 32)
     if features.get("avx"):
         return Target(name, listed, 32, 16)
-    is_arm = llvm.get_process_triple().startswith(("aarch64", "arm64"))
     return Target(name, listed, 16, 32 if is_arm else 16)

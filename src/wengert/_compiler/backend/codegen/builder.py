@@ -19,12 +19,8 @@ _INTRINSIC_SUFFIXES = {"float": "f32", "double": "f64"}
 
 
 class FunctionBody(NamedTuple):
-    body: str
+    text: str
     declarations: frozenset[str]
-
-    def source(self) -> FunctionBody:
-        """It can serve as a kernel that is described by its own text."""
-        return self
 
 
 def register_type(dtype: DType) -> str:
@@ -249,17 +245,6 @@ class Code:
         if value.element == "i1":
             value = value.convert("zext", "i8")
         self.lines.append(f"store {value}, {pointer}, align {_alignment(value.element)}")
-
-    def load_shared(self, pointer: Term, element: str) -> Term:
-        """A word that other threads write. All threads see such accesses in one order."""
-        return self.let(element, 1, f"load atomic {element}, {pointer} seq_cst, align {WORD_BYTES}")
-
-    def store_shared(self, pointer: Term, value: Term) -> None:
-        self.lines.append(f"store atomic {value}, {pointer} seq_cst, align {WORD_BYTES}")
-
-    def change_shared(self, operation: str, pointer: Term, value: Term | int) -> Term:
-        """Gives the old word."""
-        return self.let("i64", 1, f"atomicrmw {operation} {pointer}, {self.integer(value)} seq_cst")
 
     def call(self, function: Term, element: str, *arguments: Term) -> Term:
         listed = ", ".join(map(str, arguments))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from wengert._compiler.backend.codegen.builder import Code, FunctionBody, Variable
+from wengert._compiler.backend.codegen.builder import Code, Variable
 from wengert._compiler.backend.codegen.kernel import Launch, Words, in_parts, part_count, ranges
 from wengert._compiler.backend.codegen.operations import cast
 from wengert._compiler.backend.custom_calls import CodeGenerator, Matrix
@@ -26,8 +26,7 @@ class CustomKernel(NamedTuple):
     dtypes: tuple[DType, ...]
     lanes: int
 
-    def source(self) -> FunctionBody:
-        code = Code()
+    def write(self, code: Code) -> None:
         rows, columns, batch = code.word(ROWS), code.word(COLUMNS), code.word(BATCH)
         succeeded = Variable(code.literal("i1", 1, 1))
         with code.loop(batch, [succeeded] if self.generator.can_fail else []) as sample:
@@ -42,7 +41,6 @@ class CustomKernel(NamedTuple):
         if self.generator.can_fail:
             beyond = code.advance(code.word(3, "ptr"), batch * code.word(4))
             code.store(beyond, cast(succeeded.value, BOOL, self.dtypes[0]))
-        return code.finish()
 
 
 def launch_custom_call(node: Node, memory: Memory, vector_bytes: int) -> Launch:

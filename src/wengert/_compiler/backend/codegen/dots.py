@@ -7,13 +7,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from wengert._compiler.backend.codegen.builder import (
-    Code,
-    FunctionBody,
-    Term,
-    Variable,
-    register_type,
-)
+from wengert._compiler.backend.codegen.builder import Code, Term, Variable, register_type
 from wengert._compiler.backend.codegen.operands import Operand, each_matrix
 from wengert._compiler.backend.passes.nodes import Sizes
 from wengert._compiler.ir import DType
@@ -27,15 +21,13 @@ class Dots(NamedTuple):
     columns: int
     lanes: int
 
-    def source(self) -> FunctionBody:
-        code = Code()
+    def write(self, code: Code) -> None:
         with (
             each_matrix(code) as (m, k, n, matrices),
             code.tiles(n, self.columns) as column,
             code.tiles(m, self.rows) as row,
         ):
             self._tile(code, matrices, row, column, k)
-        return code.finish()
 
     def _tile(self, code: Code, matrices: list[Operand], row: Term, column: Term, k: Term) -> None:
         c, a, b, _ = matrices

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from itertools import pairwise
 from typing import NamedTuple, Protocol
 
-from wengert._compiler.backend.codegen.builder import FunctionBody
+from wengert._compiler.backend.codegen.builder import Code, FunctionBody
 from wengert._compiler.backend.passes.buffers import Address
 
 MAX_THREADS = MAX_PARTS = 16
@@ -16,12 +16,12 @@ PART_WORK = 25_000
 SCRATCH_BYTES = 2 << 20
 
 
-class Kernel(Hashable, Protocol):
-    """A function, described without any address. Equal kernels are compiled once."""
-
-    def source(self) -> FunctionBody: ...
+class KernelSpec(Hashable, Protocol):
+    def write(self, code: Code) -> None: ...
 
 
+# A function, described without any address or else by its own text. Equal ones are compiled once.
+Kernel = KernelSpec | FunctionBody
 Words = list[int | Address]
 
 
@@ -32,6 +32,14 @@ class Launch(NamedTuple):
     words: Sequence[int | Address]
     work: float  # roughly, in instructions; it decides how hard LLVM tries
     parts: int = 0  # if any, the words are those of so many calls, which threads share
+
+
+def body_of(kernel: Kernel) -> FunctionBody:
+    if isinstance(kernel, FunctionBody):
+        return kernel
+    code = Code()
+    kernel.write(code)
+    return code.finish()
 
 
 def in_parts(kernel: Kernel, parts: list[Words], work: float) -> Launch:

@@ -8,14 +8,8 @@ from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
 from wengert._compiler.backend.codegen import operations
-from wengert._compiler.backend.codegen.builder import (
-    Code,
-    FunctionBody,
-    Term,
-    Variable,
-    register_type,
-)
-from wengert._compiler.backend.passes.nodes import REDUCTIONS, BackendOp, NodeOp
+from wengert._compiler.backend.codegen.builder import Code, Term, Variable, register_type
+from wengert._compiler.backend.passes.ops import REDUCTIONS, BackendOp, NodeOp
 from wengert._compiler.ir import DType, Opcode
 
 # A long float32 sum moves its partial sums to float64 after this many additions.
@@ -54,8 +48,8 @@ class Nest(NamedTuple):
     accesses: tuple[LoopAccess, ...]
     statements: tuple[Statement, ...]
 
-    def source(self) -> FunctionBody:
-        return _NestEmitter(self).code.finish()
+    def write(self, code: Code) -> None:
+        _NestEmitter(self, code)
 
     def with_open_trips(self) -> Nest:
         """The outermost trips come at run time, so nests of all lengths can share code."""
@@ -96,9 +90,8 @@ class Nest(NamedTuple):
 class _NestEmitter:
     """Hoists loads out of the loops that do not move them, and keeps totals in registers."""
 
-    def __init__(self, nest: Nest) -> None:
-        self.nest = nest
-        self.code = Code()
+    def __init__(self, nest: Nest, code: Code) -> None:
+        self.nest, self.code = nest, code
         self.values: dict[int, Term] = {}
         self.totals: dict[int, Variable] = {}
         self.reductions = {i: s for i, s in enumerate(nest.statements) if s.op in REDUCTIONS}

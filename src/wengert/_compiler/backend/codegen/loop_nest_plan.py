@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,11 +13,12 @@ from wengert._compiler.backend.codegen import loop_nest
 from wengert._compiler.backend.codegen.kernel import Launch, Words, in_parts, part_count, ranges
 from wengert._compiler.backend.codegen.loop_nest import SCATTERS, LoopAccess, Nest, Statement
 from wengert._compiler.backend.passes import access_patterns, nodes
-from wengert._compiler.backend.passes.access_patterns import AccessPattern
+from wengert._compiler.backend.passes.access_patterns import AccessPattern, dense
 from wengert._compiler.backend.passes.algebra import literal
 from wengert._compiler.backend.passes.buffers import Address, Memory
 from wengert._compiler.backend.passes.fusion import Group
-from wengert._compiler.backend.passes.nodes import REDUCTIONS, Access, BackendOp, Node, NodeOp
+from wengert._compiler.backend.passes.nodes import Access, Node
+from wengert._compiler.backend.passes.ops import ADDRESSING, COSTS, REDUCTIONS, BackendOp, NodeOp
 from wengert._compiler.ir import DType, Opcode
 
 # For each element that is not next to the one before. A reduction loads and stores.
@@ -26,24 +26,17 @@ _LANE_CYCLES: dict[NodeOp, float] = {BackendOp.LOAD: 1.5, Opcode.GATHER: 1.5, Ba
 _BYTES_PER_CYCLE = 24
 # Partial results must be few beside the steps that make them.
 _STEPS_PER_PARTIAL = 8
-
-
-class _Body(NamedTuple):
-    """A nest before its loops are chosen."""
-
-    steps: int
-    accesses: tuple[tuple[DType, AccessPattern], ...]
-    statements: tuple[Statement, ...]
+_Patterns = tuple[tuple[DType, AccessPattern], ...]
 
 
 def launch_nest(group: Group, memory: Memory, vector_bytes: int) -> list[Launch]:
     describer = _Describer(group, memory)
-    body = _Body(group.count, tuple(describer.accesses), tuple(describer.statements))
-    nest, trips, work = _plan(body, vector_bytes)
+    patterns, statements = tuple(describer.accesses), tuple(describer.statements)
+    nest, trips, work = _plan(group.count, patterns, statements, vector_bytes)
     reductions = {nest.statements[i]: node for i, node in describer.reductions.items()}
     # Each part needs a result of its own for a reduction over the outermost loop.
     across = {s: node for s, node in reductions.items() if nest.access_of(s).strides[:1] == (0,)}
-    parts = ranges(trips, _part_count(nest, work, body.steps, across.values()))
+    parts = ranges(trips, _part_count(nest, work, group.count, across.values()))
     if len(parts) == 1:
         across = {}
     reserved = memory.partial_results([*across.values()], len(parts))
@@ -88,8 +81,8 @@ def launch_combination(
     step = (partials[1].offset - partials[0].offset) // dtype.itemsize
     read, written = (access_patterns.merged([(count, s), (node.size, 1)]) for s in (step, 0))
     statements = (Statement(BackendOp.LOAD, dtype, access=0), Statement(op, dtype, (0,), 1))
-    body = _Body(count * node.size, ((dtype, read), (dtype, written)), statements)
-    nest, trips, work = _plan(body, vector_bytes)
+    patterns = (dtype, read), (dtype, written)
+    nest, trips, work = _plan(count * node.size, patterns, statements, vector_bytes)
     launches = [Launch(nest, [trips, 1, partials[0], place], work)]
     if nest.combines_in_memory(statements[1]):
         launches.insert(0, _fill(op, dtype, place, node.size, vector_bytes))
@@ -97,11 +90,10 @@ def launch_combination(
 
 
 def _fill(op: NodeOp, dtype: DType, place: Address, count: int, vector_bytes: int) -> Launch:
-    start = loop_nest.identity(op, dtype) + 0
+    start = loop_nest.identity(op, dtype) + 0  # a sum starts from 0.0, not -0.0
     number = Statement(BackendOp.LITERAL, dtype, number=start)
     statements = (number, Statement(BackendOp.STORE, dtype, (0,), 0))
-    body = _Body(count, ((dtype, access_patterns.dense(count)),), statements)
-    nest, trips, work = _plan(body, vector_bytes)
+    nest, trips, work = _plan(count, ((dtype, dense(count)),), statements, vector_bytes)
     return Launch(nest, [trips, 1, place], work)
 
 
@@ -120,7 +112,7 @@ class _Describer:
 
     def _describe(self, node: Node, stored: bool) -> None:
         op, dtype = node.op, node.dtype
-        first = 1 if op in nodes.ADDRESSING else 0
+        first = 1 if op in ADDRESSING else 0
         values = tuple(self._value(node, i) for i in range(first, len(node.operands)))
         place = Access(node, node.pattern, node.offset)
         if op in REDUCTIONS:
@@ -165,21 +157,23 @@ class _Describer:
 
 
 @lru_cache(maxsize=1024)
-def _plan(body: _Body, vector_bytes: int) -> tuple[Nest, int, float]:
+def _plan(
+    count: int, patterns: _Patterns, statements: tuple[Statement, ...], vector_bytes: int
+) -> tuple[Nest, int, float]:
     """The nest, the trips of its outermost loop, and its work."""
-    cuts = access_patterns.cuts_of(*[pattern for _, pattern in body.accesses])
-    extents = access_patterns.extents_of(cuts, body.steps) or (1,)
-    strides = [access_patterns.strides_of(pattern, extents) for _, pattern in body.accesses]
-    sizes = [s.dtype.itemsize for s in body.statements if s.dtype.kind == "f"]
-    sizes = sizes or [max(4, s.dtype.itemsize) for s in body.statements]
+    cuts = access_patterns.cuts_of(*[pattern for _, pattern in patterns])
+    extents = access_patterns.extents_of(cuts, count) or (1,)
+    strides = [access_patterns.strides_of(pattern, extents) for _, pattern in patterns]
+    sizes = [s.dtype.itemsize for s in statements if s.dtype.kind == "f"]
+    sizes = sizes or [max(4, s.dtype.itemsize) for s in statements]
     native = max(2, vector_bytes // max(4, min(sizes)))
     free = BackendOp.LITERAL, BackendOp.COPY
-    weight = sum(nodes.COSTS.get(s.op, 1) for s in body.statements if s.op not in free)
+    weight = sum(COSTS.get(s.op, 1) for s in statements if s.op not in free)
 
     def cycles(axis: int) -> float:
         vectors = -(-extents[axis] // native)
         per_row = 2.0 + vectors * weight
-        for statement in body.statements:
+        for statement in statements:
             stride = 1 if statement.access is None else strides[statement.access][axis]
             if _by_lane(statement, stride):
                 per_row += extents[axis] * _LANE_CYCLES.get(statement.op, 4)
@@ -188,17 +182,14 @@ def _plan(body: _Body, vector_bytes: int) -> tuple[Nest, int, float]:
         return per_row / extents[axis]
 
     # Of repeated indices the last must win, so a scatter keeps the order of its steps.
-    in_order = any(s.op in SCATTERS for s in body.statements)
+    in_order = any(s.op in SCATTERS for s in statements)
     axes = list(range(len(extents)))
     inner = axes[-1] if in_order else min(reversed(axes), key=cycles)
     axes.remove(inner)
-    strided = any(
-        _by_lane(s, strides[s.access][inner]) for s in body.statements if s.access is not None
-    )
-    by_lane = (
-        strided or in_order or any(s.op in (Opcode.GATHER, Opcode.POW) for s in body.statements)
-    )
-    lanes = _lanes(extents[inner], native, math.inf if by_lane else weight, body.steps)
+    accessing = [(s, strides[s.access][inner]) for s in statements if s.access is not None]
+    by_lane = in_order or any(_by_lane(statement, stride) for statement, stride in accessing)
+    by_lane = by_lane or any(s.op in (Opcode.GATHER, Opcode.POW) for s in statements)
+    lanes = _lanes(extents[inner], native, math.inf if by_lane else weight, count)
 
     trips, rest = divmod(extents[inner], lanes)
     has_vector_loop = extents[inner] > lanes
@@ -206,12 +197,12 @@ def _plan(body: _Body, vector_bytes: int) -> tuple[Nest, int, float]:
     if has_vector_loop:
         loops.append(trips)
     accesses = []
-    for (dtype, _), each in zip(body.accesses, strides, strict=True):
+    for (dtype, _), each in zip(patterns, strides, strict=True):
         steps = [*(each[axis] for axis in axes), each[inner] * lanes]
         accesses.append(LoopAccess(dtype, tuple(steps[: len(loops)]), each[inner]))
     last = rest if has_vector_loop else extents[inner]
-    nest = Nest(tuple(loops), has_vector_loop, lanes, last, tuple(accesses), body.statements)
-    return nest.with_open_trips(), loops[0] if loops else 1, cycles(inner) * body.steps
+    nest = Nest(tuple(loops), has_vector_loop, lanes, last, tuple(accesses), statements)
+    return nest.with_open_trips(), loops[0] if loops else 1, cycles(inner) * count
 
 
 def _by_lane(statement: Statement, stride: int) -> bool:

@@ -8,13 +8,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from wengert._compiler.backend.codegen.builder import (
-    Code,
-    FunctionBody,
-    Term,
-    Variable,
-    register_type,
-)
+from wengert._compiler.backend.codegen.builder import Code, Term, Variable, register_type
 from wengert._compiler.backend.codegen.operands import WORDS, Operand, each_matrix
 from wengert._compiler.backend.passes.nodes import Sizes
 from wengert._compiler.ir import DType
@@ -46,8 +40,7 @@ class Tiled(NamedTuple):
     def columns(self) -> int:
         return self.vectors * self.lanes
 
-    def source(self) -> FunctionBody:
-        code = Code()
+    def write(self, code: Code) -> None:
         with each_matrix(code) as (m, k, n, matrices), code.loop(n.blocks_of(self.columns)) as i:
             starts = [i * self.columns + vector * self.lanes for vector in range(self.vectors)]
             columns, b = [start.at_most(n - self.lanes) for start in starts], matrices[2]
@@ -57,7 +50,6 @@ class Tiled(NamedTuple):
                 panel = self._packed(code, panel, k)
             with code.tiles(m, self.rows) as first:
                 self._tile(matrices, panel, first, columns, k)
-        return code.finish()
 
     def _packed(self, code: Code, panel: _Panel, k: Term) -> _Panel:
         """Copies the panel together, since rows that lie far apart evict each other in caches."""

@@ -54,7 +54,7 @@ def choose_kernels(nodes: list[Node], target: Target) -> dict[Node, Product]:
     chosen: dict[_Problem, Product] = {}
     for problem in sorted(best, key=best.__getitem__, reverse=True):
         needed = set(chosen.values())
-        costs = {k: time + penalty * (k not in needed) for k, time in times[problem].items()}
+        costs = {k: t if k in needed else t + penalty for k, t in times[problem].items()}
         chosen[problem] = min(costs, key=costs.__getitem__)
     kernels = {node: chosen[problem] for node, problem in problems.items()}
     packing = {kernel for node, kernel in kernels.items() if _packs(node, kernel)}
@@ -84,10 +84,10 @@ def _candidates(problem: _Problem, target: Target) -> list[Product]:
 
 
 def _packs(node: Node, kernel: Product) -> bool:
-    _, m, k, n = sizes = node.sizes
+    _, m, k, _ = sizes = node.sizes
     if isinstance(kernel, Dots) or m < PACKING_TILES * kernel.rows:
         return False
-    stride, size = matmul.matrices_of(node.operands[1], k, n).row_stride, node.dtype.itemsize
+    stride, size = matmul.operands_of(node)[1].row_stride, node.dtype.itemsize
     terms = -(-k // matmul.term_parts(sizes))
     is_spread = stride > kernel.columns and terms * stride * size > CACHED_BYTES
     return is_spread and 2 * terms * kernel.columns * size <= SCRATCH_BYTES
@@ -96,14 +96,10 @@ def _packs(node: Node, kernel: Product) -> bool:
 def launch_matmul(node: Node, kernel: Product, memory: Memory, vector_bytes: int) -> list[Launch]:
     _, m, k, n = node.sizes
     accesses, size = [node.read(), *node.operands], node.dtype.itemsize
-    shapes = [(m, n), (m, k), (k, n), (m, n)]
-    matrices = [matmul.matrices_of(x, *shape) for x, shape in zip(accesses, shapes, strict=False)]
-    batch = matmul.batch_extents([x.batch for x in matrices])
-    assert batch is not None
-    batch = (1, 1, *batch)[-matmul.BATCH_LOOPS :]
-    strides = [
-        [s * size for s in (*access_patterns.strides_of(x[0], batch), *x[1:])] for x in matrices
-    ]
+    batch = (1, 1, *matmul.batch_loops(node))[-matmul.BATCH_LOOPS :]
+    strides = []
+    for x in (matmul.matrices_of(node.read(), m, n), *matmul.operands_of(node)):
+        strides.append([s * size for s in (*access_patterns.strides_of(x.batch, batch), *x[1:])])
     starts = list(map(memory.start_of, accesses))
 
     work, packs = 2 * kernel.cycles(node.sizes), _packs(node, kernel)

@@ -11,7 +11,7 @@ import numpy as np
 from wengert._compiler import ir
 from wengert._compiler.backend.codegen import math as elementary
 from wengert._compiler.backend.codegen.builder import Term, register_type
-from wengert._compiler.backend.passes.nodes import BackendOp, NodeOp
+from wengert._compiler.backend.passes.ops import BackendOp, NodeOp
 from wengert._compiler.ir import DType, Opcode
 
 _ANY_NUMBER: dict[NodeOp, Callable[..., Term]] = {
@@ -99,7 +99,7 @@ def cast(x: Term, source: DType, result: DType) -> Term:
         bits = max(32, 8 * result.itemsize)
         fits = x.intrinsic("fabs") < 2.0 ** (bits - 1)
         whole = fits.select(x.convert("fptosi", f"i{bits}"), -(2 ** (bits - 1)))
-        return whole.convert(Opcode.TRUNC, element)
+        return whole.convert("trunc", element)
     if wider or source.kind == "b":
         return x.convert("sext" if source.kind == "i" else "zext", element)
-    return x.convert(Opcode.TRUNC, element)
+    return x.convert("trunc", element)

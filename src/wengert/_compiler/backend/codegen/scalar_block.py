@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from wengert._compiler.backend.passes.scalar_blocks import BLOCK, LITERALS, Scal
 from wengert._compiler.ir import FLOAT64, DType
 
 
-def launch_scalar_block(node: Node, memory: Memory) -> Iterator[Launch]:
+def launch_scalar_block(node: Node, memory: Memory) -> list[Launch]:
     block = node.params_as(ScalarBlock)
     parts = list(stretches(block.rows))
     stored = np.zeros(len(block.rows), np.bool_)
@@ -28,8 +27,7 @@ def launch_scalar_block(node: Node, memory: Memory) -> Iterator[Launch]:
         places = rows[..., 2::2]
         loaded = (rows[..., 1::2] == BLOCK) & (places >= 0) & ~_in_registers(rows, part)
         stored[places[loaded]] = True
-    for part in parts:
-        yield _StretchEmitter(node, memory, part).launch(_by_trip(stored, part).any(0))
+    return [_StretchEmitter(node, memory, part).launch(stored) for part in parts]
 
 
 def _by_trip(table: NDArray[Any], part: Stretch) -> Any:
@@ -63,12 +61,11 @@ class _StretchEmitter:
     def launch(self, stored: NDArray[np.bool_]) -> Launch:
         code, part, block = self.code, self.part, self.block
         rows = _by_trip(block.rows, part)
-        columns = rows[0], _steps(rows, part), _in_registers(rows, part), stored
+        stored = np.any(_by_trip(stored, part), axis=0)
+        columns = [c.tolist() for c in (rows[0], _steps(rows, part), _in_registers(rows, part))]
         results: list[Term] = []
         with code.loop(code.word(0)) as self.trip:
-            for row, steps, in_register, is_stored in zip(
-                *(c.tolist() for c in columns), strict=True
-            ):
+            for row, steps, in_register, is_stored in zip(*columns, stored, strict=True):
                 kind, operands = block.kinds[row[0]], []
                 for i, dtype in enumerate(kind.operand_dtypes):
                     source, place = row[2 * i + 1], row[2 * i + 2]

@@ -8,7 +8,8 @@ from wengert._compiler.backend.codegen.builder import Code, Term, register_type
 from wengert._compiler.backend.codegen.kernel import Launch
 from wengert._compiler.backend.passes.buffers import Address, Memory
 from wengert._compiler.backend.passes.fusion import Group
-from wengert._compiler.backend.passes.nodes import IN_PLACE, STREAMED, Access, Node
+from wengert._compiler.backend.passes.nodes import Access, Node
+from wengert._compiler.backend.passes.ops import IN_PLACE, STREAMED
 from wengert._compiler.ir import Opcode
 
 

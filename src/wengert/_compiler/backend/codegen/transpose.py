@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from wengert._compiler.backend.codegen.builder import Code, FunctionBody, Term
+from wengert._compiler.backend.codegen.builder import Code, Term
 from wengert._compiler.backend.codegen.kernel import Launch, Words, in_parts, part_count, ranges
 from wengert._compiler.backend.passes.buffers import Memory
 from wengert._compiler.backend.passes.layouts import unit_stride_axis
@@ -23,8 +23,8 @@ class Transpose(NamedTuple):
     item_bytes: int
     side: int
 
-    def source(self) -> FunctionBody:
-        code, side = Code(), self.side
+    def write(self, code: Code) -> None:
+        side = self.side
         axes = [[code.word(2 + 3 * axis + i) for i in range(3)] for axis in range(4)]
         outer, inner, rows, columns = (extent for extent, _, _ in axes)
         source, result = code.word(0, "ptr"), code.word(1, "ptr")
@@ -42,7 +42,6 @@ class Transpose(NamedTuple):
             tile = self._transposed([code.load(place, element, side) for place in places])
             for place, vector in zip(code.rows(result, axes[2][2], side), tile, strict=True):
                 code.store(place, vector)
-        return code.finish()
 
     def _transposed(self, tile: list[Term]) -> list[Term]:
         """Each round swaps one bit of the row number with that bit of the lane number."""

@@ -6,7 +6,6 @@ eager mode. A native factoring therefore fails on any pivot that is not safe.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import astuple, dataclass
 
 import numpy as np
@@ -91,6 +90,7 @@ class LU(_Elimination):
 class Substitution(_Elimination):
     lower: bool
     unit: bool
+    name, kernel = "substitute", elimination.solve_triangular
 
     def write(self, code: Code, size: Term, columns: Term, matrices: list[Matrix]) -> None:
         x, a, b = matrices
@@ -101,6 +101,7 @@ class Substitution(_Elimination):
 @dataclass(frozen=True)
 class SolveByLU(_Elimination):
     transposed: bool
+    name, kernel = "solve_by_lu", elimination.solve_by_lu
 
     def write(self, code: Code, size: Term, columns: Term, matrices: list[Matrix]) -> None:
         x, packed, b = matrices
@@ -174,16 +175,10 @@ def _solved(call: Value, a: Value, b: Value, solver: Substitution | SolveByLU) -
     *batch, rows, columns = call.shape
     if not _is_small(call) or rows * rows * columns > _MAX_SOLVE_WORK:
         return None
-    name, kernel = _SOLVER_KERNELS[type(solver)]
     operands = ir.expanded(a, (*batch, *a.shape[-2:])), ir.expanded(b, call.shape)
-    solve = ir.call(kernel, [*operands, *astuple(solver)], call.shape, call.dtype, name)
+    arguments = [*operands, *astuple(solver)]
+    solve = ir.call(type(solver).kernel, arguments, call.shape, call.dtype, solver.name)
     return custom_call(solve, solver, len(batch))
-
-
-_SOLVER_KERNELS: dict[type, tuple[str, Callable[..., Array]]] = {
-    Substitution: ("substitute", elimination.solve_triangular),
-    SolveByLU: ("solve_by_lu", elimination.solve_by_lu),
-}
 
 
 @implements(factorizations.cholesky)

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from wengert._compiler.backend.passes import access_patterns, nodes
+from wengert._compiler.backend.passes import access_patterns
 from wengert._compiler.backend.passes.access_patterns import AccessPattern, length, merged, repeated
-from wengert._compiler.backend.passes.nodes import Access, BackendOp, Node, NodeOp, Params
+from wengert._compiler.backend.passes.nodes import Access, Node, Params
+from wengert._compiler.backend.passes.ops import REDUCTIONS, BackendOp, NodeOp
 from wengert._compiler.ir import FLOAT32, FLOAT64, DType, Opcode
 from wengert._core.shapes import Array, Shape
 
@@ -97,6 +98,7 @@ class Algebra:
         return access
 
     def _written_part(self, access: Access) -> Access:
+        """A read of an updated array, sent on to the part that was stored there if possible."""
         node, pattern, offset = access
         for _ in range(UPDATES_SEARCHED):
             base, part = node.operands
@@ -182,7 +184,7 @@ class Algebra:
         if terms == 1:
             return x
         if dtype.kind != "f" and x.node.op is Opcode.CONSTANT and size * terms <= FOLDED_SIZE:
-            fold = _ufunc(nodes.REDUCTIONS[op]).reduce
+            fold = _ufunc(REDUCTIONS[op]).reduce
             return self.constant(np.asarray(fold(_elements(x).reshape(shape), axes, dtype)))
         place = access_patterns.packed(shape, kept)
         total = FLOAT64 if op is Opcode.SUM and dtype == FLOAT32 and terms > LONG_SUM else dtype

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wengert._compiler.backend.passes.fusion import Group
-from wengert._compiler.backend.passes.nodes import READ_ONLY, STREAMED, Access, BackendOp, Node
+from wengert._compiler.backend.passes.nodes import Access, Node
+from wengert._compiler.backend.passes.ops import READ_ONLY, STREAMED, BackendOp
 from wengert._compiler.backend.passes.schedule import Ordered
 from wengert._compiler.ir import Input
 
@@ -78,18 +79,14 @@ class Memory:
             owners.get(node, node): Address(input_count + position, 0)
             for node, position in ordered.outputs.items()
         }
-        born: dict[int, list[Node]] = defaultdict(list)
-        last_use: dict[Node, int] = {}
-        for index, group in enumerate(groups):
-            for owner in self._touched(group):
-                if owner not in last_use:
-                    born[index].append(owner)
-                last_use[owner] = index
+        touched = list(map(self._touched, groups))
+        last_use = {owner: index for index, each in enumerate(touched) for owner in each}
         dying: dict[int, list[Node]] = defaultdict(list)
-        for index in range(len(groups)):
-            for owner in born[index]:
-                self._places[owner] = self._allocate(owner)
-                dying[last_use[owner]].append(owner)
+        for index, each in enumerate(touched):
+            for owner in each:
+                if owner not in self._places:
+                    self._places[owner] = self._allocate(owner)
+                    dying[last_use[owner]].append(owner)
             for owner in dying.pop(index, ()):
                 self._release(owner)
 
@@ -116,6 +113,10 @@ class Memory:
             self.arena.release(offset, _whole_lines(_bytes(node)))
         else:
             self._free_scalars.append(offset)
+
+    def region_bytes(self) -> dict[int, int]:
+        """What each run in progress needs of its own."""
+        return {ARENA: self.arena.size, SCALARS: self.scalar_bytes, PARTIALS: self.partial_bytes}
 
     def address(self, node: Node, element: int = 0) -> Address:
         owner = self._owners.get(node, node)

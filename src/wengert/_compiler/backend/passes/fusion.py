@@ -11,21 +11,9 @@ from bisect import bisect_left
 from collections import defaultdict
 from typing import Literal
 
-from wengert._compiler.backend.passes import access_patterns
-from wengert._compiler.backend.passes.nodes import (
-    COSTS,
-    IN_PLACE,
-    IN_PYTHON,
-    POINTWISE,
-    SOURCES,
-    STANDALONE,
-    STREAMED,
-    Access,
-    BackendOp,
-    Node,
-    dependencies_first,
-    streams,
-)
+from wengert._compiler.backend.passes import access_patterns, ops
+from wengert._compiler.backend.passes.nodes import Access, Node, dependencies_first, streams
+from wengert._compiler.backend.passes.ops import BackendOp
 from wengert._compiler.backend.passes.schedule import Ordered, may_share_loop
 from wengert._compiler.ir import Opcode
 
@@ -59,9 +47,9 @@ class Group:
 def fuse(ordered: Ordered) -> list[Group]:
     fuser = _Fuser(ordered)
     for node in ordered.nodes:
-        if node.op in SOURCES:
+        if node.op in ops.SOURCES:
             continue
-        if node.op in STANDALONE:
+        if node.op in ops.STANDALONE:
             fuser.place_standalone(node)
         elif node.count == 1:
             fuser.place_scalar(node)
@@ -75,7 +63,7 @@ class _Fuser:
         self.outputs, self.owners = ordered.outputs, ordered.owners
         self.groups = [Group("scalars", 0)]
         self.scalar_groups = [0]
-        self.home: dict[Node, int] = {}
+        self.home: dict[Node, int] = {}  # the group that computes each node
         self.last_fallible = 0
         self.last_to_load: dict[Access, int] = {}
         # For each base of an update: its pointwise readers, and the last group that reads it.
@@ -94,11 +82,11 @@ class _Fuser:
                     in_memory.add(access[0])
         looping = [node for node in nodes if node.count > 1 and node.operands]
         for node in looping:
-            if node.op in STANDALONE:
+            if node.op in ops.STANDALONE:
                 continue
             cuts = access_patterns.cuts_of(node.pattern, *[each.pattern for each in _read(node)])
             for source, _, _ in node.operands:
-                if source in self.readers and node.op in STREAMED:
+                if source in self.readers and node.op in ops.STREAMED:
                     self.readers[source].append(node)
                 if source in self.waiting:
                     if access_patterns.nestable(cuts | self.cuts[source]):
@@ -107,18 +95,18 @@ class _Fuser:
                         self.waiting.remove(source)
                         self.recomputed.pop(source, None)
             self.cuts[node] = cuts
-            if node.op in STREAMED and node not in in_memory:
+            if node.op in ops.STREAMED and node not in in_memory:
                 self.waiting.add(node)
                 self._consider_recomputing(node)
 
     def _consider_recomputing(self, node: Node) -> None:
-        cost = COSTS.get(node.op, 1)
+        cost = ops.COSTS.get(node.op, 1)
         for source, pattern, _ in node.operands:
             if source in self.recomputed:
                 cost += self.recomputed[source]
             elif all(stride for _, stride in pattern):
                 return
-        if node.op in POINTWISE and cost <= RECOMPUTED_COST:
+        if node.op in ops.POINTWISE and cost <= RECOMPUTED_COST:
             self.recomputed[node] = cost
 
     def _open(self, kind: GroupKind, count: int = 1) -> Group:
@@ -135,13 +123,13 @@ class _Fuser:
         group.nodes[node] = None
         self.home[node] = group.index
         self._note_reads(node, group.index)
-        if node.op in IN_PYTHON:
+        if node.op in ops.IN_PYTHON:
             self.last_fallible = group.index
 
     def place_scalar(self, node: Node) -> None:
         """Scalars run as early as they can, so that they do not come between loops."""
         earliest, home = 0, self.home
-        if node.op in IN_PLACE:
+        if node.op in ops.IN_PLACE:
             self._place_readers_of_base(node, set())
             earliest = self._earliest_overwrite(node)
         elif node.op is BackendOp.CHECK:
@@ -164,7 +152,7 @@ class _Fuser:
         return dependencies_first([root], lambda n: [a[0] for a in n.operands if a[0] in waiting])
 
     def _place_readers_of_base(self, update: Node, cluster: set[Node]) -> None:
-        """Stop the base's readers from waiting, but for those that can run in the update's loop."""
+        """Place the waiting readers of the base, except those that can run in the update's loop."""
         base = update.operands[0].node
         for reader in self.readers[base]:
             if reader in self.waiting:
@@ -176,16 +164,13 @@ class _Fuser:
     def _earliest_overwrite(self, update: Node) -> int:
         base = update.operands[0].node
         earliest = max(self.last_read[base], self.home.get(base, 0))
-        return (
-            max(earliest, self.last_fallible)
-            if self.owners[update].op is Opcode.INPUT
-            else earliest
-        )
+        is_input = self.owners[update].op is Opcode.INPUT
+        return max(earliest, self.last_fallible) if is_input else earliest
 
     def place_in_nest(self, root: Node) -> None:
         self.recomputed.pop(root, None)
         cluster = self._cluster(root)
-        if root.op in IN_PLACE:
+        if root.op in ops.IN_PLACE:
             self._place_readers_of_base(root, set(cluster))
             cluster = self._cluster(root)
         if len(cluster) <= NEST_NODES and max(_depths(cluster, {}).values()) <= NEST_DEPTH:
@@ -198,13 +183,13 @@ class _Fuser:
 
     def _join(self, cluster: list[Node], suggested: int = 0) -> int:
         root, inside = cluster[-1], set(cluster)
-        earliest = self._earliest_overwrite(root) if root.op in IN_PLACE else 0
+        earliest = self._earliest_overwrite(root) if root.op in ops.IN_PLACE else 0
         candidates, loads = {suggested}, []
         for node in cluster:
             for position, access in enumerate(node.operands):
                 source = access.node
-                updates_update = position == 0 and source.op in IN_PLACE and node.op in IN_PLACE
-                if source in inside or updates_update:
+                is_base = position == 0 and node.op in ops.IN_PLACE
+                if source in inside or (is_base and source.op in ops.IN_PLACE):
                     continue
                 index = self.home.get(source, 0)
                 is_streamed = streams(node, position)
@@ -230,7 +215,7 @@ class _Fuser:
             if node not in self.recomputed:
                 self.home[node] = group.index
                 self.waiting.discard(node)
-        if root.op in IN_PLACE:
+        if root.op in ops.IN_PLACE:
             store = Access(root, root.pattern, root.offset) if root.op is Opcode.UPDATE else None
             group.accesses[self.owners[root]].append(store)
         return group.index
@@ -241,9 +226,9 @@ class _Fuser:
             return False
         if len(group.nodes) + len(cluster) > NEST_NODES:
             return False
-        if root.op in STREAMED and _depths(cluster, group.depths)[root] > NEST_DEPTH:
+        if root.op in ops.STREAMED and _depths(cluster, group.depths)[root] > NEST_DEPTH:
             return False
-        if root.op in IN_PLACE and not _may_share_loop(root, group.accesses[self.owners[root]]):
+        if root.op in ops.IN_PLACE and not _may_share_loop(root, group.accesses[self.owners[root]]):
             return False
         return access_patterns.nestable(group.cuts | self.cuts[root])
 
@@ -257,7 +242,7 @@ class _Fuser:
                 kept = []
                 for node in reversed(group.nodes):
                     at_home = self.home.get(node) == group.index
-                    if node.op not in STREAMED or (at_home and node in needed):
+                    if node.op not in ops.STREAMED or (at_home and node in needed):
                         group.stored.add(node)
                     elif node not in used:
                         continue
@@ -275,13 +260,13 @@ def _depths(cluster: list[Node], known: dict[Node, int]) -> dict[Node, int]:
     depths: dict[Node, int] = {}
     for node in cluster:
         deepest = max([depths.get(each) or known.get(each, 0) for each, _, _ in node.operands])
-        depths[node] = deepest + min(COSTS.get(node.op, 1), NEST_DEPTH // 2)
+        depths[node] = deepest + min(ops.COSTS.get(node.op, 1), NEST_DEPTH // 2)
     return depths
 
 
 def _read(node: Node) -> tuple[Access, ...]:
     """The operands without the base of an update, which is only written."""
-    return node.operands[1:] if node.op in IN_PLACE else node.operands
+    return node.operands[1:] if node.op in ops.IN_PLACE else node.operands
 
 
 def _loads(node: Node) -> list[tuple[Node, Access | None]]:

@@ -9,16 +9,8 @@ from collections import Counter
 from wengert._compiler.backend.passes import matmul
 from wengert._compiler.backend.passes.algebra import Algebra
 from wengert._compiler.backend.passes.matmul import as_matrices, matrices_of, transposed
-from wengert._compiler.backend.passes.nodes import (
-    POINTWISE,
-    PRODUCTS,
-    STREAMED,
-    Access,
-    BackendOp,
-    Node,
-    Program,
-    Sizes,
-)
+from wengert._compiler.backend.passes.nodes import Access, Node, Program, Sizes
+from wengert._compiler.backend.passes.ops import POINTWISE, PRODUCTS, STREAMED, BackendOp
 from wengert._compiler.ir import Opcode
 
 SMALLEST_TRANSPOSED_SIDE = 4
@@ -114,12 +106,11 @@ def _cycles(product: Node, lanes: int, sharers: int) -> float:
 
 
 def _dot_cycles(product: Node, lanes: int) -> float:
-    (_, m, k, n), (a, b) = product.sizes, product.operands
+    (_, m, k, n), (a, b) = product.sizes, matmul.operands_of(product)
     is_short = k <= matmul.TERMS_PER_PART * matmul.term_parts(product.sizes)
-    suits = matrices_of(b, k, n).row_stride == 1 and matmul.by_dots(product)
-    if not (suits and is_short and k >= lanes):
+    if not (b.row_stride == 1 and b.column_stride != 1 and is_short and k >= lanes):
         return math.inf
-    packing = 0 if matrices_of(a, m, k).column_stride == 1 else m * k
+    packing = 0 if a.column_stride == 1 else m * k
     return float(m * n * (k / lanes * 0.6 + 5) + packing)
 
 
@@ -136,9 +127,9 @@ def _prepare_for_tiles(node: Node, algebra: Algebra, lanes: int, sharers: Counte
         node.operands = (transposed(product.read(), n, m),)
     else:
         product = node
-    (_, _, k, n), b = product.sizes, product.operands[1]
-    if matrices_of(b, k, n).column_stride != 1:
-        product.replace_operand(1, matmul.packed(algebra, b, k, n))
+    if matmul.by_dots(product):
+        _, _, k, n = product.sizes
+        product.replace_operand(1, matmul.packed(algebra, product.operands[1], k, n))
 
 
 def _take_in_additions(program: Program, nodes: list[Node]) -> None:
@@ -158,9 +149,7 @@ def _take_in_additions(program: Program, nodes: list[Node]) -> None:
 
 
 def _can_add(product: Node, addend: Access) -> bool:
-    (_, m, k, n), (a, b) = product.sizes, product.operands
-    added = as_matrices(addend.pattern, m, n)
+    added = as_matrices(addend.pattern, product.sizes.m, product.sizes.n)
     if added is None or added.column_stride != 1 or matmul.by_dots(product):
         return False
-    batches = [matrices_of(a, m, k).batch, matrices_of(b, k, n).batch]
-    return matmul.batch_extents([*batches, added.batch]) is not None
+    return matmul.batch_extents(*matmul.operands_of(product), added) is not None

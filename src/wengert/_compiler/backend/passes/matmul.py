@@ -8,7 +8,8 @@ from typing import NamedTuple
 from wengert._compiler.backend.passes import access_patterns
 from wengert._compiler.backend.passes.access_patterns import AccessPattern, length, merged
 from wengert._compiler.backend.passes.algebra import Algebra
-from wengert._compiler.backend.passes.nodes import Access, BackendOp, Node, Sizes
+from wengert._compiler.backend.passes.nodes import Access, Node, Sizes
+from wengert._compiler.backend.passes.ops import BackendOp
 from wengert._compiler.ir import Opcode
 
 # From this many multiplications in one product, BLAS gets what our own kernels do not suit.
@@ -49,12 +50,24 @@ def matrices_of(access: Access, rows: int, columns: int) -> Matrices:
     return matrices
 
 
-def batch_extents(batches: list[AccessPattern]) -> tuple[int, ...] | None:
+def operands_of(product: Node) -> list[Matrices]:
+    """A product's a and b, and its addend if it has one."""
+    _, m, k, n = product.sizes
+    return list(map(matrices_of, product.operands, (m, k, m), (k, n, n)))
+
+
+def batch_loops(product: Node) -> tuple[int, ...]:
+    extents = batch_extents(*operands_of(product))
+    assert extents is not None
+    return extents
+
+
+def batch_extents(*operands: Matrices) -> tuple[int, ...] | None:
     """The loops that visit all these batches, if the kernel has enough of them."""
-    cuts = access_patterns.cuts_of(*batches)
+    cuts = access_patterns.cuts_of(*[each.batch for each in operands])
     if len(cuts) >= BATCH_LOOPS or not access_patterns.nestable(cuts):
         return None
-    return access_patterns.extents_of(cuts, length(batches[0]))
+    return access_patterns.extents_of(cuts, length(operands[0].batch))
 
 
 def lanes_across(columns: int, widest: int) -> int:
@@ -64,8 +77,7 @@ def lanes_across(columns: int, widest: int) -> int:
 
 def by_dots(product: Node) -> bool:
     """Whether b's rows are not contiguous, so that the kernel of dot products computes it."""
-    _, _, k, n = product.sizes
-    return matrices_of(product.operands[1], k, n).column_stride != 1
+    return operands_of(product)[1].column_stride != 1
 
 
 def term_parts(sizes: Sizes) -> int:
@@ -85,7 +97,7 @@ def _is_for_blas(sizes: Sizes, vector_bytes: int) -> bool:
 def matmul(algebra: Algebra, a: Access, b: Access, sizes: Sizes) -> Access:
     batch, m, k, n = sizes
     a, b = _in_matrices(algebra, a, m, k), _in_matrices(algebra, b, k, n)
-    if batch_extents([matrices_of(a, m, k).batch, matrices_of(b, k, n).batch]) is None:
+    if batch_extents(matrices_of(a, m, k), matrices_of(b, k, n)) is None:
         a, b = algebra.copy(a), algebra.copy(b)
     shares_b = matrices_of(b, k, n).batch == access_patterns.repeated(batch)
     if batch > 1 and shares_b and as_matrices(a.pattern, batch * m, k):
@@ -101,7 +113,7 @@ def matmul(algebra: Algebra, a: Access, b: Access, sizes: Sizes) -> Access:
 
 
 def _in_matrices(algebra: Algebra, x: Access, rows: int, columns: int) -> Access:
-    """Where that takes a copy, it follows the order of memory, so a transpose shares it."""
+    """x as matrices. A copy keeps the order of x's memory, so that x's transpose can share it."""
     if as_matrices(x.pattern, rows, columns):
         return x
     count = length(x.pattern) // (rows * columns)

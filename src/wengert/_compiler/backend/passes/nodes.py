@@ -28,46 +28,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from wengert._compiler import ir
 from wengert._compiler.backend.passes.access_patterns import AccessPattern, dense
-from wengert._compiler.ir import DType, Opcode
+from wengert._compiler.backend.passes.ops import ADDRESSING, STANDALONE, STREAMED, NodeOp
+from wengert._compiler.ir import DType
 from wengert._core.shapes import Array, Shape
 
 if TYPE_CHECKING:
     from wengert._compiler.backend.custom_calls import CodeGenerator
     from wengert._compiler.backend.passes.scalar_blocks import ScalarBlock
-
-# The ops that only the backend has. The last four are statements of loop nests, and never nodes.
-BackendOp = StrEnum(
-    "BackendOp", "EMPTY COPY CHECK BLAS TRANSPOSE SCALAR_BLOCK LITERAL LOAD STORE SCATTER_ADD"
-)
-NodeOp = Opcode | BackendOp
-
-POINTWISE = ir.ELEMENTWISE | {Opcode.WHERE, Opcode.CAST, BackendOp.COPY}
-# These can hand their result to a reader in the same loop, without storing it.
-STREAMED = POINTWISE | {Opcode.GATHER}
-# Each with the op that combines two of its terms.
-REDUCTIONS: dict[NodeOp, Opcode] = {Opcode.SUM: Opcode.ADD, Opcode.PROD: Opcode.MUL}
-REDUCTIONS |= {Opcode.AMAX: Opcode.MAXIMUM, Opcode.AMIN: Opcode.MINIMUM}
-IN_PLACE = frozenset({Opcode.UPDATE, Opcode.SCATTER})
-# These address their first operand themselves.
-ADDRESSING = IN_PLACE | {Opcode.GATHER}
-READ_ONLY = frozenset({Opcode.INPUT, Opcode.CONSTANT})
-SOURCES = READ_ONLY | {BackendOp.EMPTY}
-PRODUCTS = frozenset({Opcode.MATMUL, BackendOp.BLAS})
-IN_PYTHON = frozenset({BackendOp.BLAS, Opcode.CALL})
-# These are never fused.
-STANDALONE = IN_PYTHON | PRODUCTS | {BackendOp.TRANSPOSE, BackendOp.SCALAR_BLOCK}
-STANDALONE |= {Opcode.CUSTOM_CALL}
-
-# Rough instruction counts; any other op counts as one.
-COSTS: dict[NodeOp, int] = dict.fromkeys(ir.ELEMENTARY, 25)
-COSTS |= {Opcode.DIV: 5, Opcode.SQRT: 7, Opcode.GATHER: 16, Opcode.POW: 200, Opcode.ERF: 45}
 
 
 class Node:
@@ -159,7 +132,11 @@ class Program:
     def live_nodes(self) -> list[Node]:
         """Each after its operands, and first those that a failure depends on."""
         results = [access.node for access in (*self.outputs, *self.writes.values())]
-        return dependencies_first(self.fallible + results, prerequisites)
+        return dependencies_first(self.fallible + results, _prerequisites)
+
+    def fallible_nodes(self) -> list[Node]:
+        """Those that a failure depends on."""
+        return dependencies_first(self.fallible, _prerequisites)
 
 
 def streams(reader: Node, position: int) -> bool:
@@ -195,7 +172,7 @@ def dependencies_first(
     return order
 
 
-def prerequisites(node: Node) -> list[Node]:
+def _prerequisites(node: Node) -> list[Node]:
     nodes = [access[0] for access in node.operands]
     if type(node.params) is CallSite and node.params.previous:
         nodes.append(node.params.previous)

@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 from wengert._compiler import ir
 from wengert._compiler.backend.passes import access_patterns
 from wengert._compiler.backend.passes.algebra import Algebra
-from wengert._compiler.backend.passes.nodes import POINTWISE, Access, BackendOp, Node, NodeOp
+from wengert._compiler.backend.passes.nodes import Access, Node
+from wengert._compiler.backend.passes.ops import POINTWISE, BackendOp, NodeOp
 from wengert._compiler.ir import BOOL, FLOAT32, FLOAT64, DType, Opcode
 
 # Values of up to this many elements are taken apart into numbers.

@@ -9,17 +9,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from wengert._compiler.backend.passes.access_patterns import AccessPattern, disjoint, length
-from wengert._compiler.backend.passes.nodes import (
-    IN_PLACE,
-    READ_ONLY,
-    SOURCES,
-    Access,
-    BackendOp,
-    Node,
-    Program,
-    dependencies_first,
-    prerequisites,
-)
+from wengert._compiler.backend.passes.nodes import Access, Node, Program
+from wengert._compiler.backend.passes.ops import IN_PLACE, READ_ONLY, SOURCES, BackendOp
 from wengert._compiler.ir import Opcode
 
 
@@ -34,7 +25,7 @@ class Ordered:
 
 def put_in_order(program: Program, nodes: list[Node]) -> Ordered:
     """`nodes` are the program's live nodes."""
-    before_last_failure = set(dependencies_first(program.fallible, prerequisites))
+    before_last_failure = set(program.fallible_nodes())
     in_inputs: set[Node] = set()
     writes = []
     for position, value in program.writes.items():

@@ -12,7 +12,8 @@ from wengert._compiler import ir
 from wengert._compiler.backend.passes import indexing, matmul, nodes, scalar_blocks
 from wengert._compiler.backend.passes.access_patterns import dense, length, merged, packed
 from wengert._compiler.backend.passes.algebra import Algebra, literal
-from wengert._compiler.backend.passes.nodes import POINTWISE, Access, BackendOp, Node, Program
+from wengert._compiler.backend.passes.nodes import Access, Node, Program
+from wengert._compiler.backend.passes.ops import POINTWISE, REDUCTIONS, BackendOp
 from wengert._compiler.ir import BOOL, INT32, INT64, Opcode
 from wengert._core.shapes import extent, row_major_strides
 
@@ -32,12 +33,9 @@ def simplify(graph: ir.Graph, algebra: Algebra) -> Program:
         elif item not in runs:
             accesses[item] = translator.translate(item)
     checks = [translator.check(accesses[value], ir.Status.CHECK_FAILED) for value in graph.checks]
-    return Program(
-        translator.inputs,
-        [accesses[value] for value in graph.outputs],
-        {position: accesses[value] for position, value in graph.writes.items()},
-        [node for node in checks + translator.fallible if node is not None],
-    )
+    fallible = [node for node in checks + translator.fallible if node is not None]
+    writes = {position: accesses[value] for position, value in graph.writes.items()}
+    return Program(translator.inputs, [accesses[x] for x in graph.outputs], writes, fallible)
 
 
 class _Translator:
@@ -93,7 +91,7 @@ class _Translator:
             *batch, m, k = value.inputs[0].shape
             sizes = nodes.Sizes(math.prod(batch), m, k, value.shape[-1])
             return matmul.matmul(algebra, operands[0], operands[1], sizes)
-        if op in nodes.REDUCTIONS:
+        if op in REDUCTIONS:
             axes = value.params_as(ir.Axes).axes
             return algebra.reduce(op, operands[0], value.inputs[0].shape, axes)
         assert op in (Opcode.ARGMAX, Opcode.ARGMIN), op

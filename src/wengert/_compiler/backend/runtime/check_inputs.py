@@ -6,14 +6,13 @@ only for the arrays that have moved since the last run.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from enum import IntEnum
-from typing import NamedTuple
 
 import numpy as np
 
 from wengert._compiler import ir
-from wengert._compiler.backend.codegen.builder import WORD_BYTES, Code, FunctionBody, Term
+from wengert._compiler.backend.codegen.builder import WORD_BYTES, Code, Term
+from wengert._compiler.backend.plan import ExecutionPlan
 from wengert._compiler.backend.runtime import cpython_abi
 from wengert._compiler.backend.runtime.cpython_abi import Array, Descr
 from wengert._core import shapes
@@ -28,123 +27,112 @@ Record = IntEnum(
 )
 
 
-class Expected(NamedTuple):
-    layout: ir.Layout
-    written: bool
-    uses: Sequence[tuple[int, int]]  # (word to set, counted from the end of this kernel's; offset)
-
-
-def words_for(arrays: Sequence[Expected], input_count: int) -> list[int]:
+def words_for(plan: ExecutionPlan, uses: list[list[tuple[int, int]]]) -> list[int]:
+    """`uses` has the pairs of each array, with words counted from the end of this kernel's."""
     is_subtype = cpython_abi.c_function("PyType_IsSubtype")
-    words = [len(arrays), input_count, id(tuple), id(np.ndarray), is_subtype]
+    words = [len(uses), plan.input_count, id(tuple), id(np.ndarray), is_subtype]
     lists: list[int] = []
-    lists_start = len(Header) + len(Record) * len(arrays)
-    end = lists_start + 2 * sum(len(array.layout.shape) + len(array.uses) for array in arrays)
-    for (shape, strides, dtype), written, uses in arrays:
+    lists_start = len(Header) + len(Record) * len(uses)
+    end = lists_start + 2 * (sum(len(each.shape) for each in plan.layouts) + sum(map(len, uses)))
+    for position, (shape, strides, dtype) in enumerate(plan.layouts):
+        written = position in plan.written
         flags = cpython_abi.ALIGNED | (cpython_abi.WRITEABLE if written else 0)
         words += [0, 1, shapes.extent(shape, strides) * dtype.itemsize, written]
         words += [ord(dtype.kind), dtype.itemsize, flags]
         axes = [(n, stride * dtype.itemsize) for n, stride in zip(shape, strides, strict=True)]
-        for pairs in (axes, [(end + word, offset) for word, offset in uses]):
+        for pairs in (axes, [(end + word, offset) for word, offset in uses[position]]):
             words += [len(pairs), lists_start + len(lists)]
             lists += [word for pair in pairs for word in pair]
     return words + lists
 
 
-def source() -> FunctionBody:
-    return _CheckEmitter().code.finish()
-
-
-class _CheckEmitter:
+class InputCheck(Code):
     def __init__(self) -> None:
-        self.code = code = Code()
-        self.words, arrays = code.argument("words"), code.argument("arrays")
-        count = code.word(Header.ARRAYS)
-        self._require_equal(self._read(arrays, cpython_abi.TYPE), code.word(Header.TUPLE_TYPE))
+        super().__init__()
+        self.words, arrays = self.argument("words"), self.argument("arrays")
+        count = self.word(Header.ARRAYS)
+        self._require_equal(self._read(arrays, cpython_abi.TYPE), self.word(Header.TUPLE_TYPE))
         self._require_equal(self._read(arrays, cpython_abi.TUPLE_LENGTH), count)
-        with code.loop_if_any(count) as position:
-            array = self._read(code.field(arrays, position), cpython_abi.TUPLE_ITEMS, "ptr")
+        with self.loop_if_any(count) as position:
+            array = self._read(self.field(arrays, position), cpython_abi.TUPLE_ITEMS, "ptr")
             self._check_layout(array, self._record(position))
-        with code.loop_if_any(count) as position:
+        with self.loop_if_any(count) as position:
             record = self._record(position)
-            with code.only_if(code.load_field(record, Record.MOVED) > 0):
-                with code.only_if(position < code.word(Header.INPUTS)):
+            with self.only_if(self.load_field(record, Record.MOVED) > 0):
+                with self.only_if(position < self.word(Header.INPUTS)):
                     self._check_overlap(record, position)
                 self._bind(record)
 
     def _read(self, pointer: Term, offset: int, element: str = "i64") -> Term:
-        return self.code.load(self.code.advance(pointer, offset), element)
+        return self.load(self.advance(pointer, offset), element)
 
     def _record(self, position: Term) -> Term:
-        records = self.code.field(self.words, len(Header))
-        return self.code.advance(records, position, len(Record) * WORD_BYTES)
+        records = self.field(self.words, len(Header))
+        return self.advance(records, position, len(Record) * WORD_BYTES)
 
     def _set(self, record: Term, field: Record, value: Term | int) -> None:
-        self.code.store(self.code.field(record, field), self.code.integer(value))
+        self.store(self.field(record, field), self.integer(value))
 
     def _pair(self, record: Term, field: Record, position: Term) -> tuple[Term, Term]:
-        pair = self.code.field(self.words, self.code.load_field(record, field) + position * 2)
-        return self.code.load_field(pair, 0), self.code.load_field(pair, 1)
+        pair = self.field(self.words, self.load_field(record, field) + position * 2)
+        return self.load_field(pair, 0), self.load_field(pair, 1)
 
     def _require_equal(self, found: Term, wanted: Term) -> None:
         self._require(found.convert("zext", "i64").compare("eq", wanted))
 
     def _require(self, condition: Term) -> None:
-        self.code.return_unless(condition, ir.Status.OTHER_LAYOUT)
+        self.return_unless(condition, ir.Status.OTHER_LAYOUT)
 
     def _check_layout(self, array: Term, record: Term) -> None:
-        code = self.code
         found = self._read(array, cpython_abi.TYPE, "ptr")
-        wanted = code.word(Header.ARRAY_TYPE, "ptr")
-        with code.only_if(found.compare("ne", wanted)):
-            is_subtype = code.call(code.word(Header.IS_SUBTYPE, "ptr"), "i32", found, wanted)
+        wanted = self.word(Header.ARRAY_TYPE, "ptr")
+        with self.only_if(found.compare("ne", wanted)):
+            is_subtype = self.call(self.word(Header.IS_SUBTYPE, "ptr"), "i32", found, wanted)
             self._require(is_subtype.compare("ne", 0))
 
         # Kind and size rather than the type number, which tells `long` from an equal `long long`.
         descr = self._read(array, Array.descr.offset, "ptr")
         kind = self._read(descr, Descr.kind.offset, "i8")
-        self._require_equal(kind, code.load_field(record, Record.KIND))
+        self._require_equal(kind, self.load_field(record, Record.KIND))
         item_bytes = self._read(descr, Descr.elsize.offset)
-        self._require_equal(item_bytes, code.load_field(record, Record.ITEM_BYTES))
+        self._require_equal(item_bytes, self.load_field(record, Record.ITEM_BYTES))
         byte_order = self._read(descr, Descr.byteorder.offset, "i8")
         self._require(byte_order.compare("ne", ord(cpython_abi.SWAPPED)))
-        wanted_flags = code.load_field(record, Record.FLAGS)
+        wanted_flags = self.load_field(record, Record.FLAGS)
         flags = self._read(array, Array.flags.offset, "i32").convert("zext", "i64")
         self._require_equal(flags & wanted_flags, wanted_flags)
 
-        axis_count = code.load_field(record, Record.AXIS_COUNT)
-        is_empty = code.load_field(record, Record.BYTES) < 1
+        axis_count = self.load_field(record, Record.AXIS_COUNT)
+        is_empty = self.load_field(record, Record.BYTES) < 1
         self._require_equal(self._read(array, Array.nd.offset, "i32"), axis_count)
-        with code.loop_if_any(axis_count) as axis:
+        with self.loop_if_any(axis_count) as axis:
             extent, stride = self._pair(record, Record.AXES, axis)
-            found_extent = code.load_field(self._read(array, Array.dimensions.offset, "ptr"), axis)
-            found_stride = code.load_field(self._read(array, Array.strides.offset, "ptr"), axis)
+            found_extent = self.load_field(self._read(array, Array.dimensions.offset, "ptr"), axis)
+            found_stride = self.load_field(self._read(array, Array.strides.offset, "ptr"), axis)
             self._require_equal(found_extent, extent)
             self._require(found_stride.compare("eq", stride) | (extent < 2) | is_empty)
 
         start = self._read(array, Array.data.offset)
-        with code.only_if(start.compare("ne", code.load_field(record, Record.START))):
+        with self.only_if(start.compare("ne", self.load_field(record, Record.START))):
             self._set(record, Record.START, start)
             self._set(record, Record.MOVED, 1)
 
     def _check_overlap(self, record: Term, position: Term) -> None:
-        code = self.code
-
         def span(record: Term) -> tuple[Term, Term, Term]:
-            start = code.load_field(record, Record.START)
-            end = start + code.load_field(record, Record.BYTES)
-            return start, end, code.load_field(record, Record.WRITTEN)
+            start = self.load_field(record, Record.START)
+            end = start + self.load_field(record, Record.BYTES)
+            return start, end, self.load_field(record, Record.WRITTEN)
 
         start, end, written = span(record)
-        with code.loop(code.word(Header.INPUTS)) as other:
+        with self.loop(self.word(Header.INPUTS)) as other:
             other_start, other_end, other_written = span(self._record(other))
             are_apart = end.at_most(other_end) - start.at_least(other_start) < 1
             harmless = are_apart | ((written | other_written) < 1) | other.compare("eq", position)
-            code.return_unless(harmless, ir.Status.OVERLAP)
+            self.return_unless(harmless, ir.Status.OVERLAP)
 
     def _bind(self, record: Term) -> None:
-        code, start = self.code, self.code.load_field(record, Record.START)
-        with code.loop_if_any(code.load_field(record, Record.USE_COUNT)) as use:
+        start = self.load_field(record, Record.START)
+        with self.loop_if_any(self.load_field(record, Record.USE_COUNT)) as use:
             word, offset = self._pair(record, Record.USES, use)
-            code.store(code.field(self.words, word), start + offset)
+            self.store(self.field(self.words, word), start + offset)
         self._set(record, Record.MOVED, 0)

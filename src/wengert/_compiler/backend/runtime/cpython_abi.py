@@ -1,13 +1,14 @@
-"""Where CPython and NumPy keep what native code reads, and a check that they do."""
+"""Where CPython and NumPy keep what native code reads or calls, and a check that they do."""
 
 from __future__ import annotations
 
 import ctypes
+import sys
 from functools import cache
 
 import numpy as np
 
-from wengert._compiler.backend.codegen.builder import WORD_BYTES
+from wengert._compiler.backend.codegen.builder import WORD_BYTES, Code, Term
 
 _POINTER = ctypes.sizeof(ctypes.c_void_p)
 _HEADER = ("header", ctypes.c_char * object.__basicsize__)
@@ -49,6 +50,8 @@ TUPLE_LENGTH = object.__basicsize__
 TUPLE_ITEMS = tuple.__basicsize__
 ALIGNED, WRITEABLE = 0x100, 0x400
 SWAPPED = np.dtype("int16").newbyteorder().byteorder.encode()
+# The newer clock function writes the time through a pointer, and the older one returns it.
+_NEW_CLOCK = sys.version_info >= (3, 13)
 
 
 @cache
@@ -85,3 +88,16 @@ def c_function(name: str, library: ctypes.CDLL = ctypes.pythonapi) -> int:
     address = ctypes.cast(library[name], ctypes.c_void_p).value
     assert address is not None
     return address
+
+
+def clock_address() -> int:
+    """Of Python's performance counter, which needs no GIL."""
+    return c_function("PyTime_PerfCounterRaw" if _NEW_CLOCK else "_PyTime_GetPerfCounter")
+
+
+def read_clock(code: Code, function: Term, spare_word: Term) -> Term:
+    """Nanoseconds."""
+    if not _NEW_CLOCK:
+        return code.call(function, "i64")
+    code.call(function, "i32", spare_word)
+    return code.load(spare_word, "i64")

@@ -8,7 +8,7 @@ The runs whose number is a power of two are timed, which is too few to slow the 
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum
 from functools import cache
 from typing import Any
@@ -17,15 +17,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wengert._compiler.backend.codegen.builder import Code, FunctionBody, Term, Variable
-from wengert._compiler.backend.runtime import check_inputs, clock, cpython_abi, jit
+from wengert._compiler.backend.passes.buffers import Address
+from wengert._compiler.backend.plan import ExecutionPlan
+from wengert._compiler.backend.runtime import check_inputs, cpython_abi, jit
+from wengert._compiler.backend.runtime.numpy_steps import NEVER_TIMED, Arrays
 from wengert._compiler.backend.target import host
 
 Header = IntEnum("Header", "TO_PYTHON CLOCK NOW RUNS CALLS", start=0)
 CallHeader = IntEnum("CallHeader", "KERNEL LEAST_NANOSECONDS WORD_COUNT", start=0)
-NEVER_TIMED = 2**62
 _METH_O = 8
 
-Run = Callable[[tuple[NDArray[Any], ...]], int]
+Table = NDArray[np.int64]
+KernelCall = tuple[int, Sequence[int | Address]]  # the kernel's address, and its words
+Run = Callable[[Arrays], int]
 
 
 def _driver() -> FunctionBody:
@@ -36,7 +40,7 @@ def _driver() -> FunctionBody:
 
     def now() -> Term:
         function = code.load_field(table, Header.CLOCK, "ptr")
-        return clock.read(code, function, code.field(table, Header.NOW))
+        return cpython_abi.read_clock(code, function, code.field(table, Header.NOW))
 
     to_python = code.load_field(table, Header.TO_PYTHON, "ptr")
     runs = code.load_field(table, Header.RUNS)
@@ -71,7 +75,7 @@ class _Runtime:
 
     def __init__(self) -> None:
         cpython_abi.verify()
-        bodies = [check_inputs.source(), _driver()]
+        bodies = [check_inputs.InputCheck().finish(), _driver()]
         self.input_check, self.driver = jit.load(bodies, host(), careful=True)
         self.method = _MethodDef(b"run", self.driver.address, _METH_O, None)
         py_object, pointer = ctypes.py_object, ctypes.c_void_p
@@ -84,19 +88,40 @@ class _Runtime:
 _runtime = cache(_Runtime)
 
 
-def input_check_address() -> int:
-    return _runtime().input_check.address
+def _header(calls: int) -> list[int]:
+    return [cpython_abi.c_function("PyLong_FromLongLong"), cpython_abi.clock_address(), 0, 0, calls]
 
 
-def header(calls: int) -> list[int]:
-    return [cpython_abi.c_function("PyLong_FromLongLong"), clock.address(), 0, 0, calls]
+def make_tables(
+    segments: list[list[KernelCall]], regions: Mapping[int, NDArray[Any]], plan: ExecutionPlan
+) -> list[Table]:
+    """A table for each segment, all in one array. The first starts with the input check."""
+    starts = {region: memory.ctypes.data for region, memory in regions.items()}
+    words: list[int] = []  # after the input check, which must know where each array is used
+    uses: list[list[tuple[int, int]]] = [[] for _ in plan.layouts]
+    headers = []
+    for number, calls in enumerate(segments):
+        if number:
+            headers.append(len(words))
+            words += _header(len(calls))
+        for kernel, arguments in calls:
+            words += [kernel, NEVER_TIMED, len(arguments)]
+            for word in arguments:
+                if not isinstance(word, Address):
+                    words.append(word)
+                elif word.region in starts:
+                    words.append(starts[word.region] + word.offset)
+                else:
+                    uses[word.region].append((len(words), word.offset))
+                    words.append(0)
+    check = check_inputs.words_for(plan, uses)
+    front = _header(1 + len(segments[0]))
+    front += [_runtime().input_check.address, NEVER_TIMED, len(check), *check]
+    table = np.array(front + words, np.int64)
+    return [table, *(table[len(front) + start :] for start in headers)]
 
 
-def call(kernel_address: int, word_count: int) -> list[int]:
-    return [kernel_address, NEVER_TIMED, word_count]
-
-
-def times(table: NDArray[np.int64]) -> list[int]:
+def times(table: Table) -> list[int]:
     """The least nanoseconds that each call has taken."""
     found, start = [], len(Header)
     for _ in range(table[Header.CALLS]):
@@ -105,7 +130,7 @@ def times(table: NDArray[np.int64]) -> list[int]:
     return found
 
 
-def as_function(table: NDArray[np.int64], kept_alive: object) -> Run:
+def as_function(table: Table, kept_alive: object) -> Run:
     """Calling this costs a tenth of a call through ctypes. It holds the GIL while it runs."""
     method = ctypes.addressof(_runtime().method)
     function: Run = _runtime().new_function(method, (table, kept_alive), None)

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import dataclasses
+import copy
 import sys
 from collections import defaultdict
 
 import numpy as np
-from numpy.typing import NDArray
 
 from wengert._compiler.backend.codegen.kernel import Kernel, Launch
-from wengert._compiler.backend.passes.buffers import ARENA, CONSTANTS, PARTIALS, SCALARS, aligned
+from wengert._compiler.backend.passes.buffers import CONSTANTS, aligned
 from wengert._compiler.backend.plan import ExecutionPlan
 from wengert._compiler.backend.runtime import driver, jit
-from wengert._compiler.backend.runtime.driver import Run
-from wengert._compiler.backend.runtime.numpy_steps import Arrays, BoundNumpyStep, NumpyStep
-from wengert._compiler.backend.runtime.table import Table
+from wengert._compiler.backend.runtime.driver import KernelCall, Run, Table
+from wengert._compiler.backend.runtime.numpy_steps import NEVER_TIMED, Arrays, BoundStep, NumpyStep
 
 
 class Executable:
@@ -29,41 +27,49 @@ class Executable:
     def __init__(self, plan: ExecutionPlan) -> None:
         self.numpy_calls = sum(isinstance(step, NumpyStep) for step in plan.steps)
         self.kernels = len(plan.steps) - self.numpy_calls
-        linker = _Linker(plan)
-        first, self._parts = linker.new_workspace()
-        self.size = plan.arena_bytes + plan.scalar_bytes + plan.partial_bytes + len(plan.constants)
+        workspaces = _Workspaces(plan)
+        first, self._parts = workspaces.link()
+        workspaces.idle.append(first)
+        self.size = sum(plan.region_bytes.values()) + len(plan.constants)
         self._descriptions = ["checks of the tensors", *plan.descriptions]
         # While one native call holds the GIL, nobody else can be using its memory.
         has_gil = getattr(sys, "_is_gil_enabled", lambda: True)()
-        self.run: Run = first[0] if len(first) == 1 and has_gil else _Workspaces(linker, first).run
+        self.run: Run = first[0] if len(first) == 1 and has_gil else workspaces.run
 
     def times(self) -> list[tuple[str, int, float]]:
         """For each description of kernels, their number and seconds in a run, slowest first."""
         each: list[int] = []
         for part in self._parts:
-            each += (
-                [part.least_nanoseconds] if isinstance(part, BoundNumpyStep) else driver.times(part)
-            )
+            each += driver.times(part) if isinstance(part, np.ndarray) else [part.least_nanoseconds]
         alike = defaultdict(list)
         for description, nanoseconds in zip(self._descriptions, each, strict=True):
-            if nanoseconds != driver.NEVER_TIMED:
+            if nanoseconds != NEVER_TIMED:
                 alike[description].append(nanoseconds)
         found = [(text, len(times), sum(times) / 1e9) for text, times in alike.items()]
         return sorted(found, key=lambda row: -row[2])
 
 
 class _Workspaces:
-    """Gives each run in progress a workspace of its own."""
+    """Compiles the kernels, and gives each run in progress memory of its own."""
 
-    def __init__(self, linker: _Linker, first: list[Run]) -> None:
-        self._linker = linker
-        self._idle = [first]
+    def __init__(self, plan: ExecutionPlan) -> None:
+        self.idle: list[list[Run]] = []
+        work: dict[Kernel, float] = defaultdict(float)
+        for step in plan.steps:
+            if isinstance(step, Launch):
+                work[step.kernel] += step.work
+        self._kernels = jit.compile_kernels(work, plan.target)
+        self._constants = aligned(len(plan.constants))
+        self._constants[:] = np.frombuffer(plan.constants, np.uint8)
+        self._constants.flags.writeable = False
+        self._plan = copy.copy(plan)
+        self._plan.groups, self._plan.constants = [], b""  # lets those be freed
 
     def run(self, arrays: Arrays) -> int:
         try:
-            segments = self._idle.pop()
+            segments = self.idle.pop()
         except IndexError:
-            segments = self._linker.new_workspace()[0]
+            segments = self.link()[0]
         try:
             with np.errstate(all="ignore"):
                 for segment in segments:
@@ -71,46 +77,32 @@ class _Workspaces:
                         return status
             return 0
         finally:
-            self._idle.append(segments)
+            self.idle.append(segments)
 
-
-class _Linker:
-    def __init__(self, plan: ExecutionPlan) -> None:
-        self._plan = dataclasses.replace(plan, groups=[], constants=b"")  # lets those be freed
-        work: dict[Kernel, float] = defaultdict(float)
-        for step in plan.steps:
-            if isinstance(step, Launch):
-                work[step.kernel] += step.work
-        self._functions = jit.compile_kernels(work, plan.target)
-        self._constants = aligned(len(plan.constants))
-        self._constants[:] = np.frombuffer(plan.constants, np.uint8)
-        self._constants.flags.writeable = False
-
-    def new_workspace(self) -> tuple[list[Run], list[BoundNumpyStep | NDArray[np.int64]]]:
-        """The segments of a run, over memory of their own, and where each keeps its times."""
-        plan = self._plan
-        sizes = {ARENA: plan.arena_bytes, SCALARS: plan.scalar_bytes, PARTIALS: plan.partial_bytes}
-        regions = {region: aligned(size) for region, size in sizes.items()}
+    def link(self) -> tuple[list[Run], list[BoundStep | Table]]:
+        """The segments of a run over new memory, and where each keeps its times."""
+        regions = {region: aligned(size) for region, size in self._plan.region_bytes.items()}
         regions[CONSTANTS] = self._constants
-        table = Table({region: memory.ctypes.data for region, memory in regions.items()})
         # The first segment is native, since it holds the input check.
-        segments: list[int | NumpyStep] = [0]
-        for step in plan.steps:
+        segments: list[list[KernelCall] | BoundStep] = [[]]
+        for step in self._plan.steps:
             if isinstance(step, NumpyStep):
-                segments.append(step)
-                continue
-            if isinstance(segments[-1], NumpyStep):
-                segments.append(table.begin_segment())
-            address, words = self._functions[step.kernel].address, step.words
-            if step.parts:
-                from wengert._compiler.backend.runtime.threads import pool
-
-                address, words = pool().share_address, pool().job(address, words, step.parts)
-            table.add_call(address, words)
-        entries = table.finish(plan.layouts, plan.input_count, plan.written)
-        parts = [entries[s] if isinstance(s, int) else BoundNumpyStep(s, regions) for s in segments]
-        kept_alive = regions, self._functions
-        runs = [
-            p if isinstance(p, BoundNumpyStep) else driver.as_function(p, kept_alive) for p in parts
-        ]
+                segments.append(BoundStep(step, regions))
+            elif isinstance(segments[-1], list):
+                segments[-1].append(self._call(step))
+            else:
+                segments.append([self._call(step)])
+        native = [each for each in segments if isinstance(each, list)]
+        tables = iter(driver.make_tables(native, regions, self._plan))
+        parts = [next(tables) if isinstance(each, list) else each for each in segments]
+        held = regions, self._kernels
+        runs = [driver.as_function(p, held) if isinstance(p, np.ndarray) else p for p in parts]
         return runs, parts
+
+    def _call(self, launch: Launch) -> KernelCall:
+        address = self._kernels[launch.kernel].address
+        if not launch.parts:
+            return address, launch.words
+        from wengert._compiler.backend.runtime.threads import pool
+
+        return pool().share_address, pool().job(address, launch.words, launch.parts)

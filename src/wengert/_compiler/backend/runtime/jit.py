@@ -11,7 +11,7 @@ import llvmlite
 from llvmlite import binding as llvm
 
 from wengert._compiler.backend.codegen.builder import SIGNATURE, FunctionBody
-from wengert._compiler.backend.codegen.kernel import Kernel
+from wengert._compiler.backend.codegen.kernel import Kernel, body_of
 from wengert._compiler.backend.runtime import disk_cache
 from wengert._compiler.backend.target import Target, llvm_lock
 
@@ -61,14 +61,14 @@ def compile_kernels(work: Mapping[Kernel, float], target: Target) -> dict[Kernel
             function = _loaded.get((target, kernel))
             if function and (function.careful or kernel in negligible):
                 functions[kernel] = function
-        sources = {kernel: kernel.source() for kernel in work if kernel not in functions}
-        lines = {kernel: source.body.count("\n") for kernel, source in sources.items()}
-        quick = {kernel for kernel in sources if work[kernel] < FEW_REPEATS * lines[kernel]}
+        bodies = {kernel: body_of(kernel) for kernel in work if kernel not in functions}
+        lines = {kernel: body.text.count("\n") for kernel, body in bodies.items()}
+        quick = {kernel for kernel in bodies if work[kernel] < FEW_REPEATS * lines[kernel]}
         if sum(lines[kernel] for kernel in quick - negligible) < MANY_LINES:
             quick.clear()
         quick |= negligible
         for careful in (True, False):
-            if batch := {k: source for k, source in sources.items() if (k not in quick) == careful}:
+            if batch := {k: body for k, body in bodies.items() if (k not in quick) == careful}:
                 loaded = load([*batch.values()], target, careful)
                 functions.update(zip(batch, loaded, strict=True))
         _loaded.update({(target, kernel): function for kernel, function in functions.items()})
@@ -88,19 +88,19 @@ def _negligible(work: Mapping[Kernel, float]) -> set[Kernel]:
     return {kernel for kernel, total in zip(kernels, totals, strict=True) if total <= limit}
 
 
-def module_text(sources: Sequence[FunctionBody]) -> str:
-    declarations = sorted(frozenset[str]().union(*(source.declarations for source in sources)))
+def module_text(bodies: Sequence[FunctionBody]) -> str:
+    declarations = sorted(frozenset[str]().union(*(body.declarations for body in bodies)))
     functions = [
-        f"define i64 @kernel{position}{SIGNATURE} #0 {{\n{source.body}\n}}"
-        for position, source in enumerate(sources)
+        f"define i64 @kernel{position}{SIGNATURE} #0 {{\n{body.text}\n}}"
+        for position, body in enumerate(bodies)
     ]
     # The width stops LLVM from halving vectors on CPUs where it would not choose the widest itself.
     attributes = 'attributes #0 = { nounwind "min-legal-vector-width"="512" }'
     return "\n".join([*declarations, *functions, attributes])
 
 
-def object_code(sources: Sequence[FunctionBody], target: Target, careful: bool) -> bytes:
-    text = module_text(sources)
+def object_code(bodies: Sequence[FunctionBody], target: Target, careful: bool) -> bytes:
+    text = module_text(bodies)
     versions = llvmlite.__version__, llvm.llvm_version_info, llvm.get_process_triple()
     key = disk_cache.key_of(*versions, target.cpu, target.features, careful, text)
     code = disk_cache.load(key)

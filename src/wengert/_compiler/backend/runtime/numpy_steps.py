@@ -12,9 +12,9 @@ from wengert._compiler import ir
 from wengert._compiler.backend.passes import access_patterns, matmul
 from wengert._compiler.backend.passes.buffers import Address, Memory
 from wengert._compiler.backend.passes.nodes import Access, CallSite, Node
-from wengert._compiler.backend.runtime.driver import NEVER_TIMED
 from wengert._core.shapes import Array, Shape
 
+NEVER_TIMED = 2**62  # in place of the least nanoseconds so far
 Arrays = tuple[Array, ...]
 
 
@@ -49,7 +49,7 @@ class NumpyStep(NamedTuple):
     result: ArrayView
 
 
-class BoundNumpyStep:
+class BoundStep:
     """A step over the memory of one workspace."""
 
     def __init__(self, step: NumpyStep, regions: Mapping[int, Array]) -> None:
@@ -88,10 +88,7 @@ def numpy_step(node: Node, memory: Memory) -> NumpyStep:
     if isinstance(node.params, CallSite):
         function, shapes = node.params.call.function, node.params.shapes
     else:
-        (_, m, k, n), (a, b) = node.sizes, node.operands
-        batches = [matmul.matrices_of(a, m, k).batch, matmul.matrices_of(b, k, n).batch]
-        batch = matmul.batch_extents(batches)
-        assert batch is not None
+        (_, m, k, n), batch = node.sizes, matmul.batch_loops(node)
         function, shapes = None, ((*batch, m, n), (*batch, m, k), (*batch, k, n))
     result, *arguments = map(view_of, (node.read(), *node.operands), shapes)
     return NumpyStep(function, arguments, result)

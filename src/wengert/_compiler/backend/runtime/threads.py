@@ -20,7 +20,7 @@ import numpy as np
 from wengert._compiler.backend.codegen.builder import WORD_BYTES, Code, FunctionBody, Term
 from wengert._compiler.backend.codegen.kernel import MAX_THREADS, SCRATCH_BYTES
 from wengert._compiler.backend.passes.buffers import Address, aligned
-from wengert._compiler.backend.runtime import clock, cpython_abi, float_mode, jit
+from wengert._compiler.backend.runtime import cpython_abi, float_mode, jit
 from wengert._compiler.backend.target import host, llvm_lock
 from wengert._ops.support import settings
 
@@ -36,103 +36,104 @@ _ROW_WORDS = 16
 _Job = IntEnum("_Job", "POOL KERNEL PARTS PART_WORDS NUMBER FLOAT_MODE", start=0)
 
 
-class _PoolEmitter:
-    def __init__(self) -> None:
-        self.code = Code()
-        self.words = self.code.argument("words")
+class _PoolCode(Code):
+    """Its accesses are atomic, and all threads see them in one order."""
 
     def get(self, record: Term, position: int, element: str = "i64") -> Term:
-        return self.code.load_shared(self.code.field(record, position), element)
+        pointer = self.field(record, position)
+        return self.let(element, 1, f"load atomic {element}, {pointer} seq_cst, align {WORD_BYTES}")
 
     def set(self, record: Term, position: int, value: Term | int) -> None:
-        self.code.store_shared(self.code.field(record, position), self.code.integer(value))
+        operands = f"{self.integer(value)}, {self.field(record, position)}"
+        self.lines.append(f"store atomic {operands} seq_cst, align {WORD_BYTES}")
+
+    def change(self, operation: str, pointer: Term, value: Term | int) -> Term:
+        """Gives the old word."""
+        return self.let("i64", 1, f"atomicrmw {operation} {pointer}, {self.integer(value)} seq_cst")
 
     def seat(self, pool: Term, number: Term | int) -> Term:
-        return self.code.field(pool, (self.code.integer(number) + 1) * _ROW_WORDS)
+        return self.field(pool, (self.integer(number) + 1) * _ROW_WORDS)
 
     def now(self, pool: Term, seat: Term) -> Term:
         function = self.get(pool, _Shared.CLOCK, "ptr")
-        return clock.read(self.code, function, self.code.field(seat, _Seat.NOW))
+        return cpython_abi.read_clock(self, function, self.field(seat, _Seat.NOW))
 
     def wait_while(self, pool: Term, seat: Term, condition: Callable[[Term], Term]) -> None:
-        code = self.code
         self.set(seat, _Seat.LAST_YIELD, self.now(pool, seat))
-        with code.loop_while(lambda: condition(self.get(seat, _Seat.LAST_YIELD))):
+        with self.loop_while(lambda: condition(self.get(seat, _Seat.LAST_YIELD))):
             now = self.now(pool, seat)
-            with code.only_if(now - self.get(seat, _Seat.LAST_YIELD) > _YIELD_NANOSECONDS):
+            with self.only_if(now - self.get(seat, _Seat.LAST_YIELD) > _YIELD_NANOSECONDS):
                 self.set(seat, _Seat.LAST_YIELD, now)
-                code.call(self.get(pool, _Shared.YIELD, "ptr"), "i32")
+                self.call(self.get(pool, _Shared.YIELD, "ptr"), "i32")
 
     def take_parts(self, job: Term, seat: Term, threads: Term) -> None:
         """Each thread starts at a part of its own, whose data is then mostly in its cache."""
-        code, parts, number = self.code, self.get(job, _Job.PARTS), self.get(job, _Job.NUMBER)
+        parts, number = self.get(job, _Job.PARTS), self.get(job, _Job.NUMBER)
         first = (self.get(seat, _Seat.NUMBER) * parts).binary("udiv", threads)
-        marks = self.code.field(job, len(_Job))
-        with code.loop(parts) as step:
+        marks = self.field(job, len(_Job))
+        with self.loop(parts) as step:
             part = (first + step).binary("urem", parts)
-            with code.only_if(
-                code.change_shared("xchg", self.code.field(marks, part), number) < number
-            ):
-                words = self.code.field(marks, parts + part * self.get(job, _Job.PART_WORDS))
+            with self.only_if(self.change("xchg", self.field(marks, part), number) < number):
+                words = self.field(marks, parts + part * self.get(job, _Job.PART_WORDS))
                 scratch = self.get(seat, _Seat.SCRATCH, "ptr")
-                code.call(self.get(job, _Job.KERNEL, "ptr"), "i64", words, scratch)
+                self.call(self.get(job, _Job.KERNEL, "ptr"), "i64", words, scratch)
 
 
 def _share() -> FunctionBody:
     """The kernel that runs a job. Its words are the `_Job`."""
-    w = _PoolEmitter()
-    code, job = w.code, w.words
-    pool = w.get(job, _Job.POOL, "ptr")
-    seat, busy = w.seat(pool, 0), code.field(pool, _Shared.BUSY)
-    with code.loop_while(lambda: code.change_shared("xchg", busy, 1) > 0):  # without a GIL
-        code.call(w.get(pool, _Shared.YIELD, "ptr"), "i32")
-    number, threads = w.get(pool, _Shared.JOBS) + 1, w.get(pool, _Shared.THREADS)
-    w.set(job, _Job.NUMBER, number)
+    code = _PoolCode()
+    job = code.argument("words")
+    pool = code.get(job, _Job.POOL, "ptr")
+    seat, busy = code.seat(pool, 0), code.field(pool, _Shared.BUSY)
+    with code.loop_while(lambda: code.change("xchg", busy, 1) > 0):  # without a GIL
+        code.call(code.get(pool, _Shared.YIELD, "ptr"), "i32")
+    number, threads = code.get(pool, _Shared.JOBS) + 1, code.get(pool, _Shared.THREADS)
+    code.set(job, _Job.NUMBER, number)
     float_mode.save(code, code.field(job, _Job.FLOAT_MODE))
-    w.set(pool, _Shared.JOB, job)
-    w.set(pool, _Shared.JOBS, number)
-    with code.loop_if_any(threads.at_most(w.get(job, _Job.PARTS)) - 1) as other:
-        empty = w.seat(pool, other + 1)
-        with code.only_if(w.get(empty, _Seat.TAKEN) < 1):
-            w.set(empty, _Seat.TAKEN, 1)
-            start, worker = (w.get(pool, f, "ptr") for f in (_Shared.START, _Shared.WORKER))
+    code.set(pool, _Shared.JOB, job)
+    code.set(pool, _Shared.JOBS, number)
+    with code.loop_if_any(threads.at_most(code.get(job, _Job.PARTS)) - 1) as other:
+        empty = code.seat(pool, other + 1)
+        with code.only_if(code.get(empty, _Seat.TAKEN) < 1):
+            code.set(empty, _Seat.TAKEN, 1)
+            start, worker = (code.get(pool, f, "ptr") for f in (_Shared.START, _Shared.WORKER))
             with code.only_if(code.call(start, "i32", worker, empty).compare("eq", -1)):
-                w.set(empty, _Seat.TAKEN, 0)
-    w.take_parts(job, seat, threads)
-    w.set(pool, _Shared.JOB, 0)
-    w.wait_while(pool, seat, lambda _: w.get(pool, _Shared.HELPING) > 0)
-    w.set(pool, _Shared.BUSY, 0)
+                code.set(empty, _Seat.TAKEN, 0)
+    code.take_parts(job, seat, threads)
+    code.set(pool, _Shared.JOB, 0)
+    code.wait_while(pool, seat, lambda _: code.get(pool, _Shared.HELPING) > 0)
+    code.set(pool, _Shared.BUSY, 0)
     return code.finish()
 
 
 def _worker() -> FunctionBody:
     """The life of a thread. Its words are its `_Seat`."""
-    w = _PoolEmitter()
-    code, seat = w.code, w.words
-    pool = w.get(seat, _Seat.POOL, "ptr")
+    code = _PoolCode()
+    seat = code.argument("words")
+    pool = code.get(seat, _Seat.POOL, "ptr")
 
     def is_wanted() -> Term:
-        return w.get(seat, _Seat.NUMBER) < w.get(pool, _Shared.THREADS)
+        return code.get(seat, _Seat.NUMBER) < code.get(pool, _Shared.THREADS)
 
     def has_news() -> Term:
-        return w.get(seat, _Seat.SEEN) < w.get(pool, _Shared.JOBS)
+        return code.get(seat, _Seat.SEEN) < code.get(pool, _Shared.JOBS)
 
     def is_patient(now: Term) -> Term:
-        is_recent = now - w.get(seat, _Seat.LAST_JOB) < IDLE_NANOSECONDS
+        is_recent = now - code.get(seat, _Seat.LAST_JOB) < IDLE_NANOSECONDS
         return is_recent & is_wanted() & ~has_news()
 
     with code.loop_while(lambda: has_news() & is_wanted()):
-        w.set(seat, _Seat.SEEN, w.get(pool, _Shared.JOBS))
+        code.set(seat, _Seat.SEEN, code.get(pool, _Shared.JOBS))
         # A worker counts itself before it reads the job, so the job's owner waits for it.
-        code.change_shared("add", code.field(pool, _Shared.HELPING), 1)
-        job = w.get(pool, _Shared.JOB, "ptr")
+        code.change("add", code.field(pool, _Shared.HELPING), 1)
+        job = code.get(pool, _Shared.JOB, "ptr")
         with code.only_if(job.convert("ptrtoint", "i64").compare("ne", 0)):
             float_mode.adopt(code, code.field(job, _Job.FLOAT_MODE))
-            w.take_parts(job, seat, w.get(pool, _Shared.THREADS))
-        code.change_shared("add", code.field(pool, _Shared.HELPING), -1)
-        w.set(seat, _Seat.LAST_JOB, w.now(pool, seat))
-        w.wait_while(pool, seat, is_patient)
-    w.set(seat, _Seat.TAKEN, 0)
+            code.take_parts(job, seat, code.get(pool, _Shared.THREADS))
+        code.change("add", code.field(pool, _Shared.HELPING), -1)
+        code.set(seat, _Seat.LAST_JOB, code.now(pool, seat))
+        code.wait_while(pool, seat, is_patient)
+    code.set(seat, _Seat.TAKEN, 0)
     return code.finish()
 
 
@@ -144,7 +145,7 @@ class Pool:
         rows = aligned((1 + MAX_THREADS) * _ROW_WORDS * WORD_BYTES).view(np.int64)
         rows[:] = 0
         self._shared, self._seats = rows[:_ROW_WORDS], rows[_ROW_WORDS:].reshape(-1, _ROW_WORDS)
-        self._shared[_Shared.CLOCK] = clock.address()
+        self._shared[_Shared.CLOCK] = cpython_abi.clock_address()
         self._shared[_Shared.YIELD] = _yield_address()
         self._shared[_Shared.START] = cpython_abi.c_function("PyThread_start_new_thread")
         self._shared[_Shared.WORKER] = self._worker.address
@@ -175,11 +176,10 @@ class Pool:
     def _dismiss(self) -> None:
         """Python warns of a fork in a process that has threads."""
         self._shared[_Shared.THREADS] = 1
-        if self.workers:
-            for _ in range(1000):
-                time.sleep(0.001)
-                if not self.workers:
-                    return
+        for _ in range(1000):
+            if not self.workers:
+                return
+            time.sleep(0.001)
 
     def _start_afresh(self) -> None:
         self._shared[[_Shared.JOB, _Shared.HELPING, _Shared.BUSY]] = 0
