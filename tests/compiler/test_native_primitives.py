@@ -1,0 +1,70 @@
+"""Which primitives a compiled step leaves to NumPy. Each costs a return to Python on every replay.
+
+To take one off the list, give it a decomposition, or a code generator in `backend/custom_calls`.
+"""
+
+import ast
+import importlib
+import inspect
+import pkgutil
+
+import wengert
+from wengert import _prims
+from wengert._compiler import ir
+from wengert._compiler.capture.graph_builder import GraphBuilder
+from wengert._compiler.capture.lowering import OPCODES
+from wengert._core.op import Op
+from wengert._prims.shape.copies import copy
+
+# Further ones are NumPy calls only for complex numbers, float16 or large matrices.
+NUMPY_CALLS = """
+    arithmetic.floor_divide arithmetic.fmod arithmetic.left_shift arithmetic.remainder
+    arithmetic.right_shift as_strided.as_strided_scatter bessel.airy bessel.bessel complex.conjugate
+    complex.from_parts complex.imaginary_part complex.modulus complex_views.complex_as_strided
+    complex_views.complex_as_strided_scatter cumulative.logcumsumexp cumulative.record_holders
+    cumulative.recurrence determinants.cofactor_change determinants.cofactors determinants.det
+    distances.squared_distances eig_svd.eig eig_svd.eigh eig_svd.eigvals eig_svd.eigvalsh
+    eig_svd.svd eig_svd.svdvals expm.exponential factorizations.complement factorizations.lu
+    factorizations.qr factorizations.qr_complement factorizations.reflectors
+    factorizations.swap_rows fft.from_half_spectrum fft.to_half_spectrum fft.transform
+    float_bits.binary_exponent float_bits.copysign float_bits.gcd float_bits.lcm float_bits.ldexp
+    float_bits.nextafter float_bits.signbit gamma_erf.erfinv gamma_erf.igamma gamma_erf.igammac
+    gamma_erf.ndtri gamma_erf.polygamma gamma_erf.zeta gather_scatter.nonzero ldl.ldl_factor
+    ldl.ldl_solve math.acos math.asin math.atan math.atan2 math.cosh math.log10 math.log2 math.sinh
+    polynomials.orthogonal_polynomial random.binomial random.gamma random.gamma_slope random.poisson
+    scatter_reduce.combine sorting.argsort
+"""
+
+
+def declared_primitives():
+    """Each with the module and variable that declare it, as in `math.asin`."""
+    found = {}
+    for each in pkgutil.walk_packages(_prims.__path__, f"{_prims.__name__}."):
+        module = importlib.import_module(each.name)
+        nodes = ast.walk(ast.parse(inspect.getsource(module)))
+        imported = {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
+        for name, member in vars(module).items():
+            if isinstance(member, Op) and name not in imported:
+                found.setdefault(member.primitive, f"{each.name.rpartition('.')[2]}.{name}")
+    return found
+
+
+def is_numpy_call(primitive):
+    """Lowers it on small matrices. No kernel runs, so the params need not make sense."""
+    builder = GraphBuilder()
+    dtype = wengert.int64 if OPCODES.get(primitive) in ir.INTEGERS_ONLY else wengert.float64
+    x, out = wengert.eye(2, dtype=dtype), wengert.eye(2, dtype=dtype)
+    builder.add_constant(x._memory(), borrowed=False)
+    args = [x] * (len(primitive.input_names) + (1 if primitive.rest else 0))
+    params = [(0,)] * len(primitive.param_names)
+    if primitive is copy:
+        builder.wrote(primitive, args, params)
+    else:
+        builder.computed(primitive, args, params, out)
+    return any(value.op is ir.Opcode.CALL for value in builder.graph.fallible)
+
+
+def test_the_primitives_that_are_numpy_calls_are_those_listed():
+    # One that has a decomposition is as native as the primitives in that.
+    plain = {each: name for each, name in declared_primitives().items() if each.decompose is None}
+    assert {plain[each] for each in plain if is_numpy_call(each)} == set(NUMPY_CALLS.split())
