@@ -33,7 +33,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -126,19 +125,20 @@ class CustomCall(NamedTuple):
 
 
 Params = Input | Array | Strided | Axes | Scatter | Call | CustomCall | None
+_next_serial = itertools.count().__next__
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Value:
     """One array in the graph, and how it is computed. Compared by identity."""
 
-    op: Opcode
-    inputs: tuple[Value, ...]
-    params: Params
-    shape: Shape
-    dtype: DType
-    # Values in this order come after their inputs.
-    serial: int = field(default_factory=itertools.count().__next__)
+    __slots__ = ("dtype", "inputs", "op", "params", "serial", "shape")
+
+    def __init__(
+        self, op: Opcode, inputs: tuple[Value, ...], params: Params, shape: Shape, dtype: DType
+    ) -> None:
+        self.op, self.inputs, self.params = op, inputs, params
+        self.shape, self.dtype = shape, dtype
+        self.serial = _next_serial()  # values in this order come after their inputs
 
     def params_as(self, kind: type[P]) -> P:
         assert isinstance(self.params, kind)
@@ -202,18 +202,15 @@ class Layout(NamedTuple):
     dtype: DType
 
 
-@dataclass
 class Graph:
     """A whole step. Inputs are read as they were on entry; writes happen only if all goes well."""
 
-    inputs: list[Layout] = field(default_factory=list)
-    outputs: list[Value] = field(default_factory=list)
-    # The final value of each input that is written, by position.
-    writes: dict[int, Value] = field(default_factory=dict)
-    # Bool values that must be true throughout.
-    checks: list[Value] = field(default_factory=list)
-    # The values that can fail, and so must be computed even where nothing uses them.
-    fallible: list[Value] = field(default_factory=list)
+    def __init__(self) -> None:
+        self.inputs: list[Layout] = []
+        self.outputs: list[Value] = []
+        self.writes: dict[int, Value] = {}  # the final value of each written input, by position
+        self.checks: list[Value] = []  # bool values that must be true throughout
+        self.fallible: list[Value] = []  # must succeed, even where nothing uses them
 
     def roots(self) -> list[Value]:
         return [*self.fallible, *self.checks, *self.outputs, *self.writes.values()]
@@ -244,7 +241,7 @@ def _shown(params: Params) -> list[str]:
     if isinstance(params, np.ndarray):
         return [np.array2string(params.ravel(), threshold=6)]
     fields = params._asdict() if params else {}
-    return [f"{name}={value}" for name, value in fields.items() if not callable(value)]
+    return [f"{key}={each}" for key, each in fields.items() if isinstance(each, (str, int, tuple))]
 
 
 class Status(IntEnum):

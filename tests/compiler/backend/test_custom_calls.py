@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -35,10 +34,11 @@ decayed_sum = Linear(
 )
 
 
-@dataclass(frozen=True)
 class DecayedSum(CodeGenerator):
-    decay: float
     has_independent_columns = True
+
+    def __init__(self, decay):
+        self.decay = decay
 
     def write(self, code, rows, columns, matrices):
         result, x = matrices

@@ -243,7 +243,8 @@ class GraphBuilder:
             block.value = reshaped(source, memory.shape)
         else:
             block.value = _updated(memory, source, strides, offset)
-        block.whole, block.written = source if array is block.array else None, True
+        block.whole = source if array is block.array else None
+        block.written = True
 
     # Operations
 
@@ -302,7 +303,8 @@ class GraphBuilder:
         """A check that `value` holds `array`. It tells 0.0 from -0.0, and takes NaN for NaN."""
         recorded = ir.constant(np.array(array, order="C").reshape(value.shape))
         if value.dtype not in ir.NATIVE_DTYPES:
-            return self.require_value(self.call(_same_bytes, [value, recorded], (), BOOL), True)
+            self.require_value(self.call(_same_bytes, [value, recorded], (), BOOL), outcome=True)
+            return
 
         def pointwise(op: Opcode, *inputs: Value) -> Value:
             return Value(op, inputs, None, value.shape, value.dtype if op is Opcode.DIV else BOOL)

@@ -47,7 +47,7 @@ class Matrix(NamedTuple):
 class CodeGenerator:
     """Writes the code for one matrix of a stack. The backend adds the loop over it, and threads.
 
-    A subclass is a frozen dataclass, so that equal generators share their machine code.
+    Generators of one class with equal attributes share their machine code.
     """
 
     # If so, vectors and threads may take several columns at once.
@@ -66,6 +66,12 @@ class CodeGenerator:
     def would_succeed(self, result: Array) -> bool:
         """If it can fail: whether it would not, on the operands for which NumPy gave this."""
         raise NotImplementedError
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
 
 
 def implements(primitive: Op) -> Callable[[Lowering], Lowering]:

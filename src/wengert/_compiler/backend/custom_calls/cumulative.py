@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from wengert._compiler.backend.codegen.builder import Code, Term, Variable, register_type
 from wengert._compiler.backend.codegen.operations import apply, cast, identity
 from wengert._compiler.backend.custom_calls import CodeGenerator, Matrix, custom_call, implements
@@ -11,10 +9,11 @@ from wengert._compiler.ir import FLOAT64, Opcode, Value
 from wengert._prims.reduce import cumulative
 
 
-@dataclass(frozen=True)
 class Scan(CodeGenerator):
-    combine: Opcode
     has_independent_columns = True
+
+    def __init__(self, combine: Opcode) -> None:
+        self.combine = combine
 
     def write(self, code: Code, rows: Term, columns: Term, matrices: list[Matrix]) -> None:
         result, x = matrices

@@ -6,8 +6,6 @@ eager mode. A native factoring therefore fails on any pivot that is not safe.
 
 from __future__ import annotations
 
-from dataclasses import astuple, dataclass
-
 import numpy as np
 
 from wengert._compiler import ir
@@ -32,10 +30,11 @@ class _Elimination(CodeGenerator):
         return 10 + 2 * rows
 
 
-@dataclass(frozen=True)
 class Cholesky(_Elimination):
-    reads_upper: bool
     can_fail = True
+
+    def __init__(self, reads_upper: bool) -> None:
+        self.reads_upper = reads_upper
 
     def write(self, code: Code, rows: Term, size: Term, matrices: list[Matrix]) -> Term:
         factor, a = matrices
@@ -55,7 +54,6 @@ class Cholesky(_Elimination):
         return _has_safe_diagonal(result * np.abs(result))
 
 
-@dataclass(frozen=True)
 class LU(_Elimination):
     """Works a column at a time. The result is L and U transposed, above a row of pivots."""
 
@@ -86,11 +84,11 @@ class LU(_Elimination):
         return _has_safe_diagonal(np.abs(np.tril(result[..., :-1, :])))
 
 
-@dataclass(frozen=True)
 class Substitution(_Elimination):
-    lower: bool
-    unit: bool
     name, kernel = "substitute", elimination.solve_triangular
+
+    def __init__(self, lower: bool, unit: bool) -> None:
+        self.lower, self.unit = lower, unit
 
     def write(self, code: Code, size: Term, columns: Term, matrices: list[Matrix]) -> None:
         x, a, b = matrices
@@ -98,10 +96,11 @@ class Substitution(_Elimination):
         _substitute(x, a, size, columns, self.lower, self.unit)
 
 
-@dataclass(frozen=True)
 class SolveByLU(_Elimination):
-    transposed: bool
     name, kernel = "solve_by_lu", elimination.solve_by_lu
+
+    def __init__(self, transposed: bool) -> None:
+        self.transposed = transposed
 
     def write(self, code: Code, size: Term, columns: Term, matrices: list[Matrix]) -> None:
         x, packed, b = matrices
@@ -176,7 +175,7 @@ def _solved(call: Value, a: Value, b: Value, solver: Substitution | SolveByLU) -
     if not _is_small(call) or rows * rows * columns > _MAX_SOLVE_WORK:
         return None
     operands = ir.expanded(a, (*batch, *a.shape[-2:])), ir.expanded(b, call.shape)
-    arguments = [*operands, *astuple(solver)]
+    arguments = [*operands, *vars(solver).values()]
     solve = ir.call(type(solver).kernel, arguments, call.shape, call.dtype, solver.name)
     return custom_call(solve, solver, len(batch))
 

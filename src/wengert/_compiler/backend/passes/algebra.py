@@ -130,9 +130,10 @@ class Algebra:
             return self._simplest(op, operands, 1, dtype)
         operands = self.in_one_nest(operands)
         patterns, restoring = _without_shared_repeats(tuple(access.pattern for access in operands))
+        if restoring is None:
+            return self._simplest(op, operands, length(patterns[0]), dtype)
         operands = tuple(Access(a[0], p, a[2]) for a, p in zip(operands, patterns, strict=True))
-        result = self._simplest(op, operands, length(patterns[0]), dtype)
-        return result if restoring is None else self.view(result, restoring, 0)
+        return self.view(self._simplest(op, operands, length(patterns[0]), dtype), restoring, 0)
 
     def _simplest(self, op: NodeOp, operands: Operands, size: int, dtype: DType) -> Access:
         constants = [isinstance(access[0].params, np.ndarray) for access in operands]

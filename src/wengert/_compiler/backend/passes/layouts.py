@@ -93,8 +93,8 @@ def _flip_for_readers(program: Program, nodes: list[Node]) -> None:
             _, m, _, n = node.sizes
             if 1 not in (m, n) and set(reads[node]) == {transposed(node.read(), m, n)}:
                 flipped[node] = _flipped(node).read()
-    program.outputs = list(map(renewed, program.outputs))
-    program.writes = {position: renewed(value) for position, value in program.writes.items()}
+    program.outputs[:] = map(renewed, program.outputs)
+    program.writes.update({position: renewed(value) for position, value in program.writes.items()})
 
 
 def _cycles(product: Node, lanes: int, sharers: int) -> float:

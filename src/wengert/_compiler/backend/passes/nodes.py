@@ -27,7 +27,6 @@ CUSTOM_CALL   stacks of matrices     CustomCallSite  the result; if it can fail,
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -120,8 +119,7 @@ _Site = CallSite | CustomCallSite
 Params: TypeAlias = "ir.Input | Array | ir.Scatter | ir.Status | Sizes | ScalarBlock | _Site | None"
 
 
-@dataclass
-class Program:
+class Program(NamedTuple):
     """A simplified `ir.Graph`. `fallible` holds its checks and calls."""
 
     inputs: list[Node]

@@ -88,14 +88,13 @@ def find_runs(graph: ir.Graph) -> dict[ir.Value, Run]:
 
 
 def _is_small(value: ir.Value, small: set[ir.Value]) -> bool:
-    if value.op not in POINTWISE and value.op is Opcode.VIEW and value.inputs[0] not in small:
+    if value.params and value.op is Opcode.VIEW and value.inputs[0] not in small:
         return False  # as an access pattern, it costs nothing
-    for each in (value, *value.inputs):
-        if each not in small and (
-            each.dtype not in _DTYPES or not 0 < math.prod(each.shape) <= FEW_ELEMENTS
-        ):
-            return False
-    return True
+    return _fits(value) and (small.issuperset(value.inputs) or all(map(_fits, value.inputs)))
+
+
+def _fits(value: ir.Value) -> bool:
+    return value.dtype in _DTYPES and 0 < math.prod(value.shape) <= FEW_ELEMENTS
 
 
 def _connect(runs: list[Run], values: list[ir.Value], roots: list[ir.Value]) -> dict[ir.Value, Run]:
@@ -155,17 +154,16 @@ class _BlockBuilder:
 
     def compute(self, value: ir.Value) -> None:
         op, inputs, numbers = value.op, value.inputs, self.numbers
-        if op in _RENAMINGS:
-            numbers[value] = _renamed(value, [numbers[each] for each in inputs])
-        elif op not in POINTWISE:
-            numbers[value] = self._sums(value)
-        else:
+        if op in POINTWISE:
             key = op, value.dtype, inputs[-1].dtype, len(inputs)
             kind = self.kinds.setdefault(key, len(self.kinds))
-            columns = zip(*map(numbers.__getitem__, inputs), strict=True)
             results = numbers[value] = []
-            for operands in columns:
+            for operands in zip(*map(numbers.__getitem__, inputs), strict=True):
                 results.append(self._row(kind, operands))
+        elif op in _RENAMINGS:
+            numbers[value] = _renamed(value, [numbers[each] for each in inputs])
+        else:
+            numbers[value] = self._sums(value)
 
     def _row(self, kind: int, operands: tuple[Number, ...]) -> Number:
         words = self.words
@@ -208,7 +206,7 @@ class _BlockBuilder:
             RowKind(op, (BOOL, source, source) if op is Opcode.WHERE else (source,) * count, dtype)
             for op, dtype, source, count in self.kinds
         ]
-        rows = np.array(self.words, np.int64).reshape(self.count, -1)
+        rows = np.fromiter(self.words, np.int64, len(self.words)).reshape(self.count, -1)
         literals = np.array(self.literals or [0.0])
         pool = Node(Opcode.CONSTANT, (), literals.size, FLOAT64, literals)
         operands = tuple(node.read() for node in (pool, *self.sources))

@@ -6,7 +6,7 @@ The order is: checks and calls, outputs, and last the writes to inputs.
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from wengert._compiler.backend.passes.access_patterns import AccessPattern, disjoint, length
 from wengert._compiler.backend.passes.nodes import Access, Node, Program
@@ -14,8 +14,7 @@ from wengert._compiler.backend.passes.ops import IN_PLACE, READ_ONLY, SOURCES, B
 from wengert._compiler.ir import Opcode
 
 
-@dataclass
-class Ordered:
+class Ordered(NamedTuple):
     nodes: list[Node]
     # The node to compute straight into each output. An empty output has none.
     outputs: dict[Node, int]
