@@ -15,6 +15,7 @@ from wengert._compiler import api
 from wengert._compiler.backend.passes import simplify
 from wengert._compiler.capture import graph_builder
 from wengert._compiler.guards import bytecode
+from wengert._compiler.ir import Opcode
 from wengert._core.source_location import LIBRARY_ROOT
 
 from compiler.scenarios import data, network, run_compiled, training_step
@@ -69,7 +70,7 @@ def test_a_check_names_what_differs(monkeypatch):
     translate = simplify._Translator.translate
 
     def wrongly(self, value):
-        value.op = {"sub": "add"}.get(value.op, value.op)
+        value.op = {Opcode.SUB: Opcode.ADD}.get(value.op, value.op)
         return translate(self, value)
 
     monkeypatch.setenv("WENGERT_COMPILE", "check")

@@ -16,8 +16,6 @@ from wengert._prims.reduce import reductions
 from wengert._prims.shape import copies
 from wengert._prims.special import gamma_erf
 
-__all__ = ["OPCODES", "concatenated", "native_value", "reshaped", "view"]
-
 # The primitives that the IR has under the same meaning, for the dtypes of `ir.is_native`.
 OPCODES: dict[Op, Opcode] = {
     arithmetic.add: Opcode.ADD,
@@ -87,7 +85,7 @@ def native_value(
     if primitive is arithmetic.where and is_native:
         inputs = (expanded(x, shape), *_spread(operands[1:], shape, dtype))
         return Value(Opcode.WHERE, inputs, None, shape, dtype)
-    if primitive in (copies._cast_float, copies._cast_other):
+    if primitive in (copies.float_cast, copies.integer_cast):
         return ir.converted(x, dtype) if is_native and x.dtype in ir.NATIVE_DTYPES else None
     if primitive is matmul.matmul and is_native and dtype.kind == "f":
         inputs = tuple(expanded(each, shape[:-2] + each.shape[-2:]) for each in operands)

@@ -14,7 +14,6 @@ import numpy as np
 
 from wengert._compiler import flush_denormal, ir
 from wengert._compiler.capture.graph_builder import Block, GraphBuilder
-from wengert._compiler.capture.lowering import view
 from wengert._compiler.capture.rollback import Rollback
 from wengert._compiler.capture.sym_numbers import DTYPES, Numbers, SymScalar
 from wengert._compiler.errors import FallbackReason, Unsupported
@@ -344,7 +343,7 @@ class StepRecorder(Observer):
         if symbolic and self.builder.is_symbolic:
             places, origin = itertools.count(), f"the result of {how}"
             return tree_map(
-                lambda each: self.numbers.new(each, view(whole, (), (), next(places)), origin),
+                lambda each: self.numbers.new(each, ir.view(whole, (), (), next(places)), origin),
                 values,
             )
         self.builder.require_same(whole, array)

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from wengert._compiler.capture.graph_builder import Block, specialized
-from wengert._compiler.capture.lowering import concatenated, reshaped
+from wengert._compiler.capture.lowering import concatenated
 from wengert._compiler.errors import Unsupported
 from wengert._compiler.guards import allowlist
-from wengert._compiler.ir import Value
+from wengert._compiler.ir import Value, reshaped
 from wengert._compiler.replay.compiled_backward import CompiledOp, SavedView
 from wengert._core.node import Edge, Node, edge_of, new_node, set_history
 from wengert._core.op import Op
