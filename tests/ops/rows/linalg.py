@@ -1,6 +1,6 @@
 """Linear algebra. Factors that are unique only up to sign or phase are seen through products."""
 
-from support.op_table import UNIT, complex_rows, rows
+from support.op_table import FINITE, MATRIX, UNIT, complex_rows, rows
 
 REGULAR = "(x + 3 * T.eye(x.shape[-1]))"
 DEFINITE = "(x @ x.mH + T.eye(x.shape[-2]))"
@@ -25,6 +25,40 @@ def real_and_complex(text, shapes):
 
 
 ROWS = [
+    # Products
+    *rows(
+        "x @ y",
+        [
+            [(3,), (3,)],
+            [(2, 3), (3,)],
+            [(3,), (3, 2)],
+            [(2, 3), (3, 4)],
+            [(2, 2, 3), (3,)],
+            [(3,), (2, 3, 2)],
+            [(2, 2, 3), (3, 2)],
+            [(2, 3), (2, 3, 2)],
+            [(2, 1, 2, 3), (3, 3, 2)],
+            [(2, 0), (0, 3)],
+        ],
+    ),
+    *rows(
+        "x.mm(y); x.mv(y[0]); x[0].dot(y[1]); x[None].bmm(y[None]); x[0].outer(y[0])",
+        [[(3, 3)] * 2],
+    ),
+    *rows(
+        "T.addmm(z, x, y.T, beta=2, alpha=3); T.addmm(z, x, y.T, beta=0)", [[(2, 3), (4, 3), (4,)]]
+    ),
+    *rows(
+        "T.einsum('ij,kj->ik', x, y), T.einsum('ii', x[:, :3]), T.einsum('...j,ij,ij', x, y, x);"
+        "T.tensordot(x, y.T, 1), T.tensordot(x, y, ([0], [0])), x.inner(y)",
+        [[(3, 4), (3, 4)]],
+    ),
+    # Norms and distances
+    *rows("x.norm(0.5, 1), x.norm(-1, 0), x.norm(-inf), x.renorm(2, 0, 2.0), T.pdist(x)", MATRIX),
+    *rows("T.stack([x, y]).norm(0.5, 0), T.stack([x, y]).norm(3, 0)", [[(2,), (2,)]], edges=FINITE),
+    *rows("x.dist(y[:3], 3), T.cdist(x, y), T.cdist(x, y, 1.5)", [[(2, 3, 2), (4, 2)]]),
+    *rows("T.cdist(x, y)", [[(2, 8, 130), (9, 130)]]),
+    # Solves and factorizations
     *real_and_complex(
         f"T.linalg.solve({REGULAR}, y), T.linalg.solve_ex({REGULAR}, y, left=False).result;"
         f"T.linalg.solve_triangular({REGULAR}, y, upper=True),"

@@ -1,17 +1,23 @@
-"""Triangles, rearrangements, and joining and splitting."""
+"""Views, rearrangements, and joining and splitting."""
 
-from support.op_table import CUBE, EDGES, MATRIX, POSITIVE, complex_rows, rows
-
-PAIR = [[(3, 4), (3, 4)]]
-SLOTS = "T.tensor([[0, 2, 2, 1], [1, 2, 0, 1]])"
-ROWS_CHOSEN = "T.tensor([2, 0, 2])"
-MASK = "T.tensor([True, False, True, True])"
+from support.op_table import CUBE, MATRIX, rows
 
 ROWS = [
-    *rows("x.tril(); x.triu(1); x.clone().tril_(-1); x.diag_embed(-1, 2, 0)", CUBE),
-    *rows("x.diag(1); x[0].diag(); x.diagflat(2); x.trace()", MATRIX),
-    *rows("x.clone().fill_diagonal_(3); x.repeat(3, 1).fill_diagonal_(3, wrap=True)", MATRIX),
-    *rows("x.expand(3, -1).triu() + x.diag()[:3]", [[(4,)]], edges=EDGES),
+    *rows(
+        "x.view(6, 4); x.reshape(-1, 8); x.permute(2, 0, 1).reshape(24); x.transpose(0, 2); x.mT;"
+        "x.flatten(1); x.unflatten(2, (2, -1)); x.unsqueeze(-2); x[:1].squeeze(); x[:1].squeeze(0);"
+        "x.movedim((0, 1), (2, 0)); x[:, :1].expand(2, 2, 3, -1); x.repeat(2, 1, 2, 1);"
+        "x.narrow(2, -3, 2); x.select(1, -1); x.diagonal(1, 1, 2); x.diagonal(-1, 2, 0);"
+        "x.flip(0, 2); x.clone().transpose_(0, 1).unsqueeze_(0);"
+        "x.unfold(2, 2, 1); x.unfold(1, 1, 2); x.clone(); x.mT.contiguous(); x.unbind(1);"
+        "x.split(3, 2); x.split([1, 2], 1); x.chunk(2, 1);"
+        "x[:, :1].expand(2, 3, 4).diagonal(0, 1, 2); T.broadcast_tensors(x[0], x[:, :1]);"
+        "x.unfold(2, 3, 1).unfold(3, 2, 1); T.zeros_like(x) + x.new_ones(4)",
+        CUBE,
+    ),
+    *rows("x.T; x.t(); tuple(x); x.clone().t_()", MATRIX),
+    *rows("x.contiguous().as_strided((2, 3), (1, 2), 1)", MATRIX, batches=False),
+    *rows("T.cat([x, y, x], 1); T.stack([x, y], -1); T.cat([x[:0], y])", [[(2, 3), (2, 3)]]),
     *rows(
         "x.fliplr(), x.flipud(), x.rot90(3, (2, 0)), x.roll((1, -5), (0, 2)), x.roll(7);"
         "x.tile(2, 1), x.repeat_interleave(2, 1), x.sum_to_size(3, 1);"
@@ -21,31 +27,7 @@ ROWS = [
     ),
     *rows("x.repeat_interleave(T.tensor([2, 0, 1]), 0)", MATRIX, compiles=False),
     *rows(
-        "T.hstack([x, y]), T.vstack([x, y[0]]), T.dstack([x, y]), T.column_stack([x, y[:, 0]]);"
-        "T.block_diag(x, y[0]), T.cartesian_prod(x[0], y[:, 1]), T.combinations(x[0], 2);"
-        "*T.meshgrid(x[0], y[:, 0], indexing='xy'), x.kron(y[:2, :2]), x.cross(y, 0);"
-        "T.einsum('ij,kj->ik', x, y), T.einsum('ii', x[:, :3]), T.einsum('...j,ij,ij', x, y, x);"
-        "T.tensordot(x, y.T, 1), T.tensordot(x, y, ([0], [0])), x.inner(y)",
-        PAIR,
+        "T.hstack([x, y]), T.vstack([x, y[0]]), T.dstack([x, y]), T.column_stack([x, y[:, 0]])",
+        [[(3, 4), (3, 4)]],
     ),
-    *rows(
-        f"x.scatter(0, {SLOTS}[:1], y[:1]), x.scatter(1, {SLOTS}, 2.5);"
-        f"x.scatter_add(0, {SLOTS}, y[:2]);"
-        f"x.index_add(0, {ROWS_CHOSEN}, y, alpha=2), x.index_copy(0, {ROWS_CHOSEN}[:2], y[:2]);"
-        f"x.index_fill(1, {ROWS_CHOSEN}, 3), x.take({SLOTS}), x.take_along_dim({SLOTS}, 0);"
-        "x.select_scatter(y[0], 0, 1), x.slice_scatter(y[:, :2], 1, 0, 4, 2);"
-        "x.diagonal_scatter(y[0, :3], 1)",
-        PAIR,
-    ),
-    *rows(
-        ";".join(
-            f"x.scatter_reduce(0, {SLOTS}, y[:2], {how!r}, include_self={own})"
-            for how in ("sum", "prod", "mean", "amax", "amin")
-            for own in (True, False)
-        ),
-        PAIR,
-        POSITIVE,
-    ),
-    *rows(f"x.masked_fill({MASK}, 2), x.masked_fill({MASK}, y[0, 0])", PAIR),
-    *complex_rows("(lambda z: (z.real[0], z.mul_(y))[0] * 2)(x.clone())", PAIR),
 ]
