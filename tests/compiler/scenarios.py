@@ -59,3 +59,10 @@ def run_compiled(scenario, **options):
     wengert.set_default_dtype(wengert.float32)
     assert frozen(scenario(compile)) == wanted
     return made[-1].report()
+
+
+def assert_replays(scenario):
+    """It must replay, and never fall back."""
+    report = run_compiled(scenario, fullgraph=True)
+    assert report.replays >= report.recordings > 0
+    assert report.eager_calls == 0
