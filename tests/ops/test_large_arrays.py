@@ -8,8 +8,8 @@ import pytest
 
 import wengert
 
-from optim.test_optim import each_setting
 from support.derivative_checks import array, assert_same
+from support.optimizer_settings import each_setting
 
 SHAPES = [
     (63, 3),

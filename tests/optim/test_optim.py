@@ -8,25 +8,7 @@ import pytest
 import wengert
 
 from support.derivative_checks import array, assert_same
-
-SETTINGS = [
-    ("SGD", {"lr": 0.1}),
-    ("SGD", {"lr": 0.05, "momentum": 0.9, "dampening": 0.3, "weight_decay": 0.1}),
-    ("SGD", {"lr": 0.05, "momentum": 0.5, "nesterov": True, "maximize": True}),
-    ("Adam", {}),
-    ("Adam", {"lr": 0.1, "betas": (0.5, 0.6), "amsgrad": True, "weight_decay": 0.1, "eps": 1e-2}),
-    ("Adam", {"lr": 0.1, "weight_decay": 0.1, "decoupled_weight_decay": True, "maximize": True}),
-    ("AdamW", {"lr": 0.1}),
-    ("Adamax", {"lr": 0.1, "weight_decay": 0.1}),
-    ("NAdam", {"lr": 0.1, "momentum_decay": 0.1}),
-    ("NAdam", {"weight_decay": 0.5, "decoupled_weight_decay": True}),
-    ("RAdam", {"lr": 0.1, "betas": (0.8, 0.99), "eps": 1e-2}),
-    ("RMSprop", {}),
-    ("RMSprop", {"momentum": 0.8, "centered": True, "alpha": 0.7, "weight_decay": 0.1}),
-    ("Adagrad", {"lr": 0.1, "lr_decay": 0.1, "initial_accumulator_value": 0.5}),
-    ("Adadelta", {"rho": 0.5, "eps": 1e-2, "maximize": True}),
-]
-each_setting = pytest.mark.parametrize(("name", "options"), SETTINGS)
+from support.optimizer_settings import each_setting
 
 
 def training(t, name, options, dtype="float64"):
