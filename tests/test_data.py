@@ -111,6 +111,6 @@ def test_a_failing_worker_is_reported(fault, error, phrase):
         ("TensorDataset(T.ones(2), T.ones(3))", AssertionError),
     ],
 )
-def test_refusals(t, text, error):
+def test_bad_arguments_raise(t, text, error):
     with pytest.raises(error):
         eval(text, {**vars(t.utils.data), "T": t})

@@ -33,7 +33,7 @@ def test_a_whole_training_step_is_one_native_call():
     assert step.report()[:4] == (8, 2, 0, 0)
 
 
-def test_an_op_without_a_lowering_is_a_counted_numpy_call():
+def test_an_op_without_a_decomposition_is_a_counted_numpy_call():
     f = wengert.compile(lambda x: (x * 8).log2() + 1, fullgraph=True)
     assert [f(wengert.ones(3)).tolist() for _ in range(2)] == [[4, 4, 4]] * 2
     assert f.report()[:4] == (1, 1, 0, 1)
@@ -89,7 +89,7 @@ def test_a_recording_keeps_no_tensor_alive():
         gc.enable()
 
 
-def test_threads_share_one_api():
+def test_threads_share_one_compiled_function():
     f, results = wengert.compile(lambda x: (x * x).sum(), fullgraph=True), {}
 
     def work(k):

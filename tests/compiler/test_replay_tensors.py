@@ -96,7 +96,7 @@ def random_draws(compile):
 
 
 @native
-def one_api_calls_another(compile):
+def one_compiled_function_calls_another(compile):
     gain, seen = 1.0, []
     inner = compile(lambda x: x * gain)
     outer = compile(lambda x: inner(x) + 1)

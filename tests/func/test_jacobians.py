@@ -131,7 +131,7 @@ def test_matches_pytorch(text, torch):
         ("A.jvp(lambda x, y: x, (a, b), (a, b), strict=True)", RuntimeError, "of input 1"),
     ],
 )
-def test_refusals(t, text, kind, phrase):
+def test_bad_arguments_raise(t, text, kind, phrase):
     with pytest.raises(kind, match=phrase):
         run(text, t)
 
@@ -177,13 +177,13 @@ def test_linearize_runs_the_function_once():
         return {"square": x * x, "best": x.argmax()}
 
     x = wengert.tensor([1.0, 3.0])
-    output, push = wengert.func.linearize(function, x)
-    columns = wengert.vmap(push)(wengert.eye(2))
-    assert (output["best"].item(), push(x)["square"].tolist()) == (1, [2, 18])
+    output, jvp = wengert.func.linearize(function, x)
+    columns = wengert.vmap(jvp)(wengert.eye(2))
+    assert (output["best"].item(), jvp(x)["square"].tolist()) == (1, [2, 18])
     assert (columns["square"].tolist(), columns["best"].tolist()) == ([[2, 0], [0, 6]], [0, 0])
     assert len(calls) == 1
     with pytest.raises(RuntimeError, match=r"tangent of shape \[2\]"):
-        push(x[:1])
+        jvp(x[:1])
 
 
 @pytest.mark.parametrize(

@@ -177,7 +177,7 @@ def test_vmap_draws_as_it_is_told(t):
         (lambda t, x: t.func.jvp(lambda v: x + 1, (x,), (x,), strict=True), RuntimeError),
     ],
 )
-def test_refusals(t, act, kind):
+def test_bad_arguments_raise(t, act, kind):
     with pytest.raises(kind):
         act(t, t.ones(3, 2))
     assert t.func.grad(t.sum)(t.ones(1)).tolist() == [1]

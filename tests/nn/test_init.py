@@ -62,7 +62,7 @@ def test_gains():
         (lambda: init.kaiming_normal_(wengert.ones(3, 3), mode="both"), "Mode both not supported"),
     ],
 )
-def test_refusals(action, phrase):
+def test_bad_arguments_raise(action, phrase):
     with pytest.raises(ValueError, match=phrase):
         action()
 

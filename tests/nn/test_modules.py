@@ -99,7 +99,7 @@ def test_assignment_before_init_is_refused(t):
         (lambda t, m: t.nn.Unflatten(0, 3), TypeError, "must be a tuple of ints"),
     ],
 )
-def test_refusals_change_nothing(t, action, error, phrase):
+def test_a_call_that_raises_changes_nothing(t, action, error, phrase):
     m = network(t)
     before = values(m)
     with pytest.raises(error, match=re.escape(phrase)):
@@ -221,9 +221,9 @@ def test_lenient_and_assigning_loads(t):
 
 
 def test_load_reports_every_fault(t):
-    with pytest.raises(RuntimeError) as refusal:
+    with pytest.raises(RuntimeError) as raised:
         t.nn.Linear(2, 1).load_state_dict({"weight": t.ones(3), "a": t.ones(1), "b": t.ones(1)})
-    assert str(refusal.value) == (
+    assert str(raised.value) == (
         "Error(s) in loading state_dict for Linear:\n"
         '\tMissing key(s) in state_dict: "bias". \n'
         '\tUnexpected key(s) in state_dict: "a", "b". \n'

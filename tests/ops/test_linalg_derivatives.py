@@ -62,8 +62,8 @@ def test_det_has_its_polynomials_derivatives_to_third_order(name, imaginary):
         x, direction = wengert.tensor(SINGULAR[name]), wengert.tensor(drawn(*SINGULAR[name].shape))
         second = gradient_function(func.grad(function))
         third = gradient_function(second)
-        pushed = [func.jvp(f, (x,), (direction,))[1] for f in (function, lambda x: second(x)[0])]
-        return [gradient_at(function, SINGULAR[name]), *second(x), *third(x), *pushed]
+        tangents = [func.jvp(f, (x,), (direction,))[1] for f in (function, lambda x: second(x)[0])]
+        return [gradient_at(function, SINGULAR[name]), *second(x), *third(x), *tangents]
 
     assert_same(derivatives(linalg.det), derivatives(by_permutations), 1e-9, 1e-10)
 

@@ -193,6 +193,6 @@ def test_nan_to_num_defaults_to_the_largest_numbers(t):
         ("x.igamma(x).sum().backward()", NotImplementedError, "is not implemented"),
     ],
 )
-def test_refusals(t, text, error, phrase):
+def test_bad_arguments_raise(t, text, error, phrase):
     with pytest.raises(error, match=phrase):
         eval(text, {"t": t, "x": t.ones(2, requires_grad=True)})

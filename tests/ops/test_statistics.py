@@ -98,7 +98,7 @@ def test_results_are_pytorchs(torch, text):
         ("f.histogram(0)", RuntimeError, "bins must be > 0"),
     ],
 )
-def test_refusals(t, text, error, phrase):
+def test_bad_arguments_raise(t, text, error, phrase):
     with pytest.raises(error, match=phrase):
         eval(text, names(t))
 

@@ -188,6 +188,6 @@ def test_closure_and_zeroing_in_place(t):
         (lambda t, x: t.optim.Adam([x], betas=(0.9, 1.0)), ValueError),
     ],
 )
-def test_refusals(t, act, kind):
+def test_bad_arguments_raise(t, act, kind):
     with pytest.raises(kind):
         act(t, t.ones(2, requires_grad=True))

@@ -83,6 +83,6 @@ def test_a_subclass_and_fractional_epochs(t):
         ("ReduceLROnPlateau(o, factor=2)", ValueError),
     ],
 )
-def test_refusals(t, text, error):
+def test_bad_arguments_raise(t, text, error):
     with pytest.raises(error):
         made(t, text, "SGD")

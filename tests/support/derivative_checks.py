@@ -95,7 +95,7 @@ def gradient_function(function):
         return [y for y in outputs_of(function, *xs) if y.is_floating_point()] or [xs[0].detach()]
 
     def gradient(*inputs):
-        outputs, pull = wengert.func.vjp(float_outputs, *inputs)
-        return pull(weights_like(wengert, outputs, 1))
+        outputs, vjp = wengert.func.vjp(float_outputs, *inputs)
+        return vjp(weights_like(wengert, outputs, 1))
 
     return gradient

@@ -3,7 +3,7 @@
 from support.op_table import complex_rows, rows
 
 SIGNALS = [[(3, 4)], [(2, 5)]]
-TAPER = "T.hann_window(4, dtype=x.real.dtype) + 0.1"
+WINDOW = "T.hann_window(4, dtype=x.real.dtype) + 0.1"
 
 ROWS = [
     *complex_rows(
@@ -16,8 +16,8 @@ ROWS = [
     ),
     *rows("T.fft.fftshift(x), T.fft.ifftshift(x, 1), T.fft.irfft(x)", SIGNALS, half=False),
     *complex_rows(
-        f"x.real.stft(4, 2, window={TAPER}, return_complex=True), x[0].stft(6, 3, 4, {TAPER});"
-        f"x.istft(4, 2, window={TAPER}, length=15), x.istft(3, 1, 3, x[0, :3].abs() + 1)",
+        f"x.real.stft(4, 2, window={WINDOW}, return_complex=True), x[0].stft(6, 3, 4, {WINDOW});"
+        f"x.istft(4, 2, window={WINDOW}, length=15), x.istft(3, 1, 3, x[0, :3].abs() + 1)",
         [[(3, 9)]],
     ),
 ]
