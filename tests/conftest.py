@@ -1,6 +1,17 @@
+import os
+
 import pytest
 
 import wengert
+
+from support import no_skips
+from support.reach import ReachCheck
+
+
+def pytest_configure(config):
+    if os.environ.get("WENGERT_TEST_CI"):  # the whole suite runs, with everything installed
+        config.pluginmanager.register(no_skips)
+        config.pluginmanager.register(ReachCheck(wengert))
 
 
 @pytest.fixture(params=["wengert", "torch"])

@@ -11,7 +11,7 @@ import wengert
 @pytest.fixture
 def t(t):
     if t.cuda.is_available() or t.backends.mps.is_built():
-        pytest.skip("this PyTorch is not CPU-only")
+        pytest.skip("platform: this PyTorch is not CPU-only")
     return t
 
 
@@ -63,7 +63,7 @@ def test_switches(t):
 
 def test_the_number_of_threads_reaches_blas():
     if not threadpoolctl.ThreadpoolController().select(user_api="blas").info():
-        pytest.skip("this BLAS has no setting for threads")
+        pytest.skip("platform: this BLAS has no setting for threads")
     with threadpoolctl.threadpool_limits():
         for count in (2, 1):
             wengert.set_num_threads(count)

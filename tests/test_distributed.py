@@ -1,6 +1,7 @@
 """Two real MPI ranks. A job that hangs fails by its timeout."""
 
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +14,11 @@ import datetime, os, sys, time, warnings
 import wengert as torch, wengert.distributed as dist
 from wengert import nn
 """
+COUNT_CALLS = f"""
+sys.path.append({str(Path(__file__).parent)!r})
+from support.reach import count_this_process
+count_this_process(torch)
+"""
 JOIN = "dist.init_process_group('gloo'); rank = dist.get_rank()\n"
 
 
@@ -21,7 +27,7 @@ def job(body, join=JOIN):
 
 
 def assert_passes(body):
-    done = job(textwrap.dedent(body) + "print('passed', end=' ')")
+    done = job(textwrap.dedent(body) + "print('passed', end=' ')", COUNT_CALLS + JOIN)
     assert (done.returncode, done.stdout.count("passed"), done.stderr) == (0, 2, "")
 
 

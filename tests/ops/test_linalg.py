@@ -303,7 +303,7 @@ def test_matrix_exp_is_accurate_for_close_rates_and_for_a_batch_of_mixed_sizes()
 def test_scipys_threads_rest_during_a_small_solve_and_are_given_back():
     library = lapack._scipys_own_blas()
     if library is None:
-        pytest.skip("SciPy shares NumPy's BLAS")
+        pytest.skip("platform: SciPy shares NumPy's BLAS")
     before = library.get_num_threads()
     library.set_num_threads(2)
     try:

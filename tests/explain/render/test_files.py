@@ -155,7 +155,7 @@ def test_without_graphviz_there_is_a_message_and_dot_still_works(monkeypatch):
     assert "pip install pygraphviz" in notebook_html(textbook())
 
 
-@pytest.mark.skipif(os.name != "posix", reason="the stand-in for dot is a script")
+@pytest.mark.skipif(os.name != "posix", reason="platform: the fake dot is a script")
 def test_the_dot_program_serves_in_place_of_the_library(monkeypatch, tmp_path):
     expected = render(textbook(), ".svg")
     program = tmp_path / "dot"
