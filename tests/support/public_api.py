@@ -77,7 +77,8 @@ def public_functions(package):
         return None
 
     names, classes = {}, set()
-    found = list(exports(package))
+    # Bases come first, so that a member is named after the class that defines it.
+    found = sorted(exports(package), key=lambda pair: len(getattr(pair[1], "__mro__", ())))
     # Of some classes, such as `dtype`, the package makes the instances while it is imported.
     ready_made = dict.fromkeys(type(value) for _, value in found)
     found += [(f"{cls.__module__}.{cls.__qualname__}", cls) for cls in ready_made]
