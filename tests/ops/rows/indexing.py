@@ -47,5 +47,6 @@ ROWS = [
         PAIR,
         POSITIVE,
     ),
+    *rows(f"x.masked_scatter({MASK}, y), x.put({SLOTS}, y[:2], accumulate=True)", PAIR),
     *rows(f"x.masked_fill({MASK}, 2), x.masked_fill({MASK}, y[0, 0])", PAIR),
 ]

@@ -53,6 +53,11 @@ ROWS = [
         "T.tensordot(x, y.T, 1), T.tensordot(x, y, ([0], [0])), x.inner(y)",
         [[(3, 4), (3, 4)]],
     ),
+    *rows(
+        "x.addbmm(y, y.mT, beta=2, alpha=3), x.baddbmm(y, y.mT, beta=0), x[0].vdot(x[1]),"
+        "x[0].addmv(y[0], y[1, 0], alpha=3), x.addr(x[0], y[0, :, 0], beta=2)",
+        [[(3, 3), (2, 3, 4)]],
+    ),
     # Norms and distances
     *rows("x.norm(0.5, 1), x.norm(-1, 0), x.norm(-inf), x.renorm(2, 0, 2.0), T.pdist(x)", MATRIX),
     *rows("T.stack([x, y]).norm(0.5, 0), T.stack([x, y]).norm(3, 0)", [[(2,), (2,)]], edges=FINITE),
