@@ -114,3 +114,40 @@ def test_a_failing_worker_is_reported(fault, error, phrase):
 def test_bad_arguments_raise(t, text, error):
     with pytest.raises(error):
         eval(text, {**vars(t.utils.data), "T": t})
+
+
+def test_iterable_datasets_are_chained_by_adding_them(t):
+    class Letters(t.utils.data.IterableDataset):
+        def __init__(self, text):
+            self.text = text
+
+        def __iter__(self):
+            return iter(self.text)
+
+        def __len__(self):
+            return len(self.text)
+
+    chain = Letters("ab") + Letters("c") + Letters("de")
+    assert (type(chain), list(chain), len(chain)) == (t.utils.data.ChainDataset, list("abcde"), 5)
+
+
+def test_a_subset_is_loaded_in_batches(t):
+    subset = t.utils.data.Subset(range(0, 100, 10), [7, 2, 5])
+    assert [batch.tolist() for batch in t.utils.data.DataLoader(subset, 2)] == [[70, 20], [50]]
+
+
+def test_each_epoch_has_pytorchs_shuffle_for_a_rank(torch):
+    def orders(t):
+        sampler = t.utils.data.DistributedSampler(range(9), num_replicas=2, rank=1, seed=3)
+        return [sampler.set_epoch(epoch) or list(sampler) for epoch in (0, 1, 0)]
+
+    first, second, again = orders(wengert)
+    assert [first, second, again] == orders(torch)
+    assert first == again != second
+
+
+def test_the_base_classes_have_no_samples(t):
+    with pytest.raises(NotImplementedError):
+        t.utils.data.Dataset()[0]
+    with pytest.raises(NotImplementedError):
+        iter(t.utils.data.Sampler())

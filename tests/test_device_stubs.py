@@ -7,6 +7,8 @@ import threadpoolctl
 
 import wengert
 
+from support.expressions import each_expression
+
 
 @pytest.fixture
 def t(t):
@@ -105,3 +107,42 @@ def test_a_loop_is_warned_once_and_at_its_own_line():
 def test_mixed_precision_on_the_cpu_is_refused(name):
     with pytest.raises(NotImplementedError, match="enabled=False"):
         getattr(wengert, name)("cpu")
+
+
+def test_what_has_no_gpu_to_act_on_does_nothing(t):
+    t.manual_seed(0)
+    results = t.cuda.seed(), t.cuda.set_rng_state_all([]), t.cpu.synchronize()
+    assert (*results, t.backends.cudnn.version()) == (None,) * 4
+    assert t.rand(1).item() == pytest.approx(0.4963, abs=1e-4)
+
+
+def test_no_gpu_supports_bfloat16():
+    assert wengert.cuda.is_bf16_supported() is False
+
+
+@each_expression("""
+    T.ones(1).cuda(); T.nn.Linear(1, 1).cuda(); T.set_default_device("cuda")
+    T.device("cuda").__enter__(); T.accelerator.current_device_index()
+""")
+def test_moving_to_a_gpu_raises(text):
+    with pytest.raises(RuntimeError, match="CPU only"):
+        eval(text, {"T": wengert})
+
+
+def test_the_cpu_can_be_made_the_default():
+    wengert.set_default_device("cpu")
+    with wengert.device("cpu") as device:
+        assert wengert.ones(1).device == device == wengert.get_default_device()
+
+
+def test_a_scaler_stays_off_after_loading_a_gpus_state():
+    scaler = wengert.GradScaler(enabled=False)
+    scaler.load_state_dict({"scale": 1024.0, "growth_factor": 2.0})
+    assert (scaler.get_scale(), scaler.scale(wengert.ones(())).item()) == (1, 1)
+
+
+def test_data_parallel_calls_its_module(t):
+    layer, x = t.nn.Linear(2, 3), t.ones(4, 2)
+    parallel = t.nn.DataParallel(layer)
+    assert parallel(input=x).tolist() == layer(x).tolist()
+    assert list(parallel.state_dict()) == ["module.weight", "module.bias"]

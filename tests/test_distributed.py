@@ -34,6 +34,8 @@ def assert_passes(body):
 def test_collectives():
     assert_passes("""
         assert (dist.get_world_size(), os.environ["LOCAL_RANK"]) == (2, str(rank))
+        assert (dist.is_available(), dist.get_backend()) == (True, "mpi")
+        assert dist.barrier(async_op=True).is_completed()
         for dtype in (torch.float16, torch.float64, torch.int32):
             for op, wanted in (("SUM", 5), ("PRODUCT", 6), ("MIN", 2), ("MAX", 3)):
                 x = torch.full((3, 2), 2 + rank, dtype=dtype)

@@ -191,3 +191,11 @@ def test_closure_and_zeroing_in_place(t):
 def test_bad_arguments_raise(t, act, kind):
     with pytest.raises(kind):
         act(t, t.ones(2, requires_grad=True))
+
+
+def test_the_base_classes_have_no_update_rule(t):
+    optimizer = t.optim.Optimizer([t.ones(1, requires_grad=True)], {"lr": 0.1})
+    with pytest.raises(NotImplementedError):
+        optimizer.step()
+    with pytest.raises(NotImplementedError):
+        t.optim.lr_scheduler.LRScheduler(optimizer)
