@@ -136,6 +136,11 @@ def test_a_subset_is_loaded_in_batches(t):
     assert [batch.tolist() for batch in t.utils.data.DataLoader(subset, 2)] == [[70, 20], [50]]
 
 
+def test_a_subset_reads_several_samples_at_once(t):
+    subset = t.utils.data.Subset(range(0, 100, 10), [7, 2, 5])
+    assert subset.__getitems__([2, 0]) == [50, 70]
+
+
 def test_each_epoch_has_pytorchs_shuffle_for_a_rank(torch):
     def orders(t):
         sampler = t.utils.data.DistributedSampler(range(9), num_replicas=2, rank=1, seed=3)
