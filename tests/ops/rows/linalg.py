@@ -108,6 +108,12 @@ ROWS = [
     ),
     # The primitives that have no derivative.
     *rows(
+        "T.linalg.qr((4 * x + 9 * T.eye(3, 2)).detach().round(), 'complete').Q.abs()",
+        [[(3, 2)]],
+        UNIT,
+        half=False,
+    ),
+    *rows(
         "(lambda a: (T.linalg.eigvalsh(a), T.linalg.eigvals(a).abs().sum(), T.linalg.svdvals(a),"
         "*T.geqrf(a), T.linalg.ldl_solve(*T.linalg.ldl_factor(a), a)))"
         f"((4 * {REGULAR}).detach().round())",
