@@ -140,6 +140,11 @@ def test_a_function_is_called_straight_from_its_caller(run_pytest):
     assert done.returncode == 0
 
 
+def test_classes_are_left_as_they_are(run_pytest):
+    done = run_pytest(project([*USES.values(), "toy.Child.__init__ is toy.Base.__init__"]))
+    assert done.returncode == 0
+
+
 SKIPS = {
     "call": "def test_it(): pytest.skip({!r})",
     "mark": "@pytest.mark.skipif(True, reason={!r})\ndef test_it(): pass",

@@ -1,11 +1,10 @@
-"""The Python functions behind a package's public names."""
+"""The Python functions and classes behind a package's public names."""
 
-import functools
+import enum
 import importlib
 import inspect
 import pkgutil
 import re
-import types
 import typing
 
 ACCESSORS = {"__func__": "", "fget": "", "fset": " (setter)", "fdel": " (deleter)"}
@@ -46,18 +45,15 @@ def returned_classes(function):
         yield from filter(inspect.isclass, map(function.__globals__.get, words))
 
 
-def copy_of(function):
-    code, scope = function.__code__.replace(), function.__globals__
-    copy = types.FunctionType(code, scope, None, function.__defaults__, function.__closure__)
-    copy.__kwdefaults__ = function.__kwdefaults__
-    return functools.update_wrapper(copy, function)
+def constructors(cls):
+    return list(filter(inspect.isfunction, [cls.__new__, cls.__init__]))
 
 
-def public_functions(package):
-    """Each public function, and each member of a class that the API offers, with a name for it.
+def public_objects(package):
+    """The public functions, the classes that the API offers and their members, each with a name.
 
-    A class itself is represented by its constructor, if that is Python code: a plain exception
-    has none. Abstract methods are left out, as are those that `dataclass` or `NamedTuple` write.
+    Left out is what runs no code of the package: a class with no constructor in Python, such as a
+    plain exception; an abstract method; and a method that `dataclass` or `NamedTuple` wrote.
     """
 
     def is_ours(cls):
@@ -66,20 +62,10 @@ def public_functions(package):
     def is_written_here(function):
         return inspect.unwrap(function).__code__.co_filename.startswith(package.__path__[0])
 
-    def constructor(cls):
-        for name in ("__init__", "__new__"):
-            found = getattr(cls, name)
-            if inspect.isfunction(found) and name not in vars(cls) and is_written_here(found):
-                # With a copy of its own, making a subclass differs from making its base.
-                setattr(cls, name, copy_of(found))
-            if inspect.isfunction(found) and name in vars(cls):
-                return getattr(cls, name)
-        return None
-
     names, classes = {}, set()
     # Bases come first, so that a member is named after the class that defines it.
     found = sorted(exports(package), key=lambda pair: len(getattr(pair[1], "__mro__", ())))
-    # Of some classes, such as `dtype`, the package makes the instances while it is imported.
+    # Of some classes, such as `dtype` or an enum, the package makes the instances while it is imported.
     ready_made = dict.fromkeys(type(value) for _, value in found)
     found += [(f"{cls.__module__}.{cls.__qualname__}", cls) for cls in ready_made]
     for name, value in found:  # which grows meanwhile
@@ -91,7 +77,7 @@ def public_functions(package):
                     found += [(f"{cls.__module__}.{cls.__qualname__}", cls) for cls in returned]
         elif is_ours(value) and value not in classes:
             classes.add(value)
-            if value not in ready_made and (function := constructor(value)):
-                names.setdefault(function, name)
+            if constructors(value) and value not in ready_made and not issubclass(value, enum.Enum):
+                names[value] = name
             found += [(f"{name}.{key}", member) for key, member in members(value)]
     return names

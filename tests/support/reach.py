@@ -1,36 +1,52 @@
 """A pytest plugin that fails the run unless every public function ran in some test.
 
-`cProfile` notes the calls. It adds no frame and wraps nothing, so the compiler, the explainer and
-the error messages see what they always see. It sees the thread that runs the test, and no other.
+A profile hook notes the calls. It adds no frame and wraps nothing, so the compiler, the explainer
+and the error messages see what they always see. It sees only the thread that runs the test.
 Each process leaves the names that it reached in a folder, which an environment variable names.
 """
 
 import atexit
-import cProfile
+import inspect
 import os
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from support.public_api import public_functions
+from support.public_api import constructors, public_objects
 
 FOLDER = "WENGERT_TEST_REACHED"
 
 
 class CallLog:
     def __init__(self, package):
-        self.names = public_functions(package)
-        # The profiler knows code objects, and the functions from one factory share theirs.
-        for function in self.names:
-            if "<locals>" in function.__code__.co_qualname:
-                function.__code__ = function.__code__.replace()
-        self.profile = cProfile.Profile(subcalls=False, builtins=False)
+        self.names = public_objects(package)
+        self.reached = set()
+        # By the id of their code, since copies of a code object are equal.
+        self.functions, self.constructors = {}, set()
+        for value, name in self.names.items():
+            if inspect.isclass(value):
+                self.constructors |= {id(inspect.unwrap(f).__code__) for f in constructors(value)}
+            else:
+                # A frame knows only its code, which the functions from one factory share.
+                if "<locals>" in value.__code__.co_qualname:
+                    value.__code__ = value.__code__.replace()
+                self.functions[id(value.__code__)] = name
+
+    def on_event(self, frame, event, arg):
+        if event == "call":
+            code = frame.f_code
+            if id(code) in self.functions:
+                self.reached.add(self.functions.pop(id(code)))
+            elif id(code) in self.constructors:
+                # Many classes inherit theirs, so it is the first argument that tells them apart.
+                first = frame.f_locals[code.co_varnames[0]]
+                made = type(first) if code.co_name == "__init__" else first
+                self.reached.update(self.names[cls] for cls in made.__mro__ if cls in self.names)
 
     def save(self, folder):
-        ran = {id(entry.code) for entry in self.profile.getstats()}  # since copies are equal
-        reached = [name for function, name in self.names.items() if id(function.__code__) in ran]
-        Path(folder, str(os.getpid())).write_text("\n".join(reached), "utf-8")
+        Path(folder, str(os.getpid())).write_text("\n".join(self.reached), "utf-8")
 
 
 def count_this_process(package):
@@ -38,7 +54,7 @@ def count_this_process(package):
     if FOLDER in os.environ:
         log = CallLog(package)
         atexit.register(log.save, os.environ[FOLDER])
-        log.profile.enable()
+        sys.setprofile(log.on_event)
 
 
 class ReachCheck:
@@ -56,8 +72,11 @@ class ReachCheck:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self):
-        with self.log.profile:
+        sys.setprofile(self.log.on_event)
+        try:
             return (yield)
+        finally:
+            sys.setprofile(None)
 
     pytest_runtest_setup = pytest_runtest_call
 
