@@ -10,6 +10,8 @@ from support.expressions import assert_as_in_pytorch, each_expression, flattened
 
 POINTWISE = """
     T.ceil(x); T.floor(x); T.round(x, decimals=1); T.frac(x); T.sgn(x); T.signbit(x); T.angle(x)
+    T.abs(x); T.sign(x); T.sqrt(p); T.expm1(x); T.log2(p); T.log10(p); T.hypot(x, y); T.erf(x)
+    T.acos(u); T.arcsin(u); T.arctan(x); T.tan(u); T.sinh(x); T.cosh(x); T.relu(x); T.sigmoid(x)
     T.positive(x); T.square(x); T.reciprocal(x); T.rsqrt(p); T.deg2rad(x); T.rad2deg(x)
     T.erfinv(u); T.logit(u, 0.3); T.mvlgamma(p, 2); T.igammac(p.detach(), u); T.relu_(x * 1)
     T.mul(x, v); T.remainder(x, u); x.remainder(-u); T.remainder(i, -j); T.remainder(7, j)
@@ -29,6 +31,7 @@ SHAPE = """
     T.permute(cube, (2, 0, 1)); T.swapaxes(cube, 0, 2); T.select(cube, 1, -1); T.diagonal(x, 1)
     T.broadcast_to(v, (2, 4)); T.broadcast_shapes((2, 1), (3,), (4, 1, 1)); T.tile(x, (2, 1, 2))
     T.fliplr(x); T.flipud(x); T.roll(x, 1, 1); T.rot90(x); T.repeat_interleave(x, 2, 0)
+    T.chunk(x, 3, 1)
     T.hsplit(x, 2); T.vsplit(x, [1]); T.dsplit(cube, 2); T.split_with_sizes(x, [1, 3], 1)
     T.as_strided_scatter(x.detach(), square[:2], (2, 3), (5, 1), 1)
     x.ravel(); x.reshape_as(y.T); v.broadcast_to((2, 4)); x.vsplit(3); x.split_with_sizes([2, 1])
@@ -64,6 +67,7 @@ REDUCE = """
     T.topk(x, 2); T.kthvalue(x, 2, 0); T.quantile(x, 0.3, 1); T.nanquantile(gaps, 0.3)
     T.nanmean(gaps, 1); T.nanmedian(gaps); T.var(x, 1); T.std(x, 0, correction=0); T.corrcoef(x)
     T.cummax(x, 1); T.cumprod(x, 0); T.logcumsumexp(x, 1); T.diff(x, 2); T.softmax(x, 0)
+    T.log_softmax(x, 1); T.logsumexp(x, 0)
     T.unique(j, return_counts=True); T.unique_consecutive(a[0], return_inverse=True)
     T.bincount(j[0], minlength=6); T.histc(x.detach(), 3); T.histogram(x.detach(), 3)
 """

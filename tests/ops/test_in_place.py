@@ -15,6 +15,7 @@ METHODS = """
     x.arctan2_(y); x.copysign_(y); x.hypot_(y); x.fmod_(0.7); x.ldexp_(j); x.xlogy_(p)
     x.clamp_max_(0.5); x.clamp_min_(y); x.addcmul_(y, p, value=2); x.addcdiv_(y, p, value=2)
     z.conj_physical_(); i.heaviside_(j); i.gcd_(j); i.lcm_(j); i.bitwise_not_()
+    gaps.nan_to_num_(7.0)
     j.eq_(2); j.ne_(2); j.ge_(2); j.greater_(2); j.le_(2); j.less_(2)
     a.logical_and_(b); a.logical_or_(b); a.logical_xor_(b); j.logical_not_()
     x.cumprod_(1); x.renorm_(2, 0, 2.0); x.triu_(1); row.squeeze_(); x.swapaxes_(0, 1); x.detach_()

@@ -65,7 +65,7 @@ def public_objects(package):
     names, classes = {}, set()
     # Bases come first, so that a member is named after the class that defines it.
     found = sorted(exports(package), key=lambda pair: len(getattr(pair[1], "__mro__", ())))
-    # Of some classes, such as `dtype` or an enum, the package makes the instances while it is imported.
+    # The instances of some classes, such as `dtype` or an enum, are made during the import.
     ready_made = dict.fromkeys(type(value) for _, value in found)
     found += [(f"{cls.__module__}.{cls.__qualname__}", cls) for cls in ready_made]
     for name, value in found:  # which grows meanwhile
