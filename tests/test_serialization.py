@@ -244,7 +244,9 @@ def test_a_damaged_pickle_loads_or_is_refused():
     assert 200 < refused < 400
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it sets a limit on the size of files")
+@pytest.mark.skipif(
+    sys.platform == "win32", reason="platform: it sets a limit on the size of files"
+)
 @pytest.mark.parametrize("call", ["save(tensors, path)", "safetensors.save_file(tensors, path)"])
 @pytest.mark.parametrize("on_limit", ["SIG_IGN", "SIG_DFL"], ids=["disk full", "killed"])
 def test_a_failed_save_leaves_the_old_file(tmp_path, call, on_limit):

@@ -14,7 +14,9 @@ from wengert._cli.uci_digits import load_split
 
 DEMO = [sys.executable, "-m", "wengert", "demo"]
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and pipes")
+posix_only = pytest.mark.skipif(
+    os.name != "posix", reason="platform: needs POSIX signals and pipes"
+)
 
 
 def test_version(capsys):

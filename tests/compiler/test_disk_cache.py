@@ -23,7 +23,7 @@ def step():
     return loss.item()
 print([step() for _ in range(5)][-1], len(made))
 """
-posix = pytest.mark.skipif(os.name != "posix", reason="needs permission bits")
+posix = pytest.mark.skipif(os.name != "posix", reason="platform: needs permission bits")
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 import wengert
 
 pytestmark = pytest.mark.skipif(
-    platform.machine() not in ("x86_64", "AMD64"), reason="only x86-64 has the setting"
+    platform.machine() not in ("x86_64", "AMD64"), reason="platform: only x86-64 has the setting"
 )
 
 

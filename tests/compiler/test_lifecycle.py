@@ -226,7 +226,7 @@ def test_an_interrupt_at_any_call_leaves_it_usable():
     assert moment > 500
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="platform: needs fork")
 def test_a_child_of_a_fork_replays_and_compiles():
     code = """if True:
         import faulthandler, os, threading, wengert

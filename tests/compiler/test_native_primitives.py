@@ -3,18 +3,13 @@
 To take one off the list, give it a decomposition, or a code generator in `backend/custom_calls`.
 """
 
-import ast
-import importlib
-import inspect
-import pkgutil
-
 import wengert
-from wengert import _prims
 from wengert._compiler import ir
 from wengert._compiler.capture.graph_builder import GraphBuilder
 from wengert._compiler.capture.lowering import OPCODES
-from wengert._core.op import Op
 from wengert._prims.shape.copies import copy
+
+from support.primitives import PRIMITIVES
 
 # Further ones are NumPy calls only for complex numbers, float16 or large matrices.
 NUMPY_CALLS = """
@@ -36,19 +31,6 @@ NUMPY_CALLS = """
 """
 
 
-def declared_primitives():
-    """Each with the module and variable that declare it, as in `math.asin`."""
-    found = {}
-    for each in pkgutil.walk_packages(_prims.__path__, f"{_prims.__name__}."):
-        module = importlib.import_module(each.name)
-        nodes = ast.walk(ast.parse(inspect.getsource(module)))
-        imported = {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
-        for name, member in vars(module).items():
-            if isinstance(member, Op) and name not in imported:
-                found.setdefault(member.primitive, f"{each.name.rpartition('.')[2]}.{name}")
-    return found
-
-
 def is_numpy_call(primitive):
     """Lowers it on small matrices. No kernel runs, so the params need not make sense."""
     builder = GraphBuilder()
@@ -66,5 +48,5 @@ def is_numpy_call(primitive):
 
 def test_the_primitives_that_are_numpy_calls_are_those_listed():
     # One that has a decomposition is as native as the primitives in that.
-    plain = {each: name for each, name in declared_primitives().items() if each.decompose is None}
-    assert {plain[each] for each in plain if is_numpy_call(each)} == set(NUMPY_CALLS.split())
+    plain = {name: op for name, op in PRIMITIVES.items() if op.decompose is None}
+    assert {name for name, op in plain.items() if is_numpy_call(op)} == set(NUMPY_CALLS.split())

@@ -5,19 +5,12 @@ from __future__ import annotations
 import math
 
 from wengert._core.tensor import Tensor
-from wengert._ops import (
-    rand,
-    stack,
-    where,
-    xlogy,
-)
+from wengert._ops import rand, stack, where, xlogy
 from wengert._ops.random.parametric import _sample_dirichlet
 from wengert.distributions import constraints
 from wengert.distributions._unbounded import log_beta
 from wengert.distributions.distribution import Distribution, SampleShape
-from wengert.distributions.utils import (
-    Parameter,
-)
+from wengert.distributions.utils import Parameter
 from wengert.nn.functional import one_hot
 
 __all__ = ["Beta", "Dirichlet", "Uniform"]

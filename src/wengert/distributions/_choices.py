@@ -7,16 +7,7 @@ import math
 from wengert._core import dtypes
 from wengert._core.shapes import broadcast
 from wengert._core.tensor import Tensor
-from wengert._ops import (
-    arange,
-    as_tensor,
-    eye,
-    full_like,
-    multinomial,
-    ones_like,
-    rand,
-    where,
-)
+from wengert._ops import arange, as_tensor, eye, full_like, multinomial, ones_like, rand, where
 from wengert.distributions import constraints
 from wengert.distributions._counts import Binomial, Trials, one_of
 from wengert.distributions.distribution import Distribution, SampleShape

@@ -12,9 +12,7 @@ from wengert.distributions import constraints
 from wengert.distributions._choices import Categorical
 from wengert.distributions.distribution import Distribution, SampleShape
 from wengert.distributions.transforms import ComposeTransform, Transform
-from wengert.distributions.utils import (
-    _sum_rightmost,
-)
+from wengert.distributions.utils import _sum_rightmost
 
 __all__ = ["Independent", "MixtureSameFamily", "TransformedDistribution"]
 

@@ -7,15 +7,7 @@ from typing import Any
 
 from wengert._core import dtypes
 from wengert._core.tensor import Tensor
-from wengert._ops import (
-    arange,
-    bernoulli,
-    binomial,
-    poisson,
-    where,
-    xlogy,
-    zeros_like,
-)
+from wengert._ops import arange, bernoulli, binomial, poisson, where, xlogy, zeros_like
 from wengert._ops.random.parametric import _standard_gamma
 from wengert.distributions import constraints
 from wengert.distributions.distribution import Distribution, SampleShape

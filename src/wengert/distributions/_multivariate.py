@@ -6,16 +6,10 @@ import math
 
 from wengert._core.shapes import broadcast
 from wengert._core.tensor import Tensor
-from wengert._ops import (
-    cholesky_inverse,
-    empty,
-    eye,
-)
+from wengert._ops import cholesky_inverse, empty, eye
 from wengert.distributions import constraints
 from wengert.distributions.distribution import Distribution, SampleShape
-from wengert.distributions.utils import (
-    _derived,
-)
+from wengert.distributions.utils import _derived
 from wengert.linalg import cholesky, solve_triangular
 
 __all__ = ["LowRankMultivariateNormal", "MultivariateNormal"]

@@ -7,13 +7,7 @@ from collections.abc import Sequence
 
 from wengert._core import dtypes
 from wengert._core.tensor import Tensor
-from wengert._ops import (
-    empty,
-    full_like,
-    where,
-    xlogy,
-    zeros_like,
-)
+from wengert._ops import empty, full_like, where, xlogy, zeros_like
 from wengert._ops.random.parametric import _standard_gamma
 from wengert.distributions import constraints
 from wengert.distributions._unbounded import EULER_GAMMA, Cauchy, Normal, log_beta

@@ -6,17 +6,11 @@ import math
 
 from wengert._core import dtypes
 from wengert._core.tensor import Tensor
-from wengert._ops import (
-    empty,
-    full_like,
-    where,
-)
+from wengert._ops import empty, full_like, where
 from wengert._ops.random.parametric import _standard_gamma
 from wengert.distributions import constraints
 from wengert.distributions.distribution import Distribution, SampleShape
-from wengert.distributions.utils import (
-    Parameter,
-)
+from wengert.distributions.utils import Parameter
 from wengert.special import ndtr, ndtri
 
 __all__ = ["Cauchy", "Gumbel", "Laplace", "Normal", "StudentT"]

@@ -5,13 +5,7 @@ from __future__ import annotations
 from wengert._core.op import Value
 from wengert._core.tensor import Tensor
 from wengert._prims.pointwise.math import sqrt
-from wengert.optim._first_order import (
-    FirstOrder,
-    Options,
-    State,
-    advance,
-    approach_square,
-)
+from wengert.optim._first_order import FirstOrder, Options, State, advance, approach_square
 from wengert.optim.optimizer import Parameters
 
 __all__ = ["Adadelta"]

@@ -5,13 +5,7 @@ from __future__ import annotations
 from wengert._core.op import Value
 from wengert._core.tensor import Tensor
 from wengert._prims.pointwise.arithmetic import absolute, maximum
-from wengert.optim._first_order import (
-    FirstOrder,
-    Options,
-    State,
-    advance,
-    approach,
-)
+from wengert.optim._first_order import FirstOrder, Options, State, advance, approach
 from wengert.optim.optimizer import Parameters
 
 __all__ = ["Adamax"]

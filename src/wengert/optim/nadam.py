@@ -4,13 +4,7 @@ from __future__ import annotations
 
 from wengert._core.op import Value
 from wengert._core.tensor import Tensor
-from wengert.optim._first_order import (
-    FirstOrder,
-    Options,
-    State,
-    advance,
-    as_float,
-)
+from wengert.optim._first_order import FirstOrder, Options, State, advance, as_float
 from wengert.optim.adam import moments, spread
 from wengert.optim.optimizer import Parameters
 

@@ -5,12 +5,7 @@ from __future__ import annotations
 from wengert._core.op import Value
 from wengert._core.tensor import Tensor
 from wengert._prims.pointwise.math import sqrt
-from wengert.optim._first_order import (
-    FirstOrder,
-    Options,
-    State,
-    advance,
-)
+from wengert.optim._first_order import FirstOrder, Options, State, advance
 from wengert.optim.adam import moments
 from wengert.optim.optimizer import Parameters
 

@@ -4,11 +4,7 @@ from __future__ import annotations
 
 from wengert._core.op import Value
 from wengert._core.tensor import Tensor
-from wengert.optim._first_order import (
-    FirstOrder,
-    Options,
-    State,
-)
+from wengert.optim._first_order import FirstOrder, Options, State
 from wengert.optim.optimizer import Parameters
 
 __all__ = ["SGD"]

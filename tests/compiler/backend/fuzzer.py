@@ -16,14 +16,7 @@ import numpy as np
 
 from wengert._compiler import ir
 from wengert._compiler.backend.codegen import kernel, loop_nest_plan, matmul_plan
-from wengert._compiler.backend.passes import (
-    algebra,
-    fusion,
-    layouts,
-    matmul,
-    reroll,
-    scalar_blocks,
-)
+from wengert._compiler.backend.passes import algebra, fusion, layouts, matmul, reroll, scalar_blocks
 from wengert._compiler.backend.runtime import jit
 from wengert._compiler.backend.target import GENERIC
 from wengert._prims.reduce import cumulative

@@ -11,15 +11,7 @@ import math
 
 from wengert._explain.render import graphviz
 from wengert._explain.render.lettering import printable
-from wengert._explain.render.shapes import (
-    INKS,
-    Curve,
-    Drawing,
-    Point,
-    Polygon,
-    Rectangle,
-    Text,
-)
+from wengert._explain.render.shapes import INKS, Curve, Drawing, Point, Polygon, Rectangle, Text
 
 SHARPNESS = 2  # pixels to a unit of the drawing
 MAX_PIXELS = 30_000_000

@@ -7,12 +7,7 @@ from typing import Any
 from wengert._core import memory_formats
 from wengert._core.dispatch import apply
 from wengert._core.recorder import cannot_replay
-from wengert._core.shapes import (
-    Shape,
-    address,
-    same_strides,
-    wrap_dim,
-)
+from wengert._core.shapes import Shape, address, same_strides, wrap_dim
 from wengert._core.tensor import Tensor
 from wengert._core.writes import base_of
 from wengert._ops.support.registry import also_named, attach, function_and_method, method

@@ -12,12 +12,7 @@ from wengert._core.shapes import address, broadcast, element_strides, is_dense, 
 from wengert._core.source_location import named
 from wengert._core.state import NO_GRAD, has_modes, thread
 from wengert._core.tensor import Tensor
-from wengert._core.writes import (
-    become_view,
-    snapshot,
-    stand_for_output,
-    write,
-)
+from wengert._core.writes import become_view, snapshot, stand_for_output, write
 from wengert._prims.shape.copies import cast, copy
 
 
