@@ -165,3 +165,11 @@ def test_links_lead_to_files(page):
     prose = re.sub(r"`.*?`", "", FENCED.sub("", page.read_text("utf-8")))
     targets = re.findall(r"\]\((?!\w+:|#)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_code_that_contributing_quotes_is_in_the_source():
+    page = (ROOT / "CONTRIBUTING.md").read_text("utf-8")
+    quotes = re.findall(r"^```py from=(\S+)\n(.*?)^```$", page, re.MULTILINE | re.DOTALL)
+    assert len(quotes) == page.count("```") // 2 > 0
+    for path, code in quotes:
+        assert code in (ROOT / path).read_text("utf-8"), path
