@@ -37,6 +37,18 @@ def an_error_that_is_caught(compile):
     return [f(data(0, 2), wengert.tensor([i])) for i in held(5, 1)]
 
 
+@eager("puts a hook or retain_grad() on an outside tensor")
+def a_hook_that_piles_up(compile):
+    weight = data(0, 2).requires_grad_()
+
+    @compile
+    def f(x):
+        weight.register_hook(lambda gradient: gradient * 2)
+        return wengert.autograd.grad(weight @ x, weight)
+
+    return [f(data(1, 2)) for _ in range(4)]
+
+
 @eager("changes `calls`")
 def a_counter(compile):
     calls = 0

@@ -154,6 +154,17 @@ def a_returned_loss_refuses_a_second_sweep(compile):
     return list(net.parameters())
 
 
+@native
+def a_checkpoint_draws_the_same_dropout_mask_again(compile):
+    @compile
+    def f(x):
+        y = wengert.utils.checkpoint.checkpoint(nn.functional.dropout, x * x, use_reentrant=False)
+        return y.detach(), wengert.autograd.grad(y.sum(), x)
+
+    wengert.manual_seed(0)
+    return [f(data(i, 20).requires_grad_()) for i in range(4)]
+
+
 @pytest.mark.parametrize("scenario", NATIVE)
 def test_replays_and_matches_eager(scenario):
     assert_replays(scenario)
