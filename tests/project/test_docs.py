@@ -169,7 +169,7 @@ def test_links_lead_to_files(page):
 
 def test_the_code_that_contributing_quotes_is_in_the_source():
     page = (ROOT / "CONTRIBUTING.md").read_text("utf-8")
-    quotes = re.findall(r"^```py from=(\S+)\n(.*?)^```$", page, re.MULTILINE | re.DOTALL)
+    quotes = re.findall(r"^```\w+ from=(\S+)\n(.*?)^```$", page, re.MULTILINE | re.DOTALL)
     assert len(quotes) == page.count("```") // 2 > 0
     for path, code in quotes:
         assert code in (ROOT / path).read_text("utf-8"), path
