@@ -81,8 +81,10 @@ def imports_for(body: str) -> str:
         module = ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
         for name in re.findall(r"^(?:class )?([A-Z]\w+)(?: =|[:(])", path.read_text("utf-8"), re.M):
             homes.setdefault(name, module)
-    found = sorted((module, name) for name, module in homes.items() if name in named)
-    return "".join(f"from {module} import {name}\n" for module, name in found)
+    found: dict[str, list[str]] = {}
+    for name in sorted(named & set(homes)):
+        found.setdefault(homes[name], []).append(name)
+    return "".join(f"from {home} import {', '.join(found[home])}\n" for home in sorted(found))
 
 
 def stub_text() -> str:

@@ -1,5 +1,6 @@
 """Automatic differentiation with PyTorch's API, on NumPy, with a compiler for training steps."""
 
+import functools as _functools
 import importlib as _importlib
 import sys as _sys
 import typing as _typing
@@ -152,33 +153,7 @@ _exports.publish(
 )
 _sys.meta_path.append(_exports.OldModuleFinder)
 
-# Loaded on first use, to keep `import wengert` quick.
-_LAZY_MODULES = (
-    "accelerator",
-    "amp",
-    "backends",
-    "cpu",
-    "cuda",
-    "distributed",
-    "distributions",
-    "fft",
-    "fit",
-    "func",
-    "linalg",
-    "mps",
-    "nn",
-    "optim",
-    "random",
-    "return_types",
-    "safetensors",
-    "serialization",
-    "signal",
-    "special",
-    "testing",
-    "utils",
-    "version",
-    "xpu",
-)
+# These and the public submodules are loaded on first use, to keep `import wengert` quick.
 _LAZY_NAMES = {
     "GradScaler": "amp",
     "autocast": "amp",
@@ -195,10 +170,19 @@ _LAYER_FUNCTIONS = """
 """
 _LAZY_NAMES |= dict.fromkeys(_LAYER_FUNCTIONS.split(), "nn.functional")
 
+
+@_functools.cache
+def _submodules() -> list[str]:
+    import pkgutil
+
+    found = pkgutil.iter_modules(_sys.modules[__name__].__path__)
+    return [each.name for each in found if not each.name.startswith("_")]
+
+
 if not _typing.TYPE_CHECKING:  # or type checkers would accept any name
 
     def __getattr__(name: str) -> object:
-        if name in _LAZY_MODULES:
+        if name in _submodules():
             return _importlib.import_module(f"wengert.{name}")
         if name not in _LAZY_NAMES:
             raise AttributeError(f"module 'wengert' has no attribute {name!r}")
@@ -206,4 +190,4 @@ if not _typing.TYPE_CHECKING:  # or type checkers would accept any name
         return globals().setdefault(name, getattr(module, name))
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *_LAZY_MODULES, *_LAZY_NAMES})
+        return sorted({*globals(), *_submodules(), *_LAZY_NAMES})

@@ -8,22 +8,13 @@ import numpy as np
 from wengert._core import dtypes, memory_formats
 from wengert._core.hooks import RemovableHandle
 from wengert._core.rng import Generator
-from wengert._core.shapes import Array
-from wengert._core.shapes import Shape
-from wengert._core.shapes import Sizes
+from wengert._core.shapes import Array, Shape, Sizes
 from wengert._core.tensor import Tensor
-from wengert._ops.linalg.aliases import Qr
-from wengert._ops.linalg.aliases import Reflectors
-from wengert._ops.linalg.aliases import Slogdet
-from wengert._ops.linalg.aliases import Svd
-from wengert._ops.linalg.aliases import TriangularSolution
+from wengert._ops.linalg.aliases import Qr, Reflectors, Slogdet, Svd, TriangularSolution
 from wengert._ops.pointwise.float_bits import MantissaAndExponent
 from wengert._ops.reduce.histograms import Histogram
-from wengert._ops.reduce.reductions import Dims
-from wengert._ops.reduce.reductions import Extremes
-from wengert._ops.support.promotion import Number
-from wengert._ops.support.promotion import Operand
-from wengert._ops.support.promotion import Scalar
+from wengert._ops.reduce.reductions import Dims, Extremes
+from wengert._ops.support.promotion import Number, Operand, Scalar
 from wengert._ops.support.return_types import ValuesAndIndices
 from wengert._ops.tensors.creation import DType
 from wengert._ops.tensors.legacy_types import TensorType

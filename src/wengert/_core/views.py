@@ -54,12 +54,10 @@ def ops_and_geometry(
     if view.dtype is base.dtype:
         return engine_ops.views, geometry_of(view, base)
     distance = address(view._memory()) - address(base._memory()) if view._numel else 0
-    inner = ViewGeometry(
-        *_as_pairs(base), *_as_pairs(view), distance // base.dtype.to_real().itemsize
-    )
-    return engine_ops.complex_views, ComplexViewGeometry(
-        base._shape, view._shape, inner, base.dtype.is_complex
-    )
+    offset = distance // base.dtype.to_real().itemsize
+    inner = ViewGeometry(*_as_pairs(base), *_as_pairs(view), offset)
+    geometry = ComplexViewGeometry(base._shape, view._shape, inner, base.dtype.is_complex)
+    return engine_ops.complex_views, geometry
 
 
 class View:

@@ -199,12 +199,9 @@ def rewrite_history(
     if tangent is not None:
 
         def updated() -> Any:
-            old = base._tangent
-            whole = (
-                engine_ops.zeros(tangent, geometry.base_shape, base.dtype._numpy)
-                if old is None
-                else old
-            )
+            whole = base._tangent
+            if whole is None:
+                whole = engine_ops.zeros(tangent, geometry.base_shape, base.dtype._numpy)
             return ops.replaced(whole, geometry, tangent)
 
         set_tangent(base, on_tangents(base._level, updated))

@@ -64,9 +64,8 @@ def _recording(caller: FrameType) -> Iterator[Graph]:
         with recorder:
             yield graph
     finally:
-        outline = Outline(
-            recorder.tape, recorder.names, [], [(e, None) for e in recorder.sweep_roots]
-        )
+        roots: list[Any] = [(entry, None) for entry in recorder.sweep_roots]
+        outline = Outline(recorder.tape, recorder.names, [], roots)
         ends = [node for node in outline.nodes if node.incoming and not node.outgoing]
         graph._finish(outline, outline.outputs or ends, recorder)
         graph._was_swept = bool(recorder.sweep_roots)

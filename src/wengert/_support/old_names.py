@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import importlib
 import importlib.abc
+import itertools
+import sys
 from importlib.machinery import ModuleSpec
 from operator import attrgetter
 from types import FunctionType, ModuleType
@@ -23,36 +25,14 @@ _OPS = """
 """
 # Today's module, and the old ones whose names are looked up in it. The first that has a name wins.
 _HOMES = {
-    "wengert.autograd": "_core.modes autograd._anomaly autograd._reverse autograd._variable",
-    "wengert": f"""{_OPS} _compiler.function _compiler.report _compiler.subnormals _core.devices
-        _core.dtypes _core.generator _core.hooks _core.modes _core.printing _core.sizes _core.tensor
-        _ops.results _explain.entry autograd._anomaly autograd._methods
-        autograd._why _explain.capture.calls""",
+    "wengert.autograd": "_core.modes autograd._anomaly autograd._reverse",
+    "wengert": f"""{_OPS} _compiler.function _compiler.subnormals _core.generator _core.modes
+        _core.printing _core.sizes _ops.results autograd._anomaly autograd._why
+        _explain.capture.calls""",
     "wengert.autograd.function": "autograd._context",
-    "wengert.autograd.graph": "_core.node",
-    "wengert.distributed": "distributed._collectives distributed._group",
-    "wengert.distributions": """distributions._bounded distributions._choices
-        distributions._composite distributions._counts distributions._multivariate
-        distributions._positive distributions._unbounded""",
-    "wengert.fit": """fit._jacobian fit._least_squares fit._minimize fit._result fit._steps
-        fit._sweeps""",
-    "wengert.func": "func._batching func._forward func._jacobians func._modules func._reverse",
-    "wengert.linalg": """_ops.matrices.factoring _ops.matrices.solving _ops.matrices.spectra
-        linalg._eigen linalg._indefinite linalg._norms linalg._products""",
-    "wengert.nn.functional": """nn.functional._activations nn.functional._adaptive
-        nn.functional._alignment nn.functional._attention nn.functional._convolution
-        nn.functional._dropout nn.functional._embedding nn.functional._entropies
-        nn.functional._grids nn.functional._layers nn.functional._margins
-        nn.functional._normalization nn.functional._pooling nn.functional._rearranging
-        nn.functional._regression nn.functional._resampling""",
-    "wengert.nn.modules": "nn.modules._compiled nn.modules._hookable nn.modules._loading",
-    "wengert.optim": "optim._first_order",
-    "wengert.optim.lr_scheduler": """optim.lr_scheduler._base optim.lr_scheduler._composite
-        optim.lr_scheduler._cycles optim.lr_scheduler._decay optim.lr_scheduler._plateau""",
-    "wengert.serialization": "serialization._allowed serialization._errors",
-    "wengert.special": "special._functions special._polynomials",
-    "wengert.testing": "testing._closeness testing._samples",
-    "wengert.utils.data": "utils.data._collating utils.data._workers",
+    "wengert.linalg": "_ops.matrices.factoring _ops.matrices.solving _ops.matrices.spectra",
+    "wengert.nn.functional": """nn.functional._alignment nn.functional._entropies
+        nn.functional._grids nn.functional._layers nn.functional._resampling""",
 }
 # The old names whose path in that module is another.
 _RENAMED = {
@@ -71,13 +51,15 @@ _OLD_MODULES = [(f"wengert.{old}", home) for home, olds in _HOMES.items() for ol
 
 def find(module: str, qualname: str) -> Any:
     """The function or class that an old pickle means by these, or None."""
+    is_in_place = module.startswith("wengert.") and type(sys.modules.get(module)) is ModuleType
+    homes = [module] if is_in_place else [home for old, home in _OLD_MODULES if old == module]
     paths = _RENAMED.get(qualname), qualname, f"_{qualname}", f"Tensor.{qualname}"
-    for home in [home for old, home in _OLD_MODULES if old == module]:
-        for path in filter(None, paths):
-            with contextlib.suppress(AttributeError):
-                found = attrgetter(path)(importlib.import_module(home))
-                if isinstance(found, (type, FunctionType)) and found.__qualname__ == path:
-                    return found
+    for home, path in itertools.product(homes, filter(None, paths)):
+        with contextlib.suppress(AttributeError):
+            found = attrgetter(path)(importlib.import_module(home))
+            is_meant = path == (qualname if is_in_place else found.__qualname__)
+            if is_meant and isinstance(found, (type, FunctionType)):
+                return found
     return None
 
 

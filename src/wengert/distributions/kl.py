@@ -86,12 +86,8 @@ def _normal(p: Normal, q: Normal) -> Tensor:
 
 
 @register_kl(LogNormal, LogNormal)
-def _log_normal(p: LogNormal, q: LogNormal) -> Tensor:
-    return kl_divergence(p.base_dist, q.base_dist)
-
-
 @register_kl(HalfNormal, HalfNormal)
-def _half_normal(p: HalfNormal, q: HalfNormal) -> Tensor:
+def _of_bases(p: LogNormal | HalfNormal, q: LogNormal | HalfNormal) -> Tensor:
     return kl_divergence(p.base_dist, q.base_dist)
 
 

@@ -81,9 +81,8 @@ class Function:
 
     def jacobian(self, x: Array) -> Any:
         point = self._tensor(x)
-        matrix = Matrix(
-            *self._run(steps.jacobian_matrix, self.problem, point, "auto", self._planner)
-        )
+        parts = self._run(steps.jacobian_matrix, self.problem, point, "auto", self._planner)
+        matrix = Matrix(*parts)
         self._sized(matrix.height)
         self.mode, self.sweeps = "forward" if matrix.forward else "reverse", matrix.sweeps
         if self._planner is None:

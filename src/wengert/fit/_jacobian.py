@@ -31,9 +31,8 @@ class Jacobian:
             steps.Problem(self._fn, layout, args),
             tensor(layout.start, dtype=layout.dtype),
         )
-        matrix = Matrix(
-            *self._run(steps.jacobian_matrix, problem, point, self._asked, self._planner)
-        )
+        parts = self._run(steps.jacobian_matrix, problem, point, self._asked, self._planner)
+        matrix = Matrix(*parts)
         self.mode, self.sweeps = "forward" if matrix.forward else "reverse", matrix.sweeps
         if self._planner is None:
             return matrix.parts[0]

@@ -64,9 +64,8 @@ def _evaluate(
             result = (_OPS.get(instruction.kind) or getattr(wengert, instruction.kind))(*operands)
             stack[-instruction.arity :] = [result]
             if not trouble and not math.isfinite(result.item()):
-                trouble.append(
-                    _not_finite(instruction, [x.item() for x in operands], result.item())
-                )
+                numbers = [x.item() for x in operands]
+                trouble.append(_not_finite(instruction, numbers, result.item()))
     return stack.pop()
 
 

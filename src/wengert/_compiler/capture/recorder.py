@@ -62,9 +62,7 @@ class Request(NamedTuple):
     compile_backward: Callable[[Callable[..., Any]], Callable[..., Any]]
     checks: bool  # whether replays are compared with eager calls
     changing: frozenset[int | str]  # the positions and keywords of numbers that keep changing
-    may_specialize: (
-        bool  # whether the recording may hold for one value of some tensor or number only
-    )
+    may_specialize: bool  # whether the recording may hold for one value of a tensor or number only
 
 
 class StepRecorder(Observer):
@@ -187,9 +185,8 @@ class StepRecorder(Observer):
 
     def _note_specialization(self, reason: str, cure: str) -> None:
         if self.specialization is None:
-            self.specialization = FallbackReason(
-                f"{reason}, and that keeps changing", cure, _site()
-            )
+            reason = f"{reason}, and that keeps changing"
+            self.specialization = FallbackReason(reason, cure, _site())
 
     def safely(self, action: Callable[..., Any], *args: Any) -> Any:
         """Nothing that the recorder finds may disturb the step, which runs on eagerly."""

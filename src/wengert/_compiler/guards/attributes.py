@@ -160,9 +160,8 @@ class _Slots:
             return default
 
     def __iter__(self) -> Any:
-        return (
-            name for name in self.names if self.get(name, allowlist.ABSENT) is not allowlist.ABSENT
-        )
+        absent = allowlist.ABSENT
+        return (name for name in self.names if self.get(name, absent) is not absent)
 
     def __len__(self) -> int:
         return sum(1 for _ in self)

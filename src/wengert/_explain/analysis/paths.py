@@ -141,9 +141,8 @@ class Paths(printing.Printable):
             return {edge: _logarithm(norm(edge.derivative)) for edge in edges}
         # Ones would be lost in a softmax or a normalization, whose sums are constant.
         seed = np.random.default_rng(0).standard_normal(self.target.shape)
-        found = reverse_sweep(
-            self._between, {self.target: np.array(seed, self.target._entry.dtype)}
-        )
+        seeds = {self.target: np.array(seed, self.target._entry.dtype)}
+        found = reverse_sweep(self._between, seeds)
         return {
             edge: _logarithm(norm(edge._vjp(found[edge.target])))
             - (_logarithm(size) if (size := norm(found[edge.target])) else 0)

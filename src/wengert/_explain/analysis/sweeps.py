@@ -189,7 +189,7 @@ class Step:
         if products and self.node in self._sweep._seeds:
             products = [seed, *products]
         more = len(self.terms) - _MOST_TERMS
-        return " + ".join(products + [f"{more:,} more"] * (more > 0))
+        return " + ".join([*products, f"{more:,} more"] if more > 0 else products)
 
     def __repr__(self) -> str:
         return f"<Step {self.text}>"

@@ -53,10 +53,10 @@ class Box:
 Item = Node | Box
 
 
-def end_of(item: Item, side: Literal[0, -1] = -1) -> Node:
-    """The last node in an item, which stands for its result; or, with `side=0`, the first."""
+def end_of(item: Item) -> Node:
+    """The last node in an item, which stands for its result."""
     while isinstance(item, Box):
-        item = (item.steps or item.leaves)[side]
+        item = (item.steps or item.leaves)[-1]
     return item
 
 

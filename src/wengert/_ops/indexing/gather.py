@@ -184,9 +184,8 @@ def nonzero_static(input: Tensor, *, size: int, fill_value: int = -1) -> Tensor:
         return input.new_full((size, input.ndim), fill_value, dtype=dtypes.int64)
     # One spare row takes the zeros, and all that does not fit.
     rows = (found.cumsum(0) - 1).where(found, size).clamp(max=size)
-    flat = gather_scatter.scatter(rows.new_full((size + 1,), -1), arange(len(rows)), rows, False)[
-        :size
-    ]
+    unfilled = rows.new_full((size + 1,), -1)
+    flat = gather_scatter.scatter(unfilled, arange(len(rows)), rows, False)[:size]
     return stack(unravel_index(flat, input._shape), 1).where(flat[:, None] >= 0, fill_value)
 
 

@@ -21,7 +21,8 @@ from wengert._ops.indexing.key_parsing import Selection, store
 from wengert._ops.support.promotion import Operand, refuse_complex
 from wengert._ops.support.registry import function_and_method, method, shown_as, with_in_place
 from wengert._prims.families import total
-from wengert._prims.indexing import gather_scatter, scatter_reduce as scatter_reduce_prims
+from wengert._prims.indexing import gather_scatter
+from wengert._prims.indexing.scatter_reduce import combine
 
 __all__ = ["index_reduce", "scatter", "scatter_add", "scatter_reduce"]
 
@@ -64,9 +65,7 @@ def _reduced(x: Tensor, part: Tensor, index: Tensor, reduce: str, include_self: 
     if reduce in _COMBINERS and len(index):
         if reduce != "prod":
             refuse_complex(reduce, x)
-        return apply(
-            scatter_reduce_prims.combine, (x, part, index), (_COMBINERS[reduce], bool(include_self))
-        )
+        return apply(combine, (x, part, index), (_COMBINERS[reduce], bool(include_self)))
     if not include_self:
         x = gather_scatter.scatter(x, x.new_zeros(()).expand(part._shape), index, False)
     sums: Tensor = gather_scatter.scatter(x, part, index, True)

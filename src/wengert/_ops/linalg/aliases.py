@@ -240,7 +240,6 @@ def ormqr(
     if left:
         product = factorizations.reflect("ormqr", input, input2, input3, bool(transpose))
     else:
-        product = adjoint(
-            factorizations.reflect("ormqr", input, input2, adjoint(input3), not transpose)
-        )
+        product = factorizations.reflect("ormqr", input, input2, adjoint(input3), not transpose)
+        product = adjoint(product)
     return shown_as(product, "OrmqrBackward0")

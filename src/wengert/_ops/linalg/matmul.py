@@ -65,9 +65,8 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
         rows = input.reshape(math.prod(left[:-1]), left[-1])
         return shown_as(matmul(rows, other).reshape(left[:-1] + right[1:]), "UnsafeViewBackward0")
     if len(right) == 1:
-        return apply(
-            matmul_prims.dot if len(left) == 1 else matmul_prims.matrix_vector, (input, other)
-        )
+        op = matmul_prims.dot if len(left) == 1 else matmul_prims.matrix_vector
+        return apply(op, (input, other))
     if len(left) == 1:
         return shown_as(matmul(input[None], other).squeeze(-2), "SqueezeBackward4")
     if len(right) > 2:

@@ -108,9 +108,7 @@ def nan_to_num(
     """Replace NaN and the infinities: by default, with 0 and the dtype's largest numbers."""
     if input.dtype.is_complex:
         parts = copies.real(input), complex_prims.imag(input)
-        result = complex_prims.from_parts(
-            *[nan_to_num(part, nan, posinf, neginf) for part in parts]
-        )
+        result = complex_prims.from_parts(*[nan_to_num(x, nan, posinf, neginf) for x in parts])
     elif input.dtype.is_floating_point:
         largest = dtypes.finfo(input.dtype).max
         result = where(input != input, 0.0 if nan is None else nan, input)

@@ -66,9 +66,8 @@ def logcumsumexp(input: Tensor, dim: int) -> Tensor:
     # NumPy has no complex kernel. The real parts' result is a scale that keeps the sum in range.
     dim = wrap_dim(dim, input.ndim)
     level = cumulative.logcumsumexp(copies.real(input.detach()), dim).nan_to_num(neginf=0)
-    carried = (
-        (cumulative.previous(level, dim, -math.inf) - level).clamp_max(0).exp().to(input.dtype)
-    )
+    drop = cumulative.previous(level, dim, -math.inf) - level
+    carried = drop.clamp_max(0).exp().to(input.dtype)
     total = apply(cumulative.recurrence, (carried, (input - level).exp()), (dim,))
     return shown_as(total.log() + level, "LogcumsumexpBackward0")
 

@@ -86,9 +86,8 @@ def isin(
     values, members = promoted_tensors((operand(elements), operand(test_elements)))
     if members._numel:
         members = members.detach().reshape(-1).msort()
-        found = (
-            apply(gather_scatter.gather, (members, searchsorted(members[:-1], values))) == values
-        )
+        nearest = apply(gather_scatter.gather, (members, searchsorted(members[:-1], values)))
+        found = nearest == values
     else:
         found = values.new_zeros(values._shape, dtype=dtypes.bool)
     return ~found if invert else found

@@ -83,9 +83,8 @@ def is_contiguous(
 
 
 def _strides_in_format(tensor: Tensor, memory_format: memory_formats.memory_format) -> Shape:
-    return memory_formats.strides_in(
-        tensor._shape, memory_formats.order_in(memory_format, tensor.ndim)
-    )
+    order = memory_formats.order_in(memory_format, tensor.ndim)
+    return memory_formats.strides_in(tensor._shape, order)
 
 
 def copy_in_format(tensor: Tensor, memory_format: memory_formats.memory_format) -> Tensor:

@@ -33,11 +33,8 @@ def in_place_form(
 
     def method(self: Tensor, /, *args: Any, **kwargs: Any) -> Tensor:
         source = self
-        if (
-            saves_input
-            and thread.grad_depth != NO_GRAD
-            and _is_tracked(self, *args, *kwargs.values())
-        ):
+        may_save = saves_input and thread.grad_depth != NO_GRAD
+        if may_save and _is_tracked(self, *args, *kwargs.values()):
             source = snapshot(self)
         old_node = self._node
         result = function(source, *args, **kwargs)

@@ -170,9 +170,8 @@ def _one_by_lu(packed: Array, b: Array, transposed: bool) -> Array:
 def _many_by_lu(packed: Array, b: Array, transposed: bool) -> Array:
     factors, pivots = packed[:, :-1], packed[:, -1:]
     if transposed:
-        x = batched_small.substitute(
-            factors, batched_small.substitute(factors, b, True, False), False, True
-        )
+        x = batched_small.substitute(factors, b, True, False)
+        x = batched_small.substitute(factors, x, False, True)
         return swap_rows(x, pivots, True)
     x = batched_small.substitute(factors.mT, swap_rows(b, pivots, False), True, True)
     return batched_small.substitute(factors.mT, x, False, False)

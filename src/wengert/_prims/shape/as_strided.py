@@ -68,15 +68,12 @@ def _place(v: Value, geometry: ViewGeometry) -> SparseCotangent:
 
 def _gathered_back(v: Value, geometry: ViewGeometry) -> Value:
     """Sum, for each element of the base, the elements of `v` that lie on it."""
-    span = extent(geometry.base_shape, geometry.base_strides)
-    places = strided_view(
-        np.arange(span), geometry.shape, geometry.strides, geometry.offset
-    ).flatten()
+    base_shape, base_strides, shape, strides, offset = geometry
+    span = extent(base_shape, base_strides)
+    places = strided_view(np.arange(span), shape, strides, offset).flatten()
     index = from_python(places) if isinstance(v, Tensor) else places
-    memory = scatter(zeros(v, (span,)), v.reshape(math.prod(geometry.shape)), index, True)
-    return read_view(
-        memory, ViewGeometry((span,), (1,), geometry.base_shape, geometry.base_strides, 0)
-    )
+    memory = scatter(zeros(v, (span,)), v.reshape(math.prod(shape)), index, True)
+    return read_view(memory, ViewGeometry((span,), (1,), base_shape, base_strides, 0))
 
 
 def _batch_strided(call: Rule, batched: Sequence[bool], x: Tensor, geometry: ViewGeometry) -> Value:

@@ -10,7 +10,7 @@ import numpy as np
 from wengert._core.op import Value
 from wengert._core.shapes import Array
 from wengert._prims.families import Elementwise
-from wengert._prims.pointwise.math import exp
+from wengert._prims.pointwise.math import exp, polynomial
 from wengert._prims.shape.copies import numpy_dtype
 from wengert._prims.special.gamma_erf import erf
 
@@ -36,10 +36,7 @@ def _by_erf(x: Value) -> Value:
 def _decomposition(x: Value) -> Value:
     if numpy_dtype(x).char != "f":
         return _by_erf(x)
-    square, polynomial = x * x, _FIT[0]
-    for coefficient in _FIT[1:]:
-        polynomial = square * polynomial + coefficient
-    return 1 / (exp(polynomial * x) + 1)
+    return 1 / (exp(polynomial(x * x, _FIT) * x) + 1)
 
 
 def _fill(result: Array, x: Array) -> None:

@@ -57,11 +57,8 @@ class CutFinder(Observer):
             edge for tensor in tensors[is_write:] if (edge := edge_of(tensor)) is not None
         )
         recorded = base_of(out)._requires_grad if is_write else out._requires_grad
-        if (
-            edges
-            and (not recorded or thread.grad_depth == NO_GRAD)
-            and op.primitive is not copies.full
-        ):
+        is_cut = not recorded or thread.grad_depth == NO_GRAD
+        if edges and is_cut and op.primitive is not copies.full:
             trails.append(Cut(*_cause(op, out), user_site(), edges))
         holder = base_of(out) if is_write else out
         trails = [trail for trail in trails if trail]

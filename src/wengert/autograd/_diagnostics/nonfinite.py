@@ -99,9 +99,8 @@ class AnomalyFinder(Observer):
         assert index is not None
         arrays = [np.asarray(_memory_of(arg)) for arg in args]
         test = np.isnan if has_nan else _is_not_finite
-        handed_in = op.primitive is copies.full or any(
-            _first_where(a, test) is not None for a in arrays
-        )
+        in_an_input = any(_first_where(a, test) is not None for a in arrays)
+        handed_in = in_an_input or op.primitive is copies.full
         what = f"{_number(values[index])}{_element(index)}"
         if handed_in:
             head = f"{what} was already in an input of `{op.name}`."
