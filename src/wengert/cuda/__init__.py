@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from wengert._core.devices import check_device
+from wengert.accelerator import device_count, is_available
 from wengert.cuda import amp as amp
 
 __all__ = [
@@ -38,16 +39,6 @@ __all__ = [
 
 class OutOfMemoryError(RuntimeError):
     """Never raised. It is here for the programs that catch it."""
-
-
-def is_available() -> bool:
-    """False: wengert runs on the CPU only."""
-    return False
-
-
-def device_count() -> int:
-    """0: there is no GPU."""
-    return 0
 
 
 def is_bf16_supported(including_emulation: bool = True) -> bool:

@@ -128,9 +128,6 @@ class _Inverse(Transform):
     def _call(self, x: Tensor) -> Tensor:
         return self._forward._inv_call(x)
 
-    def _inverse(self, y: Tensor) -> Tensor:
-        return self._forward(y)
-
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
         return -self._forward.log_abs_det_jacobian(y, x)
 
