@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import CodeType
 from typing import TYPE_CHECKING, Any
 
@@ -202,3 +202,21 @@ def set_history(tensor: Tensor, node: Node | None) -> None:
         node.hooked().retainer, old.grad_hooks.retainer = old.grad_hooks.retainer, None
     tensor._node = node
     tensor._requires_grad = node is not None
+
+
+def edges_behind(roots: Iterable[Edge], stops_at: Callable[[Node], bool]) -> list[Edge]:
+    """The roots, and every node and leaf that they reach without passing where it `stops_at`."""
+    found = list(dict.fromkeys(roots))
+    seen = set(found)
+    for node in found:  # grows as it goes
+        if isinstance(node, Node) and not stops_at(node):
+            for edge in node.edges:
+                if edge is not None and edge not in seen:
+                    seen.add(edge)
+                    found.append(edge)
+    return found
+
+
+def oldest_first(edges: Iterable[Edge]) -> list[Node]:
+    """The nodes among the edges, each after those that it was made from."""
+    return sorted([edge for edge in edges if isinstance(edge, Node)], key=lambda node: node.time)

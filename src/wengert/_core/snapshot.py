@@ -60,21 +60,3 @@ def why_spent(node: Node) -> Spent | None:
     except RuntimeError as error:
         return str(error)
     return None
-
-
-def edges_behind(roots: Iterable[Edge], stops_at: Callable[[Node], bool]) -> list[Edge]:
-    """The roots, and every node and leaf that they reach without passing where it `stops_at`."""
-    found = list(dict.fromkeys(roots))
-    seen = set(found)
-    for node in found:  # grows as it goes
-        if isinstance(node, Node) and not stops_at(node):
-            for edge in node.edges:
-                if edge is not None and edge not in seen:
-                    seen.add(edge)
-                    found.append(edge)
-    return found
-
-
-def oldest_first(edges: Iterable[Edge]) -> list[Node]:
-    """The nodes among the edges, each after those that it was made from."""
-    return sorted([edge for edge in edges if isinstance(edge, Node)], key=lambda node: node.time)

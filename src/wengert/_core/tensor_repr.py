@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,7 @@ from wengert._core.shapes import Array
 _OPENING = "tensor("
 
 
-@dataclass(frozen=True)
-class _Options:
+class _Options(NamedTuple):
     precision: int = 4
     threshold: float = 1000
     edgeitems: int = 3
@@ -48,8 +47,7 @@ def set_printoptions(
     if profile is not None and profile not in _PROFILES:
         raise ValueError(f"profile must be 'default', 'short' or 'full', but got {profile!r}")
     base = _options if profile is None else _PROFILES[profile]
-    _options = replace(
-        base,
+    _options = _Options(
         precision=_count("precision", precision, base.precision),
         threshold=base.threshold if threshold is None else float(threshold),
         edgeitems=_count("edgeitems", edgeitems, base.edgeitems),

@@ -15,11 +15,19 @@ from wengert._compiler.errors import Unsupported
 from wengert._compiler.guards import allowlist
 from wengert._compiler.ir import Value, reshaped
 from wengert._compiler.replay.compiled_backward import CompiledOp, SavedView
-from wengert._core.node import Edge, Node, edge_of, new_node, set_history
+from wengert._core.node import (
+    Edge,
+    Node,
+    edge_of,
+    edges_behind,
+    new_node,
+    oldest_first,
+    set_history,
+)
 from wengert._core.op import Op
 from wengert._core.saved_tensors import PackedTensor
 from wengert._core.shapes import Shape, element_strides, row_major_strides
-from wengert._core.snapshot import NodeSnapshot, Spent, edges_behind, oldest_first, why_spent
+from wengert._core.snapshot import NodeSnapshot, Spent, why_spent
 from wengert._core.source_location import Site
 from wengert._core.sweep import shape_of
 from wengert._core.sym_number import SymNumber

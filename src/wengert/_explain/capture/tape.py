@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from wengert._core.node import Edge, Node
+from wengert._core.node import Edge, Node, edges_behind, oldest_first
 from wengert._core.op import Op
 from wengert._core.shapes import Array
-from wengert._core.snapshot import NodeSnapshot, edges_behind, oldest_first
+from wengert._core.snapshot import NodeSnapshot
 from wengert._core.state import process, tick
 from wengert._core.sweep import is_overwritten
 from wengert._core.tensor import Tensor

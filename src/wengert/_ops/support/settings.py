@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 __all__ = [
@@ -18,14 +17,13 @@ __all__ = [
 ]
 
 
-@dataclass
 class _Requests:
     """What the program asked for. The default behaviour satisfies every choice but of threads."""
 
-    deterministic: bool = False
-    warn_only: bool = False
-    precision: str = "highest"
-    threads: int | None = None
+    def __init__(self) -> None:
+        self.deterministic = self.warn_only = False
+        self.precision = "highest"
+        self.threads: int | None = None
 
 
 _requested = _Requests()

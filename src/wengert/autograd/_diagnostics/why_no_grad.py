@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from wengert._core.levels import current
-from wengert._core.node import Edge, Node, edge_of
-from wengert._core.snapshot import edges_behind, oldest_first
+from wengert._core.node import Edge, Node, edge_of, edges_behind, oldest_first
 from wengert._core.source_location import cite
 from wengert._core.tensor import Tensor
 from wengert._ops.support.registry import require_tensor
