@@ -323,6 +323,7 @@ def test_deep_and_branching_graphs_need_no_recursion():
     assert x.grad.item() == 1
 
 
+@pytest.mark.slow
 def test_a_chain_of_a_million_ops_is_swept_and_freed():
     x = y = leaf(wengert, 1.0)
     for _ in range(1_000_000):
@@ -334,6 +335,7 @@ def test_a_chain_of_a_million_ops_is_swept_and_freed():
     assert first() is None
 
 
+@pytest.mark.slow
 def test_memory_is_flat_over_many_steps_without_the_cycle_collector():
     net = wengert.nn.Sequential(wengert.nn.Linear(2, 3), wengert.nn.Tanh())
     optimizer, x, blocks = wengert.optim.Adam(net.parameters()), wengert.ones(4, 2), []

@@ -10,6 +10,7 @@ from compiler import fuzzer
 
 
 @pytest.mark.parametrize("first", range(0, 200, 20))
+@pytest.mark.slow
 def test_random_steps_match_eager(first):
     texts, reports = zip(*map(fuzzer.check, range(first, first + 20)), strict=True)
     assert not any(texts), "\n\n".join(filter(None, texts))

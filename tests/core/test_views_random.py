@@ -30,6 +30,7 @@ def program(request):
     return drawn
 
 
+@pytest.mark.slow
 def test_both_modes_match_differences_to_second_order(program):
     function = program.function(wengert)
     for each in (function, gradient_function(function)):
@@ -46,6 +47,7 @@ def test_values_and_gradients_match_pytorch(program, torch):
     assert_same(got[0] + got[1], wanted[0] + wanted[1])
 
 
+@pytest.mark.slow
 def test_every_way_to_a_derivative_agrees(program):
     function, inputs = program.function(wengert), tuple(map(wengert.tensor, program.arrays))
     _, bare = value_and_gradient(wengert, function, program.arrays)
@@ -60,6 +62,7 @@ def test_every_way_to_a_derivative_agrees(program):
     assert_same(tangents, wengert.func.jvp(function, inputs, directions)[1])
 
 
+@pytest.mark.slow
 def test_vmap_matches_a_loop_inside_and_outside_of_grad(program):
     function = program.function(wengert)
     samples = [[wengert.tensor(each * scale) for each in program.arrays] for scale in (1, 0.5)]
@@ -70,6 +73,7 @@ def test_vmap_matches_a_loop_inside_and_outside_of_grad(program):
     check_reverse(wengert.vmap(function), [each.numpy() for each in batch])
 
 
+@pytest.mark.slow
 def test_compiled_matches_eager_in_values_and_in_aliases(program):
     function = program.function(wengert)
 

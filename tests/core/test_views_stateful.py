@@ -88,7 +88,7 @@ class ViewsAndWrites(RuleBasedStateMachine):
             )
 
 
-TestViewsAndWrites = ViewsAndWrites.TestCase
+TestViewsAndWrites = pytest.mark.slow(ViewsAndWrites.TestCase)
 TestViewsAndWrites.settings = settings(
     max_examples=300, stateful_step_count=25, deadline=None, derandomize=True, database=None
 )

@@ -178,6 +178,7 @@ def test_fifty_nested_modules_are_tabled(monkeypatch):
     assert len(str(g).splitlines()) < 400
 
 
+@pytest.mark.slow
 def test_a_huge_graph_gives_a_summary():
     g = chain(100_000)
     text = str(g)

@@ -134,6 +134,7 @@ def test_the_pattern_is_exact(function, mode):
 
 
 @pytest.mark.parametrize("start", range(0, len(ROWS), 50))
+@pytest.mark.slow
 def test_the_pattern_covers_every_op(start):
     for row in ROWS[start : start + 50]:
         op = row.function(wengert)

@@ -54,6 +54,7 @@ SINGULAR = {
 
 @pytest.mark.parametrize("imaginary", [0, 0.5j])
 @pytest.mark.parametrize("name", SINGULAR)
+@pytest.mark.slow
 def test_det_has_its_polynomials_derivatives_to_third_order(name, imaginary):
     def derivatives(det):
         def function(x):

@@ -42,6 +42,7 @@ def test_forward_mode_matches_differences(row):
 
 
 @each_row()
+@pytest.mark.slow
 def test_second_order_matches_differences_in_both_modes(row):
     gradient = gradient_function(row.function(wengert))
     for arrays in row.samples():
@@ -63,6 +64,7 @@ def test_dual_tensors_agree_with_jvp(row):
 
 
 @each_row()
+@pytest.mark.slow
 def test_rules_agree_on_arrays_and_on_tensors(row):
     function = row.function(wengert)
     for dtype in [np.float32, np.float64] + [np.float16] * (row.half and not row.is_complex):
@@ -75,6 +77,7 @@ def test_rules_agree_on_arrays_and_on_tensors(row):
 
 
 @each_row()
+@pytest.mark.slow
 def test_the_fast_paths_make_no_difference(row, monkeypatch):
     function = row.function(wengert)
 
@@ -94,6 +97,7 @@ def test_the_fast_paths_make_no_difference(row, monkeypatch):
 
 
 @each_row(lambda row: ".view(" not in row.text)
+@pytest.mark.slow
 def test_layout_makes_no_difference(row):
     function = row.function(wengert)
 
@@ -106,6 +110,7 @@ def test_layout_makes_no_difference(row):
 
 
 @each_row(lambda row: row.batches)
+@pytest.mark.slow
 def test_vmap_matches_a_loop(row):
     plain = row.function(wengert)
 
@@ -150,6 +155,7 @@ def test_vmap_over_the_last_argument_alone(row):
 
 
 @each_row(lambda row: row.compiles)
+@pytest.mark.slow
 def test_compiled_matches_eager(row):
     function = row.function(wengert)
 

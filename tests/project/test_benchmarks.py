@@ -19,6 +19,7 @@ def test_the_command_prints_a_table():
 
 
 @pytest.mark.parametrize("half", range(2))
+@pytest.mark.slow
 def test_every_workload_gives_pytorchs_losses(half, torch, monkeypatch):
     monkeypatch.syspath_prepend(FOLDER)
     libraries, workloads = map(importlib.import_module, ("libraries", "workloads"))

@@ -131,6 +131,14 @@ def test_a_program_that_a_test_starts_can_count(run_pytest):
     assert run_pytest(project(uses.values())).returncode == 0
 
 
+def test_a_slow_test_does_not_count(run_pytest):
+    files = project(use for name, use in USES.items() if name != "toy.triple")
+    files["test_slow.py"] = "import pytest, toy\n@pytest.mark.slow\ndef test_it(): toy.triple(1)"
+    done = run_pytest(files)
+    assert re.findall(r"^toy\..*", done.stdout, re.MULTILINE) == ["toy.triple"]
+    assert (done.returncode, "12 passed" in done.stdout) == (1, True)
+
+
 def test_a_function_is_called_straight_from_its_caller(run_pytest):
     """The package's warnings and errors find the user's line by counting frames."""
     files = project(["toy.caller() == 'test_0'"])

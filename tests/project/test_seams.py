@@ -47,6 +47,7 @@ def sources():
 
 
 @pytest.mark.parametrize(("does_it", "home", "example"), RULES)
+@pytest.mark.slow
 def test_only_one_folder_may(does_it, home, example, sources):
     assert any(map(does_it, ast.walk(ast.parse(example))))
     places = [

@@ -2,6 +2,7 @@
 
 A profile hook notes the calls. It adds no frame and wraps nothing, so the compiler, the explainer
 and the error messages see what they always see. It sees only the thread that runs the test.
+It doubles a test's time, so it is off for the tests marked `slow`, whose calls do not count.
 Each process leaves the names that it reached in a folder, which an environment variable names.
 """
 
@@ -71,8 +72,9 @@ class ReachCheck:
         self.folder = Path(os.environ[FOLDER])
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_call(self):
-        sys.setprofile(self.log.on_event)
+    def pytest_runtest_call(self, item):
+        if not item.get_closest_marker("slow"):
+            sys.setprofile(self.log.on_event)
         try:
             return (yield)
         finally:

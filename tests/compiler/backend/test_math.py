@@ -60,6 +60,7 @@ def largest_error(name, x, results):
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("name", FUNCTIONS)
 class TestFunction:
+    @pytest.mark.slow
     def test_is_within_four_ulp(self, name, dtype, target):
         x = arguments(name, dtype, 250)
         assert largest_error(name, x, compiled(name, x, target)[0]) <= 4

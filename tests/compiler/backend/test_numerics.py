@@ -54,6 +54,7 @@ def test_exact_ops_on_every_pair_of_edge_values(dtype, target):
 
 @pytest.mark.parametrize("known", ["neither", "left", "right", "both"])
 @pytest.mark.parametrize("dtype", NATIVE, ids=str)
+@pytest.mark.slow
 def test_scalars_and_constants_give_the_same_bits(dtype, known):
     b, outputs = Builder(), []
     for left, right in itertools.product(edges(dtype)[::2], edges(dtype)[::2]):

@@ -59,6 +59,7 @@ def recurrence(seed, steps):
 
 
 @pytest.mark.parametrize("seed", range(30))
+@pytest.mark.slow
 def test_random_recurrences(seed):
     b = recurrence(seed, 20 + 3 * seed)
     b.check(target=GENERIC if seed % 3 == 0 else None)

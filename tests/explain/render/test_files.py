@@ -245,6 +245,7 @@ def test_the_first_nan_is_told_from_those_that_follow():
     assert tags == ["✕ NaN gradient", "✕ first NaN", "✕ NaN"]
 
 
+@pytest.mark.slow
 def test_graphviz_gets_little_of_a_large_graph(handed):
     graph = chain(20_000)
     assert len(cards(picture(graph))) <= 14
