@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -12,6 +13,10 @@ def pytest_configure(config):
     if os.environ.get("WENGERT_TEST_CI"):  # the whole suite runs, with everything installed
         config.pluginmanager.register(no_skips)
         config.pluginmanager.register(ReachCheck(wengert))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # else every full collection walks all the collected tests again
 
 
 @pytest.fixture(params=["wengert", "torch"])

@@ -50,6 +50,7 @@ def system(seed, batch, other_batch, size, columns, dtype):
     ids=str,
 )
 @pytest.mark.parametrize("name", SYSTEMS)
+@pytest.mark.slow
 def test_value_and_gradients_are_native(name, sizes, dtype, tolerance):
     def step(a, b):
         x = SYSTEMS[name](a, b)
@@ -85,6 +86,7 @@ def troublesome(dtype):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("name", ["inv", "inv_ex", "cholesky", "cholesky_ex"])
+@pytest.mark.slow
 def test_lapack_decides_on_singular_matrices(name, dtype):
     def step(a):
         result = factor(a)

@@ -204,6 +204,7 @@ def test_layers_match_pytorch(row, dtype, tolerance, torch):
 
 
 @pytest.mark.parametrize("row", [row for row in ROWS if not any(map(row.__contains__, EAGER_ONLY))])
+@pytest.mark.slow
 def test_compiled_layers_match_eager(row):
     results = []
     for disable in (True, False):

@@ -30,12 +30,14 @@ def each_row(condition=lambda row: True):
 
 
 @each_row()
+@pytest.mark.slow
 def test_reverse_mode_matches_differences(row):
     for arrays in row.samples():
         check_reverse(row.function(wengert), arrays)
 
 
 @each_row()
+@pytest.mark.slow
 def test_forward_mode_matches_differences(row):
     for arrays in row.samples():
         check_forward(row.function(wengert), arrays)
@@ -51,6 +53,7 @@ def test_second_order_matches_differences_in_both_modes(row):
 
 
 @each_row()
+@pytest.mark.slow
 def test_dual_tensors_agree_with_jvp(row):
     function = row.function(wengert)
     for arrays in row.samples():

@@ -138,6 +138,7 @@ LAYOUTS = [
     ("dtype", "target"), [("f4", "host"), ("f8", "host"), ("f4", "generic"), ("f8", "wide")]
 )
 @pytest.mark.parametrize("sizes", SINGLE + BATCHED, ids=str)
+@pytest.mark.slow
 def test_products_of_every_layout(sizes, dtype, target):
     b, random, outputs = Builder(), np.random.default_rng(0), []
     *batch, m, k, n = sizes
