@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from wengert._core.copy_on_write import spared
 from wengert._core.dispatch import apply
 from wengert._core.engine_ops import SparseCotangent, pass_on
 from wengert._core.node import Node
@@ -55,6 +56,8 @@ class Traits:
     is_step = False
     # `mixes(*params)` gives the dims along which an element of the result reads other elements.
     mixes: Callable[..., Shape] | None = None
+    # The saved inputs, or "out", that a program may overwrite: a write copies them first.
+    spares: tuple[str, ...] = ()
 
 
 class Op(Traits):
@@ -106,9 +109,9 @@ class Op(Traits):
         self.differentiable = any(rules.values())
         self.irregular = self.consumes_vector or self.vjp_all is not None
         self.always_view = type(self).shares_memory is Op.shares_memory
-        self._variants: dict[str, Op] = {}
+        self._variants: dict[tuple[str, tuple[str, ...]], Op] = {}
 
-        fixed = [rules[name] for name in self.input_names]
+        fixed = self._declared_rules = [rules[name] for name in self.input_names]
         rest_rule = rules.get(rest) if rest else None
         self.rules = tuple(rule and self._bind(rule) for rule in fixed)
         # By position. The inputs of `rest` share one rule, if they have any.
@@ -117,7 +120,7 @@ class Op(Traits):
             if rest_rule
             else tuple(rule and self.family_vjp(rule) for rule in self.rules)
         )
-        self.saving = [self._plan_saving(fixed, needed) for needed in range(1 << len(fixed))]
+        self.saving = [self._plan_saving(needed) for needed in range(1 << len(fixed))]
         self.saving_mask = len(self.saving) - 1
         self.saves = self.saving[-1][0] is not None
 
@@ -139,11 +142,18 @@ class Op(Traits):
 
     def shown_as(self, node_name: str) -> Op:
         """The same op under another `grad_fn` name."""
-        variant = self._variants.get(node_name)
-        if variant is None:
-            variant = self._variants[node_name] = copy.copy(self)
-            variant.node_name = node_name
-        return variant
+        return self._variants.get((node_name, self.spares)) or self._vary(node_name, self.spares)
+
+    def sparing(self, *names: str) -> Op:
+        """The same op with another trait `spares`, for calls where PyTorch would save a copy."""
+        return self._variants.get((self.node_name, names)) or self._vary(self.node_name, names)
+
+    def _vary(self, node_name: str, spares: tuple[str, ...]) -> Op:
+        variant = copy.copy(self)
+        variant.node_name, variant.spares = node_name, spares
+        if spares != self.spares:
+            variant.saving = [variant._plan_saving(needed) for needed in range(len(self.saving))]
+        return self._variants.setdefault((node_name, spares), variant)
 
     def node_attribute(self, node: Node, name: str) -> Any:
         """An attribute of `grad_fn` that nodes in general lack."""
@@ -217,23 +227,37 @@ class Op(Traits):
             return slice(len(self.input_names), output)
         return output if name == "out" else output + 1 + self.param_names.index(name)
 
-    def _plan_saving(self, rules: list[Rule | None], needed: int) -> tuple[Select | None, bool]:
+    def _plan_saving(self, needed: int) -> tuple[Select | None, bool]:
         """How to pick from `(*inputs, output, None)` what the needed rules read."""
         read = {
             name
-            for position, rule in enumerate(rules)
+            for position, rule in enumerate(self._declared_rules)
             if rule and needed >> position & 1
             for name in _names_read(rule)
         }
         if read.isdisjoint({*self.input_names, self.rest, "out"}):
             return None, False
         places = [place if name in read else -1 for place, name in enumerate(self.input_names)]
-        if self.rest is None:
-            return operator.itemgetter(*places, -2), "out" in read
-        return lambda values: (
-            *[values[p] for p in places],
-            *values[len(places) : -1],
-        ), "out" in read
+
+        def with_rest(values: tuple[Any, ...]) -> tuple[Any, ...]:
+            return *[values[p] for p in places], *values[len(places) : -1]
+
+        select: Select = with_rest if self.rest else operator.itemgetter(*places, -2)
+        if to_spare := read.intersection(self.spares):
+            positions = [-1 if name == "out" else self.input_names.index(name) for name in to_spare]
+            select = _sparing(select, sorted(positions))
+        return select, "out" in read
+
+
+def _sparing(select: Select, positions: list[int]) -> Select:
+    def select_and_spare(values: tuple[Any, ...]) -> tuple[Any, ...]:
+        saved = list(select(values))
+        for position in positions:
+            if isinstance(saved[position], Tensor):
+                saved[position] = spared(saved[position], position == -1)
+        return tuple(saved)
+
+    return select_and_spare
 
 
 class _Everywhere:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
+from wengert._core.copy_on_write import copy_spared
 from wengert._core.dispatch import edges_at
 from wengert._core.engine_ops import engine_ops
 from wengert._core.forward_mode import on_tangents, output_tangent, set_tangent, tangents_at
@@ -44,7 +45,8 @@ def stand_for_output(target: Tensor, node: Node) -> None:
     """What `x.exp_()` saved is x: the write just made spares it, and the next one spoils it."""
     if node.saved and node.saved[-1] is not None and target._level is None:
         output = node.saved[-1]
-        if output._writes is not None:  # None if a hook has taken charge of it
+        # It has no version if a hook has taken charge of it.
+        if output._writes is not None and "out" not in node.op.spares:
             output._writes = target._versioned()
             output._writes.written_at = node.time + 1
 
@@ -78,6 +80,7 @@ def replace_memory(tensor: Tensor, source: Tensor) -> None:
 
 def become_view(tensor: Tensor, view_of: Callable[[Tensor], Tensor]) -> None:
     """Make `tensor` a view of its former self."""
+    copy_spared(tensor)
     if tensor._requires_grad and tensor._node is None:
         if thread.grad_depth != NO_GRAD or tensor._level is not None:
             check_recordable(tensor, tensor)
@@ -145,6 +148,7 @@ def _write_memory(op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> Non
         raise RuntimeError(
             "this tensor shares memory with a read-only NumPy array. Write to a clone() of it."
         )
+    copy_spared(target)
     if process.modes:
         for observer in thread.observers:
             observer.will_write(target)

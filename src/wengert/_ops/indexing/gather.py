@@ -142,6 +142,8 @@ def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Te
     if not input.ndim:
         return gather(input, 0, index)
     shape = broadcast(*[(*x._shape[:dim], 1, *x._shape[dim + 1 :]) for x in (input, index)])
+    if input._requires_grad:
+        index = index.clone()  # as in PyTorch, the caller's may be overwritten before backward
     x, index = (each.expand(*shape[:dim], -1, *shape[dim + 1 :]) for each in (input, index))
     size = x._shape[dim]
     apply(gather_scatter.require_within, (index,), (-size, size, RuntimeError, f"dimension {dim}"))

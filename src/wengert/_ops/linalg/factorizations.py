@@ -196,7 +196,7 @@ def qr(A: Tensor, mode: str = "reduced") -> QRFactors:
     packed = apply(factorizations.qr, (A[..., :rows],))
     q, r = packed[..., :rows, :], packed[..., rows:, :]
     if rows < columns:  # the first columns settle Q
-        r = joined([r, adjoint(q) @ A[..., rows:]], last)
+        r = joined([r, adjoint(q) @ A[..., rows:].clone()], last)
     elif rows > columns and mode == "complete":
         q = joined([q, factorizations.qr_complement(q)], last)
         r = joined([r, r.new_zeros((*batch, rows - columns, columns))], last - 1)

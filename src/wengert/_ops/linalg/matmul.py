@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from typing import Any
 
 from wengert._core import dtypes
 from wengert._core.dispatch import apply
-from wengert._core.shapes import broadcast
+from wengert._core.shapes import Shape, broadcast
 from wengert._core.tensor import Tensor
 from wengert._ops.support.promotion import Scalar, as_operand
 from wengert._ops.support.registry import (
@@ -56,6 +57,21 @@ def _check(a: Tensor, b: Tensor) -> None:
         )
 
 
+def _copied_by_pytorch(a: Tensor, b: Tensor, batch: Shape) -> list[str]:
+    """The operands whose batch dims it cannot, or may not, merge into one without a copy."""
+    return [
+        name
+        for name, x in (("a", a), ("b", b))
+        if x._shape[:-2] != batch or not _has_even_batch(x._shape[:-2], x._memory().strides[:-2])
+    ]
+
+
+@functools.lru_cache(256)
+def _has_even_batch(sizes: Shape, strides: Shape) -> bool:
+    dims = [dim for dim in zip(sizes[::-1], strides[::-1], strict=False) if dim[0] != 1]
+    return all(size * step == outer for (size, step), (_, outer) in itertools.pairwise(dims))
+
+
 @function_and_method
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     """`input @ other`. Leading dimensions broadcast, and a vector is a row or a column."""
@@ -70,8 +86,10 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
     if len(left) == 1:
         return shown_as(matmul(input[None], other).squeeze(-2), "SqueezeBackward4")
     if len(right) > 2:
-        broadcast(left[:-2], right[:-2])
-        return apply(matmul_prims.matmul.shown_as("BmmBackward0"), (input, other))
+        batch, op = broadcast(left[:-2], right[:-2]), matmul_prims.matmul.shown_as("BmmBackward0")
+        if len(batch) > 1 or left[:-2] != right[:-2]:
+            op = op.sparing(*_copied_by_pytorch(input, other, batch))
+        return apply(op, (input, other))
     return apply(matmul_prims.matmul, (input, other))
 
 

@@ -302,10 +302,13 @@ def expand_as(self: Tensor, other: Tensor) -> Tensor:
     return expand(self, other._shape)
 
 
-@function_and_method
+@checked
 def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
     """The same as `input.expand(size)`."""
     return expand(input, size)
+
+
+attach("broadcast_to", expand)
 
 
 def broadcast_shapes(*shapes: Sizes) -> Size:

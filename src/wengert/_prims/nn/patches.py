@@ -141,6 +141,7 @@ window_max = Op(
     jvp=_window_max_jvp,
     batch=lambda call, batched, x, priority: call(x, priority),
     decompose=_window_max,
+    spares=("out",),
     x=lambda v, x, priority, out: keep(v[..., None, :], winners(x, out, priority)),
     priority=None,
 )

@@ -58,6 +58,8 @@ def scaled_dot_product_attention(
     if enable_gqa:
         key, value = (_shared_heads(each, query.size(-3)) for each in (key, value))
     factor = 1 / math.sqrt(max(query.size(-1), 1)) if scale is None else scale
+    if key.ndim != 4 and query.requires_grad:
+        key = key.clone()  # here PyTorch saves a copy, so the caller's may be overwritten
     scores, blind = (query * factor) @ key.mT, None
     mask = causal_mask(query.size(-2), key.size(-2), scores.dtype) if is_causal else None
     if attn_mask is not None:

@@ -61,7 +61,7 @@ def _convolve(
     groups: int,
 ) -> Tensor:
     _check_weight(x, weight, rank, groups, False)
-    size, kernel = x._shape[-rank:], weight._shape[2:]
+    op, size, kernel = convolution.convolve, x._shape[-rank:], weight._shape[2:]
     steps, gaps = per_dim(stride, rank, "stride"), per_dim(dilation, rank, "dilation")
     if not isinstance(padding, str) or padding == "valid":
         pads = per_dim(0 if isinstance(padding, str) else padding, rank, "padding", 0)
@@ -73,7 +73,9 @@ def _convolve(
     else:
         before = tuple([(span - 1) // 2 for span in spans(kernel, gaps)])
         sliding = Sliding(size, kernel, steps, gaps, before, size)
-    return _filtered(convolution.convolve, x, weight, bias, sliding, groups)
+        if any(span % 2 == 0 for span in spans(kernel, gaps)):
+            op = op.sparing("x")  # PyTorch pads a copy
+    return _filtered(op, x, weight, bias, sliding, groups)
 
 
 def _convolve_transposed(

@@ -1,0 +1,56 @@
+"""Saved values that a program may overwrite: the node gets a copy, but only if a write comes.
+
+PyTorch's rule for an op may read less than ours. Its max pooling keeps indices where ours keeps the
+maxima, so programs follow it with `relu_`. An op names such values in its trait `spares`.
+"""
+
+from __future__ import annotations
+
+import weakref
+
+from wengert._core.engine_ops import engine_ops
+from wengert._core.forward_mode import set_tangent
+from wengert._core.state import thread
+from wengert._core.tensor import Tensor, Version, alias, wrap
+
+_spared: weakref.WeakKeyDictionary[Version, set[weakref.ref[Tensor]]] = weakref.WeakKeyDictionary()
+
+
+def spared(tensor: Tensor, is_output: bool) -> Tensor:
+    """What a node saves in place of `tensor`, so that later writes to that do no harm."""
+    base = tensor if tensor._view is None else tensor._view.base
+    if base._requires_grad and base._node is None:
+        return tensor  # to update a parameter before its backward pass stays an error
+    saved = _with_history_of(tensor, alias(tensor))
+    # A hook keeps the memory where no write finds it, and so does a replay that returns before its
+    # backward pass. The caller of that can reach its own tensors, and perhaps the output.
+    recorder = thread.recorder
+    is_exposed = recorder is not None and (
+        is_output or any(map(recorder.is_outside, (tensor, base)))
+    )
+    if is_exposed or thread.saving_hooks is not None:
+        return _copied(saved)
+    aliases = _spared.setdefault(saved._versioned(), set())
+    aliases.add(weakref.ref(saved, aliases.discard))
+    return saved
+
+
+def copy_spared(target: Tensor) -> None:
+    """`target` is about to be written to, so the spared values on its memory move to their own."""
+    if target._writes is not None:
+        for reference in list(_spared.pop(target._writes, ())):
+            if (saved := reference()) is not None:
+                copy = _copied(saved)
+                saved._data, saved._writes = copy._data, copy._writes
+
+
+def _copied(tensor: Tensor) -> Tensor:
+    if tensor._level is not None:
+        return _with_history_of(tensor, tensor._level.wrap(_copied(tensor._data)))
+    return _with_history_of(tensor, engine_ops.copy(wrap(tensor._memory())))
+
+
+def _with_history_of(source: Tensor, tensor: Tensor) -> Tensor:
+    tensor._node, tensor._requires_grad = source._node, source._requires_grad
+    set_tangent(tensor, source._tangent)
+    return tensor
