@@ -40,3 +40,8 @@ def test_an_ill_conditioned_result_may_lose_digits_but_a_well_conditioned_one_ma
     tiny = wengert.tensor([1e-4])
     assert faults(lambda x: x.exp() - 1, mp.expm1, tiny)
     assert not faults(lambda x: x.exp() - 1, mp.expm1, tiny, beside=1)
+
+
+def test_the_slope_in_a_tiny_term_beside_a_huge_one_is_seen():
+    x = wengert.tensor([[1e-300, 1e300]], dtype=wengert.float64)
+    assert not faults(lambda x: x.sum(1), mp.fsum, x)

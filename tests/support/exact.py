@@ -163,15 +163,21 @@ class _Problem:
         return error <= allowed
 
     def exact(self, wrt, point):
-        """With twice the bits each time, until two answers agree or even `tiny` would show."""
+        """With twice the bits each time, until two answers agree and no slope can be hidden."""
         bits, before = 256, None
         while True:
             with mp.workprec(bits):
                 result = self._estimate(wrt, point)
-                agrees = before and _distance(result, before) < _largest(result) / 2**60
-            if agrees or bits > max(256, 6 * math.log2(self.info.max)):
+                negligible = (_largest(result) + self.info.tiny) / 2**60
+                steps = [min(map(self._step, self.places[i])) for i in wrt]
+                hidden = (_largest(self._values(point)) + 1) * mp.eps / mp.fprod(steps)
+                is_settled = before and max(hidden, _distance(result, before)) < negligible
+            if is_settled or bits > max(256, 6 * math.log2(self.info.max)):
                 return result
             bits, before = 2 * bits, result
+
+    def _step(self, place):
+        return mp.ldexp(1, mp.mag(self.point[place] or 1) - mp.mp.prec // 8 - 32)
 
     def _estimate(self, wrt, point):
         if not wrt:
@@ -188,7 +194,7 @@ class _Problem:
             values = self._values(point)
             return mp.fdot(_weights(len(values)), values)
         place, *others = places
-        step = mp.ldexp(1, mp.mag(self.point[place] or 1) - mp.mp.prec // 8 - 32)
+        step = self._step(place)
         above, below = (self._difference(others, _moved(point, place, h)) for h in (step, -step))
         return (above - below) / (2 * step)
 
