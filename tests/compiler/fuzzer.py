@@ -4,9 +4,12 @@
 
 A value is *exact* if both must give the same bits. Only those go into ops that would turn a
 difference in rounding into a large one, such as `floor`, a comparison or a division.
+
+Most steps also read and store numbers in a few of the places that `python_state.py` lists.
 """
 
 import collections
+import contextlib
 import math
 import random
 import re
@@ -20,6 +23,7 @@ import wengert
 from wengert.utils.checkpoint import checkpoint
 
 from compiler.backend.fuzzer import limits_for
+from compiler.python_state import NAMES, PLACES
 
 SIZES = [0, 1, 1, 2, 2, 3, 3, 3, 4, 5, 7]
 LONG_SIZES = [8, 17, 33, 67, 130]
@@ -74,6 +78,10 @@ WRITES = texts("""
     X.add_(Y); X.mul_(N); X.mul_(Y); X[K] = N; X[K] += 1; X[K] = Y.flatten()[-1] * 1; X.zero_();
     X.copy_(Y * 1); X[I] = N; X[I] += 1; X.neg_(); X.fill_(N); X.uniform_(); X[K].sub_(N)""")
 NUMBERS = ["2", "0.5", "-1.5", "0", "p", "p", "(1 - p * 2)", "S.gain", "table['k']", "SHIFT"]
+# What a step stores in a place, which R reads. The place may hold that value already.
+STORED = texts("""
+    2; 2.0; p; R; R % 3 + 1; X.flatten()[0].nan_to_num().clamp(-3, 3).item();
+    (X.flatten()[0] > 0).sum().item() + 2; (X.flatten()[0] > 1).double().item() + 2""")
 ENDINGS = ["none", "none", "backward", "grad", "optimizer", "outside", "outside"]
 
 PRELUDE = """
@@ -141,17 +149,21 @@ class Program:
         # The optimizer rounds, and the buffer keeps what the call before wrote.
         self.rough = {"buffer"} | ({"weight"} if self.ending == "optimizer" else set())
         self.lines, self.names, self.epsilon = [], list(self.specs), 2.0**-52
-        self.scope = self.world() | {n: make(self.specs[n], 0, False) for n in "abc"} | {"p": 0.25}
-        self._note_precision(*[self.scope[name] for name in self.names])
-        for _ in range(self.random.randint(3, 22)):
-            self._try_statement()
+        places = self.random.sample(list(PLACES.values()), self.random.choice([0, 1, 1, 2, 3]))
+        self.places = [place.numbered(number) for number, place in enumerate(places)]
+        self.stores = self.random.choice([0, 0, 0, 0.15]) if places else 0  # their share
+        with self.world() as self.scope:
+            self.scope.update({n: make(self.specs[n], 0, False) for n in "abc"}, p=0.25)
+            self._note_precision(*[self.scope[name] for name in self.names])
+            for _ in range(self.random.randint(3, 22)):
+                self._try_store() if self.random.random() < self.stores else self._try_statement()
         self.results = self.random.sample(self.names, min(len(self.names), 3)) + self.names[-2:]
 
+    @contextlib.contextmanager
     def world(self):
         weight = make(self.specs["weight"], 1, False)
         kind = random.Random(self.seed).choice([{}, {"momentum": 0.5}, {"weight_decay": 0.25}])
-        scope = {
-            "T": wengert,
+        scope = NAMES | {
             "F": wengert.nn.functional,
             "checkpoint": checkpoint,
             "Twice": Twice,
@@ -164,7 +176,11 @@ class Program:
             "loss_of": loss_of,
         }
         exec(PRELUDE, scope)
-        return scope
+        with contextlib.ExitStack() as stack:
+            for place in self.places:
+                exec(place.setup, scope)
+                stack.callback(exec, place.undo, scope)
+            yield scope
 
     def __str__(self):
         results = f"[{', '.join(self.results)}]"
@@ -175,7 +191,8 @@ class Program:
         }.get(self.ending, [])
         if ending:
             ending = ["loss = loss_of(results, weight)", *ending, "results += [loss, loss.item()]"]
-        lines = [*self.lines, f"results = {results}", *ending, "return results"]
+        reads = f"[{', '.join(place.read for place in self.places[:1])}]"
+        lines = [*self.lines, f"results = {results}", *ending, f"return results, {reads}"]
         return "def step(a, b, c, p):\n" + "".join(f"    {line}\n" for line in lines)
 
     def _shape(self):
@@ -225,6 +242,14 @@ class Program:
             self.rough |= {fresh} if is_rough else set()
         self.lines.append(line)
 
+    def _try_store(self):
+        place, x = self.random.choice(self.places), self.random.choice(self.names)
+        value = self.random.choice(STORED).replace("X", x).replace("R", place.read)
+        if x not in self.rough:
+            with contextlib.suppress(RuntimeError, IndexError, TypeError):
+                exec(place.storing(value), self.scope)
+                self.lines.append(place.storing(value))
+
     def _filled(self, template, x, y):
         choice, shape = self.random.choice, self.scope[x].shape
         dim = self.random.randrange(len(shape) or 1)
@@ -234,13 +259,18 @@ class Program:
             for n in shape[: self.random.randint(0, len(shape))]
         ]
         indices = [self.random.randrange(size or 1) for _ in range(self.random.randint(1, 4))]
-        words = {"X": x, "Y": y, "N": choice(NUMBERS), "D": str(dim)}
+        numbers = NUMBERS + [place.read for place in self.places] * 4
+        words = {"X": x, "Y": y, "N": choice(numbers), "D": str(dim)}
         words |= {"K": ", ".join(items) or "...", "I": f"T.tensor({indices})"}
         return re.sub(r"\b[XYNDKI]\b", lambda match: words[match[0]], template)
 
     def observe(self, decorator):
         """All that can be seen in each of a series of calls. It is the same series every time."""
-        scope, chance, specs = self.world(), random.Random(self.seed), dict(self.specs)
+        with self.world() as scope:
+            return self._observe(decorator, scope)
+
+    def _observe(self, decorator, scope):
+        chance, specs = random.Random(self.seed), dict(self.specs)
         exec(str(self), scope)
         step, p, seen = decorator(scope["step"]), 0.25, []
         changes = [
@@ -260,6 +290,8 @@ class Program:
         for call in range(CALLS):
             if call > 1 and chance.random() < 0.25:
                 chance.choice(changes)()
+            if call > 1 and self.places and chance.random() < 0.3:
+                exec(chance.choice(self.places).storing(chance.choice([2, 3, 3, 0.5])), scope)
             p += 0.125 * p_changes
             special = call > 0 and chance.random() < 0.3
             arguments = [make(specs[name], chance.randrange(10**6), special) for name in "abc"]
@@ -267,6 +299,8 @@ class Program:
                 arguments[1] = arguments[0]
             state = [*arguments, scope["buffer"], scope["weight"]]
             seen.append(self._call(step, arguments, p, state))
+            held = [eval(place.read, scope) for place in self.places]
+            seen[-1]["places"] = str([(value, type(value)) for value in held])
             with wengert.no_grad():  # so that neither overflow nor NaN fills the calls to come
                 for x in (scope["buffer"], scope["weight"], scope["weight"].grad):
                     if x is not None and x.is_floating_point():
@@ -275,8 +309,8 @@ class Program:
 
     def _call(self, step, arguments, p, state):
         try:
-            results = step(*arguments, p)
-            facts = {"results": [describe(each) for each in results]}
+            results, reads = step(*arguments, p)
+            facts = {"results": [describe(each) for each in results], "reads": str(reads)}
             tensors = [each for each in results if isinstance(each, wengert.Tensor)] + state
             facts["aliases"] = str([[(x is y, x._base is y) for x in tensors] for y in tensors])
             if self.ending == "outside":
@@ -347,7 +381,8 @@ def check(seed):
         found += differences(ours, theirs, tolerance, f"call {call}")
     report = step.report()
     found += [reason for reason in report.reasons if "native code" in reason]
-    text = f"seed {seed}: {program.specs}\n{program}" + "\n".join(found[:3])
+    setup = "".join(f"{place.setup}\n" for place in program.places)
+    text = f"seed {seed}: {program.specs}\n{setup}{program}" + "\n".join(found[:3])
     return text if found else None, report
 
 

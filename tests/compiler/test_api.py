@@ -1,7 +1,9 @@
 """What `compile` returns: its report, its errors, its options, and what it leaves alone."""
 
+import contextlib
 import gc
 import pickle
+import subprocess
 import sys
 import threading
 import weakref
@@ -64,17 +66,67 @@ def test_an_error_in_mid_step_leaves_what_eager_leaves(fallible):
     assert (before.item(), after.item(), f.report().replays) == (5, 4, 3)
 
 
-def test_the_users_trace_function_is_put_back():
-    def tracer(frame, event, arg):
-        return None
+@contextlib.contextmanager
+def traced():
+    """As under a debugger or coverage. Gives the names of the functions that are seen to run."""
+    seen, outer = [], sys.gettrace()
 
-    outer = sys.gettrace()
+    def tracer(frame, event, arg):
+        seen.append(frame.f_code.co_name)
+
     sys.settrace(tracer)
     try:
-        wengert.compile(wengert.sin)(wengert.ones(1))
+        yield seen
         assert sys.gettrace() is tracer
     finally:
         sys.settrace(outer)
+
+
+def doubled(x):
+    return x * 2
+
+
+def test_a_debugger_sees_every_call_and_replays_go_on_after_it():
+    f, x = wengert.compile(doubled), wengert.ones(1)
+    f(x), f(x)
+    with pytest.warns(wengert.CompileWarning, match="debugger") as caught, traced() as seen:
+        f(x), f(x)
+    f(x)
+    assert (seen.count("doubled"), len(caught), f.report()[:3]) == (2, 1, (2, 1, 2))
+
+
+def test_with_fullgraph_a_debugger_is_told_why_breakpoints_do_not_fire():
+    f, x = wengert.compile(doubled, fullgraph=True), wengert.ones(1)
+    with pytest.warns(wengert.CompileWarning, match="breakpoints") as caught, traced():
+        results = [f(x).item() for _ in range(3)]
+    assert (results, len(caught), f.report().replays) == ([2, 2, 2], 1, 2)
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="platform: no sys.monitoring")
+def test_a_debugger_that_uses_monitoring_sees_every_call():
+    f, x = wengert.compile(doubled), wengert.ones(1)
+    f(x), f(x)
+    sys.monitoring.use_tool_id(sys.monitoring.DEBUGGER_ID, "debugger")
+    try:
+        with pytest.warns(wengert.CompileWarning, match="debugger"):
+            f(x)
+    finally:
+        sys.monitoring.free_tool_id(sys.monitoring.DEBUGGER_ID)
+    assert f.report()[:3] == (1, 1, 1)
+
+
+def test_a_debugger_that_the_step_starts_stays_on(tmp_path):
+    program = """if True:
+        import wengert
+        step = wengert.compile(lambda x: breakpoint() or x + 1)
+        step(wengert.ones(1))
+        after = 42
+        pass
+    """
+    (script := tmp_path / "script.py").write_text(program)
+    commands = f"break {script}:5\ncontinue\np 'after is', after\ncontinue\n"
+    done = subprocess.run([sys.executable, script], input=commands, capture_output=True, text=True)
+    assert "('after is', 42)" in done.stdout
 
 
 def test_a_recording_keeps_no_tensor_alive():

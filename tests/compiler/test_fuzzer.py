@@ -32,3 +32,8 @@ def test_the_fuzzer_finds_a_wrong_op(monkeypatch):
 def test_the_fuzzer_finds_a_missing_guard(monkeypatch):
     monkeypatch.setattr(builder.Guards, "guard_atom", lambda *_: None)
     assert any(fuzzer.check(seed)[0] for seed in range(100))
+
+
+def test_the_fuzzer_finds_a_lost_store(monkeypatch):
+    monkeypatch.setattr(builder.Guards, "changes", lambda _: ())
+    assert any("places" in (fuzzer.check(seed)[0] or "") for seed in range(200))

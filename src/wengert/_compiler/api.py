@@ -7,6 +7,7 @@ import contextlib
 import functools
 import inspect
 import os
+import sys
 import types
 import warnings
 from collections.abc import Callable
@@ -41,8 +42,22 @@ _VALUES_TO_CHANGE = {"float": 2, "float64": 2, "int": 4}
 _FIRST_CALL = GuardFailure("it had not been called before")
 _SET_UP = GuardFailure("the call before set up an optimizer's state")
 
+_DEBUGGED = (
+    "a debugger or coverage tool is following Python's lines, which native code would skip",
+    "Run without that tool to compile it",
+)
+
 _MODES = (None, "default", "lite", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs")
 _BACKENDS = (None, "inductor", "eager", "aot_eager", "cudagraphs")
+
+
+if sys.version_info >= (3, 12):
+
+    def _is_debugged() -> object:
+        return sys.gettrace() or sys.monitoring.get_tool(sys.monitoring.DEBUGGER_ID)
+
+else:
+    _is_debugged = sys.gettrace
 
 
 @overload
@@ -127,10 +142,13 @@ class CompiledFunction(Generic[P, R]):
         self._causes: collections.deque[str] = collections.deque(maxlen=2 * MAX_RECORDINGS)
         self._numbers: dict[int | str, set[str]] = collections.defaultdict(set)
         self._replays = self._recordings = self._eager_calls = self._credited = 0
+        self._has_warned_debugger = False
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         if process.modes and (thread.observers or thread.levels or process.dual_level):
             return self._call_in_mode(args, kwargs)  # type: ignore[no-any-return]
+        if _is_debugged() and self._yields_to_debugger():
+            return self._eagerly(args, kwargs, _here(*_DEBUGGED))  # type: ignore[no-any-return]
         result = self._latest(args, kwargs)
         if type(result) is GuardFailure:
             return self._call_after(result, args, kwargs)  # type: ignore[no-any-return]
@@ -164,6 +182,19 @@ class CompiledFunction(Generic[P, R]):
         reason = "it is called inside a transform or a dual level"
         return self._eagerly(args, kwargs, _here(reason, "Compile the outer function instead"))
 
+    def _yields_to_debugger(self) -> bool:
+        """With `fullgraph`, running eagerly is an error, and a debugger should cause none."""
+        if self._fullgraph and not self._is_off and not self._has_warned_debugger:
+            self._has_warned_debugger = True
+            warnings.warn(
+                f"compiled function {self._title} has fullgraph=True, so a debugger or coverage "
+                "tool does not see its lines, and its breakpoints do not fire. Set "
+                "WENGERT_COMPILE=off to run it eagerly.",
+                CompileWarning,
+                stacklevel=depth_of_user(),
+            )
+        return not self._fullgraph
+
     def _call_after(
         self, failure: GuardFailure, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
@@ -187,8 +218,10 @@ class CompiledFunction(Generic[P, R]):
             if found is writer.OVERLAP:
                 return self._eagerly(args, kwargs, _here(found.cause, "Pass a clone()"))
             if found is writer.NO_BACKEND:
+                from wengert._compiler.backend.target import cure_for_missing_backend
+
                 reason = f"{found.cause} ({recording.failure})"
-                return self._eagerly(args, kwargs, _here(reason, "Install llvmlite, or update it"))
+                return self._eagerly(args, kwargs, _here(reason, cure_for_missing_backend()))
             if found is writer.OTHER_BRANCH:
                 recording.wasted_runs += 1
                 cause = found

@@ -50,6 +50,10 @@ def attempt(request: Request, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
                 if concluded.fallback in (None, recorder.specialization):
                     return concluded._replace(result=unwrapped(result))
         recorder.rollback.restore()
+        # The first run may have stored numbers equal to the old ones, and so this one symbols.
+        for watch in recorder.guards.changes():
+            if watch.restore is not None:
+                watch.restore()
     with closing(StepRecorder(request)) as recorder:
         result = recorder.run(args, kwargs)
         return _conclude(recorder, result, recorder.safely(_is_pure, recorder))
@@ -57,7 +61,7 @@ def attempt(request: Request, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
 
 def _is_pure(recorder: StepRecorder) -> bool:
     """False if the call set up the library's state. Any other change to Python's is refused."""
-    changed = [watch for watch in recorder.guards.watches if not watch.unchanged()]
+    changed = list(recorder.guards.changes())
     for watch in changed:
         if watch.owner not in recorder.guards.declared:
             raise Unsupported(
@@ -71,6 +75,7 @@ def _is_pure(recorder: StepRecorder) -> bool:
 def _conclude(recorder: StepRecorder, result: Any, is_pure: bool) -> Attempt:
     if recorder.specialization is not None and not recorder.request.may_specialize:
         recorder.fall_back(*recorder.specialization)
+    recorder.safely(recorder.tracer.guard_comparisons)
     make: Callable[..., Recording] = Recording
     recording = recorder.safely(make, recorder, result) if is_pure else None
     if recorder.fallback is None:

@@ -37,6 +37,9 @@ class Recorder(Protocol):
     def calls_methods(self, cls: type, names: tuple[str, ...]) -> None:
         """Library code may call these attributes of the user's class."""
 
+    def uses_attribute(self, owner: object, name: str) -> None:
+        """Library code is about to read or set an attribute by a name that it has computed."""
+
     def is_outside(self, owner: object) -> bool:
         """Whether `owner` was there before the recording began."""
 
@@ -58,6 +61,12 @@ def unrecorded() -> Iterator[None]:
         yield
     finally:
         thread.recorder = outer
+
+
+def guard_attribute(owner: object, name: str) -> None:
+    """Call this before `getattr` or `setattr` with a name that is not in the caller's code."""
+    if thread.recorder is not None:
+        thread.recorder.uses_attribute(owner, name)
 
 
 def kernel_failed() -> None:

@@ -25,6 +25,7 @@ __all__ = [
 ]
 
 group = SimpleNamespace(WORLD=None)
+_GUARDED_GLOBALS = ("group",)
 _world = functools.cache(World)  # MPI starts once in a process
 _DEFAULT_TIMEOUT = timedelta(minutes=30)
 

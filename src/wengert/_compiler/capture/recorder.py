@@ -17,7 +17,7 @@ from wengert._compiler.capture.graph_builder import Block, GraphBuilder
 from wengert._compiler.capture.rollback import Rollback
 from wengert._compiler.capture.sym_numbers import DTYPES, Numbers, SymScalar
 from wengert._compiler.errors import FallbackReason, Unsupported
-from wengert._compiler.guards import allowlist
+from wengert._compiler.guards import allowlist, history
 from wengert._compiler.guards.builder import Guards
 from wengert._compiler.guards.line_tracer import LineTracer
 from wengert._compiler.python_source import PythonSource
@@ -72,8 +72,8 @@ class StepRecorder(Observer):
         self.request = request
         self.source = PythonSource()
         self.builder = GraphBuilder()
-        self.guards = Guards(self.source, self._reached, _site)
-        self.tracer = LineTracer(self.guards, self.safely)
+        self.guards = Guards(self.source, self._reached, self._uses_private_grad, _site)
+        self.tracer = LineTracer(self.guards, self.safely, self._reads_history)
         self.outside: dict[int, Outside] = {}
         self.rollback = Rollback()
         self.numbers = Numbers(self.builder, self._specialize_number)
@@ -117,7 +117,8 @@ class StepRecorder(Observer):
             result = self.request.function(*args, **kwargs)
         finally:
             followed = sys.gettrace() is self._on_call
-            sys.settrace(outer_trace)
+            if followed or sys.gettrace() is None:  # or the step has started a debugger
+                sys.settrace(outer_trace)
             self.stop()
         if not followed:
             self.fall_back("a debugger or tracer took over", "Run it without one")
@@ -202,7 +203,8 @@ class StepRecorder(Observer):
             self.fallback = FallbackReason(reason, cure, site or _site())
             if thread.recorder is self:
                 self.stop()
-                sys.settrace(None)
+                if sys.gettrace() is self._on_call:
+                    sys.settrace(None)
             self.numbers.close()
             self.builder.forget()
 
@@ -228,6 +230,25 @@ class StepRecorder(Observer):
         )
         if tracked and node is None:
             self.guards.later(f"{variable}._hooks", tensor._hooks, f"the hooks of {path}")
+
+    def _uses_private_grad(self, tensor: Tensor) -> None:
+        """`_grad` is a slot, which tells nobody when it is read or set."""
+        self.will_read_grad(tensor)
+        self.will_set_grad(tensor)
+
+    def _reads_history(self, subject: object, name: str) -> None:
+        """The user's code reads `name` of a tensor or a node, which an outside one may change."""
+        if isinstance(subject, Node):
+            is_known = name == "name" and any(e.node is subject for e in self.outside.values())
+            is_outside = subject.time < self.started and not is_known
+            if is_outside or (name == "next_functions" and self._has_histories):
+                raise Unsupported("it uses a grad_fn whose history began outside it")
+        elif isinstance(subject, Tensor):
+            # Its aliases count the same writes.
+            for each in [e for e in self.outside.values() if e.version is subject._writes]:
+                expression = f"{self.source.constant(history.FACTS[name])}({each.variable})"
+                value = each.writes if name == "_version" else history.FACTS[name](each.tensor)
+                self.guards.reach(expression, value, f"{each.path}.{name}")
 
     # What the engine reports to observers
 
@@ -359,6 +380,9 @@ class StepRecorder(Observer):
 
     def calls_methods(self, cls: type, names: tuple[str, ...]) -> None:
         self.safely(self.guards.attributes.reach, names)
+
+    def uses_attribute(self, owner: object, name: str) -> None:
+        self.safely(self.guards.attributes.reach_on, owner, {name})
 
     def is_outside(self, owner: object) -> bool:
         return self.guards.variable_of(owner) is not None

@@ -8,10 +8,13 @@ watch, which tells after this call whether the step changed the value.
 
 from __future__ import annotations
 
+import enum
 import functools
+import operator
 import types
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Iterable, Iterator, Set
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +31,11 @@ MAX_GUARDS = 20_000
 MAX_ARRAY_BYTES = 1 << 20
 
 _MANY_ATOMS = 16
+_FEW_OBJECTS = 5
+_COMPARED_BY_VALUE = frozenset(
+    {*allowlist.CONTAINERS, defaultdict, set, frozenset, np.ndarray, types.MethodType}
+    | {staticmethod, classmethod, property}
+)
 
 
 class Watch(NamedTuple):
@@ -35,6 +43,7 @@ class Watch(NamedTuple):
     path: str
     site: Site
     owner: int  # the id of what holds the value
+    restore: Callable[[], None] | None
 
 
 class Guards:
@@ -42,6 +51,7 @@ class Guards:
         self,
         source: PythonSource,
         on_tensor: Callable[[Tensor, str, str], None],
+        on_private_grad: Callable[[Tensor], None],
         site: Callable[[], Site],
     ) -> None:
         self.source = source
@@ -51,6 +61,7 @@ class Guards:
         self.functions = defaultdict(list)  # by the id of their code
         self.attributes = Attributes(self)
         self.declared: set[int] = set()  # containers that the library fills on first use
+        self.on_private_grad = on_private_grad
         self._on_tensor, self._site = on_tensor, site
         self._variables: dict[int, tuple[str, object]] = {}
         self._queue: deque[Callable[[], None]] = deque()
@@ -59,6 +70,7 @@ class Guards:
         self._live_keys: frozenset[str] = frozenset()
         self._declaring = False
         self._live_guards: list[Callable[[], None]] = []
+        self._of_type: defaultdict[object, list[str]] = defaultdict(list)
 
     def variable_of(self, value: object) -> str | None:
         found = self._variables.get(id(value))
@@ -129,6 +141,26 @@ class Guards:
         finally:
             self._declaring, self._live_keys = False, frozenset()
 
+    # Once the step is over
+
+    def changes(self) -> Iterator[Watch]:
+        """The Python state that the step has changed."""
+        yield from (watch for watch in self.watches if not watch.unchanged())
+        for owner, path in self.attributes.changed():
+            yield Watch(lambda: False, path, self._site(), id(owner), None)
+
+    def guard_distinctness(self, containers_too: bool) -> None:
+        """Objects that were two may not be one, for then `is`, `in` and dicts would answer anew."""
+        for kind, variables in self._of_type.items():
+            if len(variables) == 1 or (kind in _COMPARED_BY_VALUE and not containers_too):
+                continue
+            if len(variables) > _FEW_OBJECTS:
+                ids = ", ".join(f"id({variable})" for variable in variables)
+                condition = f"len({{{ids}}}) != {len(variables)}"
+            else:
+                condition = " or ".join(f"{a} is {b}" for a, b in combinations(variables, 2))
+            self.source.fail_if(condition, "which objects are one and the same")
+
     # The walk
 
     def later(self, expression: str, value: object, path: str) -> None:
@@ -143,18 +175,40 @@ class Guards:
                     "Pass it only the tensors that it needs",
                 )
 
-    def watch(self, owner: object, path: str, unchanged: Callable[[], bool]) -> None:
-        self.watches.append(Watch(unchanged, path, self._site(), id(owner)))
+    def watch(
+        self,
+        owner: object,
+        path: str,
+        unchanged: Callable[[], bool],
+        restore: Callable[[], None] | None = None,
+    ) -> None:
+        self.watches.append(Watch(unchanged, path, self._site(), id(owner), restore))
 
-    def watch_value(self, owner: object, path: str, read: Callable[[], object]) -> object:
+    def watch_value(
+        self,
+        owner: object,
+        path: str,
+        read: Callable[[], object],
+        write: Callable[[object], None] | None = None,
+    ) -> object:
         value = read()
-        self.watch(owner, path, lambda: _is_same(read(), value))
+        can_restore = write is not None and value is not allowlist.ABSENT
+        restore = functools.partial(write, value) if write and can_restore else None
+        self.watch(owner, path, lambda: allowlist.is_same(read(), value), restore)
         return value
 
     def follow(self, owner: object, table: Any, expression: str, name: str, path: str) -> None:
-        value = self.watch_value(owner, path, lambda: table.get(name, allowlist.ABSENT))
+        store = type.__setattr__ if isinstance(owner, type) else operator.setitem
+        write = functools.partial(store, owner if isinstance(owner, type) else table, name)
+        value = self.watch_value(owner, path, lambda: table.get(name, allowlist.ABSENT), write)
         if value is not allowlist.ABSENT:
             self.later(f"{expression}[{self.source.constant(name)}]", value, path)
+
+    def follow_field(self, owner: object, name: str, path: str) -> None:
+        """An attribute that no dict holds."""
+        read, write = (functools.partial(each, owner, name) for each in (getattr, setattr))
+        value = self.watch_value(owner, path, read, write)
+        self.later(f"{self.variable_of(owner)}.{name}", value, path)
 
     def _visit(self, expression: str, value: Any, path: str) -> None:
         source = self.source
@@ -170,21 +224,34 @@ class Guards:
             if type(value) is not tuple or not all(map(allowlist.is_atom, value)):
                 source.fail_if(f"{expression} is not {known}", path)
                 return
-        elif allowlist.is_fixed(value) or isinstance(value, (type, types.ModuleType)):
+        elif (is_fixed := allowlist.is_fixed(value)) or isinstance(value, (type, types.ModuleType)):
             self.remember(value, source.constant(value))
             source.fail_if(f"{expression} is not {source.constant(value)}", path)
-            if not allowlist.is_fixed(value):
+            if not is_fixed:
                 self.attributes.add_namespace(value, path)
-            elif isinstance(value, type):
-                self.attributes.guard_library_class(value)
+            elif allowlist.is_reflective(value):
+                self.attributes.reach_everything()
+            else:
+                self.attributes.add_fixed(value, path)
             return
 
-        variable = source.fetch(expression, path)
+        variable, kind = source.fetch(expression, path), type(value)
         self.remember(value, variable)
-        source.fail_if(f"type({variable}) is not {source.constant(type(value))}", path)
+        if isinstance(value, (enum.Enum, *allowlist.ATOM_BASES)):  # it has a value besides
+            source.fail_if(f"{variable} is not {source.constant(value)}", path)
+        else:
+            source.fail_if(f"type({variable}) is not {source.constant(kind)}", path)
+            if not isinstance(value, Tensor) and kind is not tuple:
+                is_function = kind is types.FunctionType  # those with other code cannot be one
+                self._of_type[value.__code__ if is_function else kind].append(variable)
+        self._visit_contents(variable, value, path)
+        if kind not in (dict, list, tuple):
+            self.attributes.add_instance(variable, value, path)
+
+    def _visit_contents(self, variable: str, value: Any, path: str) -> None:
+        """All that an object holds besides its attributes."""
         if isinstance(value, Tensor):
             self._on_tensor(value, variable, path)
-            self.attributes.add_instance(variable, value, path)
         elif isinstance(value, types.FunctionType):
             self._visit_function(variable, value, path)
         elif type(value) is np.ndarray:
@@ -193,14 +260,13 @@ class Guards:
             self._guard_atoms(variable, value, path)
         elif (parts := _parts_of(value)) is not None:
             for part in parts:
-                self.later(f"{variable}.{part}", getattr(value, part), path)
-        elif allowlist.is_python_class(type(value)):
-            if isinstance(value, allowlist.CONTAINERS):
-                self._visit_container(variable, value, path)
-            if type(value) not in allowlist.CONTAINERS:
-                self.attributes.add_instance(variable, value, path)
-        else:
+                self.follow_field(value, part, path)
+        elif not allowlist.is_python_class(type(value)):
             raise opaque(value, path)
+        elif isinstance(value, allowlist.CONTAINERS):
+            self._visit_container(variable, value, path)
+        elif isinstance(value, BaseException):
+            self.follow_field(value, "args", path)
 
     def guard_atom(self, expression: str, value: object, path: str) -> None:
         source, recorded = self.source, self.source.constant(value)
@@ -218,7 +284,8 @@ class Guards:
         if type(items) is tuple:
             condition = f"{variable} is not {constant(items)} and {condition}"
         else:
-            self.watch(items, path, lambda: allowlist.same_atoms(items, recorded))
+            refill = functools.partial(_refill, type(items), items, recorded)
+            self.watch(items, path, lambda: allowlist.same_atoms(items, recorded), refill)
         self.source.fail_if(condition, path)
 
     def _unpack(self, expression: str, items: Any, paths: list[str], path: str) -> list[str]:
@@ -234,6 +301,8 @@ class Guards:
         exact = type(value) in (base, defaultdict)
         if not issubclass(base, dict):
             items = list(base.__iter__(value))
+            if base is deque:
+                self.later(f"{variable}.maxlen", value.maxlen, path)
             if (
                 exact
                 and (base is tuple or len(items) > _MANY_ATOMS)
@@ -241,7 +310,8 @@ class Guards:
             ):
                 self._guard_atoms(variable, value, path)
                 return
-            self.watch(value, path, lambda: _all_same(base.__iter__(value), items))
+            refill = functools.partial(_refill, base, value, items)
+            self.watch(value, path, lambda: _all_same(base.__iter__(value), items), refill)
             expression = variable if exact else f"{source.constant(base)}.__iter__({variable})"
             self._unpack(expression, items, [f"{path}[{i}]" for i in range(len(items))], path)
             return
@@ -251,9 +321,10 @@ class Guards:
             value,
             path,
             lambda: _all_same(base.keys(value), keys) and _all_same(base.values(value), items),
+            functools.partial(_refill, base, value, [*zip(keys, items, strict=True)]),
         )
         if isinstance(value, defaultdict):
-            self.later(f"{variable}.default_factory", value.default_factory, path)
+            self.follow_field(value, "default_factory", path)
         if not keys:
             source.fail_if(
                 f"{source.constant(dict.__len__)}({variable})" if not exact else variable, path
@@ -311,7 +382,6 @@ class Guards:
             self._follow_cells(function, variable, code.co_freevars)
         else:
             self._follow_cells(function, variable, self._cell_names[id(code)])
-            self.attributes.add_scope(function, vars(function), f"{variable}.__dict__", path)
 
     def _follow_cells(self, function: Any, variable: str, names: Iterable[str]) -> None:
         for name in sorted(names):
@@ -321,7 +391,8 @@ class Guards:
                 continue
             position = function.__code__.co_freevars.index(name)
             cell = function.__closure__[position]
-            value = self.watch_value(cell, name, functools.partial(_contents, cell))
+            write = functools.partial(setattr, cell, "cell_contents")
+            value = self.watch_value(cell, name, functools.partial(_contents, cell), write)
             expression = f"{variable}.__closure__[{position}]"
             if value is allowlist.ABSENT:
                 self.source.fail_if(
@@ -353,14 +424,15 @@ def _contents(cell: types.CellType) -> object:
         return allowlist.ABSENT
 
 
+def _refill(base: Any, container: object, items: Iterable[object]) -> None:
+    base.clear(container)
+    (base.extend if base in (list, deque) else base.update)(container, items)
+
+
 def _fingerprint(array: Array) -> tuple[Any, ...]:
     return array.shape, array.strides, array.dtype, array.tobytes()
 
 
-def _is_same(now: object, before: object) -> bool:
-    return now is before or (allowlist.is_atom(before) and allowlist.same_atom(now, before))
-
-
 def _all_same(now: Iterable[object], before: list[object]) -> bool:
     now = list(now)
-    return len(now) == len(before) and all(map(_is_same, now, before))
+    return len(now) == len(before) and all(map(allowlist.is_same, now, before))

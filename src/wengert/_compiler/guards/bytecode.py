@@ -10,6 +10,7 @@ VARIABLE_OPS = frozenset(
 ATTRIBUTE_OPS = frozenset(
     {"LOAD_ATTR", "STORE_ATTR", "DELETE_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM"}
 )
+COMPARISON_OPS = frozenset({"COMPARE_OP", "CONTAINS_OP", "IS_OP"})
 # These touch only the stack, constants, locals and cells, or call an object's special methods.
 _PLAIN = """
     ASYNC_GEN_WRAP BEFORE_ASYNC_WITH BEFORE_WITH BINARY_OP BINARY_SLICE BINARY_SUBSCR

@@ -27,6 +27,7 @@ class _Requests:
 
 
 _requested = _Requests()
+_GUARDED_GLOBALS = ("_requested",)
 _followers: list[Callable[[int], None]] = []
 
 

@@ -33,6 +33,7 @@ class WorkerInfo(NamedTuple):
 
 
 _this_worker: WorkerInfo | None = None
+_GUARDED_GLOBALS = ("_this_worker",)
 
 
 def get_worker_info() -> WorkerInfo | None:
