@@ -103,6 +103,7 @@ place(
     native=False,
 )
 place("view of a dict", "h = {'k': 2}; o = h.values()", "sum(o)", "h['k'] = V", native=False)
+place("array's base", "h = np.full(2, 2.0); o = h[:1]", "float(o.base[1])", "h[1] = V")
 place("array", "o = np.full(1, 2.0)", "float(o[0])", "o[0] = V")
 place(
     "TypedDict", "class C(typing.TypedDict): k: float\no = C(k=2)", "C(k=o['k'])['k']", "o['k'] = V"
@@ -158,6 +159,12 @@ switch(
     "o[0] = C.A if LOW else C.D",
 )
 switch("flags", "C = enum.Flag('C', 'A D'); o = [C.A]", "C.A in o[0]", "o[0] = C.A if LOW else C.D")
+switch(
+    "flags joined",
+    "C = enum.IntFlag('C', 'A D'); o = [C.A]",
+    "~(o[0] | C.A)",
+    "o[0] = C.A if LOW else C.D",
+)
 place("float subclass", "class C(float): pass\no = [C(2)]", "float(o[0])", "o[0] = C(V)")
 place("exception", "o = ValueError(2)", "o.args[0]", "o.args = (V,)")
 place("Fraction", "o = [fractions.Fraction(2)]", "float(o[0])", "o[0] = fractions.Fraction(V)")
@@ -249,6 +256,7 @@ place(
     "o.k = V",
 )
 place("NumPy asks", "o = Namespace(size=2)", "(np.size(o) or 0)", "o.size = V")
+switch("equal to a new one", HOLDER, "h == Namespace(k=2)", "h.k = 2 if LOW else 3")
 switch("equal namespaces", HOLDER + "o = Namespace(k=2)", "o == h", "h.k = 2 if LOW else 3")
 place(
     "special from a partial",
@@ -355,6 +363,21 @@ place(
     "T.Tensor.nelement = lambda self, k=V: k",
     undo="'nelement' in vars(T.Tensor) and delattr(T.Tensor, 'nelement')",
     native=None,
+)
+place(
+    "function that a layer calls",
+    "B = nn.functional.softsign; h = nn.Softsign()",
+    "(4 * h(T.ones(())).item())",
+    "nn.functional.softsign = lambda x, k=V: x * k / 4",
+    undo="nn.functional.softsign = B",
+    native=None,
+)
+switch(
+    "setting in a class",
+    "B = T.distributions.Distribution",
+    "B._validate_args",
+    "B.set_default_validate_args(LOW)",
+    undo="B.set_default_validate_args(True)",
 )
 place(
     "environment",

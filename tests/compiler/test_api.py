@@ -124,7 +124,7 @@ def test_a_debugger_that_the_step_starts_stays_on(tmp_path):
         pass
     """
     (script := tmp_path / "script.py").write_text(program)
-    commands = f"break {script}:5\ncontinue\np 'after is', after\ncontinue\n"
+    commands = f"break {script}:6\ncontinue\np 'after is', after\ncontinue\n"
     done = subprocess.run([sys.executable, script], input=commands, capture_output=True, text=True)
     assert "('after is', 42)" in done.stdout
 

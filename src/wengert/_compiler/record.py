@@ -61,7 +61,7 @@ def attempt(request: Request, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
 
 def _is_pure(recorder: StepRecorder) -> bool:
     """False if the call set up the library's state. Any other change to Python's is refused."""
-    changed = list(recorder.guards.changes())
+    changed = recorder.guards.changes()
     for watch in changed:
         if watch.owner not in recorder.guards.declared:
             raise Unsupported(

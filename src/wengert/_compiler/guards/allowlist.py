@@ -130,6 +130,10 @@ def in_library(name: str) -> bool:
     return name.partition(".")[0] == "wengert"
 
 
+def is_public_module(module: types.ModuleType) -> bool:
+    return in_library(module.__name__) and "._" not in module.__name__
+
+
 def _is_exported(value: Any) -> bool:
     """Whether its module holds it. A class made by `type()` or a factory may name any module."""
     return getattr(sys.modules.get(_module_of(value)), value.__qualname__, None) is value

@@ -9,6 +9,8 @@ import types
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from wengert._compiler.errors import Unsupported, opaque
 from wengert._compiler.guards import allowlist
 from wengert._compiler.guards.allowlist import ABSENT
@@ -20,9 +22,11 @@ if TYPE_CHECKING:
 
 _PATCHABLE = ("wengert.nn", "wengert.optim", "wengert.distributions")
 _PLAIN_CLASSES = (types.FunctionType, functools.partial, collections.OrderedDict)
-_FUNCTION_FIELDS = frozenset(
-    {"__defaults__", "__doc__", "__kwdefaults__", "__module__", "__name__", "__qualname__"}
-)
+# Attributes that no dict holds, and that count only where the step names them.
+_FIELDS: dict[type, set[str]] = {
+    types.FunctionType: {"__defaults__", "__doc__", "__kwdefaults__", "__name__", "__qualname__"},
+    np.ndarray: {"base"},
+}
 
 
 class Extent(enum.Enum):
@@ -56,6 +60,7 @@ class Attributes:
         self._library_names: set[str] = set()  # what layers read; never looked up on modules
         self._reflective = self._minds_absence = False
         self._library_classes: set[type] = set()
+        self._library_functions: set[tuple[types.ModuleType, str]] = set()
 
     # What the step is about to do
 
@@ -89,8 +94,9 @@ class Attributes:
         """`==` reads all of two SimpleNamespaces that have the same names, and names none."""
         spaces = [s for s in self._all_scopes() if isinstance(s.owner, types.SimpleNamespace)]
         counts = collections.Counter(frozenset(scope.table) for scope in spaces)
+        makes_one = self._guards.variable_of(types.SimpleNamespace) is not None
         for scope in spaces:
-            if counts[frozenset(scope.table)] > 1:
+            if makes_one or counts[frozenset(scope.table)] > 1:
                 self.reach_on(scope.owner, set(scope.table))
 
     def changed(self) -> Iterator[tuple[object, str]]:
@@ -141,11 +147,20 @@ class Attributes:
             self._library_classes.add(base)
             table, name = self.source.constant(vars(base)), base.__name__
             if is_patchable := base.__module__.startswith(_PATCHABLE):
-                members = self.source.constant([*vars(base).values()])
-                self.source.fail_if(f"[*{table}.values()] != {members}", name)
+                members = self._guards.watch_items(base, name, vars(base).values)
+                self.source.fail_if(f"[*{table}.values()] != {self.source.constant(members)}", name)
             elif base is Tensor:  # its methods are in a base class, so a patch adds a member
                 self._guard_size(base, name)
             self.add_scope(base, vars(base), table, name, Extent.ADDED, is_patchable)
+
+    def add_library_functions(self, module: types.ModuleType, names: Iterable[str]) -> None:
+        """A layer calls these through their module, where a user may patch them."""
+        table, constant = vars(module), self.source.constant
+        for name in sorted(table.keys() & names):
+            if (module, name) not in self._library_functions:
+                self._library_functions.add((module, name))
+                patched = f"{constant(table)}[{constant(name)}] is not {constant(table[name])}"
+                self.source.fail_if(patched, f"{module.__name__}.{name}")
 
     def add_instance(self, variable: str, instance: Any, path: str) -> None:
         cls = type(instance)
@@ -160,6 +175,8 @@ class Attributes:
                 expression = self.source.fetch(expression, path)
                 self._guard_names(expression, table, path)
             self.add_scope(instance, table, expression, path, extent, not is_plain)
+        elif cls in _FIELDS:
+            self.add_scope(instance, {}, "{}", path, has_fixed_names=True)
         if (slots := _Slots(instance)).members:
             expression = f"{self.source.constant(_Slots)}({variable})"
             self._guard_names(expression, slots, path)
@@ -211,8 +228,8 @@ class Attributes:
         for name in sorted(present):
             path = f"{scope.path}.{name}"
             self._guards.follow(scope.owner, scope.table, scope.expression, name, path)
-        if type(scope.owner) is types.FunctionType and scope.extent is Extent.NAMED:
-            for name in sorted(fresh & self.user_names & _FUNCTION_FIELDS):
+        if type(scope.owner) in _FIELDS and scope.extent is Extent.NAMED:
+            for name in sorted(fresh & self.user_names & _FIELDS[type(scope.owner)]):
                 self._guards.follow_field(scope.owner, name, f"{scope.path}.{name}")
         elif isinstance(scope.owner, Tensor) and "_grad" in fresh & self.user_names:
             self._guards.on_private_grad(scope.owner)

@@ -13,7 +13,7 @@ import functools
 import operator
 import types
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Set
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -32,6 +32,7 @@ MAX_ARRAY_BYTES = 1 << 20
 
 _MANY_ATOMS = 16
 _FEW_OBJECTS = 5
+_ENUM_CACHES = ("._value2member_map_", "._inverted_")  # a Flag fills them as it goes
 _COMPARED_BY_VALUE = frozenset(
     {*allowlist.CONTAINERS, defaultdict, set, frozenset, np.ndarray, types.MethodType}
     | {staticmethod, classmethod, property}
@@ -143,11 +144,12 @@ class Guards:
 
     # Once the step is over
 
-    def changes(self) -> Iterator[Watch]:
+    def changes(self) -> list[Watch]:
         """The Python state that the step has changed."""
-        yield from (watch for watch in self.watches if not watch.unchanged())
+        changed = [watch for watch in self.watches if not watch.unchanged()]
         for owner, path in self.attributes.changed():
-            yield Watch(lambda: False, path, self._site(), id(owner), None)
+            changed.append(Watch(lambda: False, path, self._site(), id(owner), None))
+        return [watch for watch in changed if not watch.path.endswith(_ENUM_CACHES)]
 
     def guard_distinctness(self, containers_too: bool) -> None:
         """Objects that were two may not be one, for then `is`, `in` and dicts would answer anew."""
@@ -196,6 +198,13 @@ class Guards:
         restore = functools.partial(write, value) if write and can_restore else None
         self.watch(owner, path, lambda: allowlist.is_same(read(), value), restore)
         return value
+
+    def watch_items(
+        self, owner: object, path: str, read: Callable[[], Iterable[object]]
+    ) -> list[object]:
+        items = list(read())
+        self.watch(owner, path, lambda: _all_same(read(), items))
+        return items
 
     def follow(self, owner: object, table: Any, expression: str, name: str, path: str) -> None:
         store = type.__setattr__ if isinstance(owner, type) else operator.setitem
@@ -430,7 +439,7 @@ def _refill(base: Any, container: object, items: Iterable[object]) -> None:
 
 
 def _fingerprint(array: Array) -> tuple[Any, ...]:
-    return array.shape, array.strides, array.dtype, array.tobytes()
+    return array.shape, array.strides, array.dtype, array.flags.writeable, array.tobytes()
 
 
 def _all_same(now: Iterable[object], before: list[object]) -> bool:

@@ -7,7 +7,7 @@ import importlib.util
 import sys
 from collections import defaultdict
 from collections.abc import Callable
-from types import CodeType, FrameType
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 from wengert._compiler.errors import Unsupported
@@ -85,7 +85,11 @@ class LineTracer:
         for name in frame.f_globals.get("_GUARDED_GLOBALS", ()):
             self._guards.reach_global(frame, name)
         if declares(frame.f_globals.get("__name__", ""), "_READS_OWN_ATTRIBUTES"):
-            self._guards.attributes.reach(_strings_in(frame), by_library=True)
+            attributes, names = self._guards.attributes, frame.f_code.co_names
+            attributes.reach(_strings_in(frame), by_library=True)
+            for value in map(frame.f_globals.get, names):
+                if isinstance(value, ModuleType) and allowlist.is_public_module(value):
+                    attributes.add_library_functions(value, names)
 
     def _meet_stranger(self, frame: FrameType) -> TraceFunction | None:
         if allowlist.imports_or_warns(frame):
@@ -167,6 +171,8 @@ class LineTracer:
                 guards.reach_global(frame, name)
             elif operation in bytecode.ATTRIBUTE_OPS:
                 attributes.append(name)
+                if operation == "DELETE_ATTR":
+                    guards.attributes.reach_absence()
             elif operation == "IMPORT_NAME":
                 self._reach_import(frame, name, level=instructions[position - 2].argval)
             else:
