@@ -21,7 +21,6 @@ def spared(tensor: Tensor, is_output: bool) -> Tensor:
     base = tensor if tensor._view is None else tensor._view.base
     if base._requires_grad and base._node is None:
         return tensor  # to update a parameter before its backward pass stays an error
-    saved = _with_history_of(tensor, alias(tensor))
     # A hook keeps the memory where no write finds it, and so does a replay that returns before its
     # backward pass. The caller of that can reach its own tensors, and perhaps the output.
     recorder = thread.recorder
@@ -29,7 +28,13 @@ def spared(tensor: Tensor, is_output: bool) -> Tensor:
         is_output or any(map(recorder.is_outside, (tensor, base)))
     )
     if is_exposed or thread.saving_hooks is not None:
-        return _copied(saved)
+        return _copied(tensor)
+    return _with_history_of(tensor, lazy_copy(tensor))
+
+
+def lazy_copy(tensor: Tensor) -> Tensor:
+    """The values without their history, on the same memory until that is written to."""
+    saved = alias(tensor)
     aliases = _spared.setdefault(saved._versioned(), set())
     aliases.add(weakref.ref(saved, aliases.discard))
     return saved

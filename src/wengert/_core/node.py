@@ -35,6 +35,19 @@ class GradHooks:
         return self.retainer is not None and self.retainer() is tensor
 
 
+class Siblings:
+    """The hooks on the outputs of one call. A sweep that reaches one output calls them all."""
+
+    __slots__ = ("__weakref__", "hooks")
+
+    def __init__(self) -> None:
+        self.hooks: list[dict[int, Callable[[Tensor], Tensor | None]]] = []
+
+
+# While this is empty, no sweep looks for siblings.
+hooked_siblings: set[weakref.ref[Siblings]] = set()
+
+
 class Node:
     """One application of an op. Its class, as users see it, has PyTorch's name for the op."""
 
@@ -48,6 +61,7 @@ class Node:
         "params",
         "saved",
         "shape",
+        "siblings",
         "time",
     )
 
@@ -66,6 +80,7 @@ class Node:
     grad_hooks: GradHooks | None
     # Once `saved` is gone: where and when the sweep began that freed it, or else what to say.
     freed_by: tuple[Site, int] | str
+    siblings: Siblings  # unset, unless PyTorch has one node for this output and others
 
     @property
     def site(self) -> Site:
@@ -104,6 +119,9 @@ class Node:
     def hooked(self) -> GradHooks:
         if self.grad_hooks is None:
             self.grad_hooks = GradHooks()
+            if (siblings := getattr(self, "siblings", None)) is not None:
+                siblings.hooks.append(self.grad_hooks.hooks)
+                hooked_siblings.add(weakref.ref(siblings, hooked_siblings.discard))
         return self.grad_hooks
 
     def __repr__(self) -> str:
@@ -155,8 +173,9 @@ def _shown_attribute(node: Node, name: str) -> Any:
     if name in _SAVED_PLACES:
         if node.saved is None:
             raise RuntimeError(f"{name} has been freed by backward(); pass retain_graph=True")
-        if node.saved and (value := node.saved[_SAVED_PLACES[name]]) is not None:
-            return value
+        position = _SAVED_PLACES[name]
+        if node.saved and node.saved[position] is not None:
+            return node.op.saved_value(node, position % len(node.saved))
     elif name not in Node.__slots__:
         return node.op.node_attribute(node, name)
     raise AttributeError(f"'{node.op.node_name}' object has no attribute '{name}'")
@@ -193,6 +212,13 @@ def select_saved(op: Op, needed: int, args: tuple[Any, ...], out: Tensor) -> tup
     # An alias, because the output itself would close a reference cycle through its node.
     saved = select((*args, alias(out) if reads_output else None, None))
     return pack_saved(saved) if process.packs_saved else saved
+
+
+def link_siblings(outputs: Iterable[Tensor]) -> None:
+    siblings = Siblings()
+    for output in outputs:
+        if output._node is not None:
+            output._node.siblings = siblings
 
 
 def set_history(tensor: Tensor, node: Node | None) -> None:

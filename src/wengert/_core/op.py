@@ -15,6 +15,7 @@ from wengert._core.engine_ops import SparseCotangent, pass_on
 from wengert._core.node import Node
 from wengert._core.shapes import Shape
 from wengert._core.source_location import Site
+from wengert._core.sweep import check_saved, restored, with_history
 from wengert._core.tensor import Tensor
 
 # What rules compute with: bare NumPy values in a plain first-order sweep, and Tensors elsewhere.
@@ -76,6 +77,10 @@ class Op(Traits):
 
     # `vjp_all(node, v, wanted, on_tensors)` gives every input's gradient, or None, at once.
     vjp_all: Callable[..., Sequence[Value | None]] | None = None
+    # Whether `vjp_all` runs, with None for `v`, if the nodes after it pass on no gradient.
+    runs_without_gradient = False
+    # Whether `vjp_all` may leave saved values unread, and so itself checks them for writes.
+    checks_saved = False
     _declared: Op | None = None
 
     def __init__(
@@ -158,6 +163,13 @@ class Op(Traits):
     def node_attribute(self, node: Node, name: str) -> Any:
         """An attribute of `grad_fn` that nodes in general lack."""
         raise AttributeError(f"'{self.node_name}' object has no attribute '{name}'")
+
+    def saved_value(self, node: Node, position: int) -> Any:
+        """For the user's code: checked for writes, unpacked, and with its history."""
+        assert node.saved is not None
+        check_saved(node, [node])
+        value = node.saved[position]
+        return with_history(value, node) if position == len(node.saved) - 1 else restored(value)
 
     def output_count(self, node: Node) -> int:
         return 1

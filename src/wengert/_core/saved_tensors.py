@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from wengert._core.shapes import Shape
-from wengert._core.state import thread
+from wengert._core.state import NO_GRAD, thread
 from wengert._core.tensor import Tensor, wrap
 
 
@@ -14,7 +14,7 @@ class SavingHooks(NamedTuple):
     pack: Callable[[Tensor], Any]
     unpack: Callable[[Any], Tensor]
     # A hook may keep a copy, so as a rule a later write to the original does no harm.
-    minds_writes: bool
+    minds_writes: Callable[[Tensor], bool]
 
 
 class PackedTensor(Tensor):
@@ -46,11 +46,12 @@ class PackedTensor(Tensor):
 
 
 def _without_hooks(function: Callable[[Any], Any], argument: Any) -> Any:
-    hooks, thread.saving_hooks = thread.saving_hooks, None
+    outer = thread.saving_hooks, thread.grad_depth
+    thread.saving_hooks, thread.grad_depth = None, NO_GRAD
     try:
         return function(argument)
     finally:
-        thread.saving_hooks = hooks
+        thread.saving_hooks, thread.grad_depth = outer
 
 
 def _pack(tensor: Tensor, hooks: SavingHooks) -> PackedTensor:
@@ -64,7 +65,7 @@ def _pack(tensor: Tensor, hooks: SavingHooks) -> PackedTensor:
     packed._node, packed._requires_grad = tensor._node, tensor._requires_grad
     packed._leaf = tensor if tensor._requires_grad and tensor._node is None else None
     packed._tangent, packed._stored_shape = tensor._tangent, tensor._shape
-    packed._writes = version if hooks.minds_writes else None
+    packed._writes = version if hooks.minds_writes(tensor) else None
     count = version.count
     packed._packed, packed._unpack = _without_hooks(hooks.pack, tensor), hooks.unpack
     if version.count != count:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import operator
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -12,7 +13,7 @@ import numpy as np
 from wengert._core import graph_errors
 from wengert._core.engine_ops import SparseCotangent, engine_ops, pass_on
 from wengert._core.forward_mode import set_tangent
-from wengert._core.node import Edge, Node, new_node
+from wengert._core.node import Edge, Node, hooked_siblings, new_node
 from wengert._core.observers import Observer
 from wengert._core.saved_tensors import PackedTensor
 from wengert._core.shapes import Shape
@@ -43,12 +44,19 @@ class Sweep:
             self._keep_paths_to(wanted)
             suspects = self.nodes if suspects else suspects
         for node in sorted(suspects, key=_by_time, reverse=True) if suspects else ():
-            check_saved(node, self.nodes)
+            self._check(node)
         # Gradients summed so far, and the edges whose buffer nothing else refers to.
         self.pending: dict[Any, Any] = {}
         self.owned: set[Any] = set()
         self.on_tensors = False
         self.retained: list[Node] = []  # those that ran and whose tensor asked for `retain_grad`
+        self.delivered: dict[Any, Tensor] = {}
+        self.hooks_run: set[int] = set()  # the ids of their tables
+        self.has_gaps = False  # whether a rule gave None
+
+    def _check(self, node: Node) -> None:
+        if node.saved is None or not node.op.checks_saved:
+            check_saved(node, self.nodes)
 
     def _keep_paths_to(self, wanted: Collection[Edge]) -> None:
         needed = self.needed = self.needed.intersection(wanted)
@@ -66,13 +74,16 @@ class Sweep:
         retain_graph: bool | None = True,
         create_graph: bool = False,
         on_tensors: bool = False,
+        deliver: Callable[[dict[Any, Tensor], bool], None] | None = None,
     ) -> dict[Any, Tensor]:
         """Gradients by edge, each in memory of its own unless a graph is created.
 
         The seeds are Tensors if `on_tensors`, and otherwise bare values: the fast path, which
-        observers do not see.
+        observers do not see. Hooks may look at `.grad`, so before one runs, the gradients that are
+        complete go to `deliver(gradients, create_graph)` and are left out of the result.
         """
         self.on_tensors, propagate = on_tensors, self._propagate
+        self.create_graph, self.deliver = create_graph, deliver
         observers = thread.observers if on_tensors else ()
         if observers:
             for observer in observers:
@@ -85,20 +96,27 @@ class Sweep:
         done = None
         try:
             found = quiet().run(propagate, seeds, retain, observers)
-            for edge, value in found.items():
-                if on_tensors:
-                    found[edge] = conjugated(value if create_graph else engine_ops.copy(value))
-                elif value.dtype.kind == "c":
-                    found[edge] = wrap(np.conj(value))
-                elif type(value) is np.ndarray and edge not in self.owned:
-                    found[edge] = wrap(np.array(value, order="C"))
-                else:
-                    found[edge] = wrap(value)
-            done = found
+            if self.has_gaps or hooked_siblings:
+                self._run_hooks_without_gradient()
+            done = self._as_results(found)
+            if observers:
+                done = self.delivered | found
         finally:
             thread.grad_depth = outer
             if observers:
                 _tell_swept(observers, done)
+        return found
+
+    def _as_results(self, found: dict[Any, Any]) -> dict[Any, Tensor]:
+        for edge, value in found.items():
+            if self.on_tensors:
+                found[edge] = conjugated(value if self.create_graph else engine_ops.copy(value))
+            elif value.dtype.kind == "c":
+                found[edge] = wrap(np.conj(value))
+            elif type(value) is np.ndarray and edge not in self.owned:
+                found[edge] = wrap(np.array(value, order="C"))
+            else:
+                found[edge] = wrap(value)
         return found
 
     def _runs_users_code(self) -> bool:
@@ -118,27 +136,26 @@ class Sweep:
     ) -> dict[Any, Any]:
         pending, owned, needed, wanted = self.pending, self.owned, self.needed, self.wanted
         on_tensors, started = self.on_tensors, process.last_write
-        found, origin = {}, (user_site(3), tick())
+        found: dict[Any, Any] = {}
+        origin = user_site(3), tick()
         for position, root in enumerate(self.roots):
             if root in needed:
                 self._add(root, conjugated(seeds[position]))
 
         for node in self.nodes:
             v = pending.pop(node, None)
-            if v is None:  # all that reached it stayed sparse, and went on
-                continue
-            if node.grad_hooks is not None:
-                v = self._run_hooks(node, node.grad_hooks.hooks, v)
-                if node.grad_hooks.retainer is not None:
-                    found[node] = v
-                    self.retained.append(node)
-            if wanted is not None and node in wanted:
+            if v is None:  # all that reached it stayed sparse and went on, or a rule gave None
+                if not node.op.runs_without_gradient:
+                    continue
+            elif node.grad_hooks is not None:
+                v = self._at_hooked_node(node, v, found)
+            elif wanted is not None and node in wanted:
                 found[node] = v
                 owned.discard(node)
 
             saved, op = node.saved, node.op
             if saved is None or (saved and process.last_write != started):
-                check_saved(node, self.nodes)  # a hook or another thread has been at work
+                self._check(node)  # a hook or another thread has been at work
             if op.irregular:
                 self._irregular_vjp(node, v, observers)
                 if saved and not retain_graph:
@@ -248,6 +265,7 @@ class Sweep:
                 vector = v if position else self._own(node, v)
                 part = op.vjps[position](vector, values, position, shape)
             elif (part := parts[position]) is None:
+                self.has_gaps = True
                 continue
             for observer in observers:
                 observer.vjp_computed(node, position, v, part)
@@ -255,8 +273,56 @@ class Sweep:
             if parts is None and not position:
                 self.owned.add(edge)
 
+    def _at_hooked_node(self, node: Node, v: Any, found: dict[Any, Any]) -> Any:
+        assert node.grad_hooks is not None
+        if self.deliver is not None:
+            self._deliver_leaves_before(node)
+        v = self._run_hooks(node, node.grad_hooks.hooks, v)
+        is_retained = node.grad_hooks.retainer is not None
+        if is_retained and self.deliver is not None:
+            self._deliver_now(node, v)
+        elif is_retained or node in (self.wanted or ()):
+            found[node] = v
+            if is_retained:
+                self.retained.append(node)
+        return v
+
+    @functools.cached_property
+    def _open_leaves(self) -> list[tuple[Tensor, int]]:
+        """Each leaf with the time of the oldest node that adds to it, the newest last."""
+        uses = {e: node.time for node in self.nodes for e in node.edges if isinstance(e, Tensor)}
+        return sorted(uses.items(), key=operator.itemgetter(1))
+
+    def _deliver_leaves_before(self, node: Node) -> None:
+        while self._open_leaves and self._open_leaves[-1][1] > node.time:
+            leaf, _ = self._open_leaves.pop()
+            if (v := self.pending.pop(leaf, None)) is not None:
+                self._deliver_now(leaf, self._run_hooks(leaf, leaf._hooks, v) if leaf._hooks else v)
+
+    def _deliver_now(self, edge: Edge, v: Any) -> None:
+        assert self.deliver is not None
+        gradient = self._as_results({edge: v})
+        self.delivered.update(gradient)
+        self.deliver(gradient, self.create_graph)
+
+    def _run_hooks_without_gradient(self) -> None:
+        """As in PyTorch, they get None. One that cannot take that has nothing to do."""
+        tables: list[Any] = []
+        for edge in sorted(self.needed, key=lambda edge: -getattr(edge, "time", 0)):
+            if isinstance(edge, Tensor):
+                tables.append(edge._hooks)
+            elif (siblings := getattr(edge, "siblings", None)) is not None:
+                tables += siblings.hooks
+            elif edge.grad_hooks is not None:
+                tables.append(edge.grad_hooks.hooks)
+        for key, hooks in {id(hooks): hooks for hooks in tables if hooks}.items():
+            for hook in () if key in self.hooks_run else list(hooks.values()):
+                with contextlib.suppress(TypeError, AttributeError):
+                    hook(None)
+
     def _run_hooks(self, edge: Any, hooks: dict[int, Callable[[Tensor], Any]], v: Any) -> Any:
         self.owned.discard(edge)
+        self.hooks_run.add(id(hooks))
         for hook in list(hooks.values()):
             seen = shown_gradient(v, self.on_tensors)
             replacement = hook(seen)

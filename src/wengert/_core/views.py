@@ -132,6 +132,12 @@ def restrict_view(view: Tensor, base: Tensor, restriction: str) -> None:
     view._view = View(base, restriction)
 
 
+def lift_restriction(view: Tensor) -> None:
+    """For a Function's output that is its input, with a gradient that is as good as the input's."""
+    if view._view is not None:
+        view._view.restriction = None
+
+
 def forget_base(view: Tensor) -> None:
     """For a view whose base is a temporary that nothing else sees."""
     view._view = None

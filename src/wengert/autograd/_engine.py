@@ -156,7 +156,11 @@ def backward(
     waiting = thread.after_backward = {} if outer is None else outer
     try:
         found = sweep.run(
-            seeds, retain_graph=retain_graph, create_graph=create_graph, on_tensors=on_tensors
+            seeds,
+            retain_graph=retain_graph,
+            create_graph=create_graph,
+            on_tensors=on_tensors,
+            deliver=_deliver,
         )
         _deliver(found, create_graph)
     finally:

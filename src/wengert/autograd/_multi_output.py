@@ -57,7 +57,7 @@ def new_output_node(multi_output: Node, number: int, shape: Shape) -> Node:
 
 
 def output_gradients(v: Value, count: int, on_tensors: bool) -> Gradients:
-    parts = v.parts if isinstance(v, OutputCotangents) else {0: v}
+    parts = v.parts if isinstance(v, OutputCotangents) else {} if v is None else {0: v}
     return tuple(
         [shown_gradient(parts[n], on_tensors) if n in parts else None for n in range(count)]
     )
@@ -124,7 +124,9 @@ def _hook_node(node: Node, hook: Callable[..., Any], before: bool) -> RemovableH
     if not isinstance(hooks, _NodeHooks):
         hooks, op = _NodeHooks(node.op), copy.copy(node.op)
         vars(op).update(vjp_all=hooks, irregular=True, sparse_vjp=lambda sparse, *params: None)
+        op.runs_without_gradient = False
         node.op = op
+        node.hooked()  # so that the sweep delivers what is complete first
     table = hooks.before if before else hooks.after
     handle = RemovableHandle(table)
     table[handle.id] = hook

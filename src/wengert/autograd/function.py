@@ -27,6 +27,7 @@ class Function:
     """
 
     generate_vmap_rule = False  # the rule is generated whenever `vmap` is not written
+    _runs_without_gradient = True  # on zeros, as in PyTorch
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         raise RuntimeError(
@@ -76,8 +77,13 @@ class Function:
             bound = inspect.signature(cls.forward).bind(*args, **kwargs)
             bound.apply_defaults()
             args, kwargs = bound.args, bound.kwargs
+        elif kwargs:
+            bound = inspect.signature(cls.forward).bind(None, *args, **kwargs)
+            args, kwargs = bound.args[1:], bound.kwargs
         if kwargs:
-            raise TypeError("apply() takes no keyword arguments")
+            raise TypeError(
+                f"apply() passes its arguments on by position, and cannot do so for {list(kwargs)}"
+            )
         return apply_function(cls, args)
 
     @classmethod
@@ -101,6 +107,8 @@ class Function:
 
 class _Refusal(Function):
     """Gives its first `count` arguments a history that depends on the rest, and cannot be swept."""
+
+    _runs_without_gradient = False
 
     @staticmethod
     def forward(ctx: Any, count: int, *values: Any) -> Any:

@@ -20,13 +20,14 @@ class saved_tensors_hooks:
     The sweep gets it back from `unpack_hook`, and does not check the original for writes.
     """
 
-    _minds_writes = False
-
     def __init__(
         self, pack_hook: Callable[[Tensor], Any], unpack_hook: Callable[[Any], Tensor]
     ) -> None:
         self.pack_hook, self.unpack_hook = pack_hook, unpack_hook
         self._outer: list[SavingHooks | None] = []
+
+    def _minds_writes(self, tensor: Tensor) -> bool:
+        return False
 
     def __enter__(self) -> None:
         self._outer.append(thread.saving_hooks)
@@ -40,10 +41,11 @@ class saved_tensors_hooks:
 class save_on_cpu(saved_tensors_hooks):
     """A block that changes nothing, since all tensors are on the CPU already."""
 
-    _minds_writes = True
-
     def __init__(self, pin_memory: bool = False, device_type: str = "cuda") -> None:
         super().__init__(Tensor.detach, Tensor.detach)
+
+    def _minds_writes(self, tensor: Tensor) -> bool:
+        return True
 
 
 def increment_version(tensor: Tensor | Iterable[Tensor]) -> None:

@@ -6,15 +6,18 @@ import contextlib
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 from wengert import autograd
+from wengert._core.copy_on_write import copy_spared, lazy_copy
 from wengert._core.grad_mode import enable_grad, is_grad_enabled
 from wengert._core.recorder import unrecorded
 from wengert._core.rng import default_generator
 from wengert._core.source_location import depth_of_user
 from wengert._core.state import thread, tick
-from wengert._core.tensor import Tensor, alias
+from wengert._core.tensor import Tensor, Version, alias
+from wengert._core.writes import base_of
 from wengert._support.pytree import leaves
 from wengert.autograd.graph import saved_tensors_hooks
 
@@ -58,11 +61,16 @@ class _Ticket:
 
     number: int
     same: Tensor | None
-    version: int
+    version: Version
+    count: int  # of the writes to it
 
 
-class _CheckedHooks(saved_tensors_hooks):
-    _minds_writes = True
+class _RegionHooks(saved_tensors_hooks):
+    def _minds_writes(self, tensor: Tensor) -> bool:
+        """What the region computes, it computes anew. Other tensors must keep their values."""
+        base, recorder = base_of(tensor), thread.recorder
+        is_outside = recorder is not None and any(map(recorder.is_outside, (tensor, base)))
+        return is_outside or (base._requires_grad and base._node is None)
 
 
 class _Region:
@@ -76,12 +84,17 @@ class _Region:
         self._specs: list[tuple[Any, ...]] = []
         self._recomputed: dict[int, Tensor] = {}
         self.tickets: list[_Ticket] = []
+        self._is_complete = False
 
     def pack(self, tensor: Tensor) -> _Ticket:
         self._specs.append((tensor._shape, tensor.dtype))
-        same = None if thread.recorder is None else alias(tensor)
-        self.tickets.append(_Ticket(len(self.tickets), same, tensor._version))
+        same = None if thread.recorder is None else lazy_copy(tensor)
+        self.tickets.append(_Ticket(len(self.tickets), same, tensor._versioned(), tensor._version))
         return self.tickets[-1]
+
+    def complete(self) -> None:
+        """The first run has ended. It may have needed tensors itself, for gradients of its own."""
+        self._is_complete, self._recomputed = True, {}
 
     def unpack(self, ticket: _Ticket) -> Tensor:
         if ticket.number not in self._recomputed:
@@ -90,24 +103,32 @@ class _Region:
 
     def _recompute(self) -> None:
         if any(tensor._version != version for tensor, version in self._versions):
-            raise RuntimeError(
-                "one of the variables needed for gradient computation has been modified by an "
-                "inplace operation: an input of checkpoint(). Write to a clone() of it."
-            )
+            raise _overwritten("an input of checkpoint()")
         found: list[Tensor] = []
 
         def keep(tensor: Tensor) -> Tensor:
-            found.append(alias(tensor))
+            for ticket in self.tickets[len(found) : len(found) + 1]:
+                if tensor._writes is ticket.version and tensor._version != ticket.count:
+                    raise _overwritten("a tensor that the function of checkpoint() reads")
+            found.append(lazy_copy(tensor))
             return found[-1]
 
-        with self._draws.again(), enable_grad(), _CheckedHooks(keep, alias), self._context:
+        with self._draws.again(), enable_grad(), saved_tensors_hooks(keep, alias), self._context:
             self._run()
-        if [(tensor._shape, tensor.dtype) for tensor in found] != self._specs:
+        specs = [(tensor._shape, tensor.dtype) for tensor in found]
+        if (specs if self._is_complete else specs[: len(self._specs)]) != self._specs:
             raise CheckpointError(
                 "checkpoint: the function saved a different number of tensors, or tensors with "
                 "different metadata, when it was recomputed. It must do the same in both runs."
             )
         self._recomputed = dict(enumerate(found))
+
+
+def _overwritten(what: str) -> RuntimeError:
+    return RuntimeError(
+        "one of the variables needed for gradient computation has been modified by an inplace "
+        f"operation: {what}. Write to a clone() of it."
+    )
 
 
 class _Reentrant(autograd.Function):
@@ -122,9 +143,10 @@ class _Reentrant(autograd.Function):
     def backward(ctx: Any, *grad_outputs: Any) -> Any:
         if is_grad_enabled():
             raise RuntimeError("checkpoint() with create_graph=True needs use_reentrant=False")
+        needs = ctx.needs_input_grad[2:]
         inputs = [
-            other if x is None else x.detach().requires_grad_(x.requires_grad)
-            for x, other in zip(ctx.saved_tensors, ctx.others, strict=True)
+            other if x is None else x.detach().requires_grad_(is_needed)
+            for x, other, is_needed in zip(ctx.saved_tensors, ctx.others, needs, strict=True)
         ]
         with ctx.draws.again(), enable_grad():
             result = ctx.function(*inputs)
@@ -132,7 +154,9 @@ class _Reentrant(autograd.Function):
         live = [(y, seed) for y, seed in pairs if isinstance(y, Tensor) and y.requires_grad]
         if not live:
             raise RuntimeError("none of output has requires_grad=True; checkpoint() is not needed")
-        autograd.backward([y for y, _ in live], [seed for _, seed in live])
+        # Only `backward()` may change the `.grad` of the tensors that the function closes over.
+        only = list(compress(inputs, needs)) if thread.after_backward is None else None
+        autograd.backward([y for y, _ in live], [seed for _, seed in live], inputs=only)
         return None, None, *[x.grad if isinstance(x, Tensor) else None for x in inputs]
 
 
@@ -174,14 +198,17 @@ def checkpoint(
     first, second = context_fn() if context_fn else (contextlib.nullcontext(),) * 2
     region = _Region(lambda: function(*args, **kwargs), leaves((args, kwargs)), draws, second)
     started = tick()
-    with _CheckedHooks(region.pack, region.unpack), first:
+    with _RegionHooks(region.pack, region.unpack), first:
         result = function(*args, **kwargs)
+    region.complete()
     if (recorder := thread.recorder) is not None:
         # The second run may differ from the first, or have effects.
-        differs = context_fn or not preserve_rng_state or recorder.wrote_older_memory(started)
-        for ticket in region.tickets:
-            if differs or (ticket.same is not None and ticket.same._version != ticket.version):
+        if context_fn or not preserve_rng_state or recorder.wrote_older_memory(started):
+            for ticket in region.tickets:
                 ticket.same = None
+        for each in leaves(result):
+            if isinstance(each, Tensor):
+                copy_spared(each)  # a replay's caller may overwrite it
     return result
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from wengert._core import dtypes
 from wengert._core.dispatch import apply_to
 from wengert._core.levels import batch_levels
+from wengert._core.node import link_siblings
 from wengert._core.shapes import as_ints, wrap_dim
 from wengert._core.tensor import Tensor
 from wengert._core.views import ONE_OF_SEVERAL
@@ -41,6 +42,7 @@ def _pieces(tensor: Tensor, dim: int, places: Sequence[Any], node_name: str) -> 
     for piece in pieces:
         if piece._view is not None and piece._view.restriction is None:
             piece._view.restriction = ONE_OF_SEVERAL
+    link_siblings(pieces)
     return pieces
 
 

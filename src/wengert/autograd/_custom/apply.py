@@ -65,6 +65,8 @@ def _apply(function: type[Function], args: list[Any], needs: tuple[bool, ...]) -
         target = call.outputs[number] = args[position]
         if records:
             check_recordable(target, base_of(target))
+    for number, later in call.repeats.items():
+        call.outputs[number] = call.outputs[later]
 
     tangents: list[Tensor | None] = [None] * len(call.outputs)
     if given_tangents is not None:
@@ -111,9 +113,13 @@ def _detach_outputs(call: FunctionCall, args: Sequence[Any]) -> None:
 def _restrict_if_shared(y: Tensor, inputs: Sequence[Tensor], others: Sequence[Any]) -> None:
     """A write to memory that two histories describe would falsify one, so it is refused."""
     for each in (*inputs, *others):
-        if isinstance(each, Tensor) and each._writes is y._writes and each._level is y._level:
+        if isinstance(each, Tensor) and each is not y and _shares_memory(each, y):
             restrict_view(y, base_of(each), _MADE_BY_FUNCTION)
             return
+
+
+def _shares_memory(a: Tensor, b: Tensor) -> bool:
+    return a._writes is b._writes and a._level is b._level
 
 
 def _jvp(
@@ -126,7 +132,7 @@ def _jvp(
     given = zeros_or_none(tangents, specs_of(args), call.ctx)
     for position in call.dirty.values():  # `jvp` updates these in place, and they may be shared
         given[position] = None if given[position] is None else given[position].clone()
-    returned = call.ctx._holding(saved, call.function.jvp, *given)
+    returned = call.ctx._holding(lambda: saved, call.function.jvp, *given)
     results = as_results(returned, len(outputs), f"{name}.jvp")
     for number, (tangent, y) in enumerate(zip(results, outputs, strict=True)):
         if tangent is None or not call.differentiable[number]:

@@ -111,7 +111,9 @@ def _mapped(
         again = BatchLevel(level.size, level.randomness)  # the first may be over
         with again.entered():
             saved = tuple(_wrapped(again, ctx.saved_tensors, ctx.is_batched[name]))
-            returned = ctx.sample_ctx._holding(saved, rule, *_wrapped(again, vectors, flags))
+            returned = ctx.sample_ctx._holding(
+                lambda: saved, rule, *_wrapped(again, vectors, flags)
+            )
             return _stacked(again, as_results(returned, count, f"function {function.__name__}"))
 
     def backward(ctx: FunctionCtx, *gradients: Any) -> tuple[Any, ...]:
@@ -125,4 +127,5 @@ def _mapped(
         return on_samples(ctx, "forward", function.jvp, tangents, batched, len(calls[0].outputs))
 
     methods = {each.__name__: staticmethod(each) for each in (forward, backward, jvp)}
-    return type(function.__name__, (function._root(),), methods)
+    options = {"_runs_without_gradient": False}
+    return type(function.__name__, (function._root(),), methods | options)

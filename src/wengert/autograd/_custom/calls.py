@@ -39,7 +39,8 @@ def specs_of(values: Sequence[Any]) -> list[Spec | None]:
 
 
 def place_of(value: object, values: Sequence[Any]) -> int | None:
-    return next((place for place, each in enumerate(values) if each is value), None)
+    """The last, if there are several."""
+    return next((place for place in reversed(range(len(values))) if values[place] is value), None)
 
 
 class FunctionCall:
@@ -62,12 +63,30 @@ class FunctionCall:
                     "one of its inputs and be returned as an output."
                 )
             self.dirty[number] = position
+        # A tensor that is returned twice stays one tensor, whose gradient goes to the last place.
+        # An input comes back as a view each time, unless it was changed.
+        last = {id(y): number for number, y in enumerate(outputs) if isinstance(y, Tensor)}
+        self.repeats = {
+            number: later
+            for number, y in enumerate(outputs)
+            if (later := last.get(id(y), number)) != number
+            and (later in self.dirty or place_of(y, args) is None)
+        }
         self.differentiable = [
             isinstance(y, Tensor)
             and y.dtype._differentiable
+            and number not in self.repeats
             and place_of(y, ctx._non_differentiable) is None
-            for y in outputs
+            for number, y in enumerate(outputs)
         ]
+        # By name, the attributes of `ctx` that are outputs with a history.
+        self.kept_outputs = {
+            name: last[id(value)]
+            for name, value in vars(ctx).items()
+            if id(value) in last
+            and self.differentiable[last[id(value)]]
+            and place_of(value, args) is None
+        }
         self.saved = [self._source(each, args) for each in ctx._to_save]
         self.saved_for_forward = [self._source(each, args) for each in ctx._to_save_for_forward]
         ctx._to_save = ctx._to_save_for_forward = ctx._dirty = ctx._non_differentiable = ()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from wengert._core.tensor import Tensor
@@ -17,7 +18,7 @@ class FunctionCtx:
     _dirty: tuple[Tensor, ...] = ()
     _non_differentiable: tuple[Tensor, ...] = ()
     _materializes = True
-    _unpacked: tuple[Tensor | None, ...] | None = None
+    _read_saved: Callable[[], tuple[Tensor | None, ...]] | None = None
 
     if TYPE_CHECKING:
 
@@ -50,14 +51,16 @@ class FunctionCtx:
     @property
     def saved_tensors(self) -> tuple[Tensor | None, ...]:
         """What `save_for_backward` kept; in `jvp`, what `save_for_forward` kept."""
-        return self._to_save if self._unpacked is None else self._unpacked
+        return self._to_save if self._read_saved is None else self._read_saved()
 
-    def _holding(self, saved: tuple[Tensor | None, ...], method: Any, *args: Any) -> Any:
-        outer, self._unpacked = self._unpacked, saved
+    def _holding(
+        self, read_saved: Callable[[], tuple[Tensor | None, ...]], method: Any, *args: Any
+    ) -> Any:
+        outer, self._read_saved = self._read_saved, read_saved
         try:
             return method(self, *args)
         finally:
-            self._unpacked = outer
+            self._read_saved = outer
 
 
 def _checked(values: tuple[Any, ...], name: str) -> tuple[Tensor | None, ...]:

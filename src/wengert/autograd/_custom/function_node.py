@@ -9,12 +9,12 @@ from typing import Any
 from wengert._core.engine_ops import engine_ops
 from wengert._core.forward_mode import set_tangent
 from wengert._core.levels import current
-from wengert._core.node import Edge, Node, new_node
+from wengert._core.node import Edge, Node, Siblings, new_node
 from wengert._core.op import Op, Value
 from wengert._core.saved_tensors import pack_saved
 from wengert._core.shapes import Shape
-from wengert._core.state import process
-from wengert._core.sweep import held_gradient, restored, with_history
+from wengert._core.state import NO_GRAD, process, thread
+from wengert._core.sweep import check_saved, held_gradient, restored, with_history
 from wengert._core.tensor import Tensor, alias
 from wengert._ops.support.promotion import converted
 from wengert.autograd._custom.calls import FunctionCall, Spec, as_results, specs_of, zeros_or_none
@@ -25,7 +25,7 @@ from wengert.autograd._multi_output import new_output_node, output_gradients
 class FunctionOp(Op):
     """Each call has its own, since it holds that call's `ctx`. Edges are those of the tensors."""
 
-    irregular = differentiable = True
+    irregular = differentiable = checks_saved = True
     input_names = param_names = rules = ()
     rest = None
 
@@ -34,6 +34,10 @@ class FunctionOp(Op):
         self.node_name = self.name + "Backward"
         self._variants = {}
         self._backward, self._ctx = call.function._backward_rule(), call.ctx
+        self.runs_without_gradient = call.function._runs_without_gradient and (
+            self._backward is not call.function._root().backward
+        )
+        self._kept_outputs = call.kept_outputs
         self._inputs, self._outputs = specs_of(args), specs_of(call.outputs)
         self._positions = [place for place, spec in enumerate(self._inputs) if spec is not None]
         # For each saved value that is an output with a history, the output's number.
@@ -62,13 +66,18 @@ class FunctionOp(Op):
         """Those of the outputs with these numbers."""
         if len(self._outputs) == 1:
             return [node] * len(numbers)
-        return [new_output_node(node, n, self._outputs[n].shape) for n in numbers]  # type: ignore[union-attr]
+        outputs = [new_output_node(node, n, self._outputs[n].shape) for n in numbers]  # type: ignore[union-attr]
+        siblings = Siblings()
+        for output in outputs:
+            output.siblings = siblings
+        return outputs
 
     def _saved_tensors(self, node: Node) -> tuple[Tensor | None, ...]:
         if node.saved is None:
             raise RuntimeError(
                 "saved_tensors have been freed by backward(); pass retain_graph=True"
             )
+        check_saved(node, [node])
         tensors = [
             restored(value) if n is None else with_history(value, *self.histories(node, [n]))
             for value, n in zip(node.saved[:-1], self._saved_outputs, strict=True)
@@ -80,7 +89,7 @@ class FunctionOp(Op):
         given = zeros_or_none(
             output_gradients(v, len(self._outputs), on_tensors), self._outputs, ctx
         )
-        returned = ctx._holding(self._saved_tensors(node), self._backward, *given)
+        returned = self._call_backward(node, given)
         gradients = as_results(returned, len(self._inputs), f"function {self.node_name}")
         for position, (gradient, spec) in enumerate(zip(gradients, self._inputs, strict=True)):
             if gradient is not None and spec is None:
@@ -92,6 +101,28 @@ class FunctionOp(Op):
             self._fitted(gradients[position], position, on_tensors) if is_wanted else None
             for position, is_wanted in zip(self._positions, wanted, strict=True)
         ]
+
+    def _call_backward(self, node: Node, gradients: Sequence[Tensor | None]) -> Any:
+        """Saved tensors are checked and unpacked only if `backward` reads them.
+
+        Outputs that `ctx` holds have their history for this call alone, as that closes a cycle.
+        """
+        saved: list[tuple[Tensor | None, ...]] = []
+
+        def read_saved() -> tuple[Tensor | None, ...]:
+            if not saved:
+                saved.append(self._saved_tensors(node))
+            return saved[0]
+
+        attributes, plain = vars(self._ctx), {}
+        for name, number in self._kept_outputs.items() if thread.grad_depth != NO_GRAD else ():
+            if isinstance(value := attributes.get(name), Tensor):
+                plain[name] = value
+                attributes[name] = with_history(value, *self.histories(node, [number]))
+        try:
+            return self._ctx._holding(read_saved, self._backward, *gradients)
+        finally:
+            attributes.update(plain)
 
     def _fitted(self, gradient: Tensor | None, position: int, on_tensors: bool) -> Value:
         spec = self._inputs[position]
