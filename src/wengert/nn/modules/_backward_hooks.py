@@ -5,12 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from wengert._core.node import Gradients
+from wengert._core.node import Edge, Gradients, edges_behind, set_history
+from wengert._core.state import tick
 from wengert._core.tensor import Tensor
+from wengert._core.views import lift_restriction
+from wengert._support.pytree import leaves
 from wengert.autograd.function import Function
 
 
 class BackwardHookFunction(Function):
+    _runs_without_gradient = False
+
     @staticmethod
     def forward(hook: Callable[[Gradients], Gradients], *tensors: Tensor) -> Any:
         return tensors
@@ -67,7 +72,11 @@ class BackwardHooks:
     def on_inputs(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
         if not _tracked(args):
             self._untracked_inputs = (None,) * len(args)
-        return _with_hook(args, self._input_hook)
+        passed = _with_hook(args, self._input_hook)
+        for place in _tracked(args):
+            if (node := passed[place]._node) is not None:
+                node.hooked()  # so that the sweep fills the `.grad` of the module's weights first
+        return passed
 
     def on_output(self, output: Any) -> Any:
         if not isinstance(output, tuple):
@@ -87,3 +96,36 @@ class BackwardHooks:
         for hook in self._after if grad_output is not None else ():
             gradients = _replaced(gradients, hook(self._module, gradients, grad_output))
         return gradients
+
+
+class OldStyleBackwardHooks(BackwardHooks):
+    """PyTorch puts these on the output's own node.
+
+    So they allow writes to inputs and outputs, find a tensor in a dict or a list, and run even if
+    the output does not depend on the inputs.
+    """
+
+    def on_inputs(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
+        self._started, self._count = tick(), len(args)
+        passed = super().on_inputs(args)
+        self._inputs: list[Edge | None] = [passed[place]._node for place in _tracked(args)]
+        for place in _tracked(args):
+            lift_restriction(passed[place])
+        return passed
+
+    def on_output(self, output: Any) -> Any:
+        everything = leaves(output)
+        tensors = [everything[place] for place in _tracked(everything)]
+        behind = edges_behind([y._node or y for y in tensors], lambda n: n.time < self._started)
+        if set(behind).isdisjoint(self._inputs):
+            self._untracked_inputs = (None,) * self._count
+        self._inputs = []  # their nodes refer to this object
+        shown = output if isinstance(output, tuple) else tensors[:1]
+        if not _tracked(shown):
+            shown = tensors[:1]
+        if any(shown[place]._node is None for place in _tracked(shown)):
+            return super().on_output(output)  # a leaf cannot take a history
+        passed = _with_hook(shown, self._output_hook)
+        for place in _tracked(shown):
+            set_history(shown[place], passed[place]._node)
+        return output

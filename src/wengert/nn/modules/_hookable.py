@@ -13,7 +13,7 @@ class Hookable:
     _forward_pre_hooks: dict[int, _hooks.Entry]
     _forward_hooks: dict[int, _hooks.Entry]
     # The tables of the rarer hooks are made on demand, so that most modules carry none.
-    _hears_backward = False
+    _hears_backward = _has_old_style_hook = False
 
     def _add_hook(
         self, table: str, hook: Callable[..., Any], prepend: bool = False
@@ -65,7 +65,11 @@ class Hookable:
         return self._add_hook("_backward_hooks", hook, prepend)
 
     def register_backward_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
-        """The old name of `register_full_backward_hook`."""
+        """As `register_full_backward_hook`, but inputs and outputs may be changed in place.
+
+        Of a dict or a list that the module returns, `grad_output` covers the first tensor.
+        """
+        vars(self)["_has_old_style_hook"] = True
         return self.register_full_backward_hook(hook)
 
     def register_state_dict_pre_hook(self, hook: Callable[..., Any]) -> RemovableHandle:

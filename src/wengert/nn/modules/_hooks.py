@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from wengert._core.grad_mode import is_grad_enabled
 from wengert._core.hooks import RemovableHandle
-from wengert.nn.modules._backward_hooks import BackwardHooks
+from wengert.nn.modules._backward_hooks import BackwardHooks, OldStyleBackwardHooks
 
 if TYPE_CHECKING:
     from wengert.nn.modules.module import Module
@@ -38,7 +38,8 @@ def _backward_hooks(module: Module) -> BackwardHooks | None:
     if not (module._hears_backward and is_grad_enabled()):
         return None
     before, after = listed(module, "_backward_pre_hooks"), listed(module, "_backward_hooks")
-    return BackwardHooks(module, before, after) if before or after else None
+    kind = OldStyleBackwardHooks if module._has_old_style_hook else BackwardHooks
+    return kind(module, before, after) if before or after else None
 
 
 def call(module: Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

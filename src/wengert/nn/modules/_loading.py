@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import copy
+from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wengert._core.grad_mode import no_grad
 from wengert._core.tensor import Tensor
+from wengert._ops.tensors.conversion import same_elements
 from wengert.nn.modules import _hooks
 from wengert.nn.parameter import Parameter, UninitializedParameter
 
@@ -35,6 +38,18 @@ class IncompatibleKeys(NamedTuple):
         )
 
 
+def new_state_dict() -> dict[str, Any]:
+    """As PyTorch's, it has a dict for each module's path in the attribute `_metadata`."""
+    state: OrderedDict[str, Any] = OrderedDict()
+    vars(state)["_metadata"] = OrderedDict()
+    return state
+
+
+def defines(module: Module, method: str) -> bool:
+    """A wrapper whose `__getattr__` finds the method in its child does not."""
+    return hasattr(type(module), method) or method in vars(module)
+
+
 class _Journal:
     """Writes wait until all entries have passed, unless a user's code may look in between."""
 
@@ -43,8 +58,8 @@ class _Journal:
         self.waiting: list[Action] = []
         self.undo: list[Action] = []
 
-    def write(self, action: Action, reversal: Callable[[], Action] | None = None) -> None:
-        if not self._at_once or reversal is None:
+    def write(self, action: Action, reversal: Callable[[], Action]) -> None:
+        if not self._at_once:
             self.waiting.append(action)
         else:
             self.undo.insert(0, reversal())
@@ -55,8 +70,8 @@ class _Journal:
             restore = partial(setattr, module, name, old)
             self.write(partial(setattr, module, name, _adopted(old, new)), lambda: restore)
         elif isinstance(old, UninitializedParameter):
-            self.write(partial(_materialize, old, new))
-        else:
+            self.write(partial(_materialize, old, new), lambda: partial(_uninitialize, old))
+        elif not same_elements(old, new):  # which may be memory that takes no writes
             self.write(partial(old.copy_, new), lambda: partial(old.copy_, old.clone()))
 
 
@@ -64,6 +79,34 @@ def _materialize(parameter: Tensor, value: Tensor) -> None:
     if isinstance(parameter, UninitializedParameter):
         parameter.materialize(value.shape)
     parameter.copy_(value)
+
+
+def _uninitialize(parameter: Tensor) -> None:
+    parameter.data = parameter.new_empty(0)
+    parameter.__class__ = UninitializedParameter
+
+
+def _attribute_restorer(module: Module) -> Action:
+    """It puts back the module's attributes, and what the dicts, sets and lists among them hold."""
+    holders = [
+        vars(module),
+        *[v for v in vars(module).values() if isinstance(v, dict | set | list)],
+    ]
+    contents = list(map(copy.copy, holders))
+
+    def restore() -> None:
+        for holder, content in zip(holders, contents, strict=True):
+            holder.clear()
+            (holder.extend if isinstance(holder, list) else holder.update)(content)
+
+    return restore
+
+
+def _has_extra_state_above_children(state: Mapping[str, Any]) -> bool:
+    """`set_extra_state` may build the children that the later entries are for."""
+    keys = list(map(str, state))
+    prefixes = [key.removesuffix(EXTRA_STATE) for key in keys if key.endswith(EXTRA_STATE)]
+    return any(key.startswith(p) and "." in key[len(p) :] for p in prefixes for key in keys)
 
 
 def _is_customized(module: Module) -> bool:
@@ -76,12 +119,15 @@ def load(root: Module, state: Mapping[str, Any], strict: bool, assign: bool) -> 
     """Carry out `root.load_state_dict`."""
     if not isinstance(state, Mapping):
         raise TypeError(f"Expected state_dict to be dict-like, got {type(state)}.")
-    journal = _Journal(assign, any(map(_is_customized, root.modules())))
+    at_once = any(map(_is_customized, root.modules())) or _has_extra_state_above_children(state)
+    journal = _Journal(assign, at_once)
     keys, versions = IncompatibleKeys([], []), getattr(state, "_metadata", {})
     faults: list[str] = []
 
     def visit(module: Module, entries: dict[str, Any], prefix: str) -> None:
         metadata = {**versions.get(prefix[:-1], {}), _JOURNAL: journal}
+        if assign:
+            metadata["assign_to_params_buffers"] = True
         arguments = entries, prefix, metadata, True, *keys, faults
         for hook in _hooks.listed(module, "_load_state_dict_pre_hooks"):
             hook(module, *arguments)
@@ -143,12 +189,11 @@ def load_own(
     if hasattr(module, "set_extra_state"):
         known.add(key := prefix + EXTRA_STATE)
         if key in state:
-            journal.write(partial(module.set_extra_state, state[key]))
-        else:
+            action = partial(module.set_extra_state, state[key])
+            journal.write(action, partial(_attribute_restorer, module))
+        elif defines(module, "set_extra_state"):
             missing.append(key)
-    inner = tuple(
-        f"{prefix}{name}." for name, child in module._modules.items() if child is not None
-    )
+    inner = tuple(f"{prefix}{name}." for name in module._modules)
     unexpected += [
         key
         for key in state

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self, TypeVar
 
@@ -36,6 +35,8 @@ class Module(Hookable):
     _non_persistent_buffers_set: set[str]
     # Names that a checkpoint may lack even in a strict load.
     _optional_state: tuple[str, ...] = ()
+    # A state dict holds it for `_load_from_state_dict`, so that a class can convert older ones.
+    _version = 1
     _compiled_call: Any = None
 
     def __init__(self) -> None:
@@ -380,7 +381,6 @@ class Module(Hookable):
 
     def state_dict(
         self,
-        *,
         destination: dict[str, Any] | None = None,
         prefix: str = "",
         keep_vars: bool = False,
@@ -389,7 +389,9 @@ class Module(Hookable):
 
         The values share memory with the module. They are detached unless `keep_vars`.
         """
-        state = OrderedDict() if destination is None else destination
+        state = _loading.new_state_dict() if destination is None else destination
+        metadata = {"version": self._version}
+        getattr(state, "_metadata", {})[prefix[:-1]] = metadata
         for hook in _hooks.listed(self, "_state_dict_pre_hooks"):
             hook(self, prefix, keep_vars)
         self._save_to_state_dict(state, prefix, keep_vars)
@@ -397,7 +399,7 @@ class Module(Hookable):
             if child is not None:
                 child.state_dict(destination=state, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
         for hook in _hooks.listed(self, "_state_dict_hooks"):
-            hook(self, state, prefix, {})
+            hook(self, state, prefix, metadata)
         return state
 
     def _save_to_state_dict(
@@ -406,7 +408,7 @@ class Module(Hookable):
         for name, tensor in self._own_state().items():
             keep = keep_vars or isinstance(tensor, UninitializedParameter)
             destination[prefix + name] = tensor if keep else tensor.detach()
-        if hasattr(self, "get_extra_state"):
+        if _loading.defines(self, "get_extra_state"):
             destination[prefix + _loading.EXTRA_STATE] = self.get_extra_state()
 
     def _load_from_state_dict(
