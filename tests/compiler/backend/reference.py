@@ -1,5 +1,7 @@
 """What a graph means: a NumPy interpreter of the IR, and a comparison of the backend with it."""
 
+import platform
+
 import numpy as np
 import scipy.special
 from numpy.lib.stride_tricks import as_strided
@@ -8,6 +10,7 @@ from wengert._compiler import ir
 from wengert._compiler.backend import build, custom_calls
 from wengert._compiler.ir import Opcode
 
+IS_ARM = platform.machine().lower() in ("aarch64", "arm64")
 FUNCTIONS = {
     "sub": np.subtract,
     "mul": np.multiply,
@@ -42,9 +45,10 @@ def memory_of(array):
 def cast(x, dtype):
     if x.dtype.kind != "f" or dtype.kind not in "iu":
         return x.astype(dtype)
-    whole = np.int64 if dtype.itemsize == 8 else np.int32
-    lowest = np.iinfo(whole).min
-    return np.where(np.abs(x) < -float(lowest), x.astype(whole), whole(lowest)).astype(dtype)
+    whole = np.iinfo(np.int64 if dtype.itemsize == 8 else np.int32)
+    fits = np.abs(x) < -float(whole.min)
+    beyond = np.select([x > 0, x < 0], [whole.max, whole.min]) if IS_ARM else whole.min
+    return np.where(fits, x.astype(whole.dtype), beyond).astype(dtype)
 
 
 def evaluate(value, operands):

@@ -37,10 +37,6 @@ def edges(dtype):
 def every_op(b, x, y):
     ops = [op for op in sorted(ir.ELEMENTWISE - INEXACT) if ir.is_native(op, x.dtype)]
     results = [b.op(op, x, y) if op in BINARY else b.op(op, x) for op in ops]
-    # Which of two zeros is the greater is left open.
-    results = [
-        b.op("add", r, b.full(r.shape, 0, r.dtype)) if "imum" in r.op else r for r in results
-    ]
     return results + [b.op("cast", x, dtype=dtype) for dtype in NATIVE]
 
 

@@ -73,10 +73,20 @@ class Term:
         result = element if self.lanes == 1 else f"<{self.lanes} x {element}>"
         return self.code.let(element, self.lanes, f"{instruction} {self} to {result}")
 
+    def convert_saturating(self, element: str) -> Term:
+        """A float as the nearest signed integer toward zero that fits. NaN gives 0."""
+        result = Term(self.code, element, self.lanes, "")
+        function = f"{result.type} @llvm.fptosi.sat.{result._suffix()}.{self._suffix()}"
+        self.code.declarations.add(f"declare {function}({self.type})")
+        return self.code.let(element, self.lanes, f"call {function}({self})")
+
     def intrinsic(self, name: str, *others: Term | float) -> Term:
-        suffix = _INTRINSIC_SUFFIXES.get(self.element, self.element)
+        return self.call(f"llvm.{name}.{self._suffix()}", *others)
+
+    def _suffix(self) -> str:
+        """The type, as the names of intrinsics spell it."""
         width = "" if self.lanes == 1 else f"v{self.lanes}"
-        return self.call(f"llvm.{name}.{width}{suffix}", *others)
+        return width + _INTRINSIC_SUFFIXES.get(self.element, self.element)
 
     def call(self, function: str, *others: Term | float) -> Term:
         types = ", ".join([self.type] * (1 + len(others)))

@@ -13,6 +13,7 @@ from wengert._compiler.backend.codegen import math as elementary
 from wengert._compiler.backend.codegen.builder import Term, register_type
 from wengert._compiler.backend.passes.ops import BackendOp, NodeOp
 from wengert._compiler.ir import DType, Opcode
+from wengert._support import casts
 
 _ANY_NUMBER: dict[NodeOp, Callable[..., Term]] = {
     Opcode.ADD: operator.add,
@@ -31,6 +32,8 @@ _ON_BOOL: dict[NodeOp, str] = {Opcode.ADD: "or", Opcode.MAXIMUM: "or"}
 _ON_BOOL |= {Opcode.MUL: "and", Opcode.MINIMUM: "and"}
 _INTRINSICS = {op: op.value for op in (Opcode.SQRT, Opcode.POW, *ir.ROUNDINGS)}
 _INTRINSICS[Opcode.ROUND] = "rint"  # LLVM's `round` does not go to even
+# Of two zeros, NumPy's `maximum` gives the positive one on ARM, and the second one on x86.
+_ORDERS_ZEROS = not np.signbit(np.maximum(0.0, -0.0)) and not np.signbit(np.maximum(-0.0, 0.0))
 
 
 def apply(op: NodeOp, operands: Sequence[Term], source: DType, result: DType) -> Term:
@@ -48,6 +51,8 @@ def apply(op: NodeOp, operands: Sequence[Term], source: DType, result: DType) ->
     if op in _INTRINSICS:
         return x.intrinsic(_INTRINSICS[op], *operands[1:])
     if op in (Opcode.MAXIMUM, Opcode.MINIMUM):
+        if x.is_float and _ORDERS_ZEROS:
+            return x.intrinsic(op.value, operands[1])
         chosen = _compare(Opcode.GT if op is Opcode.MAXIMUM else Opcode.LT, x, operands[1], source)
         extreme = chosen.select(x, operands[1])
         return x.compare("uno", x).select(x, extreme) if x.is_float else extreme
@@ -95,11 +100,15 @@ def cast(x: Term, source: DType, result: DType) -> Term:
     if result.kind == "f":
         return x.convert("sitofp" if source.kind == "i" else "uitofp", element)
     if source.kind == "f":
-        # LLVM leaves NaN and overflow undefined. They get what NumPy gives them on x86.
-        bits = max(32, 8 * result.itemsize)
-        fits = x.intrinsic("fabs") < 2.0 ** (bits - 1)
-        whole = fits.select(x.convert("fptosi", f"i{bits}"), -(2 ** (bits - 1)))
-        return whole.convert("trunc", element)
+        return _to_integer(x, max(32, 8 * result.itemsize)).convert("trunc", element)
     if wider or source.kind == "b":
         return x.convert("sext" if source.kind == "i" else "zext", element)
     return x.convert("trunc", element)
+
+
+def _to_integer(x: Term, bits: int) -> Term:
+    """LLVM's plain conversion leaves NaN and overflow undefined. They get what eager mode gives."""
+    if casts.SATURATES:
+        return x.convert_saturating(f"i{bits}")
+    fits = x.intrinsic("fabs") < 2.0 ** (bits - 1)
+    return fits.select(x.convert("fptosi", f"i{bits}"), -(2 ** (bits - 1)))
