@@ -12,7 +12,7 @@ from llvmlite import binding as llvm
 
 from wengert._compiler.backend.codegen.builder import SIGNATURE, FunctionBody
 from wengert._compiler.backend.codegen.kernel import Kernel, body_of
-from wengert._compiler.backend.runtime import disk_cache
+from wengert._compiler.backend.runtime import disk_cache, libm
 from wengert._compiler.backend.target import Target, llvm_lock
 
 # LLVM's quick code generator takes a fraction of the careful one's time, and makes slower code.
@@ -27,6 +27,7 @@ class _Library:
     """Loaded object code."""
 
     def __init__(self, code: bytes, target: Target) -> None:
+        libm.register()
         machine = _machine(target, careful=False)
         self.engine = engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
         weakref.finalize(self, _unload, engine).atexit = False
