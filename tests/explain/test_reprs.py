@@ -1,5 +1,7 @@
 """What a graph and its parts show at the prompt, and how they act as containers."""
 
+import io
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +29,19 @@ from support.picture_graphs import textbook, two_outputs
 )
 def test_repr(text, shown):
     assert repr(eval(text, {"g": textbook()})) == shown
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "cp1252", "cp932"])
+def test_every_part_prints_to_a_narrow_stream(monkeypatch, encoding):
+    g = wengert.explain(lambda θ, ŵ: (ŵ * θ).sum() * θ, θ=2.0, ŵ=[[1.0, 2.0]])
+    sweeps, paths = [g.forward("θ"), g.reverse()], g.paths("θ")
+    steps = [step for sweep in sweeps for step in sweep.steps]
+    parts = [g, *g.nodes, *g.edges, *sweeps, *steps, paths, *paths, g.jacobian()]
+    parts += [term for step in steps for term in step.terms]
+    stream = io.TextIOWrapper(io.BytesIO(), encoding, write_through=True)
+    monkeypatch.setattr(sys, "stdout", stream)
+    print(parts, *parts, *[each.text for each in (*steps, *paths)])
+    assert b"<Edge \\u0175 -> " in stream.buffer.getvalue()
 
 
 def test_a_sweep_has_its_seeds_and_an_entry_for_each_node():

@@ -217,7 +217,8 @@ class Graph(printing.Printable):
         return tables.whole(self)
 
     def __repr__(self) -> str:
-        return "<Graph, being recorded>" if self._finished is None else f"<{tables.heading(self)}>"
+        heading = "Graph, being recorded" if self._finished is None else tables.heading(self)
+        return printing.encodable(f"<{heading}>")
 
 
 def _pictures() -> Any:

@@ -13,7 +13,7 @@ from wengert._core.shapes import Array, Shape
 from wengert._core.source_location import SourceLine, line_of, source_text
 from wengert._explain.analysis.rules import Recipe, TooLarge as TooLarge, matrix_of, real_size
 from wengert._explain.capture.tape import Entry
-from wengert._explain.text import formulas, phrases, symbols
+from wengert._explain.text import formulas, phrases, printing, symbols
 from wengert._explain.text.numbers import Value, counted, published, show, show_shape
 from wengert._explain.text.symbols import Symbol
 from wengert._prims.families import Elementwise
@@ -104,7 +104,7 @@ class Node:
         return np.full(self.shape, number, self._entry.dtype)
 
     def __repr__(self) -> str:
-        return f"<Node {self.text}>"
+        return printing.encodable(f"<Node {self.text}>")
 
 
 class Edge:
@@ -213,7 +213,7 @@ class Edge:
         return partial(self.target.name, self.source.name)
 
     def __repr__(self) -> str:
-        return f"<Edge {self.source.name} → {self.target.name}: {self.label}>"
+        return printing.encodable(f"<Edge {self.source.name} → {self.target.name}: {self.label}>")
 
 
 def partial(top: str, bottom: str) -> str:

@@ -152,4 +152,4 @@ class Jacobian(printing.Printable):
         return printing.stacked(*parts, reason)
 
     def __repr__(self) -> str:
-        return f"<Jacobian, {show_shape(self.shape)}>"
+        return printing.encodable(f"<Jacobian, {show_shape(self.shape)}>")

@@ -56,7 +56,7 @@ class Path:
     @property
     def text(self) -> str:
         """The nodes, the factors and the product, such as "b → c → e: 1·d = 4"."""
-        return f"{self._route()}: {self._in_symbols()} = {show(self.product)}"
+        return printing.encodable(f"{self._route()}: {self._in_symbols()} = {show(self.product)}")
 
     def _route(self) -> str:
         return _joined(" → ", self.nodes, lambda node: node.name)
@@ -200,7 +200,7 @@ class Paths(printing.Printable):
         return printing.stacked(listing, printing.line("Total: " + " = ".join(sides)))
 
     def __repr__(self) -> str:
-        return f"<{self._heading()}>"
+        return printing.encodable(f"<{self._heading()}>")
 
 
 def _edges_toward(nodes: Sequence[Node], source: Node, target: Node) -> dict[Node, list[Edge]]:

@@ -127,7 +127,8 @@ class Term:
         return f"{local}·{arriving}" if self._is_forward else f"{arriving}·{local}"
 
     def __repr__(self) -> str:
-        return f"<Term {self.edge.source.name} → {self.edge.target.name}: {show(self.value)}>"
+        route = f"{self.edge.source.name} → {self.edge.target.name}"
+        return printing.encodable(f"<Term {route}: {show(self.value)}>")
 
 
 class Step:
@@ -164,6 +165,9 @@ class Step:
     @property
     def text(self) -> str:
         """The sum in symbols, then in numbers, and its value."""
+        return printing.encodable(self._equation())
+
+    def _equation(self) -> str:
         sides = [self.symbol, self._in_symbols(), self._in_numbers(), show(self.value)]
         return " = ".join(side for side in dict.fromkeys(sides) if side)
 
@@ -262,7 +266,7 @@ class Derivatives(printing.Printable, Mapping[str, Value]):
         return printing.table(self.title, headings, self.steps, row)
 
     def __repr__(self) -> str:
-        return f"<{self.title}>"
+        return printing.encodable(f"<{self.title}>")
 
 
 def _weights(seed: Array) -> str:

@@ -54,7 +54,7 @@ def _footnotes(scene: Scene) -> list[tuple[str, bool, str]]:
             forks = [step for step in steps if len(step.terms) > 1]
             # The sums that end a sweep are its results.
             ending = forks[-MAX_SUMS:] if sweep.phase == "forward" else forks[:MAX_SUMS][::-1]
-            lines += [(sweep.phase, False, step.text) for step in ending]
+            lines += [(sweep.phase, False, step._equation()) for step in ending]
     if scene.graph.anomaly:
         lines.append(("alarm", True, scene.graph.anomaly.message))
     if boxes := sum(bool(card.box) for card in scene.top.cards):
