@@ -14,9 +14,6 @@ from wengert._cli.uci_digits import load_split
 
 DEMO = [sys.executable, "-m", "wengert", "demo"]
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-posix_only = pytest.mark.skipif(
-    os.name != "posix", reason="platform: needs POSIX signals and pipes"
-)
 
 
 def test_version(capsys):
@@ -80,7 +77,6 @@ def test_demo_says_how_the_step_ran(replays, eager_calls, numpy_calls, text):
     assert demo.describe(SimpleNamespace(recordings=1, **counts)) == text
 
 
-@posix_only
 @pytest.mark.parametrize("command", ["demo", "--help"])
 def test_closed_pipe_is_quiet(command):
     reader, writer = os.pipe()
@@ -93,7 +89,17 @@ def test_closed_pipe_is_quiet(command):
     assert (done.returncode, done.stderr) == (141, b"")
 
 
-@posix_only
+@pytest.mark.parametrize("words", [["dmeo"], ["explain", "1 +"]])
+def test_closed_pipe_for_errors_has_the_same_status(words):
+    reader, writer = os.pipe()
+    os.close(reader)
+    buffered = os.environ | {"PYTHONUNBUFFERED": ""}
+    with os.fdopen(writer, "wb") as closed:
+        done = subprocess.run([*DEMO[:-1], *words], stderr=closed, env=buffered, check=False)
+    assert done.returncode == 141
+
+
+@pytest.mark.skipif(os.name != "posix", reason="platform: needs POSIX signals")
 def test_ctrl_c_is_quiet():
     # A test run in the background inherits an ignored SIGINT, so the handler is set here.
     code = (

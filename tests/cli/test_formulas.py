@@ -402,7 +402,6 @@ def test_the_command_and_print_spell_out_symbols_alike(encoding):
         assert b"\\u" not in output
 
 
-@pytest.mark.skipif(os.name != "posix", reason="platform: needs POSIX pipes")
 @pytest.mark.parametrize("option", ["--json", "--mode=both"])
 def test_a_closed_pipe_is_quiet(option):
     reader, writer = os.pipe()
