@@ -75,7 +75,7 @@ def _is_pure(recorder: StepRecorder) -> bool:
 def _conclude(recorder: StepRecorder, result: Any, is_pure: bool) -> Attempt:
     if recorder.specialization is not None and not recorder.request.may_specialize:
         recorder.fall_back(*recorder.specialization)
-    recorder.safely(recorder.tracer.guard_comparisons)
+    recorder.safely(recorder.tracer.finish)
     make: Callable[..., Recording] = Recording
     recording = recorder.safely(make, recorder, result) if is_pure else None
     if recorder.fallback is None:

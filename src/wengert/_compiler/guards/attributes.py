@@ -7,6 +7,7 @@ import enum
 import functools
 import types
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -37,80 +38,90 @@ class Extent(enum.Enum):
     ADDED = enum.auto()  # of one of wengert's classes or functions, those that a user put there
 
 
+@dataclass(slots=True)
 class Scope:
     """Something that has attributes: an instance, a class, a module, a function or a tensor."""
 
-    def __init__(
-        self, owner: object, table: Any, expression: str, path: str, extent: Extent
-    ) -> None:
-        self.owner, self.table, self.expression, self.path = owner, table, expression, path
-        self.extent = extent
-        self.followed: set[str] = set()
-        self.absent: set[str] = set()  # named by the step, and not there
-        self.guards_absence = False  # whether a guard fails if one of those appears
-        self.before: dict[str, object] | None = None  # a copy of an instance's table
+    owner: object
+    table: Any
+    expression: str
+    path: str
+    extent: Extent
+    has_fixed_names: bool  # whether a guard fails if an attribute is added
+    before: dict[str, object] | None  # a copy of an instance's table
+    followed: set[str] = field(default_factory=set)
 
 
 class Attributes:
     def __init__(self, guards: Guards) -> None:
         self.source, self._guards = guards.source, guards
-        self.user_names: set[str] = set()
-        self.module_getattrs: set[types.CodeType | None] = set()  # which run when a lookup fails
-        self._scopes: dict[int, list[Scope]] = {}  # by the id of their owner
+        self.minds_absence = False  # whether the step may go on after a lookup has failed
+        self.module_getattrs: set[types.CodeType | None] = set()  # which run when one fails
+        self._scopes: list[Scope] = []
+        self._user_names: set[str] = set()
         self._library_names: set[str] = set()  # what layers read; never looked up on modules
-        self._reflective = self._minds_absence = False
+        self._reflective = False
         self._library_classes: set[type] = set()
         self._library_functions: set[tuple[types.ModuleType, str]] = set()
 
     # What the step is about to do
 
     def reach(self, names: Iterable[str], by_library: bool = False) -> None:
-        known = self._library_names if by_library else self.user_names
-        fresh = set(names) - known
-        if fresh:
+        known = self._library_names if by_library else self._user_names
+        if fresh := set(names) - known:
             known |= fresh
-            self._follow_scopes()
+            follow = self._follow_for_library if by_library else self._follow_for_user
+            for scope in list(self._scopes):
+                follow(scope, fresh)
+            self._guards.drain()
 
     def reach_everything(self) -> None:
         """The step looks attributes up by names that it may compute."""
         if not self._reflective:
-            self._reflective = self._minds_absence = True
-            self._follow_scopes()
-
-    def reach_absence(self) -> None:
-        """The step goes on after a lookup failed, so it matters what is not there."""
-        if not self._minds_absence:
-            self._minds_absence = True
-            self._follow_scopes()
+            self._reflective = self.minds_absence = True
+            for scope in list(self._scopes):
+                self._follow_all(scope)
+            self._guards.drain()
 
     def reach_on(self, owner: object, names: set[str]) -> None:
         """Code that is not followed, and mentions these names, is given `owner`."""
-        for scope in self._scopes.get(id(owner), ()):
-            if scope.extent is Extent.NAMED and not isinstance(owner, Tensor):
-                self._follow_names(scope, names)
-                self._guards.drain()
+        if not isinstance(owner, Tensor):
+            for scope in [scope for scope in self._scopes if scope.owner is owner]:
+                self._follow_for_library(scope, names)
+            self._guards.drain()
 
-    def reach_compared(self) -> None:
+    # Once the step is over
+
+    def guard_compared(self) -> None:
         """`==` reads all of two SimpleNamespaces that have the same names, and names none."""
-        spaces = [s for s in self._all_scopes() if isinstance(s.owner, types.SimpleNamespace)]
+        spaces = [s for s in self._scopes if isinstance(s.owner, types.SimpleNamespace)]
         counts = collections.Counter(frozenset(scope.table) for scope in spaces)
         makes_one = self._guards.variable_of(types.SimpleNamespace) is not None
         for scope in spaces:
             if makes_one or counts[frozenset(scope.table)] > 1:
                 self.reach_on(scope.owner, set(scope.table))
 
+    def guard_absence(self) -> None:
+        for scope in self._scopes if self.minds_absence else ():
+            if not scope.has_fixed_names:
+                absent = self.source.constant(self._user_names - scope.table.keys())
+                condition = f"not {scope.expression}.keys().isdisjoint({absent})"
+                self.source.fail_if(condition, scope.path)
+
     def changed(self) -> Iterator[tuple[object, str]]:
         """The owner and the path of attributes that have changed, and have no watch."""
-        for scope in self._all_scopes():
+        for scope in self._scopes:
             table, before = scope.table, scope.before
-            names = scope.absent & table.keys()
-            if before is not None:  # code that is not followed may store under any name
-                names |= {
+            if before is None:
+                names = self._user_names & table.keys()
+            else:  # code that is not followed may store under any name
+                names = {
                     name
-                    for name in (before.keys() | table.keys()) - scope.followed
+                    for name in before.keys() | table.keys()
                     if not allowlist.is_same(table.get(name, ABSENT), before.get(name, ABSENT))
                 }
-            yield from ((scope.owner, f"{scope.path}.{name}") for name in sorted(names))
+            for name in sorted(names - scope.followed):
+                yield scope.owner, f"{scope.path}.{name}"
 
     # What the guards have met
 
@@ -191,83 +202,75 @@ class Attributes:
         extent: Extent = Extent.NAMED,
         has_fixed_names: bool = False,
     ) -> None:
-        scope = Scope(owner, table, expression, path, extent)
-        scope.guards_absence = has_fixed_names
-        if extent is not Extent.ADDED and not isinstance(owner, (type, types.ModuleType)):
-            scope.before = {name: table[name] for name in table}
-        self._scopes.setdefault(id(owner), []).append(scope)
-        self._follow_scope(scope)
+        is_instance = not isinstance(owner, (type, types.ModuleType)) and extent is not Extent.ADDED
+        before = {name: table[name] for name in table} if is_instance else None
+        scope = Scope(owner, table, expression, path, extent, has_fixed_names, before)
+        self._scopes.append(scope)
+        self._follow_for_user(scope, self._user_names)
+        self._follow_for_library(scope, self._library_names)
+        if self._reflective or extent is Extent.ALL:
+            self._follow_all(scope)
+        if isinstance(owner, type) and extent is Extent.NAMED:
+            self._follow(scope, {n for n, it in table.items() if allowlist.runs_unnamed(n, it)})
+        elif isinstance(owner, types.ModuleType) and not allowlist.in_library(owner.__name__):
+            self._follow(scope, {"__getattr__"})
+            self.module_getattrs.add(getattr(table.get("__getattr__"), "__code__", None))
 
     # Following names
 
-    def _all_scopes(self) -> list[Scope]:
-        return [scope for scopes in self._scopes.values() for scope in scopes]
+    def _follow_for_user(self, scope: Scope, names: set[str]) -> None:
+        owner = scope.owner
+        if scope.extent is Extent.ADDED:
+            self._follow_added(scope, names & scope.table.keys())
+            return
+        if isinstance(owner, Tensor):
+            if "_grad" in names:
+                self._guards.on_private_grad(owner)
+        elif type(owner) in _FIELDS:
+            for name in sorted(names & _FIELDS[type(owner)]):
+                self._guards.follow_field(owner, name, f"{scope.path}.{name}")
+        elif isinstance(owner, types.ModuleType) and allowlist.in_library(owner.__name__):
+            for name in names:
+                hasattr(owner, name)  # loads a lazy submodule now, and not in mid-step
+        self._follow(scope, names)
 
-    def _follow_scopes(self) -> None:
-        for scope in self._all_scopes():
-            self._follow_scope(scope)
-        self._guards.drain()
+    def _follow_added(self, scope: Scope, names: set[str]) -> None:
+        is_wrapper = not isinstance(scope.owner, (type, types.FunctionType))
+        for name in sorted(names - scope.followed):
+            if allowlist.is_library_code(scope.table[name]) or (is_wrapper and name[0] == "_"):
+                scope.followed.add(name)
+            else:
+                self._follow(scope, {name})
+                # A tensor's own attribute would come before its class's.
+                self.minds_absence |= _is_tensor_class(scope.owner)
 
-    def _follow_scope(self, scope: Scope) -> None:
+    def _follow_for_library(self, scope: Scope, names: set[str]) -> None:
+        if scope.extent is not Extent.ADDED and not isinstance(scope.owner, types.ModuleType):
+            self._follow(scope, names)
+
+    def _follow_all(self, scope: Scope) -> None:
         if isinstance(scope.owner, types.ModuleType):
-            self._follow_names(scope, self._module_names(scope))
-        elif scope.extent is Extent.ADDED:
-            self._follow_names(scope, self._added_names(scope))
-        else:
-            self._follow_names(scope, self._object_names(scope))
-        if self._minds_absence and not scope.guards_absence:
-            scope.guards_absence = True
-            absent = self.source.constant(scope.absent)  # which may yet grow
-            self.source.fail_if(f"not {scope.expression}.keys().isdisjoint({absent})", scope.path)
+            module = scope.table["__name__"]
+            if module not in allowlist.PURE_MODULES and not allowlist.in_library(module):
+                raise Unsupported(
+                    f"it uses both the module `{scope.path}` and getattr() or the like, so it may "
+                    "reach anything in that module",
+                    f"Import the names that it needs from {module}",
+                )
+        elif scope.extent is not Extent.ADDED:
+            self._follow(scope, {name for name in scope.table if not _is_special(name)})
+            if not scope.has_fixed_names:
+                scope.has_fixed_names = True
+                self._guard_names(scope.expression, scope.table, scope.path)
 
-    def _follow_names(self, scope: Scope, names: set[str]) -> None:
-        fresh = names - scope.followed
-        scope.followed |= fresh
-        present = fresh & scope.table.keys()
-        scope.absent |= fresh - present
-        for name in sorted(present):
-            path = f"{scope.path}.{name}"
-            self._guards.follow(scope.owner, scope.table, scope.expression, name, path)
-        if type(scope.owner) in _FIELDS and scope.extent is Extent.NAMED:
-            for name in sorted(fresh & self.user_names & _FIELDS[type(scope.owner)]):
-                self._guards.follow_field(scope.owner, name, f"{scope.path}.{name}")
-        elif isinstance(scope.owner, Tensor) and "_grad" in fresh & self.user_names:
-            self._guards.on_private_grad(scope.owner)
-        elif present and scope.extent is Extent.ADDED and _is_tensor_class(scope.owner):
-            self.reach_absence()  # a tensor's own attribute would come before the class's
-
-    def _module_names(self, scope: Scope) -> set[str]:
-        module = scope.table["__name__"]
-        if allowlist.in_library(module):
-            for name in self.user_names - scope.followed:
-                hasattr(scope.owner, name)  # loads a lazy submodule now, and not in mid-step
-            return self.user_names
-        if self._reflective and module not in allowlist.PURE_MODULES:
-            raise Unsupported(
-                f"it uses both the module `{scope.path}` and getattr() or the like, so it may "
-                "reach anything in that module",
-                f"Import the names that it needs from {module}",
-            )
-        if "__getattr__" in scope.table:
-            self.module_getattrs.add(getattr(scope.table["__getattr__"], "__code__", None))
-        return self.user_names | {"__getattr__"}
-
-    def _added_names(self, scope: Scope) -> set[str]:
-        names, table = self.user_names - scope.followed, scope.table
-        if not isinstance(scope.owner, (type, types.FunctionType)):
-            names = {name for name in names if not name.startswith("_")}
-        return {name for name in names if not allowlist.is_library_code(table.get(name))}
-
-    def _object_names(self, scope: Scope) -> set[str]:
-        names, table = self.user_names | self._library_names, scope.table
-        if self._reflective or scope.extent is Extent.ALL:
-            names |= {name for name in table if not _is_special(name)}
-            if not scope.guards_absence:
-                scope.guards_absence = True
-                self._guard_names(scope.expression, table, scope.path)
-        if isinstance(scope.owner, type):
-            names |= {name for name, it in table.items() if allowlist.runs_unnamed(name, it)}
-        return names - {"_hooks"} if isinstance(scope.owner, Tensor) else names
+    def _follow(self, scope: Scope, names: set[str]) -> None:
+        if present := scope.table.keys() & names:
+            if isinstance(scope.owner, Tensor):
+                present.discard("_hooks")  # which have guards of their own
+            for name in sorted(present - scope.followed):
+                scope.followed.add(name)
+                path = f"{scope.path}.{name}"
+                self._guards.follow(scope.owner, scope.table, scope.expression, name, path)
 
     def _guard_names(self, expression: str, table: Any, path: str) -> None:
         self.source.fail_if(f"[*{expression}] != {self.source.constant([*table])}", path)

@@ -56,10 +56,11 @@ class LineTracer:
         except KeyError:
             return self._safely(self._unknown_call, frame)  # type: ignore[no-any-return]
 
-    def guard_comparisons(self) -> None:
-        """Call this once the step is over."""
+    def finish(self) -> None:
+        """Adds the guards that depend on all that the step did."""
+        self._guards.attributes.guard_absence()
         if self._comparisons - {"IS_OP"}:
-            self._guards.attributes.reach_compared()
+            self._guards.attributes.guard_compared()
         self._guards.guard_distinctness(containers_too="IS_OP" in self._comparisons)
 
     def _unknown_call(self, frame: FrameType) -> TraceFunction | None:
@@ -122,7 +123,7 @@ class LineTracer:
         self._guards.reach_cells(code, _DEFAULTS)
         self._announce(frame, waiting.pop(code.co_firstlineno, []))
         if code in self._guards.attributes.module_getattrs:
-            self._guards.attributes.reach_absence()
+            self._guards.attributes.minds_absence = True
 
         def on_line(frame: FrameType, event: str, arg: Any) -> TraceFunction:
             if event == "line":
@@ -137,7 +138,7 @@ class LineTracer:
     def _note_error(self, kind: type[BaseException]) -> None:
         """If the step catches it, the step depends on something's not being there."""
         if issubclass(kind, (AttributeError, ImportError)):
-            self._guards.attributes.reach_absence()
+            self._guards.attributes.minds_absence = True
         elif issubclass(kind, TypeError):
             self._guards.attributes.reach(_DEFAULTS)
 
@@ -172,7 +173,7 @@ class LineTracer:
             elif operation in bytecode.ATTRIBUTE_OPS:
                 attributes.append(name)
                 if operation == "DELETE_ATTR":
-                    guards.attributes.reach_absence()
+                    guards.attributes.minds_absence = True
             elif operation == "IMPORT_NAME":
                 self._reach_import(frame, name, level=instructions[position - 2].argval)
             else:
