@@ -1,6 +1,7 @@
 """Datasets, samplers and the DataLoader."""
 
 import collections
+import itertools
 import multiprocessing
 
 import numpy as np
@@ -156,3 +157,48 @@ def test_the_base_classes_have_no_samples(t):
         t.utils.data.Dataset()[0]
     with pytest.raises(NotImplementedError):
         iter(t.utils.data.Sampler())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "RandomSampler(range(10), True, 100, own)",
+        "RandomSampler(range(2**40), True, 2**16 + 33)",
+        "RandomSampler(range(10), False, 95, own)",
+        "WeightedRandomSampler([1, 0, 5, 2], 100, True, own)",
+        "WeightedRandomSampler([1, 0, 5, 2], 2**16 + 1, True, own)",
+        "WeightedRandomSampler([1, 0, 5, 2], 2**17 + 5)",
+        "DistributedSampler(range(2), 7, 5)",
+        "DistributedSampler(range(2), 7, 5, drop_last=True)",
+        "DistributedSampler(range(2), 7, 5, shuffle=False)",
+        "DistributedSampler(range(9), 4, 0, shuffle=False, drop_last=True)",
+        "DistributedSampler([], 2, 1)",
+    ],
+)
+def test_a_sampler_shares_its_generator_as_pytorchs_does(torch, text):
+    def draws(t):
+        t.manual_seed(3)
+        own = t.Generator().manual_seed(1)
+        indices, found = iter(eval(text, {**vars(t.utils.data), "own": own})), []
+        for count in (1, 31, 1, 40, None):
+            found += itertools.islice(indices, count)
+            found += t.rand(1).item(), t.rand(1, generator=own).item()
+        return found
+
+    assert draws(wengert) == draws(torch)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "RandomSampler(range(10), True, 10**15)",
+        "RandomSampler(range(10), True, 10**15, own)",
+        "RandomSampler(range(10), False, 10**15)",
+        "WeightedRandomSampler([1] * 10, 10**15)",
+        "DistributedSampler(range(10**15), 2, 1, shuffle=False)",
+    ],
+)
+def test_an_endless_sampler_draws_as_it_goes(text):
+    sampler = eval(text, {**vars(wengert.utils.data), "own": wengert.Generator()})
+    batch = next(iter(DataLoader(range(10), 4, sampler=sampler)))
+    assert len(batch) == 4

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator, Sized
 
 from wengert._core.rng import Generator
-from wengert._ops import randperm
+from wengert._ops import arange, randperm
 from wengert.utils.data.sampler import Sampler, batch_count
 
 __all__ = ["DistributedSampler"]
@@ -48,10 +48,13 @@ class DistributedSampler(Sampler[int]):
 
     def __iter__(self) -> Iterator[int]:
         size, generator = len(self.dataset), Generator().manual_seed(self.seed + self.epoch)
-        order = randperm(size, generator=generator).tolist() if self.shuffle else range(size)
-        return itertools.islice(
-            itertools.cycle(order), self.rank, self.total_size, self.num_replicas
-        )
+        places = range(self.rank, self.total_size, self.num_replicas)
+        if not self.shuffle:
+            inside = range(self.rank, min(size, self.total_size), self.num_replicas)
+            return itertools.chain(inside, [place % size for place in places[len(inside) :]])
+        wrapped = arange(places.start, max(places.start, places.stop), places.step) % max(size, 1)
+        indices: list[int] = randperm(size, generator=generator)[wrapped].tolist()
+        return iter(indices)
 
     def __len__(self) -> int:
         return self.num_samples

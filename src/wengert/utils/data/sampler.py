@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import Any, Generic, TypeVar
 
 from wengert._core import dtypes
-from wengert._core.rng import Generator
+from wengert._core.recorder import cannot_replay
+from wengert._core.rng import Generator, default_generator, integers
 from wengert._core.tensor import Tensor
-from wengert._ops import as_tensor, empty, multinomial, randint, randperm
+from wengert._ops import as_tensor, empty, multinomial, randperm
 
 __all__ = [
     "BatchSampler",
@@ -21,6 +23,10 @@ __all__ = [
 ]
 
 Index = TypeVar("Index", covariant=True)
+
+_BLOCK = 1 << 16  # indices that are drawn at a time
+_PYTORCH_BLOCK = 32  # of its RandomSampler
+_MOST_RESERVED = 1 << 27  # draws; skipping these takes about a second
 
 
 def draw_seed(generator: Generator | None) -> int:
@@ -36,6 +42,10 @@ def batched(items: Iterable[Any], size: int, drop_last: bool) -> Iterator[list[A
     remaining = iter(items)
     while len(batch := list(itertools.islice(remaining, size))) >= (size if drop_last else 1):
         yield batch
+
+
+def _block_sizes(count: int, size: int) -> Iterator[int]:
+    return (min(size, left) for left in range(count, 0, -size))
 
 
 def batch_count(samples: int, size: int, drop_last: bool) -> int:
@@ -86,11 +96,14 @@ class RandomSampler(Sampler[int]):
         size, count = len(self.data_source), self.num_samples
         generator = self.generator or Generator().manual_seed(draw_seed(None))
         if self.replacement:
-            yield from randint(size, (count,), generator=generator).tolist()
+            # The user's own generator must stand where PyTorch's would, whenever it is looked at.
+            for part in _block_sizes(count, _PYTORCH_BLOCK if self.generator else _BLOCK):
+                cannot_replay("it draws from a sampler")
+                yield from integers(generator, (part,), dtypes.int64._numpy, 0, size).tolist()
             return
         # PyTorch shuffles once more even if nothing is left, which moves the generator on.
         for left in range(count, -1, -size):
-            yield from randperm(size, generator=generator).tolist()[:left]
+            yield from randperm(size, generator=generator)[:left].tolist()
 
     def __len__(self) -> int:
         return self.num_samples
@@ -109,6 +122,17 @@ class SubsetRandomSampler(Sampler[int]):
 
     def __len__(self) -> int:
         return len(self.indices)
+
+
+def _reserve(generator: Generator, count: int) -> Generator:
+    """A copy from which to draw `count` float64 values later. The original skips them now.
+
+    PyTorch draws a whole epoch first, so that dropout, say, gets the numbers that come after.
+    """
+    twin = copy.copy(generator)
+    for part in _block_sizes(count, _BLOCK):
+        generator._words(2 * part)
+    return twin
 
 
 class WeightedRandomSampler(Sampler[int]):
@@ -130,9 +154,20 @@ class WeightedRandomSampler(Sampler[int]):
         self.generator = generator
 
     def __iter__(self) -> Iterator[int]:
-        yield from multinomial(
-            self.weights, self.num_samples, self.replacement, generator=self.generator
-        ).tolist()
+        weights, count = self.weights, self.num_samples
+        block = max(_BLOCK, len(weights))  # each block sums the weights anew
+        if count <= block or not self.replacement:
+            yield from multinomial(
+                weights, count, self.replacement, generator=self.generator
+            ).tolist()
+            return
+        weights = weights.clone()  # a change takes effect in the next epoch
+        for reserved in _block_sizes(count, _MOST_RESERVED):
+            generator = _reserve(self.generator or default_generator, reserved)
+            for part in _block_sizes(reserved, block):
+                # A single index would be drawn by another method.
+                drawn = multinomial(weights, max(part, 2), True, generator=generator)
+                yield from drawn[:part].tolist()
 
     def __len__(self) -> int:
         return self.num_samples
