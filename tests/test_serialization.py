@@ -2,10 +2,13 @@
 
 import argparse
 import collections
+import gzip
 import io
+import lzma
 import os
 import pickle
 import random
+import struct
 import subprocess
 import sys
 import zipfile
@@ -62,7 +65,9 @@ def loaded(t, content):
     [
         ("wengert", "wengert", {}),
         ("wengert", "wengert", {"pickle_protocol": 5}),
+        ("wengert", "wengert", {"pickle_protocol": 1, "_use_new_zipfile_serialization": False}),
         ("wengert", "torch", {}),
+        ("wengert", "torch", {"_disable_byteorder_record": True}),
         ("torch", "wengert", {}),
         ("torch", "wengert", {"pickle_protocol": 4}),
         ("torch", "wengert", {"_use_new_zipfile_serialization": False}),
@@ -82,6 +87,80 @@ def test_bfloat16_widens_and_numpy_numbers_are_read(torch):
     tensor, (scalar, array) = loaded(wengert, saved(torch, [narrow.T, numbers]))
     assert (tensor.dtype, tensor.tolist()) == (wengert.float32, narrow.T.float().tolist())
     assert (scalar, array.tolist()) == (0.25, numbers[1].tolist())
+
+
+@pytest.mark.parametrize("zip64_limit", [zipfile.ZIP64_LIMIT, 50])
+def test_pytorch_maps_storages_that_are_aligned(torch, tmp_path, monkeypatch, zip64_limit):
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", zip64_limit)  # large entries have longer headers
+    wengert.save(assortment(wengert), tmp_path / "a.pt")
+    found = torch.load(tmp_path / "a.pt", mmap=True)
+    assert described(torch, found) == described(wengert, assortment(wengert))
+    tensors = [found["views"][0], *found["dtypes"]]
+    assert {each.data_ptr() % 64 for each in tensors} == {0}
+
+
+def test_pytorch_reads_our_old_format(torch):
+    values = assortment(wengert)
+    del values["dtypes"][len(DTYPES) :]  # in this format, it cannot read its own uint16 either
+    content = saved(wengert, values, _use_new_zipfile_serialization=False)
+    assert not zipfile.is_zipfile(io.BytesIO(content))
+    assert described(torch, loaded(torch, content)) == described(wengert, values)
+
+
+def test_a_file_without_checksums_loads(torch):
+    torch.serialization.set_crc32_options(False)
+    try:
+        content = saved(torch, torch.arange(3))
+    finally:
+        torch.serialization.set_crc32_options(True)
+    assert loaded(wengert, content).tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("module", [gzip, lzma])
+@pytest.mark.parametrize("is_zip", [True, False])
+def test_checkpoints_follow_one_another_in_a_compressed_stream(tmp_path, module, is_zip):
+    with module.open(tmp_path / "a", "wb") as stream:
+        stream.write(b"header")
+        for size in (1, 2, 3):
+            wengert.save(wengert.ones(size), stream, _use_new_zipfile_serialization=is_zip)
+    with module.open(tmp_path / "a") as stream:
+        assert stream.read(6) == b"header"
+        assert [len(wengert.load(stream)) for _ in range(3)] == [1, 2, 3]
+
+
+def test_a_stream_may_take_a_part_of_each_write():
+    class Trickle(io.RawIOBase):
+        content = b""
+
+        def write(self, data):
+            self.content += data[:7]
+            return len(data[:7])
+
+    wengert.save(wengert.arange(77.0)[:9:3], stream := Trickle())
+    assert stream.content == SMALL
+
+
+def test_older_arguments_are_taken():
+    stream = io.BytesIO()
+    wengert.save(wengert.ones(1), stream, pickle, -1)
+    assert wengert.load(io.BytesIO(stream.getvalue()), "cpu", pickle).item() == 1
+    with pytest.warns(UserWarning, match="pickle_module=struct is not used"):
+        wengert.save(1, stream, struct)
+
+
+def test_strings_and_arrays_of_python_2_are_decoded():
+    def load(program, **options):
+        return wengert.load(io.BytesIO(with_pickle(program)), **options)
+
+    text = b"U\x02\xc3\xa9."
+    assert [load(text), load(text, encoding="latin1")] == ["é", "Ã©"]
+    assert load(text, encoding="ascii", errors="ignore") == ""
+    array = (
+        b"cnumpy.core.multiarray\n_reconstruct\ncnumpy\nndarray\nK\x00\x85U\x01b\x87R(K\x01K\x01\x85"
+        b"cnumpy\ndtype\nU\x02u1K\x00K\x01\x87R(K\x03U\x01|NNNJ\xff\xff\xff\xffJ\xff\xff\xff\xff"
+        b"K\x00tb\x89U\x01\xfftb."
+    )
+    assert [load(array, encoding=it).tolist() for it in ("latin1", "bytes")] == [[255], [255]]
 
 
 def training(t):
@@ -195,6 +274,7 @@ def test_a_whole_module_opens_once_its_classes_are_allowed():
 
 
 SMALL = saved(wengert, wengert.arange(77.0)[:9:3])
+OLD = saved(wengert, wengert.ones(2), _use_new_zipfile_serialization=False)
 
 
 @pytest.mark.parametrize(
@@ -219,7 +299,10 @@ SMALL = saved(wengert, wengert.arange(77.0)[:9:3])
         (with_pickle(b"ctorch\ndevice\n}b."), "sets attributes"),
         (with_pickle(b"c__builtin__\nbytearray\nJ\xff\xff\xff\x7f\x85R."), "corrupted"),
         (with_pickle(b"})" + b"\x85" * 200_000 + b"Ns."), "a key has more"),
-        (with_pickle(pickle.dumps(np.array([None]), 2)), "only numbers"),
+        (gzip.compress(SMALL), r"compressed. Use wengert.load\(gzip.open"),
+        (OLD[:-1], "ends in the middle"),
+        (OLD[:200], "truncated"),
+        (with_pickle(b"U\x01\xe9."), "Pass encoding='latin1'"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -284,6 +367,8 @@ def test_safetensors_cross_with_pytorch(torch, tmp_path):
     found = wengert.safetensors.load_file(path)
     assert found.pop("narrow").add_(1).item() == -0.5
     assert described(wengert, found) == described(torch, tensors(torch))
+    with pytest.raises(ValueError, match="__metadata__"):
+        wengert.safetensors.save_file({"__metadata__": wengert.ones(1)}, path)
     path.write_bytes(path.read_bytes()[:-1])
     with pytest.raises(SafetensorError, match="truncated"):
         wengert.safetensors.load_file(path)

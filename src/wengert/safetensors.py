@@ -67,6 +67,8 @@ def save(tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) 
             raise ValueError(
                 f"Key {name!r} is invalid: expected a Tensor, not {type(value).__name__}"
             )
+    if "__metadata__" in tensors:
+        raise ValueError("Key '__metadata__' is invalid: the format keeps that name for itself")
     arrays = {name: np.asarray(each.numpy(force=True), order="C") for name, each in tensors.items()}
     return safetensors.numpy.save(arrays, metadata)
 

@@ -63,6 +63,15 @@ def find(module: str, qualname: str) -> Any:
     return None
 
 
+def find_dotted(name: str) -> Any:
+    """`find`, for a name that does not say where its module ends."""
+    parts = name.split(".") if name.startswith("wengert.") else []
+    for split in range(len(parts) - 1, 0, -1):
+        if found := find(".".join(parts[:split]), ".".join(parts[split:])):
+            return found
+    return None
+
+
 def module_spec(name: str) -> ModuleSpec | None:
     """How to import `name`, if it is an old module or a package that held one."""
     is_old = any(old == name or old.startswith(f"{name}.") for old, _ in _OLD_MODULES)

@@ -11,7 +11,9 @@ from wengert._core import dtypes
 from wengert._core.raw_memory import typed_view
 from wengert._core.shapes import Array, extent
 from wengert._core.tensor import Tensor, Version, set_version, wrap
-from wengert.nn.parameter import Parameter
+from wengert.nn.parameter import Buffer, Parameter, UninitializedParameter
+from wengert.serialization import _allowed
+from wengert.serialization._checks import expect, is_plain_attribute
 from wengert.serialization._errors import Unreadable
 
 _BLOCK = 1 << 24
@@ -20,6 +22,9 @@ STORAGE_NAMES = {
     each: f"{each._legacy_name}Storage"
     for each in (*dtypes.LEGACY_DTYPES, dtypes.bfloat16, dtypes.complex64, dtypes.complex128)
 }
+# A subclass is stored as its name in this attribute, so the values load where it is unknown.
+CLASS_ATTRIBUTE = "_wengert_class"
+_OWN_CLASSES = {_allowed.stored_name(it): it for it in (Buffer, UninitializedParameter)}
 
 
 def widen_bfloat16(bits: Array) -> Array:
@@ -64,7 +69,7 @@ class Storage:
 def _laid_out(
     storage: Any, dtype: np.dtype[Any] | None, offset: Any, shape: Any, strides: Any
 ) -> Tensor:
-    numbers = [offset, *shape, *strides]
+    numbers = [offset, *expect(shape, (tuple, list)), *expect(strides, (tuple, list))]
     if (
         type(storage) is not Storage
         or len(shape) != len(strides)
@@ -95,7 +100,7 @@ def rebuild_tensor(
     flags: Any = None,
 ) -> Tensor:
     tensor = _laid_out(storage, None, offset, shape, strides)
-    flags = flags or {}  # PyTorch conjugates and negates lazily
+    flags = expect(flags or {}, dict)  # PyTorch conjugates and negates lazily
     tensor = tensor.conj() if flags.get("conj") else tensor
     return (-tensor if flags.get("neg") else tensor).requires_grad_(bool(requires_grad))
 
@@ -115,20 +120,28 @@ def rebuild_untyped(
     return _laid_out(storage, dtype._numpy, offset, shape, strides)
 
 
-def with_attributes(tensor: Any, attributes: Any) -> Tensor:
-    if not isinstance(tensor, Tensor):
-        raise Unreadable("attributes are given for something other than a tensor")
-    attributes = attributes[0] if isinstance(attributes, tuple) else attributes
-    # The engine's own state lies beside the user's attributes, under the names on the class.
-    vars(tensor).update({n: it for n, it in (attributes or {}).items() if not hasattr(Tensor, n)})
+def tensor_class(name: str) -> type[Tensor] | None:
+    """The subclass of this name, if a file may have tensors of it."""
+    found = _OWN_CLASSES.get(name) or _allowed.find(name)
+    return found if isinstance(found, type) and issubclass(found, Tensor) else None
+
+
+def _with_state(tensor: Tensor, kind: Any, state: Any) -> Tensor:
+    parts = state if isinstance(state, tuple) else [state]  # the second has the slots
+    attributes = {name: it for part in parts for name, it in expect(part or {}, dict).items()}
+    if CLASS_ATTRIBUTE in attributes:
+        kind = tensor_class(expect(attributes.pop(CLASS_ATTRIBUTE), str)) or kind
+    tensor.__class__ = kind
+    vars(tensor).update(item for item in attributes.items() if is_plain_attribute(Tensor, *item))
     return tensor
 
 
-def rebuild_parameter(data: Any, requires_grad: Any, hooks: Any, attributes: Any = None) -> Tensor:
-    return with_attributes(Parameter(data, bool(requires_grad)), attributes)
+def rebuild_parameter(data: Any, requires_grad: Any, hooks: Any, state: Any = None) -> Tensor:
+    parameter = Parameter(expect(data, Tensor), bool(requires_grad))
+    return _with_state(parameter, Parameter, state) if state else parameter
 
 
-def rebuild_with_attributes(rebuild: Any, kind: Any, arguments: Any, attributes: Any) -> Tensor:
-    if rebuild not in (rebuild_tensor, rebuild_untyped):
+def rebuild_with_attributes(rebuild: Any, kind: Any, arguments: Any, state: Any) -> Tensor:
+    if rebuild not in (rebuild_tensor, rebuild_untyped) or not issubclass(kind, Tensor):
         raise Unreadable("a tensor is rebuilt in an unknown way")
-    return with_attributes(rebuild(*arguments), attributes)
+    return _with_state(rebuild(*expect(arguments, tuple)), kind, state)
