@@ -7,7 +7,7 @@ Tensors while a step is being recorded.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from wengert._core.state import has_modes, quiet, thread
 from wengert._core.tensor import Tensor
 from wengert._core.writes import note_writes
 from wengert._ops import full, view_as_real, zeros_like
+from wengert.optim._options import check_group, check_options, rate_of
 from wengert.optim.optimizer import LIVE_OPTIONS, SINGLE_NUMBERS, Optimizer, Parameters
 
 Options = dict[str, Any]
@@ -31,8 +32,10 @@ _BLOCK_BYTES = 1 << 18
 
 
 def _checked(options: Options) -> Options:
+    check_options(options)
     for name, value in options.items():
         if name == "betas":
+            value = options[name] = tuple(value) if isinstance(value, Iterable) else (value,)
             if len(value) != 2 or not all(0 <= beta < 1 for beta in value):
                 raise ValueError(f"Invalid beta parameters: {value}; give two, from 0 to below 1")
         elif value is not None and name != "dampening" and not value >= 0:
@@ -71,6 +74,11 @@ class FirstOrder(Optimizer):
     def __init__(self, params: Parameters, options: Options) -> None:
         super().__init__(params, _checked(options))
 
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        """Optimize `param_group["params"]` too, with the group's options over the defaults."""
+        check_group(param_group)
+        super().add_param_group(param_group)
+
     def _direction(self, gradient: Value, state: State, options: Options) -> Value:
         """Advance the state, and give the step for a learning rate of 1. `gradient` stays."""
         raise NotImplementedError
@@ -96,7 +104,7 @@ class FirstOrder(Optimizer):
         written: list[Tensor] = []
         try:
             for group in self.param_groups:
-                options = group | {"lr": float(group["lr"])}
+                options = group | {"lr": rate_of(group)}
                 for parameter in group["params"]:
                     if parameter._grad is not None:
                         self._update(parameter, parameter._grad, options, written)

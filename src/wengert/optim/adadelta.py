@@ -6,6 +6,7 @@ from wengert._core.op import Value
 from wengert._core.tensor import Tensor
 from wengert._prims.pointwise.math import sqrt
 from wengert.optim._first_order import FirstOrder, Options, State, advance, approach_square
+from wengert.optim._options import require_numbers
 from wengert.optim.optimizer import Parameters
 
 __all__ = ["Adadelta"]
@@ -27,6 +28,7 @@ class Adadelta(FirstOrder):
         maximize: bool = False,
         differentiable: bool = False,
     ) -> None:
+        require_numbers(rho=rho)
         if rho > 1:
             raise ValueError(f"Invalid rho value: {rho}")
         super().__init__(

@@ -31,7 +31,7 @@ class Adamax(FirstOrder):
             params,
             {
                 "lr": lr,
-                "betas": tuple(betas),
+                "betas": betas,
                 "eps": eps,
                 "weight_decay": weight_decay,
                 "foreach": foreach,

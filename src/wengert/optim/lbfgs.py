@@ -9,6 +9,7 @@ from wengert._core.grad_mode import enable_grad, no_grad
 from wengert._core.tensor import Tensor
 from wengert._ops import cat, view_as_real, zeros_like
 from wengert.optim._line_search import Trial, WolfeSearch
+from wengert.optim._options import check_group, require_numbers
 from wengert.optim.optimizer import Optimizer, Parameters
 
 __all__ = ["LBFGS"]
@@ -39,6 +40,7 @@ class LBFGS(Optimizer):
         history_size: int = 100,
         line_search_fn: str | None = None,
     ) -> None:
+        require_numbers(lr=lr, max_iter=max_iter)
         if not lr >= 0:
             raise ValueError(f"Invalid learning rate: {lr}")
         options: dict[str, Any] = {"lr": lr, "max_iter": max_iter}
@@ -48,6 +50,7 @@ class LBFGS(Optimizer):
         super().__init__(params, options)
         if len(self.param_groups) != 1:
             raise ValueError("LBFGS doesn't support per-parameter options (parameter groups)")
+        check_group(self.param_groups[0])
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Iterate until a limit or a tolerance is reached. Returns the closure's first loss."""
@@ -55,6 +58,7 @@ class LBFGS(Optimizer):
         options = self.param_groups[0]
         if closure is None:
             raise TypeError("LBFGS.step() needs a closure that computes the loss and its gradient")
+        require_numbers(lr=options["lr"], max_eval=options["max_eval"])
         if options["line_search_fn"] not in (None, "strong_wolfe"):
             raise RuntimeError("only 'strong_wolfe' is supported as line_search_fn")
         with no_grad():

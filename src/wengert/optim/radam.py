@@ -35,7 +35,7 @@ class RAdam(FirstOrder):
             params,
             {
                 "lr": lr,
-                "betas": tuple(betas),
+                "betas": betas,
                 "eps": eps,
                 "weight_decay": weight_decay,
                 "maximize": maximize,

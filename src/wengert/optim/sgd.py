@@ -5,6 +5,7 @@ from __future__ import annotations
 from wengert._core.op import Value
 from wengert._core.tensor import Tensor
 from wengert.optim._first_order import FirstOrder, Options, State
+from wengert.optim._options import check_options
 from wengert.optim.optimizer import Parameters
 
 __all__ = ["SGD"]
@@ -27,7 +28,8 @@ class SGD(FirstOrder):
         differentiable: bool = False,
         fused: bool | None = None,
     ) -> None:
-        if nesterov and (momentum <= 0 or dampening != 0):
+        check_options({"momentum": momentum, "dampening": dampening, "nesterov": nesterov})
+        if nesterov and (momentum is None or momentum <= 0 or dampening != 0):
             raise ValueError("Nesterov momentum requires a momentum and zero dampening")
         super().__init__(
             params,

@@ -13,6 +13,11 @@ from wengert._core.tensor import Tensor
 from wengert._core.views import forget_base
 from wengert._ops.support.inplace import in_place_form
 from wengert._ops.support.out_keyword import SHARED_KEYWORDS, call_into, respelled, takes_out
+from wengert._ops.support.tensor_arguments import (
+    is_from_library,
+    require_tensor as require_tensor,
+    require_tensors,
+)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -47,8 +52,9 @@ def checked(function: Function) -> Function:
             if out is None:
                 return function(*args, **kwargs)
             return call_into(out, function, args, kwargs)
-        except AttributeError:
-            _check_tensors(function, args, kwargs)
+        except Exception as error:
+            if is_from_library(error):
+                _check_tensors(function, args, kwargs)
             raise
 
     return cast(Function, named(call, function.__name__))
@@ -82,19 +88,11 @@ def _as_method(function: Function) -> Function:
 def _check_tensors(
     function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> None:
-    signature = inspect.signature(function)
-    for name, value in signature.bind(*args, **kwargs).arguments.items():
-        wanted = signature.parameters[name].annotation
-        if wanted == "Tensor" or (wanted == "Tensor | None" and value is not None):
-            require_tensor(value, function.__name__, name)
-
-
-def require_tensor(value: object, function_name: str, name: str) -> None:
-    if not isinstance(value, Tensor):
-        raise TypeError(
-            f"{function_name}(): argument '{name}' must be Tensor, not {type(value).__name__}. "
-            "Convert it with wengert.tensor()."
-        ) from None
+    try:
+        values = inspect.signature(function).bind(*args, **kwargs).arguments
+    except TypeError:
+        return  # the call itself says what is wrong
+    require_tensors(function, function.__name__, values)
 
 
 def function_and_method(function: Function) -> Function:

@@ -4,8 +4,11 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from wengert._core.tensor import Tensor
 from wengert._ops import empty
+from wengert._ops.support.tensor_arguments import require_tensor
 from wengert.nn import functional as F, init
 from wengert.nn.modules.module import Module
 from wengert.nn.parameter import Parameter
@@ -57,8 +60,12 @@ def draw_by_hidden_size(module: Module) -> None:
 def initial_state(given: Any, shapes: list[tuple[int, ...]], input: Tensor) -> State:
     if given is None:
         return tuple([input.new_zeros(shape) for shape in shapes])
-    state = (given,) if isinstance(given, Tensor) else tuple(given)
-    if [each.shape for each in state] != shapes:
+    state: tuple[Any, ...] = (given,) if isinstance(given, (Tensor, np.ndarray)) else tuple(given)
+    for part in state[:1]:  # an LSTM's cell state is only an operand, which may be a NumPy array
+        require_tensor(part, "forward", "hx")
+    if [getattr(each, "shape", None) for each in state] != shapes:
+        for part in state:
+            require_tensor(part, "forward", "hx")
         raise RuntimeError(
             f"Expected hidden size {' and '.join(map(str, shapes))}, got "
             + " and ".join(str(list(each.shape)) for each in state)

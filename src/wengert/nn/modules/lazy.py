@@ -4,6 +4,7 @@ from typing import Any
 
 from wengert._core.shapes import Shape
 from wengert._core.tensor import Tensor
+from wengert._ops.support.tensor_arguments import require_tensor
 from wengert.nn.modules import conv
 from wengert.nn.modules.linear import Linear
 from wengert.nn.modules.module import Module
@@ -36,6 +37,7 @@ class _Lazy(Module):
         raise NotImplementedError
 
     def __call__(self, /, input: Tensor, *args: Any, **kwargs: Any) -> Any:
+        require_tensor(input, f"{type(self).__name__}.forward", "input")
         shapes, was_loaded = (
             self._fit_to(input),
             not isinstance(self.weight, UninitializedParameter),

@@ -10,6 +10,7 @@ from wengert._core import dtypes
 from wengert._core.grad_mode import no_grad
 from wengert._core.tensor import Tensor
 from wengert._ops import empty
+from wengert._ops.support.tensor_arguments import library_frames, require_tensors
 from wengert.autograd._engine import clear_grad
 from wengert.nn.modules import _hooks, _loading
 from wengert.nn.modules._hookable import Hookable
@@ -59,11 +60,15 @@ class Module(Hookable):
         )
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if self._compiled_call is not None:
-            return self._compiled_call(self, *args, **kwargs)
-        if self._forward_pre_hooks or self._forward_hooks or self._hears_backward:
-            return _hooks.call(self, args, kwargs)
-        return self.forward(*args, **kwargs)
+        try:
+            if self._compiled_call is not None:
+                return self._compiled_call(self, *args, **kwargs)
+            if self._forward_pre_hooks or self._forward_hooks or self._hears_backward:
+                return _hooks.call(self, args, kwargs)
+            return self.forward(*args, **kwargs)
+        except Exception as error:
+            _name_wrong_argument(error)
+            raise
 
     def compile(self, **options: Any) -> None:
         """Compile this module's calls in place, with the keywords of `wengert.compile`."""
@@ -458,6 +463,15 @@ class Module(Hookable):
             entries = [settings, *children] if settings else children
             settings = "\n".join(["", *entries]).replace("\n", "\n  ") + "\n"
         return f"{type(self).__name__}({settings})"
+
+
+def _name_wrong_argument(error: Exception) -> None:
+    """If a layer of ours failed on something that is no Tensor, raise an error that says so."""
+    for frame in library_frames(error):
+        kind = type(frame.f_locals.get("self"))
+        for forward in [vars(base).get("forward") for base in kind.__mro__]:
+            if forward is not None and getattr(forward, "__code__", None) is frame.f_code:
+                require_tensors(forward, f"{kind.__name__}.forward", frame.f_locals)
 
 
 def _call_with_hooks(model: Module, /, *args: Any, **kwargs: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 
 from wengert._core.tensor import Tensor
 from wengert._ops import cat, empty, stack
+from wengert._ops.support.tensor_arguments import require_tensor
 from wengert.nn import functional as F
 from wengert.nn.functional._dropout import check_probability
 from wengert.nn.modules import cells
@@ -126,7 +127,10 @@ class RNNBase(Module):
 
     def _on_packed(self, input: PackedSequence, hx: Any) -> tuple[PackedSequence, State]:
         def reordered(state: State, order: Tensor | None) -> State:
-            return state if order is None else tuple([s.index_select(1, order) for s in state])
+            if order is None:
+                return state
+            require_tensor(state[-1], "forward", "hx")
+            return tuple([part.index_select(1, order) for part in state])
 
         counts = input.batch_sizes.tolist()
         state = reordered(self._start(hx, counts[:1], input.data), input.sorted_indices)

@@ -6,6 +6,7 @@ from typing import Any
 
 from wengert._core.grad_mode import no_grad
 from wengert._core.tensor import Tensor
+from wengert.optim._options import rate_of, require_numbers
 from wengert.optim.optimizer import Optimizer
 
 
@@ -35,6 +36,7 @@ class LRScheduler:
     _is_initial = False
 
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
+        require_numbers(last_epoch=last_epoch)
         self.optimizer = require_optimizer(optimizer)
         for number, group in enumerate(optimizer.param_groups):
             if last_epoch != -1 and "initial_lr" not in group:
@@ -56,7 +58,7 @@ class LRScheduler:
             self._is_initial = False
 
     def _rates(self) -> list[float]:
-        return [float(group["lr"]) for group in self.optimizer.param_groups]
+        return [rate_of(group) for group in self.optimizer.param_groups]
 
     def _set_rates(self, rates: list[float]) -> None:
         for group, rate in zip(self.optimizer.param_groups, rates, strict=True):

@@ -6,6 +6,7 @@ import bisect
 from collections.abc import Sequence
 from typing import Any
 
+from wengert.optim._options import require_numbers
 from wengert.optim.lr_scheduler._base import LRScheduler
 from wengert.optim.lr_scheduler._plateau import ReduceLROnPlateau
 from wengert.optim.optimizer import Optimizer
@@ -58,6 +59,7 @@ class SequentialLR(_Composite):
         milestones: Sequence[int],
         last_epoch: int = -1,
     ) -> None:
+        require_numbers(milestones=milestones, last_epoch=last_epoch)
         self._adopt(schedulers, optimizer)
         if len(milestones) != len(schedulers) - 1:
             raise ValueError(

@@ -5,8 +5,11 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
+from wengert._support.pytree import tree_map
+from wengert.optim._options import parsed, require_flags, require_functions, require_numbers
 from wengert.optim.lr_scheduler._base import LRScheduler, per_group, require_optimizer
 from wengert.optim.optimizer import Optimizer
 
@@ -47,6 +50,7 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         eta_min: float = 0.0,
         last_epoch: int = -1,
     ) -> None:
+        require_numbers(T_0=T_0, T_mult=T_mult, eta_min=eta_min)
         if not all(isinstance(each, int) and each > 0 for each in (T_0, T_mult)):
             raise ValueError(f"Expected positive integers T_0 and T_mult, but got {T_0}, {T_mult}")
         self.T_0 = self.T_i = T_0
@@ -96,10 +100,17 @@ class CyclicLR(LRScheduler):
         max_momentum: PerGroup = 0.9,
         last_epoch: int = -1,
     ) -> None:
+        require_numbers(base_lr=base_lr, max_lr=max_lr, step_size_up=step_size_up)
+        require_flags(cycle_momentum=cycle_momentum)
+        if scale_fn is not None:
+            require_functions(scale_fn=scale_fn)
+        elif mode == "exp_range":
+            require_numbers(gamma=gamma)
         if scale_fn is None and mode not in ("triangular", "triangular2", "exp_range"):
             raise ValueError(f"mode {mode!r} is invalid and scale_fn is None")
         self.max_lrs = per_group(optimizer, "max_lr", max_lr)
         down = step_size_up if step_size_down is None else step_size_down
+        require_numbers(step_size_down=down)
         self.total_size = float(step_size_up + down)
         self.step_ratio = step_size_up / self.total_size
         self.mode, self.gamma, self.scale_mode, self._scale_fn = mode, gamma, scale_mode, scale_fn
@@ -107,6 +118,7 @@ class CyclicLR(LRScheduler):
         self.use_beta1 = "betas" in optimizer.defaults
         if cycle_momentum:
             _require_momentum(optimizer)
+            require_numbers(base_momentum=base_momentum, max_momentum=max_momentum)
             self.base_momentums = per_group(optimizer, "base_momentum", base_momentum)
             self.max_momentums = per_group(optimizer, "max_momentum", max_momentum)
         if last_epoch == -1:
@@ -160,6 +172,15 @@ class OneCycleLR(LRScheduler):
         three_phase: bool = False,
         last_epoch: int = -1,
     ) -> None:
+        require_numbers(
+            max_lr=max_lr,
+            pct_start=pct_start,
+            div_factor=div_factor,
+            final_div_factor=final_div_factor,
+        )
+        require_flags(cycle_momentum=cycle_momentum, three_phase=three_phase)
+        if total_steps is None:
+            require_numbers(epochs=epochs or 0, steps_per_epoch=steps_per_epoch or 0)
         self.total_steps = (
             (epochs or 0) * (steps_per_epoch or 0) if total_steps is None else total_steps
         )
@@ -177,6 +198,9 @@ class OneCycleLR(LRScheduler):
         self.cycle_momentum = cycle_momentum
         if cycle_momentum:
             _require_momentum(optimizer)
+            base_momentum = tree_map(partial(parsed, "base_momentum"), base_momentum)
+            max_momentum = tree_map(partial(parsed, "max_momentum"), max_momentum)
+            require_numbers(base_momentum=base_momentum, max_momentum=max_momentum)
             self.use_beta1 = "betas" in optimizer.defaults
         if last_epoch == -1:
             firsts = [top / div_factor for top in per_group(optimizer, "max_lr", max_lr)]

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from types import FunctionType
 from typing import Any
 
+from wengert.optim._options import require_functions, require_numbers
 from wengert.optim.lr_scheduler._base import LRScheduler, per_group
 from wengert.optim.optimizer import Optimizer
 
@@ -32,6 +33,7 @@ class _Scaling(LRScheduler):
 
 
 def _require_share(**factors: float) -> None:
+    require_numbers(**factors)
     for name, factor in factors.items():
         if not 0 <= factor <= 1 or (name == "start_factor" and not factor):
             raise ValueError(f"{name} is expected to be between 0 and 1, but is {factor}")
@@ -43,6 +45,7 @@ class StepLR(_Scaling):
     def __init__(
         self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1
     ) -> None:
+        require_numbers(step_size=step_size, gamma=gamma)
         self.step_size = step_size
         self.gamma = gamma
         super().__init__(optimizer, last_epoch)
@@ -65,6 +68,8 @@ class MultiStepLR(_Scaling):
         last_epoch: int = -1,
     ) -> None:
         self.milestones = Counter(milestones)
+        given = milestones if isinstance(milestones, str) else list(self.milestones)
+        require_numbers(milestones=given, gamma=gamma)
         self.gamma = gamma
         super().__init__(optimizer, last_epoch)
 
@@ -76,6 +81,7 @@ class ExponentialLR(_Scaling):
     """Multiplies the rate by `gamma` every epoch."""
 
     def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
+        require_numbers(gamma=gamma)
         self.gamma = gamma
         super().__init__(optimizer, last_epoch)
 
@@ -96,6 +102,7 @@ class ConstantLR(_Scaling):
         total_iters: int = 5,
         last_epoch: int = -1,
     ) -> None:
+        require_numbers(total_iters=total_iters)
         _require_share(factor=factor)
         self.factor = factor
         self.total_iters = total_iters
@@ -116,6 +123,7 @@ class LinearLR(_Scaling):
         total_iters: int = 5,
         last_epoch: int = -1,
     ) -> None:
+        require_numbers(total_iters=total_iters)
         _require_share(start_factor=start_factor, end_factor=end_factor)
         self.start_factor = start_factor
         self.end_factor = end_factor
@@ -133,6 +141,7 @@ class PolynomialLR(_Scaling):
     def __init__(
         self, optimizer: Optimizer, total_iters: int = 5, power: float = 1.0, last_epoch: int = -1
     ) -> None:
+        require_numbers(total_iters=total_iters, power=power)
         self.total_iters = total_iters
         self.power = power
         super().__init__(optimizer, last_epoch)
@@ -147,6 +156,7 @@ class CosineAnnealingLR(_Scaling):
     def __init__(
         self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1
     ) -> None:
+        require_numbers(T_max=T_max, eta_min=eta_min)
         self.T_max = T_max
         self.eta_min = eta_min
         super().__init__(optimizer, last_epoch)
@@ -175,6 +185,7 @@ class _ByFunction(LRScheduler):
         lr_lambda: Callable[[int], float] | Sequence[Callable[[int], float]],
         last_epoch: int = -1,
     ) -> None:
+        require_functions(lr_lambda=lr_lambda)
         self.lr_lambdas = per_group(optimizer, "lr_lambda", lr_lambda)
         super().__init__(optimizer, last_epoch)
 

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import SupportsFloat
 
+from wengert.optim._options import require_numbers
 from wengert.optim.lr_scheduler._base import LRScheduler, per_group
 from wengert.optim.optimizer import Optimizer
 
@@ -29,10 +30,12 @@ class ReduceLROnPlateau(LRScheduler):
         min_lr: float | Sequence[float] = 0,
         eps: float = 1e-8,
     ) -> None:
+        require_numbers(factor=factor, patience=patience, threshold=threshold, cooldown=cooldown)
+        require_numbers(min_lr=min_lr, eps=eps)
         if factor >= 1:
             raise ValueError("Factor should be < 1.0.")
         if mode not in ("min", "max") or threshold_mode not in ("rel", "abs"):
-            raise ValueError(f"mode {mode!r} or threshold mode {threshold_mode!r} is unknown")
+            raise ValueError(f"mode {mode!r} or threshold_mode {threshold_mode!r} is unknown")
         self.min_lrs = per_group(optimizer, "min_lr", min_lr)
         self.default_min_lr = None if isinstance(min_lr, Sequence) else min_lr
         self.optimizer, self.mode, self.factor, self.patience = optimizer, mode, factor, patience
