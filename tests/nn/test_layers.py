@@ -289,3 +289,17 @@ def test_a_truncated_normal_far_in_the_tail():
     sample = wengert.nn.init.trunc_normal_(wengert.empty(4000), 0, 1, 8, 9)
     assert 8 <= sample.min() <= sample.max() <= 9
     assert sample.mean().item() == pytest.approx(8.1212, abs=0.01)  # by scipy.stats.truncnorm
+
+
+@pytest.mark.parametrize("antialias", [False, True])
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+def test_an_image_of_bytes_is_resized_to_within_rounding(mode, antialias, torch):
+    image = np.random.RandomState(0).randint(0, 256, (1, 3, 9, 12), np.uint8)
+    ours, theirs = (
+        t.nn.functional.interpolate(
+            t.tensor(image), (13, 5), mode=mode, antialias=antialias
+        ).numpy()
+        for t in (wengert, torch)
+    )
+    assert ours.dtype == np.uint8
+    np.testing.assert_allclose(ours.astype(int), theirs, atol=1)

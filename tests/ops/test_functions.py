@@ -111,3 +111,19 @@ def test_the_copy_of_a_view_has_its_own_memory(text):
     copies = flattened(eval(text, {"T": wengert, "x": x}))
     x.zero_()
     assert [each.min().item() for each in copies] == [1] * len(copies)
+
+
+def test_the_method_broadcast_to_takes_sizes_one_by_one(t):
+    assert t.ones(4).broadcast_to(2, 4).shape == t.ones(4).broadcast_to(size=(2, 4)).shape == (2, 4)
+
+
+def test_sizes_may_come_one_by_one_or_from_numpy(t):
+    x, two = t.ones(1, 1, 4), np.int64(2)
+    assert x.squeeze(0, 1).shape == (4,)
+    assert t.nn.MaxPool1d(two)(x).shape == (1, 1, 2)
+    assert t.nn.ZeroPad1d(two)(x).shape == (1, 1, 8)
+
+
+def test_seeds_may_come_from_an_iterator(t):
+    x = t.ones(2, requires_grad=True)
+    assert t.autograd.grad([x * 2], x, map(t.ones_like, [x]))[0].tolist() == [2, 2]

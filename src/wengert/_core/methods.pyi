@@ -272,8 +272,8 @@ class TensorMethods:
         """The products of two equally long batches of matrices."""
     def bool(self, *, memory_format: memory_formats.Format = None) -> Tensor:
         """This tensor as bool; itself, if it is that already."""
-    def broadcast_to(self, size: Sequence[builtins.int]) -> Tensor:
-        """The same as `input.expand(size)`."""
+    def broadcast_to(self, *sizes: Sizes, size: Sequence[builtins.int] | None = None) -> Tensor:
+        """A view that repeats the dimensions of size 1 without copying. -1 keeps a size."""
     def byte(self, *, memory_format: memory_formats.Format = None) -> Tensor:
         """This tensor as uint8; itself, if it is that already."""
     def cauchy_(self, median: builtins.float = 0, sigma: builtins.float = 1, *, generator: Generator | None = None) -> Tensor:
@@ -1084,9 +1084,9 @@ class TensorMethods:
         """`input ** 2`."""
     def square_(self) -> Tensor:
         """As `square`, but in place."""
-    def squeeze(self, dim: Sizes | None = None) -> Tensor:
-        """Drop the dimensions of size 1: all of them, or those among `dim`."""
-    def squeeze_(self, dim: Sizes | None = None) -> Tensor:
+    def squeeze(self, dim: Sizes | None = None, *more: builtins.int) -> Tensor:
+        """Drop the dimensions of size 1: all of them, or those among `dim` and `more`."""
+    def squeeze_(self, dim: Sizes | None = None, *more: builtins.int) -> Tensor:
         """As `squeeze`, but in place."""
     def std(self, dim: Dims = None, unbiased: builtins.bool | None = None, keepdim: builtins.bool = False, *, correction: builtins.float | None = None) -> Tensor:
         """The standard deviation: the square root of `var`. At 0, its slope counts as 0."""

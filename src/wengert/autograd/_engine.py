@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -114,7 +114,7 @@ def _seeds(outputs: list[Tensor], given: Seeds, on_tensors: bool) -> list[Value]
         if len(outputs) == 1:
             return [_implicit_seed(outputs[0], on_tensors)]
         return [_implicit_seed(output, on_tensors) for output in outputs]
-    seeds = given if isinstance(given, (tuple, list)) else [given]
+    seeds = [*given] if isinstance(given, (tuple, list, Iterator)) else [given]
     if len(seeds) != len(outputs):
         raise RuntimeError(f"got {len(outputs)} tensors and {len(seeds)} gradients")
     return [

@@ -6,11 +6,13 @@ import itertools
 import math
 from collections.abc import Sequence
 
+from wengert._core import dtypes
 from wengert._core.tensor import Tensor
 from wengert._ops.linalg.common import check_floating, check_same_dtype
 from wengert._ops.linalg.solve import inv, solve
 from wengert._ops.linalg.tensordot import chain_matmul, cross_along
 from wengert._ops.shape.cat import cat
+from wengert._ops.support.float32 import in_float32
 from wengert._ops.support.registry import checked, require_tensor, shown_as
 from wengert._prims.pointwise.complex import conj
 
@@ -26,6 +28,8 @@ def vecdot(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:
     """The inner products of the vectors along `dim`, with `x` conjugated. The two broadcast."""
     check_floating("linalg.vecdot", x)
     check_same_dtype("linalg.vecdot", x, y, "x and y")
+    if x.dtype is dtypes.float16:
+        return in_float32(lambda a, b: vecdot(a, b, dim=dim), x, y)
     products: Tensor = conj(x) * y
     return products.sum(dim)
 

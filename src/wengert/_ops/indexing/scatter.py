@@ -18,6 +18,7 @@ from wengert._ops.indexing.gather import (
 )
 from wengert._ops.indexing.index_put import check_dtypes, copy_for, filling, slices_for
 from wengert._ops.indexing.key_parsing import Selection, store
+from wengert._ops.support.float32 import in_float32
 from wengert._ops.support.promotion import Operand, refuse_complex
 from wengert._ops.support.registry import function_and_method, method, shown_as, with_in_place
 from wengert._prims.families import total
@@ -62,6 +63,8 @@ def _destinations(
 
 def _reduced(x: Tensor, part: Tensor, index: Tensor, reduce: str, include_self: bool) -> Tensor:
     """x, with row i of `part` reduced into row `index[i]`."""
+    if x.dtype is dtypes.float16:
+        return in_float32(_reduced, x, part, index, reduce, include_self)
     if reduce in _COMBINERS and len(index):
         if reduce != "prod":
             refuse_complex(reduce, x)

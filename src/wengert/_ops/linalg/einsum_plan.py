@@ -19,6 +19,7 @@ from wengert._core.op import Op
 from wengert._core.shapes import Shape
 from wengert._core.tensor import Tensor
 from wengert._core.views import forget_base
+from wengert._ops.support.float32 import are_half, in_float32
 from wengert._prims.linalg import matmul
 from wengert._prims.reduce import reductions
 from wengert._prims.shape import views
@@ -186,6 +187,8 @@ def _moved(x: Tensor, moves: Moves) -> Tensor:
 
 
 def contract(plan: ContractionPlan, operands: Sequence[Tensor], name: str) -> Tensor:
+    if plan.steps and operands[0].dtype is dtypes.float16 and all(map(are_half, operands)):
+        return in_float32(lambda *wide: contract(plan, wide, name), *operands)
     values = []
     for x, (diagonals, moves) in zip(operands, plan.preparations, strict=True):
         for first, second in diagonals:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+from collections.abc import Callable
 from typing import Any
 
 from wengert._core import dtypes
 from wengert._core.dispatch import apply
 from wengert._core.shapes import Shape, broadcast
 from wengert._core.tensor import Tensor
+from wengert._ops.support.float32 import in_float32
 from wengert._ops.support.promotion import Scalar, as_operand
 from wengert._ops.support.registry import (
     also_named,
@@ -87,6 +89,8 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
         return shown_as(matmul(input[None], other).squeeze(-2), "SqueezeBackward4")
     if len(right) > 2:
         batch, op = broadcast(left[:-2], right[:-2]), matmul_prims.matmul.shown_as("BmmBackward0")
+        if left[:-2] != right[:-2] and input.dtype is dtypes.float16:
+            return in_float32(matmul, input, other)  # a gradient is then a sum of products
         if len(batch) > 1 or left[:-2] != right[:-2]:
             op = op.sparing(*_copied_by_pytorch(input, other, batch))
         return apply(op, (input, other))
@@ -161,7 +165,18 @@ def outer(input: Tensor, vec2: Tensor) -> Tensor:
 ger = also_named(outer, "ger")
 
 
-def _added(input: Tensor, product: Tensor, beta: Scalar, alpha: Scalar, name: str) -> Tensor:
+def _added(
+    name: str,
+    multiply: Callable[[Tensor, Tensor], Tensor],
+    input: Tensor,
+    a: Tensor,
+    b: Tensor,
+    beta: Scalar,
+    alpha: Scalar,
+) -> Tensor:
+    if input.dtype is dtypes.float16 and a.dtype is b.dtype is input.dtype:
+        return in_float32(_added, name, multiply, input, a, b, beta, alpha)
+    product = multiply(a, b)
     dtype = product.dtype
     if input.dtype is not dtype:
         raise RuntimeError(
@@ -183,7 +198,7 @@ def addmm(
     input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
 ) -> Tensor:
     """`beta * input + alpha * (mat1 @ mat2)`. With `beta` 0, even NaN in `input` is left out."""
-    return _added(input, mm(mat1, mat2), beta, alpha, "addmm")
+    return _added("addmm", mm, input, mat1, mat2, beta, alpha)
 
 
 @with_in_place
@@ -191,7 +206,7 @@ def addmv(
     input: Tensor, mat: Tensor, vec: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
 ) -> Tensor:
     """As `addmm`, with a matrix times a vector."""
-    return _added(input, mv(mat, vec), beta, alpha, "addmv")
+    return _added("addmv", mv, input, mat, vec, beta, alpha)
 
 
 @with_in_place
@@ -199,7 +214,7 @@ def baddbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
 ) -> Tensor:
     """As `addmm`, with the products of two batches of matrices."""
-    return _added(input, bmm(batch1, batch2), beta, alpha, "baddbmm")
+    return _added("baddbmm", bmm, input, batch1, batch2, beta, alpha)
 
 
 @with_in_place
@@ -209,8 +224,8 @@ def addbmm(
     """As `addmm`, with the sum of the products of two batches of matrices."""
     _check_ranks("addbmm", batch1, batch2, 3, 3)
     _check(batch1, batch2)
-    product = matmul(batch1.transpose(0, 1).flatten(1), batch2.flatten(0, 1))
-    return _added(input, product, beta, alpha, "addbmm")
+    rows, columns = batch1.transpose(0, 1).flatten(1), batch2.flatten(0, 1)
+    return _added("addbmm", matmul, input, rows, columns, beta, alpha)
 
 
 @with_in_place
@@ -221,4 +236,4 @@ def addr(
     dtype = functools.reduce(dtypes.promote_types, [x.dtype for x in (input, vec1, vec2)])
     if not dtype._differentiable and (isinstance(beta, float) or isinstance(alpha, float)):
         raise RuntimeError("For integral input tensors, beta and alpha must not be floating point")
-    return _added(input.to(dtype), outer(vec1.to(dtype), vec2.to(dtype)), beta, alpha, "addr")
+    return _added("addr", outer, input.to(dtype), vec1.to(dtype), vec2.to(dtype), beta, alpha)

@@ -7,11 +7,13 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+from wengert._core import dtypes
 from wengert._core.shapes import as_ints, broadcast, padded, wrap_dim, wrap_dims
 from wengert._core.tensor import Tensor
 from wengert._ops.linalg.einsum_plan import contract, plan_for
 from wengert._ops.shape.cat import stack
 from wengert._ops.shape.split import sizes_in
+from wengert._ops.support.float32 import in_float32
 from wengert._ops.support.registry import checked, function_and_method, shown_as
 
 __all__ = ["chain_matmul", "cross", "inner", "kron", "tensordot"]
@@ -104,6 +106,8 @@ def kron(input: Tensor, other: Tensor) -> Tensor:
 
 def cross_along(a: Tensor, b: Tensor, dim: int) -> Tensor:
     _require_one_dtype(a, b, "cross")
+    if a.dtype is dtypes.float16:
+        return in_float32(cross_along, a, b, dim)
     shapes = f"shapes {list(a._shape)} and {list(b._shape)}"
     if a.ndim != b.ndim:
         raise RuntimeError(f"cross: inputs must have the same number of dimensions, not {shapes}")

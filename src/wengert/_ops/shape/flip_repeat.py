@@ -199,6 +199,6 @@ def sum_to_size(self: Tensor, *sizes: Sizes, size: Sequence[int] | None = None) 
     ):
         raise RuntimeError(f"size {list(shape)} is not expandable to size {list(own)}")
     if shape == own:
-        return self if own else self.clone()
+        return self if own else self.sum()
     terms = self if self.dtype._differentiable else self.long()
     return shown_as(reductions.sum_to_shape(terms, shape), "SumBackward1")

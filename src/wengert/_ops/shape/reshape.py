@@ -166,9 +166,11 @@ def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
 
 
 @function_and_method
-def squeeze(input: Tensor, dim: Sizes | None = None) -> Tensor:
-    """Drop the dimensions of size 1: all of them, or those among `dim`."""
+def squeeze(input: Tensor, dim: Sizes | None = None, *more: int) -> Tensor:
+    """Drop the dimensions of size 1: all of them, or those among `dim` and `more`."""
     shape = input._shape
+    if more:
+        dim = as_ints([dim, *more])
     dims = range(len(shape)) if dim is None else wrap_dims(dim, len(shape))
     kept = tuple([size for d, size in enumerate(shape) if size != 1 or d not in dims])
     op = views.reshape.shown_as("SqueezeBackward0" if dim is None else "SqueezeBackward1")

@@ -94,6 +94,9 @@ def combine_at(function: np.ufunc, x: Array, indices: Sequence[Array], part: Arr
 
     The indices are in range, not negative, and broadcast to the leading dims of `part`.
     """
+    if x.dtype == np.float16:
+        _combine_in_float32(function, x, indices, part)
+        return
     if part.size <= _FEW:
         lead = part.shape[: part.ndim - x.ndim + len(indices)]
         if indices[0].shape != lead:
@@ -121,6 +124,19 @@ def combine_at(function: np.ufunc, x: Array, indices: Sequence[Array], part: Arr
         for first in range(0, len(starts), _BLOCK // width):
             block = slice(first, first + _BLOCK // width)
             function.at(memory, (starts[block, None] + within).ravel(), rows[block].ravel())
+
+
+def _combine_in_float32(
+    function: np.ufunc, x: Array, indices: Sequence[Array], part: Array
+) -> None:
+    """A float16 running sum would overflow, or stop growing. Only the rows that change widen."""
+    lead, sizes = part.shape[: part.ndim - x.ndim + len(indices)], x.shape[: len(indices)]
+    flat = np.ravel_multi_index([np.broadcast_to(index, lead) for index in indices], sizes)
+    places, numbers = np.unique(flat, return_inverse=True)
+    key = np.unravel_index(places, sizes)
+    rows = x[key].astype(np.float32)
+    combine_at(function, rows, [numbers.reshape(lead)], part.astype(np.float32))
+    x[key] = rows
 
 
 class _Scatter(Linear):

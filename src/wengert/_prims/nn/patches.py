@@ -17,7 +17,7 @@ from wengert._prims.families import Linear, with_params
 from wengert._prims.pointwise.arithmetic import keep
 from wengert._prims.reduce.reductions import amax, sum_over
 from wengert._prims.shape.as_strided import read_view
-from wengert._prims.shape.copies import cast_like, contiguous, zeros
+from wengert._prims.shape.copies import cast, cast_like, contiguous, numpy_dtype, zeros
 from wengert._prims.shape.views import reshape
 
 
@@ -74,6 +74,8 @@ def _patches(x: Value, sliding: Sliding) -> Value:
 
 
 def _overlap_add(parts: Value, sliding: Sliding) -> Value:
+    if (dtype := numpy_dtype(parts)) == np.float16:  # its running sums would overflow
+        return cast(_overlap_add(cast(parts, np.dtype(np.float32)), sliding), dtype)
     lead = tuple(parts.shape[:-2])
     window = _all_windows(lead, sliding)
     padded = zeros(parts, window.base_shape)

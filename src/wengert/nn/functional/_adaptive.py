@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from wengert._core import dtypes
 from wengert._core.shapes import Array, Shape
 from wengert._core.tensor import Tensor, from_python
+from wengert._ops.support.float32 import in_float32
 from wengert._ops.support.registry import checked, shown_as
 from wengert.nn.functional._geometry import has_batch
 from wengert.nn.functional._pooling import earliest_first, largest
@@ -51,6 +53,8 @@ def _means_along(x: Tensor, dim: int, count: int) -> Tensor:
 
 
 def adaptive_mean(x: Tensor, output_size: OutputSize, rank: int) -> Tensor:
+    if x.dtype is dtypes.float16:
+        return in_float32(adaptive_mean, x, output_size, rank)
     sizes = _target(x, output_size, rank)
     if set(sizes) == {1}:
         return x.mean(tuple(range(-rank, 0)), keepdim=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from wengert._core import dtypes
 from wengert._core.tensor import Tensor, from_python
 from wengert._ops import cat, constant_pad_nd, where, zeros_like
+from wengert._ops.support.float32 import are_half, in_float32
 from wengert._ops.support.registry import checked
 from wengert.nn.functional._dropout import dropout
 from wengert.nn.functional._linear import linear
@@ -55,6 +57,9 @@ def scaled_dot_product_attention(
     """
     if min(query.ndim, key.ndim, value.ndim) < 2:
         raise RuntimeError("Expected query, key, and value to all be at least 2 dimensional")
+    if query.dtype is dtypes.float16 and are_half(query, key, value):
+        attend = partial(scaled_dot_product_attention, scale=scale, enable_gqa=enable_gqa)
+        return in_float32(attend, query, key, value, attn_mask, dropout_p, is_causal)
     if enable_gqa:
         key, value = (_shared_heads(each, query.size(-3)) for each in (key, value))
     factor = 1 / math.sqrt(max(query.size(-1), 1)) if scale is None else scale
@@ -114,6 +119,12 @@ def _joint_mask(
     return padding if mask is None else mask + padding
 
 
+def _weights(q: Tensor, k: Tensor, mask: Tensor | None) -> Tensor:
+    scores = (q / math.sqrt(q.size(-1))) @ k.mT
+    return (scores if mask is None else scores + mask).softmax(-1)
+
+
+@checked
 def multi_head_attention_forward(
     query: Tensor,
     key: Tensor,
@@ -175,8 +186,10 @@ def multi_head_attention_forward(
 
     attention = None
     if need_weights:
-        scores = (q / math.sqrt(q.size(-1))) @ k.mT
-        attention = dropout((scores if mask is None else scores + mask).softmax(-1), rate)
+        shares = (
+            in_float32(_weights, q, k, mask) if q.dtype is dtypes.float16 else _weights(q, k, mask)
+        )
+        attention = dropout(shares, rate)
         mixed = attention @ v
         attention = attention.mean(1) if average_attn_weights else attention
     else:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 
+from wengert._core import dtypes
 from wengert._core.dispatch import apply
 from wengert._core.op import Op
 from wengert._core.tensor import Tensor
+from wengert._ops.support.float32 import are_half, in_float32
 from wengert._ops.support.registry import checked, shown_as
 from wengert._prims.nn import convolution
 from wengert._prims.nn.patches import Sliding, overlap_add, patches
@@ -38,6 +40,8 @@ def _check_weight(x: Tensor, weight: Tensor, rank: int, groups: int, transposed:
 def _filtered(
     op: Op, x: Tensor, weight: Tensor, bias: Tensor | None, sliding: Sliding, groups: int
 ) -> Tensor:
+    if x.dtype is dtypes.float16 and are_half(x, bias):
+        return in_float32(_filtered, op, x, weight, bias, sliding, groups)
     batched = x.ndim == weight.ndim
     y = apply(op, (x if batched else x[None], weight), (sliding, groups))
     if bias is not None:

@@ -7,6 +7,7 @@ from wengert._core.dispatch import apply
 from wengert._core.grad_mode import no_grad
 from wengert._core.tensor import Tensor
 from wengert._ops import arange, ones_like, searchsorted, where
+from wengert._ops.support.float32 import are_half, in_float32
 from wengert._ops.support.registry import checked, shown_as
 from wengert._prims.indexing import gather_scatter
 
@@ -22,15 +23,22 @@ def padding_row(padding_idx: int | None, rows: int) -> int | None:
     return None if padding_idx is None else padding_idx % rows
 
 
-def _occurrences(indices: Tensor, weight: Tensor) -> Tensor:
+def _occurrences(indices: Tensor, rows: int) -> Tensor:
     flat = indices.reshape(-1)
-    return weight.new_zeros(len(weight)).index_add(0, flat, ones_like(flat, dtype=weight.dtype))
+    return flat.new_zeros(rows).index_add(0, flat, ones_like(flat))
+
+
+def _with_gradient_divided(rows: Tensor, counts: Tensor) -> Tensor:
+    if rows.dtype is dtypes.float16:
+        return in_float32(_with_gradient_divided, rows, counts)
+    frozen = rows.detach()
+    return frozen + (rows - frozen) / counts[..., None]
 
 
 def _shrink_rows(indices: Tensor, weight: Tensor, max_norm: float, norm_type: float) -> None:
     with no_grad():
         norms = weight.norm(norm_type, 1)
-        too_long = (norms > max_norm) & (_occurrences(indices, weight) > 0)
+        too_long = (norms > max_norm) & (_occurrences(indices, len(weight)) > 0)
         weight.mul_(where(too_long, max_norm / (norms + 1e-7), 1)[:, None])
 
 
@@ -64,8 +72,7 @@ def embedding(
         _shrink_rows(indices, weight, max_norm, norm_type)
     rows = apply(gather_scatter.gather, (weight, indices))
     if scale_grad_by_freq:
-        frozen = rows.detach()
-        rows = frozen + (rows - frozen) / _occurrences(indices, weight)[indices][..., None]
+        rows = _with_gradient_divided(rows, _occurrences(indices, len(weight))[indices])
     if padding is not None:
         rows = where((indices == padding)[..., None], rows.detach(), rows)
     return shown_as(rows, "EmbeddingBackward0")
@@ -94,6 +101,15 @@ def _bag_maxima(rows: Tensor, bags: Tensor, count: int) -> Tensor:
     numbers = where((values == tops[bags]) | values.isnan(), arange(len(rows))[:, None], len(rows))
     firsts = empty.long().scatter_reduce(0, places, numbers, "amin", include_self=False)
     return empty.index_add(0, bags, where(arange(len(rows))[:, None] == firsts[bags], rows, 0))
+
+
+def _bag_sums(rows: Tensor, weights: Tensor | None, bags: Tensor, count: int, mean: bool) -> Tensor:
+    if rows.dtype is dtypes.float16 and are_half(rows, weights):
+        return in_float32(_bag_sums, rows, weights, bags, count, mean)
+    if weights is not None:
+        rows = rows * weights.reshape(-1, 1)
+    sums = rows.new_zeros(count + 1, rows.size(1)).index_add(0, bags, rows)
+    return sums / _occurrences(bags, count + 1).clamp_min(1)[:, None] if mean else sums
 
 
 @checked
@@ -130,12 +146,8 @@ def embedding_bag(
     rows = embedding(indices, weight, None, max_norm, norm_type, scale_grad_by_freq, sparse)
     if (padding := padding_row(padding_idx, len(weight))) is not None:
         bags = where(indices == padding, count, bags)
-    if per_sample_weights is not None:
-        rows = rows * per_sample_weights.reshape(-1, 1)
     if mode == "max":
         result = _bag_maxima(rows, bags, count)
     else:
-        result = rows.new_zeros(count + 1, rows.size(1)).index_add(0, bags, rows)
-    if mode == "mean":
-        result = result / _occurrences(bags, result).clamp_min(1)[:, None]
+        result = _bag_sums(rows, per_sample_weights, bags, count, mode == "mean")
     return shown_as(result[:count], "EmbeddingBagBackward0")

@@ -10,9 +10,11 @@ import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from wengert._core import dtypes
 from wengert._core.source_location import depth_of_user
 from wengert._core.tensor import Tensor
 from wengert._ops import linspace, meshgrid, ones_like, stack, where
+from wengert._ops.support.float32 import in_float32
 from wengert._ops.support.promotion import require_floating
 from wengert._ops.support.registry import checked, shown_as
 from wengert.nn.functional._interpolate import cubic_weights
@@ -90,6 +92,8 @@ def grid_sample(
         )
     if require_floating(input, "grid_sample").dtype is not grid.dtype:
         raise RuntimeError(f"input and grid must have one dtype, not {input.dtype}, {grid.dtype}")
+    if input.dtype is dtypes.float16:
+        return in_float32(grid_sample, input, grid, mode, padding_mode, align_corners)
     corners, pixels = _corners(align_corners), input.flatten(2)
     coordinates = grid.flatten(1, -2)[:, None].unbind(-1)[::-1]
     along = [

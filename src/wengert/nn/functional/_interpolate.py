@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from wengert._core import dtypes
 from wengert._core.shapes import Array
 from wengert._core.source_location import depth_of_user
 from wengert._core.tensor import Tensor, from_python
 from wengert._ops.shape.cat import cat
+from wengert._ops.support.float32 import in_float32
 from wengert._ops.support.promotion import require_floating
 from wengert._ops.support.registry import checked, shown_as
 from wengert.nn.functional._adaptive import adaptive_mean
@@ -144,11 +146,17 @@ def interpolate(
     With `align_corners`, the centres of the outermost elements stay in place, not their edges.
     """
     _check_mode(input, mode, align_corners, antialias)
+    if input.dtype is dtypes.float16:
+        options = size, scale_factor, mode, align_corners, recompute_scale_factor, antialias
+        return in_float32(interpolate, input, *options)
     x, old = input, input._shape[2:]
     new, steps = _sizes_and_steps(old, size, scale_factor, recompute_scale_factor)
     if mode == "area":
         return adaptive_mean(x, new, len(new))
-    for dim, (length, count, step) in enumerate(zip(old, new, steps, strict=True), 2):
+    is_image = x.dtype is dtypes.uint8 and mode in ("bilinear", "bicubic")
+    passes = list(enumerate(zip(old, new, steps, strict=True), 2))
+    # An image is rounded after each pass, and PyTorch does its rows first.
+    for dim, (length, count, step) in reversed(passes) if is_image else passes:
         if align_corners:
             step = (length - 1) / (count - 1) if count > 1 else 0
         if mode in _ANY_RANK:
@@ -158,7 +166,10 @@ def interpolate(
             taps = _smoothed_neighbours(length, count, step, mode == "bicubic")
         else:
             taps = _neighbours(length, count, step, mode == "bicubic", bool(align_corners))
-        x = _blended(require_floating(x, "interpolate"), dim, *taps)
+        if is_image:
+            x = (_blended(x.float(), dim, *taps) + 0.5).clamp(0, 255).to(dtypes.uint8)
+        else:
+            x = _blended(require_floating(x, "interpolate"), dim, *taps)
     return shown_as(x, f"Upsample{mode.partition('-')[0].title()}{len(new)}DBackward0")
 
 

@@ -7,6 +7,7 @@ import math
 from wengert._core import dtypes
 from wengert._core.dispatch import apply, apply_to
 from wengert._core.tensor import Tensor
+from wengert._ops.support.float32 import are_half, in_float32
 from wengert._ops.support.registry import checked, shown_as
 from wengert._ops.tensors.creation import arange
 from wengert._prims.indexing import gather_scatter
@@ -23,6 +24,8 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     dtype = weight.dtype
     if bias.dtype is not dtype:
         raise RuntimeError(f"weight and bias must have one dtype, not {dtype}, {bias.dtype}")
+    if dtype is dtypes.float16 and input.dtype is dtype:
+        return in_float32(linear, input, weight, bias)
     if shape[-1:] != sizes[1:] or bias._shape != sizes[:1] or input.dtype is not dtype:
         return input.matmul(weight.t()) + bias  # an unusual shape, or an error to report
     if len(shape) == 2:
@@ -35,6 +38,8 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 @checked
 def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input1 @ weight[o] @ input2 + bias[o]` for each output o, over the last dimensions."""
+    if are_half(input1, input2, weight, bias):
+        return in_float32(bilinear, input1, input2, weight, bias)
     lead = input1._shape[:-1]
     if input2._shape[:-1] != lead or weight._shape[1:] != input1._shape[-1:] + input2._shape[-1:]:
         raise RuntimeError(

@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from wengert._core import dtypes
 from wengert._core.dispatch import apply
 from wengert._core.shapes import Array, Shape
 from wengert._core.tensor import Tensor, from_python
 from wengert._ops.shape.flip_repeat import constant_pad_nd
+from wengert._ops.support.float32 import in_float32
 from wengert._ops.support.registry import checked, shown_as
 from wengert._prims.indexing.gather_scatter import require_within
 from wengert._prims.nn.patches import Sliding, patches, window_max, winners
@@ -37,7 +39,8 @@ def _windows(
             "pad should be at most half of effective kernel size, but got "
             f"padding={list(pads)}, kernel_size={list(kernel)} and dilation={list(gaps)}"
         )
-    steps = kernel if stride in (None, [], ()) else per_dim(stride or 0, rank, "stride")
+    is_default = stride is None or (isinstance(stride, Sequence) and not stride)
+    steps = kernel if is_default else per_dim(stride or 0, rank, "stride")
     return sliding_over(x._shape[-rank:], kernel, steps, gaps, pads, ceil_mode)
 
 
@@ -108,6 +111,9 @@ def _avg_pool(
     count_include_pad: bool,
     divisor_override: int | None,
 ) -> Tensor:
+    if x.dtype is dtypes.float16:
+        options = kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
+        return in_float32(_avg_pool, rank, x, *options)
     sliding = _windows("avg_pool", rank, x, kernel_size, stride, padding, 1, ceil_mode)
     if divisor_override == 0:
         raise RuntimeError("divisor must be not zero")
@@ -122,6 +128,8 @@ def _avg_pool(
 def _lp_pool(
     rank: int, x: Tensor, power: float, kernel_size: Sizes, stride: Sizes | None, ceil_mode: bool
 ) -> Tensor:
+    if x.dtype is dtypes.float16:
+        return in_float32(_lp_pool, rank, x, power, kernel_size, stride, ceil_mode)
     if math.isinf(power):
         sign = math.copysign(1, power)
         return sign * _max_pool(rank, sign * x.abs(), False, kernel_size, stride, 0, 1, ceil_mode)  # type: ignore[no-any-return]

@@ -1,5 +1,7 @@
 """Padding layers. `padding` is one width, or a pair for each dimension from the last one back."""
 
+from collections.abc import Iterable
+
 from wengert._core.tensor import Tensor
 from wengert.nn import functional as F
 from wengert.nn.functional._geometry import Sizes
@@ -31,7 +33,9 @@ class _Pad(Module):
 
     def __init__(self, padding: Sizes) -> None:
         super().__init__()
-        self.padding = (padding,) * 2 * self._rank if isinstance(padding, int) else tuple(padding)
+        self.padding = (
+            tuple(padding) if isinstance(padding, Iterable) else (padding,) * 2 * self._rank
+        )
 
     def forward(self, input: Tensor) -> Tensor:
         return F.pad(input, self.padding, self._mode, self.value)
