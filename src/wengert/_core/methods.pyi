@@ -272,8 +272,8 @@ class TensorMethods:
         """The products of two equally long batches of matrices."""
     def bool(self, *, memory_format: memory_formats.Format = None) -> Tensor:
         """This tensor as bool; itself, if it is that already."""
-    def broadcast_to(self, *sizes: Sizes, size: Sequence[builtins.int] | None = None) -> Tensor:
-        """A view that repeats the dimensions of size 1 without copying. -1 keeps a size."""
+    def broadcast_to(self, size: Sizes, *more: builtins.int) -> Tensor:
+        """The same as `input.expand(size, *more)`."""
     def byte(self, *, memory_format: memory_formats.Format = None) -> Tensor:
         """This tensor as uint8; itself, if it is that already."""
     def cauchy_(self, median: builtins.float = 0, sigma: builtins.float = 1, *, generator: Generator | None = None) -> Tensor:

@@ -35,6 +35,8 @@ class Sweep:
     the plain derivative, as it does for a tangent.
     """
 
+    has_gaps = False  # whether a rule gave None
+
     def __init__(self, roots: Sequence[Edge], wanted: Collection[Edge] | None) -> None:
         self.roots = roots
         self.wanted = wanted
@@ -50,9 +52,17 @@ class Sweep:
         self.owned: set[Any] = set()
         self.on_tensors = False
         self.retained: list[Node] = []  # those that ran and whose tensor asked for `retain_grad`
-        self.delivered: dict[Any, Tensor] = {}
-        self.hooks_run: set[int] = set()  # the ids of their tables
-        self.has_gaps = False  # whether a rule gave None
+
+    # Only sweeps with hooks need these two.
+
+    @functools.cached_property
+    def delivered(self) -> dict[Any, Tensor]:
+        return {}
+
+    @functools.cached_property
+    def hooks_run(self) -> set[int]:
+        """The ids of their tables."""
+        return set()
 
     def _check(self, node: Node) -> None:
         if node.saved is None or not node.op.checks_saved:

@@ -10,6 +10,7 @@ from typing import Any
 
 from wengert._core import dtypes
 from wengert._core.dispatch import apply
+from wengert._core.op import Op
 from wengert._core.shapes import Shape, broadcast
 from wengert._core.tensor import Tensor
 from wengert._ops.support.float32 import in_float32
@@ -59,17 +60,19 @@ def _check(a: Tensor, b: Tensor) -> None:
         )
 
 
-def _copied_by_pytorch(a: Tensor, b: Tensor, batch: Shape) -> list[str]:
-    """The operands whose batch dims it cannot, or may not, merge into one without a copy."""
-    return [
-        name
-        for name, x in (("a", a), ("b", b))
-        if x._shape[:-2] != batch or not _has_even_batch(x._shape[:-2], x._memory().strides[:-2])
-    ]
-
-
 @functools.lru_cache(256)
-def _has_even_batch(sizes: Shape, strides: Shape) -> bool:
+def _batched(left: Shape, left_strides: Shape, right: Shape, right_strides: Shape) -> Op:
+    """PyTorch copies an operand whose batch dims it cannot merge, so that may be overwritten."""
+    batch = broadcast(left[:-2], right[:-2])
+    copied = [
+        name
+        for name, shape, strides in (("a", left, left_strides), ("b", right, right_strides))
+        if shape[:-2] != batch or not _can_merge(batch, strides[:-2])
+    ]
+    return matmul_prims.matmul.shown_as("BmmBackward0").sparing(*copied)
+
+
+def _can_merge(sizes: Shape, strides: Shape) -> bool:
     dims = [dim for dim in zip(sizes[::-1], strides[::-1], strict=False) if dim[0] != 1]
     return all(size * step == outer for (size, step), (_, outer) in itertools.pairwise(dims))
 
@@ -83,16 +86,14 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
         rows = input.reshape(math.prod(left[:-1]), left[-1])
         return shown_as(matmul(rows, other).reshape(left[:-1] + right[1:]), "UnsafeViewBackward0")
     if len(right) == 1:
-        op = matmul_prims.dot if len(left) == 1 else matmul_prims.matrix_vector
+        op: Op = matmul_prims.dot if len(left) == 1 else matmul_prims.matrix_vector
         return apply(op, (input, other))
     if len(left) == 1:
         return shown_as(matmul(input[None], other).squeeze(-2), "SqueezeBackward4")
     if len(right) > 2:
-        batch, op = broadcast(left[:-2], right[:-2]), matmul_prims.matmul.shown_as("BmmBackward0")
         if left[:-2] != right[:-2] and input.dtype is dtypes.float16:
             return in_float32(matmul, input, other)  # a gradient is then a sum of products
-        if len(batch) > 1 or left[:-2] != right[:-2]:
-            op = op.sparing(*_copied_by_pytorch(input, other, batch))
+        op = _batched(left, input._memory().strides, right, other._memory().strides)
         return apply(op, (input, other))
     return apply(matmul_prims.matmul, (input, other))
 

@@ -310,7 +310,12 @@ def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
     return expand(input, size)
 
 
-attach("broadcast_to", expand)
+def _broadcast_to_method(input: Tensor, size: Sizes, *more: int) -> Tensor:
+    """The same as `input.expand(size, *more)`."""
+    return expand(input, size, *more)
+
+
+attach("broadcast_to", _broadcast_to_method)
 
 
 def broadcast_shapes(*shapes: Sizes) -> Size:

@@ -40,7 +40,11 @@ def specs_of(values: Sequence[Any]) -> list[Spec | None]:
 
 def place_of(value: object, values: Sequence[Any]) -> int | None:
     """The last, if there are several."""
-    return next((place for place in reversed(range(len(values))) if values[place] is value), None)
+    found = None
+    for place, each in enumerate(values):
+        if each is value:
+            found = place
+    return found
 
 
 class FunctionCall:
@@ -63,33 +67,37 @@ class FunctionCall:
                     "one of its inputs and be returned as an output."
                 )
             self.dirty[number] = position
-        # A tensor that is returned twice stays one tensor, whose gradient goes to the last place.
-        # An input comes back as a view each time, unless it was changed.
-        last = {id(y): number for number, y in enumerate(outputs) if isinstance(y, Tensor)}
-        self.repeats = {
-            number: later
-            for number, y in enumerate(outputs)
-            if (later := last.get(id(y), number)) != number
-            and (later in self.dirty or place_of(y, args) is None)
-        }
+        # By the number of an output, that of a later one which is the same tensor.
+        self.repeats: dict[int, int] = {}
         self.differentiable = [
             isinstance(y, Tensor)
             and y.dtype._differentiable
-            and number not in self.repeats
             and place_of(y, ctx._non_differentiable) is None
-            for number, y in enumerate(outputs)
+            for y in outputs
         ]
+        if len(outputs) > 1:
+            self._find_repeats(args)
         # By name, the attributes of `ctx` that are outputs with a history.
-        self.kept_outputs = {
-            name: last[id(value)]
-            for name, value in vars(ctx).items()
-            if id(value) in last
-            and self.differentiable[last[id(value)]]
-            and place_of(value, args) is None
-        }
+        self.kept_outputs: dict[str, int] = {}
+        for name, value in vars(ctx).items():
+            if isinstance(value, Tensor) and place_of(value, args) is None:
+                number = place_of(value, outputs)
+                if number is not None and self.differentiable[number]:
+                    self.kept_outputs[name] = number
         self.saved = [self._source(each, args) for each in ctx._to_save]
         self.saved_for_forward = [self._source(each, args) for each in ctx._to_save_for_forward]
         ctx._to_save = ctx._to_save_for_forward = ctx._dirty = ctx._non_differentiable = ()
+
+    def _find_repeats(self, args: Sequence[Any]) -> None:
+        """A tensor that is returned twice stays one tensor, whose gradient goes to the last place.
+
+        But an input comes back as a view each time, unless it was changed.
+        """
+        last = {id(y): number for number, y in enumerate(self.outputs) if isinstance(y, Tensor)}
+        for number, y in enumerate(self.outputs):
+            later = last.get(id(y), number)
+            if later != number and (later in self.dirty or place_of(y, args) is None):
+                self.repeats[number], self.differentiable[number] = later, False
 
     def _source(self, tensor: Tensor | None, args: Sequence[Any]) -> SavedSource:
         if tensor is None:

@@ -77,7 +77,8 @@ class FunctionOp(Op):
             raise RuntimeError(
                 "saved_tensors have been freed by backward(); pass retain_graph=True"
             )
-        check_saved(node, [node])
+        if process.last_write > node.time:
+            check_saved(node, [node])
         tensors = [
             restored(value) if n is None else with_history(value, *self.histories(node, [n]))
             for value, n in zip(node.saved[:-1], self._saved_outputs, strict=True)
@@ -115,8 +116,8 @@ class FunctionOp(Op):
             return saved[0]
 
         attributes, plain = vars(self._ctx), {}
-        for name, number in self._kept_outputs.items() if thread.grad_depth != NO_GRAD else ():
-            if isinstance(value := attributes.get(name), Tensor):
+        for name, number in self._kept_outputs.items():
+            if thread.grad_depth != NO_GRAD and isinstance(value := attributes.get(name), Tensor):
                 plain[name] = value
                 attributes[name] = with_history(value, *self.histories(node, [number]))
         try:
