@@ -351,6 +351,27 @@ switch(
     "T.set_float32_matmul_precision('highest' if LOW else 'high')",
     undo="T.set_float32_matmul_precision('highest')",
 )
+switch(
+    "anomaly mode",
+    "",
+    "not T.is_anomaly_enabled()",
+    "T.set_anomaly_enabled(not LOW, False)",
+    undo="T.set_anomaly_enabled(False)",
+)
+switch(
+    "print options",
+    "",
+    "len(str(T.tensor(1 / 3))) > 12",
+    "T.set_printoptions(precision=4 if LOW else 1)",
+    undo="T.set_printoptions(profile='default')",
+    native=False,
+)
+place(
+    "scheduler's state",
+    "o = T.optim.lr_scheduler.StepLR(T.optim.SGD([T.ones(1)]), 2)",
+    "o.state_dict()['step_size']",
+    "o.load_state_dict({'step_size': V})",
+)
 place("on the package", "T.o = 2", "T.o", undo="del T.o")
 place("on Tensor", "T.Tensor.o = 2; h = T.ones(1)", "h.o", "T.Tensor.o = V", undo="del T.Tensor.o")
 place("over Tensor's", "T.Tensor.o = 2; h = T.ones(1)", "h.o", undo="del T.Tensor.o")

@@ -14,6 +14,7 @@ import pytest
 
 import wengert
 from wengert._compiler import api
+from wengert.utils.checkpoint import checkpoint
 
 from compiler.scenarios import data, held, network, run_compiled
 
@@ -166,6 +167,34 @@ def history_from_outside(compile):
     w = data(0, 2).requires_grad_()
     f = compile(lambda h: h.pow(2).sum().backward())
     return [f(w * i) for i in range(4)], w.grad
+
+
+@eager("saved by a hook")
+def an_overwritten_input_of_a_checkpoint(compile):
+    w, seen = data(0, 2).requires_grad_(), []
+
+    @compile
+    def f():
+        x = w * 2
+        y = checkpoint(wengert.sin, x, use_reentrant=False)
+        x += 1
+        return y
+
+    for y in [f() for _ in range(3)]:
+        with pytest.raises(RuntimeError, match="modified by an inplace") as caught:
+            y.sum().backward()
+        seen.append(str(caught.value))
+    return seen
+
+
+@eager("history began outside")
+def a_hook_on_an_outside_node(compile):
+    y, calls = data(0, 2).requires_grad_() * 2, []
+    f = compile(lambda: y.grad_fn.register_prehook(lambda grads: calls.append(1)) and None)
+    for _ in range(3):
+        f()
+    y.sum().backward()
+    return calls
 
 
 @eager("shares memory")

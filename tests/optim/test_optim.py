@@ -199,3 +199,10 @@ def test_the_base_classes_have_no_update_rule(t):
         optimizer.step()
     with pytest.raises(NotImplementedError):
         t.optim.lr_scheduler.LRScheduler(optimizer)
+
+
+def test_a_flag_given_as_text_is_refused_only_where_it_would_be_misread():
+    parameters = [wengert.ones(1, requires_grad=True)]
+    assert wengert.optim.Adam(parameters, amsgrad="True").defaults["amsgrad"]
+    with pytest.raises(TypeError, match="'amsgrad' must be True or False"):
+        wengert.optim.Adam(parameters, amsgrad="False")

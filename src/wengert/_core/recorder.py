@@ -37,8 +37,8 @@ class Recorder(Protocol):
     def calls_methods(self, cls: type, names: tuple[str, ...]) -> None:
         """Library code may call these attributes of the user's class."""
 
-    def uses_attribute(self, owner: object, name: str) -> None:
-        """Library code is about to read or set an attribute by a name that it has computed."""
+    def uses_attributes(self, owner: object, names: tuple[str, ...]) -> None:
+        """Library code is about to read or set attributes by names that it has computed."""
 
     def is_outside(self, owner: object) -> bool:
         """Whether `owner` was there before the recording began."""
@@ -63,10 +63,10 @@ def unrecorded() -> Iterator[None]:
         thread.recorder = outer
 
 
-def guard_attribute(owner: object, name: str) -> None:
-    """Call this before `getattr` or `setattr` with a name that is not in the caller's code."""
+def guard_attributes(owner: object, *names: str) -> None:
+    """Call this before `getattr` or `setattr` with names that are not in the caller's code."""
     if thread.recorder is not None:
-        thread.recorder.uses_attribute(owner, name)
+        thread.recorder.uses_attributes(owner, names)
 
 
 def kernel_failed() -> None:

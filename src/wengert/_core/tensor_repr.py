@@ -26,6 +26,7 @@ _PROFILES = {
     "full": _Options(threshold=math.inf),
 }
 _options = _PROFILES["default"]
+_GUARDED_GLOBALS = ("_options",)
 
 
 def set_printoptions(

@@ -38,7 +38,7 @@ def _checked(options: Options) -> Options:
             value = options[name] = tuple(value) if isinstance(value, Iterable) else (value,)
             if len(value) != 2 or not all(0 <= beta < 1 for beta in value):
                 raise ValueError(f"Invalid beta parameters: {value}; give two, from 0 to below 1")
-        elif value is not None and name != "dampening" and not value >= 0:
+        elif not isinstance(value, str | None) and name != "dampening" and not value >= 0:
             raise ValueError(f"Invalid {_LABELS.get(name, f'{name} value')}: {value}")
     if options["differentiable"]:
         raise NotImplementedError("differentiable=True: steps cannot be differentiated through")

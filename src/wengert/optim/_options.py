@@ -36,7 +36,8 @@ def require_numbers(**options: Any) -> None:
 
 def require_flags(**options: Any) -> None:
     for name, value in options.items():
-        if isinstance(value, str):  # "False" would count as true
+        # Any text but the empty one counts as true, "False" too.
+        if isinstance(value, str) and value.lower() not in ("", "1", "on", "true", "yes"):
             raise TypeError(f"option '{name}' must be True or False, not {value!r}")
 
 

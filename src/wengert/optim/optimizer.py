@@ -31,6 +31,8 @@ class Optimizer:
     `params` holds tensors, or dicts that each give "params" and options to override `defaults`.
     """
 
+    _declares_reads = True  # to a compiled step, which otherwise guards all attributes
+
     def __init__(self, params: Parameters, defaults: dict[str, Any]) -> None:
         if isinstance(params, Tensor):
             raise TypeError(

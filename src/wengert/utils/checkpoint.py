@@ -60,9 +60,19 @@ class _Ticket:
     """What a node holds for a tensor. For a recording, it has the tensor as well."""
 
     number: int
-    same: Tensor | None
+    kept: Tensor | None
     version: Version
     count: int  # of the writes to it
+    inputs: list[tuple[Tensor, int]]  # of the region, each with its count of writes
+
+    @property
+    def same(self) -> Tensor | None:
+        """What a second run would give, if that is known."""
+        return None if _is_overwritten(self.inputs) else self.kept
+
+
+def _is_overwritten(inputs: list[tuple[Tensor, int]]) -> bool:
+    return any(tensor._version != count for tensor, count in inputs)
 
 
 class _RegionHooks(saved_tensors_hooks):
@@ -88,8 +98,9 @@ class _Region:
 
     def pack(self, tensor: Tensor) -> _Ticket:
         self._specs.append((tensor._shape, tensor.dtype))
-        same = None if thread.recorder is None else lazy_copy(tensor)
-        self.tickets.append(_Ticket(len(self.tickets), same, tensor._versioned(), tensor._version))
+        kept = None if thread.recorder is None else lazy_copy(tensor)
+        number, version = len(self.tickets), tensor._versioned()
+        self.tickets.append(_Ticket(number, kept, version, version.count, self._versions))
         return self.tickets[-1]
 
     def complete(self) -> None:
@@ -102,7 +113,7 @@ class _Region:
         return self._recomputed.pop(ticket.number)
 
     def _recompute(self) -> None:
-        if any(tensor._version != version for tensor, version in self._versions):
+        if _is_overwritten(self._versions):
             raise _overwritten("an input of checkpoint()")
         found: list[Tensor] = []
 
@@ -205,7 +216,7 @@ def checkpoint(
         # The second run may differ from the first, or have effects.
         if context_fn or not preserve_rng_state or recorder.wrote_older_memory(started):
             for ticket in region.tickets:
-                ticket.same = None
+                ticket.kept = None
         for each in leaves(result):
             if isinstance(each, Tensor):
                 copy_spared(each)  # a replay's caller may overwrite it

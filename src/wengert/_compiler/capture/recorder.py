@@ -381,8 +381,8 @@ class StepRecorder(Observer):
     def calls_methods(self, cls: type, names: tuple[str, ...]) -> None:
         self.safely(self.guards.attributes.reach, names)
 
-    def uses_attribute(self, owner: object, name: str) -> None:
-        self.safely(self.guards.attributes.reach_on, owner, {name})
+    def uses_attributes(self, owner: object, names: tuple[str, ...]) -> None:
+        self.safely(self.guards.attributes.reach_on, owner, set(names))
 
     def is_outside(self, owner: object) -> bool:
         return self.guards.variable_of(owner) is not None

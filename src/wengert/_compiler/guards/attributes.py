@@ -285,7 +285,7 @@ def _extent_of(cls: type) -> Extent:
     """All the attributes of wengert's own objects count, unless their code says which it reads."""
     if hasattr(cls, "_guarded_parts"):
         return Extent.ADDED
-    if issubclass(cls, Tensor) or hasattr(cls, "_declare"):
+    if issubclass(cls, Tensor) or hasattr(cls, "_declares_reads"):
         return Extent.NAMED
     modules = [base.__module__ for base in cls.__mro__ if allowlist.in_library(base.__module__)]
     says_which = not modules or any(declares(each, "_READS_OWN_ATTRIBUTES") for each in modules)

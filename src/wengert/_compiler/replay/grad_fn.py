@@ -231,6 +231,11 @@ class _Sources:
         return len(self.arrays) - 1
 
     def _kept(self, value: Value) -> tuple[int, int]:
+        if value not in self._places:  # a copy that was never written to is the same value
+            self._places[value] = self._new_place(value)
+        return self._places[value]
+
+    def _new_place(self, value: Value) -> tuple[int, int]:
         size = math.prod(value.shape)
         if size >= _PACKED_BELOW:
             return self._add(self.writer.output(value)), 0

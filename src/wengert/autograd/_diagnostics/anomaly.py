@@ -11,9 +11,11 @@ class _Detection(threading.local):
     finder: AnomalyFinder | None = None
     enabled = False
     check_nan = True
+    _guarded_parts = ("enabled", "check_nan")
 
 
 _detection = _Detection()
+_GUARDED_GLOBALS = ("_detection",)
 
 
 def is_anomaly_enabled() -> bool:
