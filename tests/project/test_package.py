@@ -5,6 +5,7 @@ import pickle
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -44,6 +45,13 @@ def test_every_public_function_and_method_has_a_docstring():
 def test_ci_runs_the_readmes_test_command():
     (command,) = re.findall(r"^python3 .*pytest.*$", README.read_text("utf-8"), re.MULTILINE)
     assert command in (ROOT / ".ci" / "run").read_text("utf-8").splitlines()
+
+
+def test_the_install_command_for_musl_has_every_dependency_but_llvmlite():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    names = [line.partition(">=")[0] for line in project["dependencies"]]
+    names.remove("llvmlite")
+    assert f"pip install {' '.join(names)}\n" in (ROOT / "docs" / "backend.md").read_text("utf-8")
 
 
 def test_a_pickle_from_version_0_1_opens():
