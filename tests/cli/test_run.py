@@ -95,7 +95,7 @@ def test_a_script_runs_as_under_python(case):
     write("project/script.py", SAME_AS_PYTHON[case])
     words = "project/script.py", "--help", "-o", "a b", "--", "--version"
     expected = python(*words)
-    assert expected[0] in (1, 7, -signal.SIGINT)
+    assert expected[0] in (1, 7, 0xC000013A if os.name == "nt" else -signal.SIGINT)
     assert run(*words) == expected
 
 

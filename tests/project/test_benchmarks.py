@@ -1,6 +1,7 @@
 """That the benchmarks run, and that their contenders do the same work. Nothing is timed."""
 
 import importlib
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 FOLDER = Path(__file__).parents[2] / "benchmarks"
 
 
+@pytest.mark.skipif(os.name != "posix", reason="platform: measures memory with getrusage")
 def test_the_command_prints_a_table():
     options = ["--rounds", "1", "--without", "JAX", "PyTorch", "torch.compile"]
     command = [sys.executable, FOLDER / "run.py", "rosenbrock", *options]

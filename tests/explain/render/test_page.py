@@ -32,7 +32,7 @@ def visit(browser, tmp_path):
     """Opens a graph's page. The test fails if the page errs or asks for any other file."""
     context = browser.new_context(viewport={"width": 1200, "height": 720}, reduced_motion="reduce")
     page, faults, numbers = context.new_page(), [], count()
-    page.on("pageerror", faults.append)
+    page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda message: faults.append(message.text))
     page.on("request", lambda request: request.is_navigation_request() or faults.append(request))
 
