@@ -9,7 +9,7 @@ from wengert._core import dtypes
 from wengert._core.dispatch import apply
 from wengert._core.op import Op
 from wengert._core.rng import Generator
-from wengert._core.shapes import as_shape, broadcast
+from wengert._core.shapes import as_shape, broadcast, wrap_dim
 from wengert._core.tensor import Tensor
 from wengert._ops.random import draws
 from wengert._ops.reduce.searching import searchsorted
@@ -19,7 +19,6 @@ from wengert._ops.tensors.creation import DType, finished
 from wengert._prims import random as random_prims
 from wengert._prims.indexing.gather_scatter import demand
 from wengert._prims.pointwise import arithmetic
-from wengert._prims.shape import copies
 
 __all__ = [
     "_sample_dirichlet",
@@ -134,11 +133,14 @@ def multinomial(
     return speeds.argmax(-1, keepdim=True) if count == 1 else speeds.topk(count).indices
 
 
+def _seed(generator: Generator | None) -> Tensor:
+    return draws.draw(generator, (), draws.integers(dtypes.int64, 0, 2**63))
+
+
 def _from_seed(op: Op, generator: Generator | None, *params: Tensor) -> Tensor:
     shape = broadcast(*[require_floating(param, op.name)._shape for param in params])
     spread = [param if param._shape == shape else param.expand(shape) for param in params]
-    seed = draws.draw(generator, (), draws.integers(dtypes.int64, 0, 2**63))
-    return apply(op, (seed, *spread))
+    return apply(op, (_seed(generator), *spread))
 
 
 @checked
@@ -164,7 +166,14 @@ def _standard_gamma(input: Tensor, generator: Generator | None = None) -> Tensor
 @checked
 def _sample_dirichlet(input: Tensor, generator: Generator | None = None) -> Tensor:
     """Dirichlet vectors along the last dimension. A gradient flows to the concentrations."""
-    gammas = _standard_gamma(require_floating(input, "dirichlet").double(), generator)
-    shares = copies.cast_like(gammas / gammas.sum(-1, keepdim=True), input)
-    limits = dtypes.finfo(input.dtype)
-    return shares.clamp(limits.tiny, 1 - limits.eps / 2)  # type: ignore[no-any-return]
+    last = wrap_dim(-1, require_floating(input, "dirichlet").ndim)
+    shares = apply(
+        random_prims.dirichlet, (_seed(generator), input if input.ndim else input[None]), (last,)
+    )
+    return shares if input.ndim else shares[0]
+
+
+def log_standard_gamma(concentration: Tensor) -> Tensor:
+    """The logarithms of gamma numbers, in float64. Unlike the numbers, they do not underflow."""
+    wide = require_floating(concentration, "standard_gamma").double()
+    return _from_seed(random_prims.log_gamma, None, wide)
