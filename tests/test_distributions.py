@@ -108,6 +108,7 @@ def test_formulas_match_pytorch(torch, text):
     points = theirs.sample((4,)).numpy()
     for look in (
         lambda t, d: d.mean,
+        lambda t, d: d.variance,
         lambda t, d: d.stddev,
         lambda t, d: d.mode.detach().double(),
         lambda t, d: d.entropy(),

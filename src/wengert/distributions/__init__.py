@@ -2,7 +2,9 @@
 
 from wengert._support import exports as _exports
 from wengert.distributions import (
+    _arguments,
     constraints as constraints,
+    distribution as distribution,
     kl as kl,
     transforms as transforms,
     utils as utils,
@@ -19,5 +21,8 @@ from wengert.distributions.distribution import *
 from wengert.distributions.kl import *
 from wengert.distributions.transforms import *
 
+_arguments.name_bad_arguments(distribution.Distribution)
+_arguments.name_bad_arguments(transforms.Transform)
+_arguments.name_bad_arguments(constraints.Constraint)
 _exports.publish(__name__)
 _READS_OWN_ATTRIBUTES = True  # so a compiled step guards those that this package's code names

@@ -8,18 +8,36 @@ from wengert._core.tensor import Tensor
 from wengert._ops import rand, stack, where, xlogy
 from wengert._ops.random.parametric import _sample_dirichlet
 from wengert.distributions import constraints
-from wengert.distributions._unbounded import log_beta
+from wengert.distributions._numerics import (
+    gamma_entropy,
+    log_beta,
+    ratio,
+    refine_beta,
+    refine_dirichlet,
+    sum_of_others,
+)
 from wengert.distributions.distribution import Distribution, SampleShape
 from wengert.distributions.utils import Parameter
 from wengert.nn.functional import one_hot
+from wengert.special import xlog1py
 
 __all__ = ["Beta", "Dirichlet", "Uniform"]
 
 
 def dirichlet_entropy(concentration: Tensor) -> Tensor:
-    total = concentration.sum(-1)
-    parts = concentration.lgamma() - (concentration - 1) * concentration.digamma()
-    return parts.sum(-1) - total.lgamma() + (total - concentration.shape[-1]) * total.digamma()
+    whole = gamma_entropy(concentration.sum(-1), concentration.shape[-1])
+    return gamma_entropy(concentration, 1).sum(-1) - whole
+
+
+def _share_variance(own: Tensor, others: Tensor) -> Tensor:
+    total = own + others
+    return ratio(ratio(own, total) * ratio(others, total), total + 1)
+
+
+def _share_stddev(own: Tensor, others: Tensor) -> Tensor:
+    total = own + others
+    root = total.sqrt()
+    return ratio(ratio(own.sqrt(), root) * ratio(others.sqrt(), root), (total + 1).sqrt())
 
 
 def _dirichlet_mode(concentration: Tensor) -> Tensor:
@@ -45,13 +63,13 @@ class Uniform(Distribution):
                 constraints.positive, self.high - self.low, "parameters high - low", "satisfy"
             )
 
-    @property
+    @constraints.dependent_property(is_discrete=False, event_dim=0)
     def support(self) -> constraints.Constraint:
         return constraints.interval(self.low, self.high)
 
     @property
     def mean(self) -> Tensor:
-        return (self.low + self.high) / 2
+        return self.low / 2 + self.high / 2
 
     @property
     def mode(self) -> Tensor:
@@ -59,17 +77,23 @@ class Uniform(Distribution):
 
     @property
     def variance(self) -> Tensor:
-        return (self.high - self.low) ** 2 / 12
+        width = self.high - self.low
+        return width * (width / 12)
+
+    @property
+    def stddev(self) -> Tensor:
+        return (self.high - self.low) / math.sqrt(12)
 
     def rsample(self, sample_shape: SampleShape = ()) -> Tensor:
         return self.icdf(rand(self._extended_shape(sample_shape), dtype=self.low.dtype))
 
     def log_prob(self, value: Tensor) -> Tensor:
-        inside = (self._checked(value) >= self.low) & (value < self.high)
+        x = self._checked(value)
+        inside = (x >= self.low) & (x < self.high)
         return inside.to(self.low).log() - self.entropy()
 
     def cdf(self, value: Tensor) -> Tensor:
-        return ((self._checked(value) - self.low) / (self.high - self.low)).clamp(0, 1)
+        return ratio(self._checked(value) - self.low, self.high - self.low).clamp(0, 1)
 
     def icdf(self, value: Tensor) -> Tensor:
         return self.low + value * (self.high - self.low)
@@ -112,14 +136,20 @@ class Beta(Distribution):
 
     @property
     def variance(self) -> Tensor:
-        return self.mean * (1 - self.mean) / (self.concentration1 + self.concentration0 + 1)
+        return _share_variance(self.concentration1, self.concentration0)
+
+    @property
+    def stddev(self) -> Tensor:
+        return _share_stddev(self.concentration1, self.concentration0)
 
     def rsample(self, sample_shape: SampleShape = ()) -> Tensor:
         return _sample_dirichlet(self._pair.expand(*self._extended_shape(sample_shape), 2))[..., 0]
 
     def log_prob(self, value: Tensor) -> Tensor:
-        a, b = self.concentration1, self.concentration0
-        return xlogy(a - 1, self._checked(value)) + xlogy(b - 1, 1 - value) - log_beta(a, b)
+        a, b, x = self.concentration1, self.concentration0, self._checked(value)
+        textbook = xlogy(a - 1, x) + xlog1py(b - 1, -x) - log_beta(a, b)
+        rest = 1 - x
+        return refine_beta(textbook, a, b, b * x - a * rest, x * rest)
 
     def entropy(self) -> Tensor:
         return dirichlet_entropy(self._pair)
@@ -148,14 +178,19 @@ class Dirichlet(Distribution):
 
     @property
     def variance(self) -> Tensor:
-        return self.mean * (1 - self.mean) / (self.concentration.sum(-1, keepdim=True) + 1)
+        return _share_variance(self.concentration, sum_of_others(self.concentration))
+
+    @property
+    def stddev(self) -> Tensor:
+        return _share_stddev(self.concentration, sum_of_others(self.concentration))
 
     def rsample(self, sample_shape: SampleShape = ()) -> Tensor:
         return _sample_dirichlet(self.concentration.expand(self._extended_shape(sample_shape)))
 
     def log_prob(self, value: Tensor) -> Tensor:
-        a = self.concentration
-        return (xlogy(a - 1, self._checked(value)) - a.lgamma()).sum(-1) + a.sum(-1).lgamma()
+        a, x = self.concentration, self._checked(value)
+        textbook = (xlogy(a - 1, x) - a.lgamma()).sum(-1, True) + a.sum(-1, True).lgamma()
+        return refine_dirichlet(textbook, a, x).squeeze(-1)
 
     def entropy(self) -> Tensor:
         return dirichlet_entropy(self.concentration)

@@ -5,19 +5,17 @@ from __future__ import annotations
 import math
 
 from wengert._core import dtypes
-from wengert._core.shapes import broadcast
+from wengert._core.shapes import Size, broadcast
 from wengert._core.tensor import Tensor
 from wengert._ops import arange, as_tensor, eye, full_like, multinomial, ones_like, rand, where
+from wengert._ops.support.promotion import floating
+from wengert._prims.special.stirling import LARGE
 from wengert.distributions import constraints
 from wengert.distributions._counts import Binomial, Trials, one_of
+from wengert.distributions._numerics import clamp_certainty, ratio, refine_gamma, sum_of_others
 from wengert.distributions.distribution import Distribution, SampleShape
-from wengert.distributions.utils import (
-    Parameter,
-    _derived,
-    clamp_probs,
-    logits_to_probs,
-    probs_to_logits,
-)
+from wengert.distributions.transforms import _inside_unit_interval
+from wengert.distributions.utils import ArrayLike, Parameter, _derived, clamp_probs, probs_to_logits
 from wengert.nn.functional import logsigmoid, one_hot
 
 __all__ = [
@@ -47,18 +45,27 @@ class _Classes(Distribution):
             raise ValueError(f"`{name}` parameter must be at least one-dimensional.")
         is_log = name == "logits"
         vars(self)[name] = (
-            given - given.logsumexp(-1, True) if is_log else given / given.sum(-1, True)
+            floating(given).log_softmax(-1) if is_log else given / given.sum(-1, True)
         )
         self._classes = given.shape[-1]
         super().__init__(given.shape[:-1], [self._classes] * self._has_vector_events, validate_args)
 
     @_derived
     def probs(self) -> Tensor:
-        return logits_to_probs(vars(self)["logits"])
+        return vars(self)["logits"].softmax(-1)  # type: ignore[no-any-return]
 
     @_derived
     def logits(self) -> Tensor:
-        return probs_to_logits(vars(self)["probs"])
+        return clamp_certainty(vars(self)["probs"]).log()
+
+    @property
+    def param_shape(self) -> Size:
+        """The shape of `probs` and `logits`."""
+        return Size((*self._batch_shape, self._classes))
+
+    def _indicator_variance(self) -> Tensor:
+        probs = self.probs
+        return probs * sum_of_others(probs)
 
     def _choose(self, sample_shape: SampleShape) -> Tensor:
         rows = self.probs.detach().reshape(-1, self._classes)
@@ -81,7 +88,7 @@ class Categorical(_Classes):
     has_enumerate_support = True
     _has_vector_events = False
 
-    @property
+    @constraints.dependent_property(is_discrete=True, event_dim=0)
     def support(self) -> constraints.Constraint:
         return constraints.integer_interval(0, self._classes - 1)
 
@@ -126,7 +133,7 @@ class OneHotCategorical(_Classes):
 
     @property
     def variance(self) -> Tensor:
-        return self.probs * (1 - self.probs)
+        return self._indicator_variance()
 
     def sample(self, sample_shape: SampleShape = ()) -> Tensor:
         return one_hot(self._choose(sample_shape), self._classes).to(self.probs)
@@ -151,6 +158,12 @@ class OneHotCategoricalStraightThrough(OneHotCategorical):
         return self.sample(sample_shape) + (probs - probs.detach())
 
 
+def _log_poisson(counts: Tensor, total: Tensor, share: Parameter, log_share: Parameter) -> Tensor:
+    """The log-probability of Poisson counts with the mean `total * share`."""
+    mean, log_mean = total * share, where(counts == 0, 0, total.clamp_min(1).log() + log_share)
+    return refine_gamma(counts * log_mean - mean - (counts + 1).lgamma(), counts, mean, counts)
+
+
 class Multinomial(_Classes):
     """How often each class comes up in `total_count` draws."""
 
@@ -166,7 +179,7 @@ class Multinomial(_Classes):
         self.total_count = total_count
         super().__init__(probs, logits, validate_args)
 
-    @property
+    @constraints.dependent_property(is_discrete=True, event_dim=1)
     def support(self) -> constraints.Constraint:
         return constraints.multinomial(self.total_count)
 
@@ -176,7 +189,7 @@ class Multinomial(_Classes):
 
     @property
     def variance(self) -> Tensor:
-        return self.mean * (1 - self.probs)
+        return self.total_count * self._indicator_variance()
 
     def sample(self, sample_shape: SampleShape = ()) -> Tensor:
         chosen = self._choose([self.total_count, *sample_shape]).movedim(0, -1)
@@ -185,14 +198,23 @@ class Multinomial(_Classes):
 
     def log_prob(self, value: Tensor) -> Tensor:
         counts, logits = self._checked(value), self.logits
+        if counts.shape[-1:] != self._event_shape:
+            counts = counts.expand((*counts.shape[:-1], self._classes))
+        if self.total_count >= LARGE:
+            # Independent Poisson counts are multinomial, given their sum.
+            total = counts.sum(-1, keepdim=True).to(logits.dtype)
+            each = _log_poisson(counts, total, self.probs, logits)
+            return (each.sum(-1, keepdim=True) - _log_poisson(total, total, 1, 0))[..., 0]
         each = counts * where(counts == 0, 0, logits) - (counts + 1).lgamma()
         return (counts.sum(-1) + 1).lgamma() + each.sum(-1)
 
     def entropy(self) -> Tensor:
         marginal = Binomial(self.total_count, self.probs, validate_args=False)
         counts = marginal.enumerate_support(expand=False)
-        repeats = (marginal.log_prob(counts).exp() * (counts + 1).lgamma()).sum((0, -1))
-        return self.total_count * self._entropy() - math.lgamma(self.total_count + 1) + repeats
+        total = counts[-1].sum()
+        each = _log_poisson(counts, total, self.probs, marginal._log_chance(1, 0))
+        expected = (marginal.log_prob(counts).exp() * each).sum((0, -1))
+        return _log_poisson(total, total, 1, 0) - expected
 
 
 class RelaxedBernoulli(Trials):
@@ -203,7 +225,7 @@ class RelaxedBernoulli(Trials):
 
     def __init__(
         self,
-        temperature: Parameter,
+        temperature: ArrayLike,
         probs: Parameter | None = None,
         logits: Parameter | None = None,
         validate_args: bool | None = None,
@@ -216,11 +238,11 @@ class RelaxedBernoulli(Trials):
         noise = probs_to_logits(
             rand(self._extended_shape(sample_shape), dtype=logits.dtype), is_binary=True
         )
-        return clamp_probs(((logits + noise) / self.temperature).sigmoid())
+        return _inside_unit_interval(ratio(logits + noise, self.temperature).sigmoid())
 
     def log_prob(self, value: Tensor) -> Tensor:
-        gap = self.logits - self.temperature * probs_to_logits(self._checked(value), is_binary=True)
-        x = clamp_probs(value)
+        x = _inside_unit_interval(self._checked(value))
+        gap = self.logits - self.temperature * (x.log() - (-x).log1p())
         return self.temperature.log() + logsigmoid(gap) + logsigmoid(-gap) - (x * (1 - x)).log()
 
 
@@ -232,7 +254,7 @@ class RelaxedOneHotCategorical(_Classes):
 
     def __init__(
         self,
-        temperature: Parameter,
+        temperature: ArrayLike,
         probs: Tensor | None = None,
         logits: Tensor | None = None,
         validate_args: bool | None = None,
@@ -245,7 +267,8 @@ class RelaxedOneHotCategorical(_Classes):
         noise = -(
             -clamp_probs(rand(self._extended_shape(sample_shape), dtype=logits.dtype)).log()
         ).log()
-        return ((logits + noise) / self.temperature).softmax(-1)
+        shares = ratio(logits + noise, self.temperature).softmax(-1)
+        return shares.clamp_min(dtypes.finfo(shares.dtype).tiny)  # 0 has no density
 
     def log_prob(self, value: Tensor) -> Tensor:
         logarithms, count = self._checked(value).log(), self._classes

@@ -8,6 +8,7 @@ from typing import Any, Self
 from wengert._core.grad_mode import no_grad
 from wengert._core.shapes import broadcast
 from wengert._core.tensor import Tensor
+from wengert._ops import maximum, where
 from wengert.distributions import constraints
 from wengert.distributions._choices import Categorical
 from wengert.distributions.distribution import Distribution, SampleShape
@@ -35,14 +36,15 @@ class Independent(Distribution):
                 f"{reinterpreted_batch_ndims} vs {len(base.batch_shape)}"
             )
         self.has_rsample, shape = base.has_rsample, base._extended_shape()
+        self.has_enumerate_support = base.has_enumerate_support and not reinterpreted_batch_ndims
         super().__init__(shape[:split], shape[split:], validate_args)
 
-    def expand(self, batch_shape: Sequence[int]) -> Self:
-        twin, moved = super().expand(batch_shape), self.reinterpreted_batch_ndims
+    def expand(self, batch_shape: Sequence[int], _instance: Self | None = None) -> Self:
+        twin, moved = super().expand(batch_shape, _instance), self.reinterpreted_batch_ndims
         twin.base_dist = self.base_dist.expand((*batch_shape, *self._event_shape[:moved]))
         return twin
 
-    @property
+    @constraints.dependent_property
     def support(self) -> constraints.Constraint:
         return constraints.independent(self.base_dist.support, self.reinterpreted_batch_ndims)
 
@@ -57,6 +59,15 @@ class Independent(Distribution):
     @property
     def variance(self) -> Tensor:
         return self.base_dist.variance
+
+    @property
+    def stddev(self) -> Tensor:
+        return self.base_dist.stddev
+
+    def _outcomes(self) -> Tensor:
+        if self.reinterpreted_batch_ndims:
+            raise NotImplementedError("Enumeration over cartesian product is not implemented")
+        return self.base_dist.enumerate_support(expand=False)
 
     def sample(self, sample_shape: SampleShape = ()) -> Tensor:
         return self.base_dist.sample(sample_shape)
@@ -97,8 +108,8 @@ class MixtureSameFamily(Distribution):
         self._dim = -1 - len(parts.event_shape)
         super().__init__(batch, parts.event_shape, validate_args)
 
-    def expand(self, batch_shape: Sequence[int]) -> Self:
-        twin, parts = super().expand(batch_shape), self.component_distribution
+    def expand(self, batch_shape: Sequence[int], _instance: Self | None = None) -> Self:
+        twin, parts = super().expand(batch_shape, _instance), self.component_distribution
         twin.mixture_distribution = self.mixture_distribution.expand(batch_shape)
         twin.component_distribution = parts.expand((*batch_shape, parts.batch_shape[-1]))
         return twin
@@ -107,7 +118,7 @@ class MixtureSameFamily(Distribution):
         weights = self.mixture_distribution.probs
         return (values * weights[(..., *[None] * len(self._event_shape))]).sum(self._dim)
 
-    @property
+    @constraints.dependent_property
     def support(self) -> Any:
         return self.component_distribution.support
 
@@ -119,6 +130,16 @@ class MixtureSameFamily(Distribution):
     def variance(self) -> Tensor:
         parts = self.component_distribution
         return self._averaged(parts.variance + (parts.mean - self.mean.unsqueeze(self._dim)) ** 2)
+
+    @property
+    def stddev(self) -> Tensor:
+        parts = self.component_distribution
+        spread, offset = parts.stddev, parts.mean - self.mean.unsqueeze(self._dim)
+        # In units of the largest term, no square leaves the dtype's range.
+        unit = maximum(spread, offset.abs()).detach().amax(self._dim, keepdim=True)
+        unit = where((unit > 0) & unit.isfinite(), unit, 1)
+        variance = self._averaged((spread / unit) ** 2 + (offset / unit) ** 2)
+        return variance.sqrt() * unit.squeeze(self._dim)
 
     def sample(self, sample_shape: SampleShape = ()) -> Tensor:
         whole = self.expand(self._batch_shape)
@@ -163,12 +184,12 @@ class TransformedDistribution(Distribution):
         split = len(self.base_dist.batch_shape)
         super().__init__(shape[:split], shape[split:], validate_args)
 
-    def expand(self, batch_shape: Sequence[int]) -> Self:
-        twin = super().expand(batch_shape)
+    def expand(self, batch_shape: Sequence[int], _instance: Self | None = None) -> Self:
+        twin = super().expand(batch_shape, _instance)
         twin.base_dist = self.base_dist.expand(batch_shape)
         return twin
 
-    @property
+    @constraints.dependent_property(is_discrete=False)
     def support(self) -> Any:
         found = self.transforms[-1].codomain if self.transforms else self.base_dist.support
         extra = len(self._event_shape) - found.event_dim
@@ -191,9 +212,9 @@ class TransformedDistribution(Distribution):
 
     def _oriented(self, probability: Tensor) -> Tensor:
         sign = ComposeTransform(self.transforms).sign
-        return (
-            probability if isinstance(sign, int) and sign == 1 else sign * (probability - 0.5) + 0.5
-        )
+        if isinstance(sign, int) and sign == 1:
+            return probability
+        return sign * probability + (1 - sign) / 2  # type: ignore[no-any-return]
 
     def cdf(self, value: Tensor) -> Tensor:
         return self._oriented(self.base_dist.cdf(ComposeTransform(self.transforms).inv(value)))

@@ -6,18 +6,20 @@ import math
 from typing import Any
 
 from wengert._core import dtypes
+from wengert._core.shapes import Size
 from wengert._core.tensor import Tensor
 from wengert._ops import arange, bernoulli, binomial, poisson, where, xlogy, zeros_like
 from wengert._ops.random.parametric import _standard_gamma
 from wengert.distributions import constraints
-from wengert.distributions.distribution import Distribution, SampleShape
-from wengert.distributions.utils import (
-    Parameter,
-    _derived,
-    broadcast_all,
-    logits_to_probs,
-    probs_to_logits,
+from wengert.distributions._numerics import (
+    clamp_certainty,
+    log_beta,
+    ratio,
+    refine_beta,
+    refine_gamma,
 )
+from wengert.distributions.distribution import Distribution, SampleShape
+from wengert.distributions.utils import Parameter, _derived, broadcast_all
 from wengert.nn.functional import binary_cross_entropy_with_logits, logsigmoid
 
 __all__ = ["Bernoulli", "Binomial", "Geometric", "NegativeBinomial", "Poisson"]
@@ -44,15 +46,50 @@ class Trials(Distribution):
 
     @_derived
     def probs(self) -> Tensor:
-        return logits_to_probs(vars(self)["logits"], is_binary=True)
+        return vars(self)["logits"].sigmoid()  # type: ignore[no-any-return]
 
     @_derived
     def logits(self) -> Tensor:
-        return probs_to_logits(vars(self)["probs"], is_binary=True)
+        probs = clamp_certainty(vars(self)["probs"])
+        return probs.log() - (-probs).log1p()
+
+    @property
+    def param_shape(self) -> Size:
+        """The shape of `probs` and `logits`."""
+        return self._batch_shape
+
+    @property
+    def _has_logits(self) -> bool:
+        return "probs" not in vars(self)
+
+    def _chances(self) -> tuple[Tensor, Tensor]:
+        """Of a success and a failure. Each keeps its digits and its slope as the other nears 1."""
+        if self._has_logits:
+            return logsigmoid(self.logits).exp(), logsigmoid(-self.logits).exp()
+        return self.probs, 1 - self.probs
+
+    def _trial_variance(self) -> Tensor:
+        probs = self.probs
+        return probs * ((-self.logits).sigmoid() if self._has_logits else 1 - probs)
+
+    def _trial_stddev(self) -> Tensor:
+        if self._has_logits:
+            return self._log_chance(0.5, 0.5).exp()
+        return self._trial_variance().sqrt()
 
     def _log_chance(self, successes: Parameter, failures: Parameter) -> Tensor:
         logits = self.logits
         return successes * logsigmoid(logits) + failures * logsigmoid(-logits)
+
+    def _log_count(
+        self, ways: Tensor, successes: Tensor, failures: Tensor, divisor: Tensor
+    ) -> Tensor:
+        """`ways` is the logarithm of `1 / beta(successes, failures) / divisor`."""
+        logits = self.logits
+        log_p, log_q = logsigmoid(logits), logsigmoid(-logits)
+        textbook = ways + (successes * log_p + failures * log_q)
+        gap = failures * log_p.exp() - successes * log_q.exp()
+        return refine_beta(textbook, successes, failures, gap, divisor)
 
 
 class Bernoulli(Trials):
@@ -71,7 +108,11 @@ class Bernoulli(Trials):
 
     @property
     def variance(self) -> Tensor:
-        return self.probs * (1 - self.probs)
+        return self._trial_variance()
+
+    @property
+    def stddev(self) -> Tensor:
+        return self._trial_stddev()
 
     def sample(self, sample_shape: SampleShape = ()) -> Tensor:
         return bernoulli(self.probs.detach().expand(self._extended_shape(sample_shape)))
@@ -81,7 +122,11 @@ class Bernoulli(Trials):
         return -binary_cross_entropy_with_logits(logits, outcomes, reduction="none")
 
     def entropy(self) -> Tensor:
-        return binary_cross_entropy_with_logits(self.logits, self.probs, reduction="none")
+        if not self._has_logits:
+            return -self._log_chance(*self._chances())
+        logits = self.logits
+        size = where(logits < 0, -logits, logits)  # `abs` would lose the curvature at 0
+        return size * (-size).sigmoid() - logsigmoid(size)
 
     def _outcomes(self) -> Tensor:
         return arange(2, dtype=self.probs.dtype)
@@ -94,7 +139,7 @@ class Geometric(Trials):
 
     @property
     def mean(self) -> Tensor:
-        return 1 / self.probs - 1
+        return (-self.logits).exp() if self._has_logits else ratio(1 - self.probs, self.probs)
 
     @property
     def mode(self) -> Tensor:
@@ -102,7 +147,14 @@ class Geometric(Trials):
 
     @property
     def variance(self) -> Tensor:
-        return self.mean / self.probs
+        mean = self.mean
+        return mean * (1 + mean)
+
+    @property
+    def stddev(self) -> Tensor:
+        if self._has_logits:
+            return self._log_chance(-1, 0.5).exp()
+        return ratio((1 - self.probs).sqrt(), self.probs)
 
     def sample(self, sample_shape: SampleShape = ()) -> Tensor:
         probs = self.probs.detach()
@@ -112,11 +164,19 @@ class Geometric(Trials):
         return (u.log() / (-probs).log1p()).floor()
 
     def log_prob(self, value: Tensor) -> Tensor:
-        certain = (self.probs == 1) & (self._checked(value) == 0)
-        return value * (-where(certain, 0, self.probs)).log1p() + self.probs.log()
+        k = self._checked(value)
+        if self._has_logits:
+            logits = self.logits
+            return logsigmoid(logits) + k * logsigmoid(-where(k == 0, 0, logits))
+        certain = (self.probs == 1) & (k == 0)
+        return k * (-where(certain, 0, self.probs)).log1p() + self.probs.log()
 
     def entropy(self) -> Tensor:
-        return -self._log_chance(1, self.mean)
+        logits = self.logits
+        # The failures' part tends to 1, as the product of a mean that overflows and a tiny factor.
+        bounded = logits.clamp_min(math.log(dtypes.finfo(logits.dtype).eps))
+        failures = -(-bounded).exp() * logsigmoid(-bounded)
+        return where(self._chances()[1] == 0, 0, failures) - logsigmoid(logits)
 
 
 class Binomial(Trials):
@@ -140,7 +200,7 @@ class Binomial(Trials):
         self._take(validate_args, **one_of(probs, logits), total_count=total_count)
         self.total_count = self.total_count.to(self.probs)
 
-    @property
+    @constraints.dependent_property(is_discrete=True, event_dim=0)
     def support(self) -> constraints.Constraint:
         return constraints.integer_interval(0, self.total_count)
 
@@ -154,7 +214,11 @@ class Binomial(Trials):
 
     @property
     def variance(self) -> Tensor:
-        return self.mean * (1 - self.probs)
+        return self.total_count * self._trial_variance()
+
+    @property
+    def stddev(self) -> Tensor:
+        return self.total_count.sqrt() * self._trial_stddev()
 
     def sample(self, sample_shape: SampleShape = ()) -> Tensor:
         shape = self._extended_shape(sample_shape)
@@ -162,8 +226,9 @@ class Binomial(Trials):
 
     def log_prob(self, value: Tensor) -> Tensor:
         n, k = self.total_count, self._checked(value)
-        ways = (n + 1).lgamma() - (k + 1).lgamma() - (n - k + 1).lgamma()
-        return ways + self._log_chance(k, n - k)
+        failures = n - k
+        ways = -log_beta(k + 1, failures + 1) - n.log1p()
+        return self._log_count(ways, k, failures, k * (failures / n))
 
     def entropy(self) -> Tensor:
         logarithms = self.log_prob(self.enumerate_support(expand=False))
@@ -206,7 +271,11 @@ class NegativeBinomial(Trials):
 
     @property
     def variance(self) -> Tensor:
-        return self.mean / (-self.logits).sigmoid()
+        return self.mean * (1 + self.logits.exp())
+
+    @property
+    def stddev(self) -> Tensor:
+        return self.total_count.sqrt() * self._log_chance(0.5, -1).exp()
 
     def sample(self, sample_shape: SampleShape = ()) -> Tensor:
         rates = (
@@ -217,8 +286,8 @@ class NegativeBinomial(Trials):
 
     def log_prob(self, value: Tensor) -> Tensor:
         r, k = self.total_count, self._checked(value)
-        ways = where(r + k == 0, 0, (r + k).lgamma() - (k + 1).lgamma() - r.lgamma())
-        return ways + self._log_chance(k, r)
+        some = where(k == 0, 1, k)
+        return self._log_count(where(k == 0, 0, -log_beta(some, r) - some.log()), k, r, k)
 
 
 class Poisson(Distribution):
@@ -247,4 +316,5 @@ class Poisson(Distribution):
         return poisson(self.rate.detach().expand(self._extended_shape(sample_shape)))
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return xlogy(self._checked(value), self.rate) - self.rate - (value + 1).lgamma()
+        k = self._checked(value)
+        return refine_gamma(xlogy(k, self.rate) - self.rate - (k + 1).lgamma(), k, self.rate, k)

@@ -6,11 +6,11 @@ import math
 
 from wengert._core.shapes import broadcast
 from wengert._core.tensor import Tensor
-from wengert._ops import cholesky_inverse, empty, eye
+from wengert._ops import cat, cholesky_inverse, empty, eye
 from wengert.distributions import constraints
 from wengert.distributions.distribution import Distribution, SampleShape
 from wengert.distributions.utils import _derived
-from wengert.linalg import cholesky, solve_triangular
+from wengert.linalg import cholesky, solve_triangular, vector_norm
 
 __all__ = ["LowRankMultivariateNormal", "MultivariateNormal"]
 
@@ -119,6 +119,10 @@ class MultivariateNormal(_Gaussian):
     def variance(self) -> Tensor:
         return self._factor.square().sum(-1).expand(self._extended_shape())
 
+    @property
+    def stddev(self) -> Tensor:
+        return vector_norm(self._factor, dim=-1).expand(self._extended_shape())
+
     def rsample(self, sample_shape: SampleShape = ()) -> Tensor:
         return self.loc + _times(self._factor, self._noise(sample_shape, self._event_shape[0]))
 
@@ -166,6 +170,10 @@ class LowRankMultivariateNormal(_Gaussian):
     def variance(self) -> Tensor:
         return self.cov_factor.square().sum(-1) + self.cov_diag
 
+    @property
+    def stddev(self) -> Tensor:
+        return vector_norm(cat([self.cov_factor, self.cov_diag.sqrt()[..., None]], -1), dim=-1)
+
     def rsample(self, sample_shape: SampleShape = ()) -> Tensor:
         shared = _times(self.cov_factor, self._noise(sample_shape, self.cov_factor.size(-1)))
         own = self.cov_diag.sqrt() * self._noise(sample_shape, self._event_shape[0])
@@ -175,6 +183,9 @@ class LowRankMultivariateNormal(_Gaussian):
         """By the Woodbury identity, which needs a matrix of the low rank only."""
         weighted = self.cov_factor.mT / self.cov_diag[..., None, :]
         small = cholesky(eye(weighted.size(-2), dtype=weighted.dtype) + weighted @ self.cov_factor)
-        distance = (deviation**2 / self.cov_diag).sum(-1)
-        distance = distance - squared_distance(small, _times(weighted, deviation))
+        # The likeliest draws of the factors and of the noise. The identity's own difference of
+        # two squares would cancel where the noise is small.
+        shared = _times(cholesky_inverse(small), _times(weighted, deviation))
+        own = (deviation - _times(self.cov_factor, shared)) / self.cov_diag.sqrt()
+        distance = shared.square().sum(-1) + own.square().sum(-1)
         return distance, half_log_det(small) + self.cov_diag.log().sum(-1) / 2

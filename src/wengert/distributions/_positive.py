@@ -3,17 +3,30 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 
 from wengert._core import dtypes
 from wengert._core.tensor import Tensor
-from wengert._ops import empty, full_like, where, xlogy, zeros_like
-from wengert._ops.random.parametric import _standard_gamma
+from wengert._ops import as_tensor, atan2, empty, full_like, where, xlogy, zeros_like
+from wengert._ops.random.parametric import _standard_gamma, log_standard_gamma
+from wengert._ops.support.promotion import floating
+from wengert._prims.pointwise.math import polynomial
+from wengert._prims.special.gamma_erf import scipy_special
 from wengert.distributions import constraints
-from wengert.distributions._unbounded import EULER_GAMMA, Cauchy, Normal, log_beta
+from wengert.distributions._numerics import (
+    exp_within_range,
+    gamma_entropy,
+    log_beta,
+    log_ratio,
+    ratio,
+    refine_beta,
+    refine_gamma,
+)
+from wengert.distributions._unbounded import EULER_GAMMA, FAR, Cauchy, Normal
 from wengert.distributions.distribution import Distribution, SampleShape
-from wengert.distributions.utils import Parameter
-from wengert.special import gammainc
+from wengert.distributions.utils import ArrayLike, Parameter
+from wengert.nn.functional import logsigmoid
+from wengert.special import erfinv, gammainc, gammaincc
 
 __all__ = [
     "Chi2",
@@ -29,8 +42,12 @@ __all__ = [
 ]
 
 
-def gamma_sample(concentration: Tensor, shape: Sequence[int]) -> Tensor:
-    return _standard_gamma(concentration.expand(shape))
+def _cdf_from_zero(law: Distribution, value: Tensor, cdf: Callable[[Tensor], Tensor]) -> Tensor:
+    """Where 0 is not in the support, the distribution function still has its limit there."""
+    if not law._validate_args:
+        value = law._as_tensor(value)
+    is_zero = value == 0
+    return where(is_zero, 0, cdf(law._checked(where(is_zero, 1, value))))
 
 
 class Exponential(Distribution):
@@ -54,7 +71,11 @@ class Exponential(Distribution):
 
     @property
     def variance(self) -> Tensor:
-        return self.rate**-2
+        return self.rate**-2.0
+
+    @property
+    def stddev(self) -> Tensor:
+        return self.mean
 
     def rsample(self, sample_shape: SampleShape = ()) -> Tensor:
         return (
@@ -69,7 +90,7 @@ class Exponential(Distribution):
         return -(-self.rate * self._checked(value)).expm1()
 
     def icdf(self, value: Tensor) -> Tensor:
-        return -(-value).log1p() / self.rate
+        return ratio(-(-value).log1p(), self.rate)
 
     def entropy(self) -> Tensor:
         return 1 - self.rate.log()
@@ -102,29 +123,44 @@ class Gamma(_GammaFamily):
 
     @property
     def variance(self) -> Tensor:
-        return self.concentration / self.rate**2
+        return self.mean / self.rate
+
+    @property
+    def stddev(self) -> Tensor:
+        return self.concentration.sqrt() / self.rate
 
     def rsample(self, sample_shape: SampleShape = ()) -> Tensor:
-        sample = gamma_sample(self.concentration, self._extended_shape(sample_shape)) / self.rate
+        shape = self._extended_shape(sample_shape)
+        sample = _standard_gamma(self.concentration.expand(shape)) / self.rate
         return sample + (dtypes.finfo(sample.dtype).tiny - sample.detach()).clamp_min(0)
 
-    def log_prob(self, value: Tensor) -> Tensor:
-        a, x = self.concentration, self._checked(value)
-        return xlogy(a, self.rate) + xlogy(a - 1, x) - self.rate * x - a.lgamma()
+    def log_prob(self, value: ArrayLike) -> Tensor:
+        if isinstance(value, (list, tuple)):
+            value = as_tensor(value, dtype=self.rate.dtype)
+        a, x = self.concentration, self._checked(self._as_tensor(value))
+        scaled = self.rate * x
+        textbook = xlogy(a, self.rate) + xlogy(a - 1, x) - scaled - a.lgamma()
+        return refine_gamma(textbook, a, scaled, x)
 
     def cdf(self, value: Tensor) -> Tensor:
-        return gammainc(self.concentration, self.rate * self._checked(value))
+        scaled = floating(self.rate * self._checked(value))
+        return gammainc(self.concentration, scaled.clamp_max(dtypes.finfo(scaled.dtype).max))
 
     def entropy(self) -> Tensor:
-        a = self.concentration
-        return a - self.rate.log() + a.lgamma() + (1 - a) * a.digamma()
+        return gamma_entropy(self.concentration, 1) - self.rate.log()
 
 
 class Chi2(Gamma):
     """The sum of `df` squared standard normals."""
 
+    arg_constraints = {"df": constraints.positive}
+
     def __init__(self, df: Parameter, validate_args: bool | None = None) -> None:
         super().__init__(0.5 * df, 0.5, validate_args)
+
+    @property
+    def _stored(self) -> Mapping[str, constraints.Constraint]:
+        return Gamma.arg_constraints
 
     @property
     def df(self) -> Tensor:
@@ -138,7 +174,8 @@ class InverseGamma(_GammaFamily):
 
     @property
     def mean(self) -> Tensor:
-        return where(self.concentration > 1, self.rate / (self.concentration - 1), math.inf)
+        a = self.concentration
+        return where(a > 1, self.rate / (where(a > 1, a, 2) - 1), math.inf)
 
     @property
     def mode(self) -> Tensor:
@@ -146,22 +183,31 @@ class InverseGamma(_GammaFamily):
 
     @property
     def variance(self) -> Tensor:
-        a = self.concentration
-        return where(a > 2, (self.rate / (a - 1)) ** 2 / (a - 2), math.inf)
+        a = where(self.concentration > 2, self.concentration, 3)
+        mean = self.rate / (a - 1)
+        return where(self.concentration > 2, mean * (mean / (a - 2)), math.inf)
+
+    @property
+    def stddev(self) -> Tensor:
+        a = where(self.concentration > 2, self.concentration, 3)
+        return where(self.concentration > 2, self.rate / (a - 1) / (a - 2).sqrt(), math.inf)
 
     def rsample(self, sample_shape: SampleShape = ()) -> Tensor:
-        return self.rate / gamma_sample(self.concentration, self._extended_shape(sample_shape))
+        divisor = log_standard_gamma(self.concentration.expand(self._extended_shape(sample_shape)))
+        return exp_within_range(self.rate.double().log() - divisor, self.concentration)
 
     def log_prob(self, value: Tensor) -> Tensor:
         a, x = self.concentration, self._checked(value)
-        return a * self.rate.log() - (a + 1) * x.log() - self.rate / x - a.lgamma()
+        scaled = self.rate / x
+        textbook = a * log_ratio(self.rate, x) - x.log() - scaled - a.lgamma()
+        return refine_gamma(textbook, a, scaled, x)
 
     def cdf(self, value: Tensor) -> Tensor:
-        return 1 - gammainc(self.concentration, self.rate / self._checked(value))
+        a = self.concentration
+        return _cdf_from_zero(self, value, lambda x: gammaincc(a, ratio(self.rate, x)))
 
     def entropy(self) -> Tensor:
-        a = self.concentration
-        return a + self.rate.log() + a.lgamma() - (1 + a) * a.digamma()
+        return gamma_entropy(self.concentration, -1) + self.rate.log()
 
 
 class FisherSnedecor(Distribution):
@@ -186,19 +232,41 @@ class FisherSnedecor(Distribution):
 
     @property
     def variance(self) -> Tensor:
-        m, n = self.df1, self.df2
-        return where(n > 4, 2 * n**2 * (m + n - 2) / (m * (n - 2) ** 2 * (n - 4)), math.nan)
+        return self.stddev**2
+
+    @property
+    def stddev(self) -> Tensor:
+        m, n = self.df1, where(self.df2 > 4, self.df2, 5)
+        spread = ratio((2 * ratio(m + n - 2, n - 4)).sqrt(), m.sqrt())
+        return where(self.df2 > 4, (1 + ratio(2.0, n - 2)) * spread, math.nan)
 
     def rsample(self, sample_shape: SampleShape = ()) -> Tensor:
         shape = self._extended_shape(sample_shape)
-        top, bottom = (gamma_sample(df / 2, shape) / df for df in (self.df1, self.df2))
-        return top / bottom
+        halves = self.df1 / 2, self.df2 / 2
+        top, bottom = (log_standard_gamma(a.expand(shape)) - a.double().log() for a in halves)
+        return exp_within_range(top - bottom, halves[0])
 
     def log_prob(self, value: Tensor) -> Tensor:
-        a, b, x = self.df1 / 2, self.df2 / 2, self._checked(value)
-        return (
-            a * (a / b).log() + (a - 1) * x.log() - (a + b) * (a / b * x).log1p() - log_beta(a, b)
-        )
+        a, b, x = self.df1 / 2, self.df2 / 2, floating(self._checked(value))
+        logarithm = x.log()
+        odds = log_ratio(a, b) + logarithm  # those of the beta variable `a * x / (a * x + b)`
+        log_rest = logsigmoid(-odds)
+        textbook = a * logsigmoid(odds) + b * log_rest - logarithm - log_beta(a, b)
+        return refine_beta(textbook, a, b, a * log_rest.exp() * (x - 1), x)
+
+
+def _log_weibull_variation(concentration: Tensor) -> Tensor:
+    """The logarithm of a Weibull distribution's variance over its squared mean."""
+    is_narrow = concentration > 16
+    u = 1 / concentration.clamp(1e-3, 16)  # below, the moments overflow in any case
+    wide = (1 + 2 * u).lgamma() - 2 * (1 + u).lgamma()
+    # For a small u, that difference cancels down to `u**2` times this power series.
+    k = where(is_narrow, concentration, 16)
+    terms = [(-1) ** n * float(scipy_special().zeta(n)) * (2**n - 2) / n for n in range(19, 1, -1)]
+    series = polynomial(1 / k, terms)
+    small = series / k / k
+    narrow = series.log() - 2 * k.log() + polynomial(small, [-1 / 2880, 0, 1 / 24, 1 / 2, 0])
+    return where(is_narrow, narrow, wide + (-(-wide).expm1()).log())  # of `expm1(difference)`
 
 
 class Weibull(Distribution):
@@ -217,7 +285,11 @@ class Weibull(Distribution):
 
     @property
     def mean(self) -> Tensor:
-        return self.scale * (1 + 1 / self.concentration).lgamma().exp()
+        return self._log_mean.exp()
+
+    @property
+    def _log_mean(self) -> Tensor:
+        return self.scale.log() + (1 + 1 / self.concentration).lgamma()
 
     @property
     def mode(self) -> Tensor:
@@ -225,26 +297,36 @@ class Weibull(Distribution):
 
     @property
     def variance(self) -> Tensor:
-        return self.scale**2 * (1 + 2 / self.concentration).lgamma().exp() - self.mean**2
+        return self.stddev**2
+
+    @property
+    def stddev(self) -> Tensor:
+        return (self._log_mean + _log_weibull_variation(self.concentration) / 2).exp()
 
     def rsample(self, sample_shape: SampleShape = ()) -> Tensor:
         noise = empty(self._extended_shape(sample_shape), dtype=self.scale.dtype).exponential_()
-        return self.scale * noise ** (1 / self.concentration)
+        return self._from_exponential(noise)
+
+    def _from_exponential(self, x: Tensor) -> Tensor:
+        return (self.scale.log() + ratio(x.log(), self.concentration)).exp()
 
     def log_prob(self, value: Tensor) -> Tensor:
-        k, z = self.concentration, self._checked(value) / self.scale
-        return (k / self.scale).log() + (k - 1) * z.log() - z**k
+        k, logarithm = self.concentration, log_ratio(self._checked(value), self.scale)
+        return log_ratio(k, self.scale) + (k - 1) * logarithm - (k * logarithm).exp()
 
-    def cdf(self, value: Tensor) -> Tensor:
-        return -(-((self._checked(value) / self.scale) ** self.concentration)).expm1()
+    def cdf(self, value: Parameter) -> Tensor:
+        def positive(x: Tensor) -> Tensor:
+            exponent = self.concentration * log_ratio(x, self.scale)
+            return -(-exponent.clamp_max(10).exp()).expm1()  # 1 from there on
+
+        return _cdf_from_zero(self, self._as_tensor(value), positive)
 
     def icdf(self, value: Tensor) -> Tensor:
-        return self.scale * (-(-value).log1p()) ** (1 / self.concentration)
+        return self._from_exponential(-(-self._as_tensor(value)).log1p())
 
     def entropy(self) -> Tensor:
-        return (
-            EULER_GAMMA * (1 - 1 / self.concentration) + (self.scale / self.concentration).log() + 1
-        )
+        k = self.concentration
+        return EULER_GAMMA * (1 - 1 / k) + log_ratio(self.scale, k) + 1
 
 
 class Pareto(Distribution):
@@ -260,14 +342,14 @@ class Pareto(Distribution):
     ) -> None:
         self._take(validate_args, scale=scale, alpha=alpha)
 
-    @property
+    @constraints.dependent_property(is_discrete=False, event_dim=0)
     def support(self) -> constraints.Constraint:
         return constraints.greater_than_eq(self.scale)
 
     @property
     def mean(self) -> Tensor:
         a = self.alpha.clamp_min(1)
-        return a * self.scale / (a - 1)
+        return self.scale * (1 + ratio(1.0, a - 1))
 
     @property
     def mode(self) -> Tensor:
@@ -276,23 +358,30 @@ class Pareto(Distribution):
     @property
     def variance(self) -> Tensor:
         a = self.alpha.clamp_min(2)
-        return self.scale**2 * a / ((a - 1) ** 2 * (a - 2))
+        return (self.scale / (a - 1)) ** 2 * (1 + ratio(2.0, a - 2))
+
+    @property
+    def stddev(self) -> Tensor:
+        a = self.alpha.clamp_min(2)
+        return self.scale / (a - 1) * (1 + ratio(2.0, a - 2)).sqrt()
 
     def rsample(self, sample_shape: SampleShape = ()) -> Tensor:
         noise = empty(self._extended_shape(sample_shape), dtype=self.scale.dtype).exponential_()
         return self.scale * (noise / self.alpha).exp()
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return (self.alpha / self._checked(value)).log() + self.alpha * (self.scale / value).log()
+        x = self._checked(value)
+        return log_ratio(self.alpha, x) + self.alpha * log_ratio(self.scale, x)
 
-    def cdf(self, value: Tensor) -> Tensor:
-        return 1 - (self.scale / self._checked(value)) ** self.alpha
+    def cdf(self, value: Parameter) -> Tensor:
+        x = self._checked(self._as_tensor(value))
+        return -(self.alpha * log_ratio(self.scale, x)).expm1()
 
     def icdf(self, value: Tensor) -> Tensor:
-        return self.scale * (1 - value) ** (-1 / self.alpha)
+        return self.scale * ratio(-(-self._as_tensor(value)).log1p(), self.alpha).exp()
 
     def entropy(self) -> Tensor:
-        return (self.scale / self.alpha).log() + 1 + 1 / self.alpha
+        return log_ratio(self.scale, self.alpha) + 1 + 1 / self.alpha
 
 
 class LogNormal(Distribution):
@@ -321,7 +410,14 @@ class LogNormal(Distribution):
 
     @property
     def variance(self) -> Tensor:
-        return (self.scale**2).expm1() * self.mean**2
+        return self.stddev**2
+
+    @property
+    def stddev(self) -> Tensor:
+        square = self.scale**2
+        wide = square.clamp_min(dtypes.finfo(square.dtype).eps)  # the square may underflow
+        log_share = where(square < wide, self.scale.log(), (-(-wide).expm1()).log() / 2)
+        return (self.loc + square + log_share).exp()
 
     def rsample(self, sample_shape: SampleShape = ()) -> Tensor:
         return self.base_dist.rsample(sample_shape).exp()
@@ -331,7 +427,7 @@ class LogNormal(Distribution):
         return self.base_dist.log_prob(logarithm) - logarithm
 
     def cdf(self, value: Tensor) -> Tensor:
-        return self.base_dist.cdf(self._checked(value).log())
+        return _cdf_from_zero(self, value, lambda x: self.base_dist.cdf(x.log()))
 
     def icdf(self, value: Tensor) -> Tensor:
         return self.base_dist.icdf(value).exp()
@@ -348,6 +444,9 @@ class _Folded(Distribution):
     has_rsample = True
     scale: Tensor
     _whole: type[Normal | Cauchy]
+    # Going by the whole distribution's, which are near 1/2, would lose small values.
+    _cdf: Callable[[Tensor], Tensor]
+    _icdf: Callable[[Tensor], Tensor]
 
     def __init__(self, scale: Parameter, validate_args: bool | None = None) -> None:
         self._take(validate_args, scale=scale)
@@ -364,15 +463,14 @@ class _Folded(Distribution):
         return self.base_dist.rsample(sample_shape).abs()
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return where(
-            self._checked(value) >= 0, self.base_dist.log_prob(value) + math.log(2), -math.inf
-        )
+        x = self._checked(value)
+        return where(x >= 0, self.base_dist.log_prob(x) + math.log(2), -math.inf)
 
     def cdf(self, value: Tensor) -> Tensor:
-        return 2 * self.base_dist.cdf(self._checked(value)) - 1
+        return self._cdf(self._checked(value))
 
     def icdf(self, value: Tensor) -> Tensor:
-        return self.base_dist.icdf((value + 1) / 2)
+        return self._icdf(value)
 
     def entropy(self) -> Tensor:
         return self.base_dist.entropy() - math.log(2)
@@ -389,7 +487,17 @@ class HalfNormal(_Folded):
 
     @property
     def variance(self) -> Tensor:
-        return self.scale**2 * (1 - 2 / math.pi)
+        return self.scale * (self.scale * (1 - 2 / math.pi))
+
+    @property
+    def stddev(self) -> Tensor:
+        return self.scale * math.sqrt(1 - 2 / math.pi)
+
+    def _cdf(self, value: Tensor) -> Tensor:
+        return (ratio(value, self.scale).clamp_max(FAR) * math.sqrt(0.5)).erf()
+
+    def _icdf(self, value: Tensor) -> Tensor:
+        return self.scale * math.sqrt(2) * erfinv(value)
 
 
 class HalfCauchy(_Folded):
@@ -404,3 +512,10 @@ class HalfCauchy(_Folded):
     @property
     def variance(self) -> Tensor:
         return self.mean
+
+    def _cdf(self, value: Tensor) -> Tensor:
+        return atan2(value, self.scale) * (2 / math.pi)
+
+    def _icdf(self, value: Tensor) -> Tensor:
+        sine, cosine = ((math.pi / 2 * share).sin() for share in (value, 1.0 - value))
+        return ratio(self.scale * sine, cosine)

@@ -6,9 +6,17 @@ import math
 
 from wengert._core import dtypes
 from wengert._core.tensor import Tensor
-from wengert._ops import empty, full_like, where
-from wengert._ops.random.parametric import _standard_gamma
+from wengert._ops import atan2, empty, full_like, where
+from wengert._ops.random.parametric import log_standard_gamma
 from wengert.distributions import constraints
+from wengert.distributions._numerics import (
+    exp_within_range,
+    log1p_ratio,
+    log1p_square,
+    log_beta,
+    ratio,
+    scaled_digamma,
+)
 from wengert.distributions.distribution import Distribution, SampleShape
 from wengert.distributions.utils import Parameter
 from wengert.special import ndtr, ndtri
@@ -16,11 +24,13 @@ from wengert.special import ndtr, ndtri
 __all__ = ["Cauchy", "Gumbel", "Laplace", "Normal", "StudentT"]
 
 _LOG_ROOT_TAU = math.log(2 * math.pi) / 2
+FAR = 40.0  # beyond so many standard deviations, a normal density is 0 in every dtype
 EULER_GAMMA = 0.5772156649015329
 
 
-def log_beta(a: Tensor, b: Tensor) -> Tensor:
-    return a.lgamma() + b.lgamma() - (a + b).lgamma()
+def _nearer_tail(probability: Tensor) -> Tensor:
+    """Not `minimum`, whose slope at 1/2 would be 0."""
+    return where(probability < 0.5, probability, 1.0 - probability)
 
 
 class _Shifted(Distribution):
@@ -37,6 +47,10 @@ class _Shifted(Distribution):
 
     def _standard(self, value: Tensor) -> Tensor:
         return (self._checked(value) - self.loc) / self.scale
+
+    def _saturating(self, value: Tensor) -> Tensor:
+        """`_standard` for a `cdf`, whose slope is 0 far out, where a plain quotient's overflows."""
+        return ratio(self._checked(value) - self.loc, self.scale)
 
     def _blank(self, sample_shape: SampleShape) -> Tensor:
         return empty(self._extended_shape(sample_shape), dtype=self.loc.dtype)
@@ -65,10 +79,11 @@ class Normal(_Shifted):
         return self.loc + self._blank(sample_shape).normal_() * self.scale
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return -0.5 * self._standard(value) ** 2 - (self.scale.log() + _LOG_ROOT_TAU)
+        z = self._standard(value)
+        return -0.5 * z * z - (self.scale.log() + _LOG_ROOT_TAU)
 
     def cdf(self, value: Tensor) -> Tensor:
-        return ndtr(self._standard(value))
+        return ndtr(self._saturating(value).clamp(-FAR, FAR))
 
     def icdf(self, value: Tensor) -> Tensor:
         return self.loc + self.scale * ndtri(value)
@@ -92,16 +107,19 @@ class Cauchy(_Shifted):
         return self.loc + self._blank(sample_shape).cauchy_() * self.scale
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return -(self._standard(value) ** 2).log1p() - (math.pi * self.scale).log()
+        spread = log1p_square(self._checked(value) - self.loc, self.scale)
+        return -spread - (self.scale.log() + math.log(math.pi))
 
     def cdf(self, value: Tensor) -> Tensor:
-        return self._standard(value).atan() / math.pi + 0.5
+        return atan2(self.scale, self.loc - self._checked(value)) / math.pi
 
     def icdf(self, value: Tensor) -> Tensor:
-        return self.loc + self.scale * (math.pi * (value - 0.5)).tan()
+        # The tangent of an angle near pi / 2 would magnify the rounding of that angle.
+        sine, cosine = (math.pi * (value - 0.5)).sin(), (math.pi * _nearer_tail(value)).sin()
+        return self.loc + ratio(self.scale * sine, cosine)
 
     def entropy(self) -> Tensor:
-        return (4 * math.pi * self.scale).log()
+        return self.scale.log() + math.log(4 * math.pi)
 
 
 class Laplace(_Shifted):
@@ -115,22 +133,28 @@ class Laplace(_Shifted):
     def variance(self) -> Tensor:
         return 2 * self.scale**2
 
+    @property
+    def stddev(self) -> Tensor:
+        return math.sqrt(2) * self.scale
+
     def rsample(self, sample_shape: SampleShape = ()) -> Tensor:
         u = self._blank(sample_shape).uniform_(dtypes.finfo(self.loc.dtype).eps - 1, 1)
         return self.loc - self.scale * u.sign() * (-u.abs()).log1p()
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return -self._standard(value).abs() - (2 * self.scale).log()
+        return -self._standard(value).abs() - (self.scale.log() + math.log(2))
 
     def cdf(self, value: Tensor) -> Tensor:
-        z = self._standard(value)
-        return 0.5 - 0.5 * z.sign() * (-z.abs()).expm1()
+        z = self._saturating(value)
+        tail = 0.5 * where(z < 0, z, -z).exp()
+        return where(z < 0, tail, 1 - tail)
 
     def icdf(self, value: Tensor) -> Tensor:
-        return self.loc - self.scale * (value - 0.5).sign() * (-(2 * value - 1).abs()).log1p()
+        below = (2 * _nearer_tail(value)).log()
+        return self.loc + self.scale * where(value < 0.5, below, -below)
 
     def entropy(self) -> Tensor:
-        return 1 + (2 * self.scale).log()
+        return self.scale.log() + (1 + math.log(2))
 
 
 class Gumbel(_Shifted):
@@ -142,7 +166,11 @@ class Gumbel(_Shifted):
 
     @property
     def variance(self) -> Tensor:
-        return (math.pi * self.scale) ** 2 / 6
+        return self.scale**2 * (math.pi**2 / 6)
+
+    @property
+    def stddev(self) -> Tensor:
+        return self.scale * (math.pi / math.sqrt(6))
 
     def rsample(self, sample_shape: SampleShape = ()) -> Tensor:
         limits = dtypes.finfo(self.loc.dtype)
@@ -152,11 +180,12 @@ class Gumbel(_Shifted):
         z = self._standard(value)
         return -z - (-z).exp() - self.scale.log()
 
-    def cdf(self, value: Tensor) -> Tensor:
-        return (-(-self._standard(value)).exp()).exp()
+    def cdf(self, value: Parameter) -> Tensor:
+        z = self._saturating(self._as_tensor(value))
+        return (-(-z.clamp_min(-10)).exp()).exp()  # 0 from there on, with a slope that is not NaN
 
     def icdf(self, value: Tensor) -> Tensor:
-        return self.loc - self.scale * (-value.log()).log()
+        return self.loc - self.scale * (-self._as_tensor(value).log()).log()
 
     def entropy(self) -> Tensor:
         return self.scale.log() + (1 + EULER_GAMMA)
@@ -189,24 +218,37 @@ class StudentT(_Shifted):
 
     @property
     def variance(self) -> Tensor:
-        finite = self.scale**2 * self.df / (where(self.df > 2, self.df, 3) - 2)
-        return where(self.df > 2, finite, where(self.df > 1, math.inf, math.nan))
+        return self._if_defined(self.scale**2 * self._inflation)
+
+    @property
+    def stddev(self) -> Tensor:
+        return self._if_defined(self.scale * self._inflation.sqrt())
+
+    @property
+    def _inflation(self) -> Tensor:
+        return 1 + ratio(2.0, where(self.df > 2, self.df, 3) - 2)
+
+    def _if_defined(self, spread: Tensor) -> Tensor:
+        return where(self.df > 2, spread, where(self.df > 1, math.inf, math.nan))
 
     def rsample(self, sample_shape: SampleShape = ()) -> Tensor:
         noise = self._blank(sample_shape).normal_()
         half = (self.df / 2).expand(noise.shape)
-        return self.loc + self.scale * noise * (half / _standard_gamma(half)).sqrt()
+        stretch = exp_within_range((half.double().log() - log_standard_gamma(half)) / 2, half)
+        limits = dtypes.finfo(noise.dtype)
+        return (self.loc + self.scale * noise * stretch).clamp(limits.min, limits.max)
 
     @property
     def _log_normalizer(self) -> Tensor:
-        return self.scale.log() + self.df.log() / 2 + log_beta(self.df / 2, full_like(self.df, 0.5))
+        half = self.df / 2
+        return self.scale.log() + self.df.log() / 2 + log_beta(half, full_like(half, 0.5))
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return (
-            -(self.df + 1) / 2 * (self._standard(value) ** 2 / self.df).log1p()
-            - self._log_normalizer
-        )
+        spread = log1p_square(self._checked(value) - self.loc, self.scale * self.df.sqrt())
+        return -(self.df + 1) / 2 * spread - self._log_normalizer
 
     def entropy(self) -> Tensor:
-        above = (self.df + 1) / 2
-        return above * (above.digamma() - (self.df / 2).digamma()) + self._log_normalizer
+        half, above = self.df / 2, (self.df + 1) / 2
+        # `above * (digamma(above) - digamma(half))`, in terms that do not cancel.
+        rest = scaled_digamma(above) - ratio(above, half) * scaled_digamma(half)
+        return above * log1p_ratio(1.0, self.df) + rest + self._log_normalizer

@@ -39,4 +39,7 @@ def transform_to(constraint: Any) -> Transform:
         return transforms.SoftmaxTransform()
     if constraint is constraints.lower_cholesky:
         return transforms.LowerCholeskyTransform()
+    if isinstance(constraint, constraints.independent):
+        inner = transform_to(constraint.base_constraint)
+        return transforms.IndependentTransform(inner, constraint.reinterpreted_batch_ndims)
     return biject_to(constraint)

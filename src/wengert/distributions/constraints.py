@@ -151,8 +151,14 @@ class independent(Constraint):
     def __init__(self, base_constraint: Constraint, reinterpreted_batch_ndims: int) -> None:
         self.base_constraint = base_constraint
         self.reinterpreted_batch_ndims = reinterpreted_batch_ndims
-        self.is_discrete = base_constraint.is_discrete
-        self.event_dim = base_constraint.event_dim + reinterpreted_batch_ndims
+
+    @property
+    def is_discrete(self) -> bool:  # type: ignore[override]
+        return self.base_constraint.is_discrete
+
+    @property
+    def event_dim(self) -> int:  # type: ignore[override]
+        return self.base_constraint.event_dim + self.reinterpreted_batch_ndims
 
     def check(self, value: Tensor) -> Tensor:
         found, count = self.base_constraint.check(value), self.reinterpreted_batch_ndims
@@ -164,34 +170,75 @@ class independent(Constraint):
         return f"IndependentConstraint({self.base_constraint}, {self.reinterpreted_batch_ndims})"
 
 
-class dependent_property(property):
-    """A `property` for a support that depends on the parameters."""
+class _Dependent(Constraint):
+    """A set that depends on parameters. Calling it gives one of which more is known."""
 
-    def __init__(self, fn: Any = None, *, is_discrete: bool = False, event_dim: int = 0) -> None:
-        super().__init__(fn)
+    def __init__(self, *, is_discrete: bool | None = None, event_dim: int | None = None) -> None:
+        self._is_discrete, self._event_dim = is_discrete, event_dim
 
-    def __call__(self, fn: Any) -> dependent_property:
-        return dependent_property(fn)
+    @property
+    def is_discrete(self) -> bool:  # type: ignore[override]
+        if self._is_discrete is None:
+            raise NotImplementedError(".is_discrete cannot be determined statically")
+        return self._is_discrete
+
+    @property
+    def event_dim(self) -> int:  # type: ignore[override]
+        if self._event_dim is None:
+            raise NotImplementedError(".event_dim cannot be determined statically")
+        return self._event_dim
+
+    def __call__(self, *, is_discrete: bool | None = None, event_dim: int | None = None) -> Any:
+        return _Dependent(
+            is_discrete=self._is_discrete if is_discrete is None else is_discrete,
+            event_dim=self._event_dim if event_dim is None else event_dim,
+        )
+
+    def check(self, value: Tensor) -> Tensor:
+        raise ValueError("Cannot determine validity of dependent constraint")
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return "dependent" if self is dependent else super().__reduce_ex__(protocol)
+
+    def __repr__(self) -> str:
+        return type(self).__name__.title().replace("_", "") + "()"
+
+
+class dependent_property(property, _Dependent):
+    """A `property` for a support that depends on the parameters.
+
+    Read from the class, it is a constraint with the `is_discrete` and `event_dim` given here.
+    """
+
+    def __init__(
+        self, fn: Any = None, *, is_discrete: bool | None = None, event_dim: int | None = None
+    ) -> None:
+        property.__init__(self, fn)
+        _Dependent.__init__(self, is_discrete=is_discrete, event_dim=event_dim)
+
+    def __call__(self, fn: Any) -> Any:  # type: ignore[override]
+        return dependent_property(fn, is_discrete=self._is_discrete, event_dim=self._event_dim)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return type(self), (self.fget,), vars(self)
 
 
 def is_dependent(constraint: object) -> bool:
     """Whether it cannot be checked without knowing other parameters."""
-    return constraint is dependent or isinstance(constraint, property)
+    return isinstance(constraint, (_Dependent, property))
 
 
-def _is_whole(x: Tensor) -> Tensor:
+def _is_whole(x: Any) -> Tensor:
+    if not isinstance(x, Tensor):  # a number or an array, as the other checks take too
+        return x % 1 == 0  # type: ignore[no-any-return]
     return x == (x.floor() if x.is_floating_point() else x)
-
-
-def _undecidable(x: Tensor) -> Tensor:
-    raise ValueError("Cannot determine validity of dependent constraint")
 
 
 def _is_positive_definite(x: Tensor) -> Tensor:
     return isclose(x, x.mT, atol=1e-6).all((-2, -1)) & (cholesky_ex(x).info == 0)
 
 
-dependent = _Named("dependent", _undecidable)
+dependent = _Dependent()
 real = _Named("real", lambda x: x == x)
 boolean = _Named("boolean", lambda x: (x == 0) | (x == 1), 0, True)
 nonnegative_integer = _Named("nonnegative_integer", lambda x: (x >= 0) & _is_whole(x), 0, True)

@@ -2,28 +2,31 @@
 
 from __future__ import annotations
 
-import copy
 import functools
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
+from wengert._core import dtypes
 from wengert._core.dispatch import apply
 from wengert._core.grad_mode import no_grad
 from wengert._core.shapes import Size, broadcast
 from wengert._core.tensor import Tensor
+from wengert._ops.support.promotion import as_tensor_of, operand
 from wengert._prims.indexing.gather_scatter import require
 from wengert.distributions import constraints
 from wengert.distributions.constraints import Constraint
-from wengert.distributions.utils import Parameter, broadcast_all
+from wengert.distributions.utils import Parameter, _shallow_copy, broadcast_all
 
 __all__ = ["Distribution"]
 
 SampleShape = Sequence[int]
 
 
-def _complaint(subject: str, demand: str, owner: str) -> ValueError:
+def _complaint(subject: str, demand: str, constraint: object, owner: str) -> ValueError:
     return ValueError(
-        f"Expected {subject} of distribution {owner} to {demand}, but found invalid values"
+        f"Expected {subject} of distribution {owner} to {demand} {constraint}, "
+        "but found invalid values"
     )
 
 
@@ -49,7 +52,7 @@ class Distribution:
         if validate_args is not None:
             self._validate_args = validate_args
         for name, value in self._given().items() if self._validate_args else ():
-            if not constraints.is_dependent(constraint := self.arg_constraints[name]):
+            if not constraints.is_dependent(constraint := self._stored[name]):
                 self._require(constraint, value, f"parameter {name}", "satisfy the constraint")
 
     def _take(self, validate_args: bool | None, **parameters: Parameter) -> None:
@@ -58,8 +61,13 @@ class Distribution:
         vars(self).update(zip(parameters, tensors, strict=True))
         Distribution.__init__(self, tensors[0].shape, (), validate_args)
 
+    @property
+    def _stored(self) -> Mapping[str, Constraint]:
+        """The constraints of the parameters in the form that an instance holds them."""
+        return self.arg_constraints
+
     def _given(self) -> dict[str, Any]:
-        return {name: vars(self)[name] for name in self.arg_constraints if name in vars(self)}
+        return {name: vars(self)[name] for name in self._stored if name in vars(self)}
 
     def _require(self, constraint: Constraint, value: Tensor, subject: str, demand: str) -> None:
         # A tensor in the message would have to be read, which neither vmap nor compile can do.
@@ -69,7 +77,7 @@ class Distribution:
             if any(isinstance(b, (Tensor, Constraint)) for b in bounds)
             else constraint
         )
-        error = functools.partial(_complaint, subject, f"{demand} {shown}", type(self).__name__)
+        error = functools.partial(_complaint, subject, demand, shown, type(self).__name__)
         apply(require, (constraint.check(value.detach()),), (error,))
 
     def _validate_sample(self, value: Tensor) -> None:
@@ -90,7 +98,15 @@ class Distribution:
     def _checked(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
-        return value
+        return value if isinstance(value, Tensor) else self._as_tensor(value)
+
+    def _as_tensor(self, value: object) -> Tensor:
+        """A number takes the parameters' dtype, and an array counts as a constant."""
+        found = operand(value)
+        if isinstance(found, Tensor):
+            return found
+        own = [it.dtype for it in self._given().values() if it.is_floating_point()]
+        return as_tensor_of(found, own[0] if own else dtypes.get_default_dtype())
 
     def _extended_shape(self, sample_shape: SampleShape = ()) -> Size:
         return Size((*sample_shape, *self._batch_shape, *self._event_shape))
@@ -110,14 +126,29 @@ class Distribution:
         """The shape of one sample."""
         return self._event_shape
 
-    def expand(self, batch_shape: Sequence[int]) -> Self:
+    def _get_checked_instance(self, cls: type, _instance: Self | None = None) -> Self:
+        """The blank instance that a subclass's own `expand` fills in, as in PyTorch."""
+        if _instance is None and type(self).__init__ is not cls.__init__:  # type: ignore[misc]
+            raise NotImplementedError(
+                f"{type(self).__name__} has its own __init__, so it needs its own expand() too"
+            )
+        return object.__new__(type(self)) if _instance is None else _instance
+
+    def expand(self, batch_shape: Sequence[int], _instance: Self | None = None) -> Self:
         """The same distribution, with its parameters expanded to a larger batch."""
         if broadcast(self._batch_shape, tuple(batch_shape)) != tuple(batch_shape):
             raise RuntimeError(f"cannot expand {list(self._batch_shape)} to {list(batch_shape)}")
-        twin = copy.copy(self)
+        twin: Self = _shallow_copy(self)
+        if _instance is not None:
+            vars(_instance).update(vars(twin) | vars(_instance))
+            twin = _instance
         twin._batch_shape = Size(batch_shape)
         for name, value in self._given().items():
-            events = value.shape[value.ndim - self.arg_constraints[name].event_dim :]
+            constraint = self._stored[name]
+            if constraints.is_dependent(constraint):  # which need not know its event_dim
+                events = value.shape[len(self._batch_shape) :]
+            else:
+                events = value.shape[value.ndim - constraint.event_dim :]
             vars(twin)[name] = value.expand((*batch_shape, *events))
         return twin
 
@@ -148,6 +179,11 @@ class Distribution:
         """Draw samples, through which no gradient flows."""
         with no_grad():
             return self.rsample(sample_shape)
+
+    def sample_n(self, n: int) -> Tensor:
+        """An older spelling of `sample((n,))`."""
+        warnings.warn("sample_n(n) is deprecated. Use sample((n,)).", FutureWarning, stacklevel=2)
+        return self.sample((n,))
 
     def rsample(self, sample_shape: SampleShape = ()) -> Tensor:
         """Draw samples that are differentiable functions of the parameters."""

@@ -7,17 +7,27 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from wengert._core.tensor import Tensor
-from wengert._ops import where, xlogy
+from wengert._ops import where
 from wengert.distributions._bounded import Beta, Dirichlet, Uniform
 from wengert.distributions._choices import Categorical, OneHotCategorical
 from wengert.distributions._composite import Independent, TransformedDistribution
 from wengert.distributions._counts import Bernoulli, Binomial, Geometric, Poisson, Trials
 from wengert.distributions._multivariate import _Gaussian, half_log_det
+from wengert.distributions._numerics import (
+    above_tangent,
+    log1p_square,
+    log_ratio,
+    log_shares,
+    ratio,
+    scaled_digamma,
+    scaled_lgamma,
+)
 from wengert.distributions._positive import Exponential, Gamma, HalfNormal, LogNormal, Pareto
-from wengert.distributions._unbounded import EULER_GAMMA, Cauchy, Gumbel, Laplace, Normal
+from wengert.distributions._unbounded import EULER_GAMMA, FAR, Cauchy, Gumbel, Laplace, Normal
 from wengert.distributions.distribution import Distribution
 from wengert.distributions.utils import _sum_rightmost
 from wengert.linalg import solve_triangular
+from wengert.nn.functional import logsigmoid
 
 __all__ = ["kl_divergence", "register_kl"]
 
@@ -46,27 +56,37 @@ def kl_divergence(p: Distribution, q: Distribution) -> Tensor:
     )
 
 
-def _outcome_term(p: Tensor, log_p: Tensor, q: Tensor, log_q: Tensor) -> Tensor:
-    possible = (p > 0) & (q > 0)
-    return where((p > 0) & (q == 0), math.inf, p * where(possible, log_p - log_q, 0))
+def _outcome_term(p: Tensor, log_p: Tensor, log_q: Tensor, q_excludes: Tensor) -> Tensor:
+    occurs = p > 0
+    return where(occurs & q_excludes, math.inf, p * where(occurs & ~q_excludes, log_p - log_q, 0))
 
 
 def _one_trial(p: Trials, q: Trials) -> Tensor:
-    success = _outcome_term(p.probs, p._log_chance(1, 0), q.probs, q._log_chance(1, 0))
-    return success + _outcome_term(
-        1 - p.probs, p._log_chance(0, 1), 1 - q.probs, q._log_chance(0, 1)
-    )
+    own, other = p.logits, q.logits
+    # Finite logits exclude no outcome, even where its probability rounds to 0.
+    given, never, always = (other, -math.inf, math.inf) if q._has_logits else (q.probs, 0, 1)
+    success, failure = p._chances()
+    successes = _outcome_term(success, logsigmoid(own), logsigmoid(other), given == never)
+    return successes + _outcome_term(failure, logsigmoid(-own), logsigmoid(-other), given == always)
+
+
+def _between_shapes(a: Tensor, b: Tensor) -> Tensor:
+    """The divergence between gamma distributions of the same mean and these concentrations."""
+    return scaled_lgamma(b) - scaled_lgamma(a) + ratio(a - b, a) * scaled_digamma(a)
 
 
 def _between_dirichlets(a: Tensor, b: Tensor) -> Tensor:
-    log_shares = a.digamma() - a.sum(-1, keepdim=True).digamma()
-    parts = (a - b) * log_shares - a.lgamma() + b.lgamma()
-    return parts.sum(-1) + a.sum(-1).lgamma() - b.sum(-1).lgamma()
+    shapes = _between_shapes(a, b).sum(-1) - _between_shapes(a.sum(-1), b.sum(-1))
+    gaps = log_shares(a) - log_shares(b)
+    # `(b * expm1(gaps)).sum(-1)` is 0 but for the rounding of the gaps, which it takes out again.
+    rounding = where((gaps.abs() < 1).all(-1, keepdim=True), gaps.expm1(), 0).detach()
+    return shapes + (b.detach() * rounding - b * gaps).sum(-1)
 
 
 def _from_normal(p: Distribution, q: Normal) -> Tensor:
     """A normal's log-density is a parabola, so two moments of p give its expected value."""
-    return p.variance / (2 * q.variance) - q.log_prob(p.mean) - p.entropy()
+    spread = p.stddev / q.scale
+    return 0.5 * spread * spread - q.log_prob(p.mean) - p.entropy()
 
 
 def _from_exponential(p: Distribution, q: Exponential) -> Tensor:
@@ -81,8 +101,8 @@ for _kind in (Beta, Gamma):
 
 @register_kl(Normal, Normal)
 def _normal(p: Normal, q: Normal) -> Tensor:
-    ratio = (p.scale / q.scale) ** 2
-    return 0.5 * (ratio - 1 - ratio.log() + ((p.loc - q.loc) / q.scale) ** 2)
+    excess, gap = (p.scale - q.scale) / q.scale, (p.loc - q.loc) / q.scale
+    return 0.5 * (excess**2 + gap**2) + (excess - log_ratio(p.scale, q.scale))
 
 
 @register_kl(LogNormal, LogNormal)
@@ -93,26 +113,32 @@ def _of_bases(p: LogNormal | HalfNormal, q: LogNormal | HalfNormal) -> Tensor:
 
 @register_kl(Normal, Laplace)
 def _normal_laplace(p: Normal, q: Laplace) -> Tensor:
-    z = (p.loc - q.loc) / (p.scale * math.sqrt(2))
-    distance = p.scale * math.sqrt(2) * ((-z * z).exp() / math.sqrt(math.pi) + z * z.erf())
-    return distance / q.scale + (2 * q.scale).log() - p.entropy()
+    gap = p.loc - q.loc
+    z = ratio(gap, p.scale).clamp(-FAR, FAR) * math.sqrt(0.5)
+    distance = (
+        p.scale / q.scale * (math.sqrt(2 / math.pi) * (-z * z).exp()) + gap / q.scale * z.erf()
+    )
+    return distance + log_ratio(q.scale, p.scale) + (math.log(2 / math.pi) - 1) / 2
 
 
 @register_kl(Laplace, Laplace)
 def _laplace(p: Laplace, q: Laplace) -> Tensor:
     gap = (p.loc - q.loc).abs()
-    return (gap + p.scale * (-gap / p.scale).exp()) / q.scale + (q.scale / p.scale).log() - 1
+    overlap = p.scale / q.scale * (-ratio(gap, p.scale)).expm1()
+    return gap / q.scale + overlap + above_tangent(p.scale, q.scale)
 
 
 @register_kl(Cauchy, Cauchy)
 def _cauchy(p: Cauchy, q: Cauchy) -> Tensor:
-    return (((p.scale + q.scale) ** 2 + (p.loc - q.loc) ** 2) / (4 * p.scale * q.scale)).log()
+    scales = log1p_square((p.scale - q.scale) / 2, p.scale.sqrt() * q.scale.sqrt())
+    return scales + log1p_square(p.loc - q.loc, p.scale + q.scale)
 
 
 @register_kl(Gumbel, Gumbel)
 def _gumbel(p: Gumbel, q: Gumbel) -> Tensor:
-    ratio, gap = p.scale / q.scale, (p.loc - q.loc) / q.scale
-    return gap + EULER_GAMMA * (ratio - 1) - ratio.log() - 1 + ((1 + ratio).lgamma() - gap).exp()
+    stretch, gap = p.scale / q.scale, (p.loc - q.loc) / q.scale
+    scales = EULER_GAMMA * (stretch - 1) - log_ratio(p.scale, q.scale)
+    return gap + scales + ((1 + stretch).lgamma() - gap).expm1()
 
 
 @register_kl(Uniform, Uniform)
@@ -127,20 +153,22 @@ def _beta_uniform(p: Beta, q: Uniform) -> Tensor:
 
 @register_kl(Exponential, Exponential)
 def _exponential(p: Exponential, q: Exponential) -> Tensor:
-    return _from_exponential(p, q)
+    return above_tangent(q.rate, p.rate)
 
 
 @register_kl(Gamma, Gamma)
 def _gamma(p: Gamma, q: Gamma) -> Tensor:
     a, b = p.concentration, q.concentration
-    shapes = (a - b) * a.digamma() - a.lgamma() + b.lgamma()
-    return shapes + b * (p.rate / q.rate).log() + a * (q.rate / p.rate - 1)
+    rates = log_ratio(q.rate, p.rate)
+    means = log_ratio(a, b) + rates  # the logarithm of their ratio
+    near = b * (means.clamp(-1, 1).expm1() - means)
+    far = (a.log() + rates).exp() - b * (1 + means)
+    return _between_shapes(a, b) + where(means.abs() < 1, near, far)
 
 
 @register_kl(Pareto, Pareto)
 def _pareto(p: Pareto, q: Pareto) -> Tensor:
-    ratio = q.alpha / p.alpha
-    finite = q.alpha * (p.scale / q.scale).log() + ratio - ratio.log() - 1
+    finite = q.alpha * log_ratio(p.scale, q.scale) + above_tangent(q.alpha, p.alpha)
     return where(p.scale < q.scale, math.inf, finite)
 
 
@@ -161,7 +189,7 @@ def _bernoulli(p: Bernoulli, q: Bernoulli) -> Tensor:
 
 @register_kl(Geometric, Geometric)
 def _geometric(p: Geometric, q: Geometric) -> Tensor:
-    return _one_trial(p, q) / p.probs
+    return ratio(_one_trial(p, q), p._chances()[0])
 
 
 @register_kl(Binomial, Binomial)
@@ -173,13 +201,15 @@ def _binomial(p: Binomial, q: Binomial) -> Tensor:
 
 @register_kl(Poisson, Poisson)
 def _poisson(p: Poisson, q: Poisson) -> Tensor:
-    return xlogy(p.rate, p.rate / q.rate) - p.rate + q.rate
+    own, other = (where(p.rate == 0, 1, law.rate) for law in (p, q))
+    return p.rate * log_ratio(own, other) - (p.rate - q.rate)
 
 
 @register_kl(OneHotCategorical, OneHotCategorical)
 @register_kl(Categorical, Categorical)
 def _categorical(p: Categorical, q: Categorical) -> Tensor:
-    return _outcome_term(p.probs, p.logits, q.probs, q.logits).sum(-1)
+    excludes = q.probs == 0 if "probs" in vars(q) else q.logits == -math.inf
+    return _outcome_term(p.probs, p.logits, q.logits, excludes).sum(-1)
 
 
 @register_kl(_Gaussian, _Gaussian)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import math
 from collections.abc import Sequence
@@ -11,9 +10,10 @@ from typing import Any
 from wengert._core import dtypes
 from wengert._core.shapes import Shape, broadcast
 from wengert._core.tensor import Tensor
-from wengert._ops import arange, as_tensor, constant_pad_nd, zeros_like
+from wengert._ops import arange, as_tensor, constant_pad_nd, xlogy, zeros_like
+from wengert._ops.support.promotion import floating
 from wengert.distributions import constraints
-from wengert.distributions.utils import Parameter, _sum_rightmost
+from wengert.distributions.utils import ArrayLike, Parameter, _shallow_copy, _sum_rightmost
 from wengert.nn.functional import logsigmoid, softplus
 
 __all__ = [
@@ -34,6 +34,14 @@ __all__ = [
 ]
 
 
+def _equal(a: Any, b: Any) -> bool:
+    if a is b:
+        return True
+    if isinstance(a, Tensor) and isinstance(b, Tensor):
+        return a.shape == b.shape and bool((a == b).all())
+    return bool((a == b).all() if isinstance(a, Tensor) or isinstance(b, Tensor) else a == b)
+
+
 class Transform:
     """A subclass sets `domain` and `codomain`, and implements `_call`, `_inverse` and
     `log_abs_det_jacobian`. With `cache_size=1`, the inverse of the last result is exact.
@@ -52,13 +60,20 @@ class Transform:
         self._cache_size = cache_size
 
     @property
+    def event_dim(self) -> int:
+        """How many dimensions one argument, and one result, take up."""
+        if self.domain.event_dim != self.codomain.event_dim:
+            raise ValueError("Please use either .domain.event_dim or .codomain.event_dim")
+        return self.domain.event_dim  # type: ignore[no-any-return]
+
+    @property
     def inv(self) -> Transform:
         """The inverse map."""
         return _Inverse(self)
 
     def with_cache(self, cache_size: int = 1) -> Transform:
         """The same map, with that `cache_size`."""
-        twin = copy.copy(self)
+        twin: Transform = _shallow_copy(self)
         twin._cache_size, twin._last = cache_size, (None, None)
         return twin
 
@@ -94,16 +109,14 @@ class Transform:
         return tuple(shape)
 
     def _settings(self) -> dict[str, Any]:
-        """Tensors count as equal only if they are one."""
         incidental = "_cache_size", "_last", "domain", "codomain"
-        return {
-            name: id(it) if isinstance(it, Tensor) else it
-            for name, it in vars(self).items()
-            if name not in incidental
-        }
+        return {name: it for name, it in vars(self).items() if name not in incidental}
 
     def __eq__(self, other: Any) -> bool:
-        return type(self) is type(other) and self._settings() == other._settings()
+        if type(self) is not type(other):
+            return False
+        own, others = self._settings(), other._settings()
+        return own.keys() == others.keys() and all(_equal(own[n], others[n]) for n in own)
 
     def __hash__(self) -> int:
         return hash(type(self))
@@ -145,6 +158,8 @@ def _spanning(constraint: constraints.Constraint, event_dim: int) -> constraints
 
 class ComposeTransform(Transform):
     """The transforms in `parts`, one after the other."""
+
+    domain = codomain = constraints.dependent(is_discrete=False)
 
     def __init__(self, parts: Sequence[Transform], cache_size: int = 0) -> None:
         self.parts = [part.with_cache(cache_size) if cache_size else part for part in parts]
@@ -209,6 +224,7 @@ class IndependentTransform(ComposeTransform):
 class AffineTransform(Transform):
     """`loc + scale * x`."""
 
+    domain = codomain = constraints.dependent(is_discrete=False)
     bijective = True
 
     def __init__(
@@ -233,7 +249,9 @@ class AffineTransform(Transform):
         return (y - self.loc) / self.scale
 
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
-        stretch = as_tensor(self.scale, dtype=y.dtype).abs().log().expand(y.shape)
+        like = floating(y if isinstance(y, Tensor) else x)
+        stretch = as_tensor(self.scale, dtype=like.dtype).abs().log()
+        stretch = stretch.expand(self.forward_shape(like.shape))
         return _sum_rightmost(stretch, self.domain.event_dim)
 
     def forward_shape(self, shape: Sequence[int]) -> Shape:
@@ -267,7 +285,7 @@ class PowerTransform(Transform):
     domain, codomain = constraints.positive, constraints.positive
     bijective = True
 
-    def __init__(self, exponent: Parameter, cache_size: int = 0) -> None:
+    def __init__(self, exponent: ArrayLike, cache_size: int = 0) -> None:
         super().__init__(cache_size)
         self.exponent = as_tensor(exponent)
         self.sign = self.exponent.sign()
@@ -279,7 +297,7 @@ class PowerTransform(Transform):
         return y ** (1 / self.exponent)
 
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
-        return (self.exponent * y / x).abs().log()
+        return self.exponent.abs().log() + xlogy(self.exponent - 1, abs(x))
 
     def forward_shape(self, shape: Sequence[int]) -> Shape:
         return broadcast(tuple(shape), self.exponent._shape)
@@ -340,7 +358,7 @@ class TanhTransform(Transform):
         return y.atanh()
 
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
-        return math.log(4) + logsigmoid(2 * x) + logsigmoid(-2 * x)
+        return math.log(4) + logsigmoid(2.0 * x) + logsigmoid(-2.0 * x)
 
 
 class AbsTransform(Transform):
@@ -391,17 +409,18 @@ class StickBreakingTransform(Transform):
     bijective = True
 
     def _call(self, x: Tensor) -> Tensor:
-        parts = _inside_unit_interval((x + _evenly(x)).sigmoid())
-        return constant_pad_nd(parts, (0, 1), 1) * constant_pad_nd(
-            (1 - parts).cumprod(-1), (1, 0), 1
-        )
+        odds = x + _evenly(x)
+        taken, left = (_inside_unit_interval(each.sigmoid()) for each in (odds, -odds))
+        return constant_pad_nd(taken, (0, 1), 1) * constant_pad_nd(left.cumprod(-1), (1, 0), 1)
 
     def _inverse(self, y: Tensor) -> Tensor:
         taken, left = y[..., :-1], y[..., 1:].flip(-1).cumsum(-1).flip(-1)
         return taken.log() - left.clamp_min(dtypes.finfo(y.dtype).tiny).log() - _evenly(taken)
 
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
-        return (logsigmoid(-x - _evenly(x)) + y[..., :-1].log()).sum(-1)
+        odds = x + _evenly(x)  # not by y, whose shares may have underflowed
+        later_shares = arange(x.size(-1), 0, -1, dtype=x.dtype)
+        return (logsigmoid(odds) + later_shares * logsigmoid(-odds)).sum(-1)
 
     def forward_shape(self, shape: Sequence[int]) -> Shape:
         return *shape[:-1], shape[-1] + 1

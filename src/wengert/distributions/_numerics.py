@@ -1,0 +1,97 @@
+"""Pieces of formulas, in forms that neither overflow nor cancel where their result fits."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from wengert._core import dtypes
+from wengert._core.dispatch import apply
+from wengert._core.op import Op
+from wengert._core.tensor import Tensor
+from wengert._ops import where
+from wengert._ops.support.promotion import binary_operator, broadcasting, floating, floating_unary
+from wengert._prims.pointwise import ratios
+from wengert._prims.special import stirling
+from wengert.nn.functional import logsigmoid
+
+Binary = Callable[[Tensor | float, Tensor | float], Tensor]
+
+ratio: Binary = binary_operator(ratios.ratio, to_float=True)
+log_ratio: Binary = binary_operator(ratios.log_ratio, to_float=True)
+log1p_square: Binary = binary_operator(ratios.log1p_square, to_float=True)
+log_beta: Binary = binary_operator(stirling.log_beta, to_float=True)
+clamp_certainty = floating_unary(ratios.clamp_certainty)
+
+
+def log1p_ratio(a: Tensor | float, b: Tensor) -> Tensor:
+    """`log(1 + a / b)`."""
+    return -logsigmoid(log_ratio(b, a))
+
+
+def above_tangent(a: Tensor, b: Tensor) -> Tensor:
+    """`r - 1 - log(r)` for `r = a / b`."""
+    return (a - b) / b - log_ratio(a, b)
+
+
+def exp_within_range(logarithm: Tensor, like: Tensor) -> Tensor:
+    """The exponential of a float64 tensor, as a finite and positive number in another's dtype."""
+    limits = dtypes.finfo(like.dtype)
+    margin = 1e-9  # for the rounding of the logarithms
+    inside = logarithm.clamp(math.log(limits.tiny) + margin, math.log(limits.max) - margin)
+    return inside.exp().to(like.dtype)
+
+
+def scaled_lgamma(x: Tensor) -> Tensor:
+    """`lgamma(x) - x * log(x) + x`."""
+    return apply(stirling.scaled_lgamma, (floating(x),), (0,))
+
+
+def scaled_digamma(x: Tensor) -> Tensor:
+    """`x * (digamma(x) - log(x))`, which lies between -1 and -1/2."""
+    return apply(stirling.scaled_lgamma, (floating(x),), (1,))
+
+
+def gamma_entropy(a: Tensor, power: float) -> Tensor:
+    """`a + lgamma(a) + (power - a) * digamma(a)`."""
+    return scaled_lgamma(a) + power * a.log() + ratio(power - a, a) * scaled_digamma(a)
+
+
+def _refined(op: Op, textbook: Tensor, *others: Tensor) -> Tensor:
+    return broadcasting(op, (textbook, *[each.detach().to(textbook.dtype) for each in others]))
+
+
+def refine_gamma(textbook: Tensor, a: Tensor, x: Tensor, divisor: Tensor) -> Tensor:
+    """`textbook`, the logarithm of `x**a * exp(-x) / gamma(a) / divisor`, with its lost digits."""
+    return _refined(stirling.refine_gamma, textbook, a, x, divisor)
+
+
+def refine_beta(textbook: Tensor, a: Tensor, b: Tensor, gap: Tensor, divisor: Tensor) -> Tensor:
+    """The same for `p**a * q**b / beta(a, b) / divisor`. p + q is 1, and `gap` is b*p - a*q."""
+    return _refined(stirling.refine_beta, textbook, a, b, gap, divisor)
+
+
+def refine_dirichlet(textbook: Tensor, concentration: Tensor, x: Tensor) -> Tensor:
+    """The same for a Dirichlet distribution's density. `textbook` keeps the last dim, of size 1."""
+    return _refined(stirling.refine_dirichlet, textbook, concentration, x)
+
+
+def _split_off_major(parts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Which part outweighs all the others along the last dim, if any; their sum; and the total."""
+    total = parts.sum(-1, keepdim=True)
+    is_major = parts > 0.75 * total
+    return is_major, where(is_major, 0, parts).sum(-1, keepdim=True), total
+
+
+def sum_of_others(parts: Tensor) -> Tensor:
+    """`parts.sum(-1, keepdim=True) - parts`."""
+    is_major, minors, total = _split_off_major(parts)
+    return where(is_major, minors, total - parts)
+
+
+def log_shares(parts: Tensor) -> Tensor:
+    """`log(parts / parts.sum(-1, keepdim=True))`."""
+    is_major, minors, total = _split_off_major(parts)
+    return where(
+        is_major, (-ratio(where(is_major, minors, 0), total)).log1p(), log_ratio(parts, total)
+    )
