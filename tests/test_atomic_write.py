@@ -119,6 +119,12 @@ def test_a_hard_link_keeps_the_old_content(path):
     assert contents(path.parent) == {"best.pt": b"new", "backup.pt": b"old"}
 
 
+def test_the_time_of_the_file_is_new(path):
+    os.utime(path, (1e9, 1e9))
+    write(path)
+    assert path.stat().st_mtime > 1e9
+
+
 def test_the_null_device_takes_a_file():
     write(os.devnull)
     assert not os.path.isfile(os.devnull)

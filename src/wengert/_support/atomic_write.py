@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import functools
 import os
 import re
 import shutil
@@ -43,7 +44,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             with _open_draft(real, old) as stream:
                 draft = stream.name
                 unless_complete.callback(_remove, draft)
-                if old is not None:
+                if old is not None and _is_beside(draft, real):
                     _copy_permissions(real, old, draft)
                 yield stream
                 stream.flush()
@@ -80,7 +81,13 @@ def _open_draft(real: str, old: os.stat_result | None) -> BinaryIO:
     except OSError as error:
         if old is None or error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
             raise
-    return open(os.path.join(tempfile.gettempdir(), name), "xb")  # only the file is writable
+    # Only the file is writable. The folder for temporary files is shared, so the draft is private.
+    private = functools.partial(os.open, mode=0o600)
+    return open(os.path.join(tempfile.gettempdir(), name), "xb", opener=private)
+
+
+def _is_beside(draft: str, real: str) -> bool:
+    return os.path.dirname(draft) == os.path.dirname(real)
 
 
 def _copy_permissions(real: str, old: os.stat_result, draft: str) -> None:
@@ -95,7 +102,7 @@ def _copy_permissions(real: str, old: os.stat_result, draft: str) -> None:
 
 
 def _move(draft: str, real: str) -> None:
-    if os.path.dirname(draft) == os.path.dirname(real):
+    if _is_beside(draft, real):
         try:
             return _replace(draft, real)
         except OSError as error:
