@@ -85,6 +85,10 @@ def loaded_as_told(content, messages):
         return wengert.load(io.BytesIO(content))
 
 
+def object_array(items):
+    return np.fromiter(items, object, len(items))
+
+
 def noted(tensor):
     tensor.note = np.array(["kept"])
     return tensor
@@ -103,6 +107,7 @@ DATA = {
     "times": [np.array(["2020-02-29", "NaT"], "M8[3D]"), np.datetime64(5, "ns"), np.timedelta64(2)],
     "records": [RECORDS, RECORDS[0], np.ones(2, ALIGNED), np.ones(1, ALIGNED)[0], np.void(b"ab")],
     "layouts": [np.arange(24).reshape(2, 3, 4).transpose(it) for it in [(1, 0, 2), (2, 1, 0)]],
+    "empty": [np.ones(0), {b"": np.ones(0, "U1")}],
     "dtypes": [np.dtype("f4"), ALIGNED, np.dtype("O", metadata={"vlen": str})],
     "types": [np.float32, np.ndarray, int, set, collections.OrderedDict, type(None), ...],
     "random states": [
@@ -141,6 +146,7 @@ INSTANCES = [
     np.random.SeedSequence(0),
     np.ma.array([1, 2], mask=[0, 1], fill_value=7),
     np.rec.fromarrays([[1], ["a"]]),
+    np.eye(2).view(np.matrix),
     wengert.Generator().manual_seed(1),
     wengert.ones(2).max(0),
     noted(wengert.ones(2).as_subclass(own.Image)),
@@ -231,8 +237,24 @@ def test_a_tensors_attribute_may_hide_a_method_unless_it_is_one():
     assert vars(loaded(content)) == {"std": 0.02}
 
 
+def nested(depth):
+    return object_array([nested(depth - 1)]) if depth else None
+
+
+def each_within_the_other():
+    outer = nested(2)
+    outer[0][0] = outer
+    return outer
+
+
 @pytest.mark.parametrize(
-    "value", [{((0,) * 400,) * 400: 1}, np.zeros(1, [("a", "O"), ("b", "S70000")])]
+    "value",
+    [
+        {((0,) * 400,) * 400: 1},
+        np.zeros(1, [("a", "O"), ("b", "S70000")]),
+        nested(65),
+        each_within_the_other(),
+    ],
 )
 def test_what_is_past_a_limit_warns(value):
     content, [message] = saved(value)
@@ -262,10 +284,6 @@ def test_a_name_is_allowed_by_any_of_its_paths():
     assert loaded(content, ["numpy.ma.core.MaskedArray"]).tolist() == [1]
     with pytest.raises(TypeError, match="takes a list"):
         serialization.add_safe_globals("argparse.Namespace")
-
-
-def object_array(items):
-    return np.fromiter(items, object, len(items))
 
 
 SHAPES = st_numpy.array_shapes(min_dims=0, min_side=0, max_side=2)

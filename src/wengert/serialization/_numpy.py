@@ -20,6 +20,9 @@ from wengert.serialization._errors import Unreadable
 
 _ALIGNED_STRUCT = 0x80  # a bit of `dtype.flags`
 _MAX_RECORD_BYTES = 1 << 16
+_MAX_NESTING = 64
+# The shape by which an array is known to be waiting for its content. A matrix needs two dims.
+_UNFILLED = (0, 987_654_321)
 _SCALARS = (int, float, complex, str, bytes, type(None), datetime.date, datetime.timedelta)
 
 
@@ -106,16 +109,39 @@ def _check_item(item: Any, dtype: np.dtype[Any]) -> None:
         _scalar(item)
 
 
+def _held_by(holder: Any) -> list[Any]:
+    if type(holder) is slice:
+        return [holder.start, holder.stop, holder.step]
+    array = np.asarray(holder)
+    if not array.dtype.hasobject:
+        return []
+    return [array[name] for name in array.dtype.names or ()] or list(array.flat)
+
+
+def check_nesting(array: Array) -> None:
+    """NumPy frees arrays within arrays by recursion, so a long chain of them crashes Python."""
+    level: dict[int, Any] = {id(array): array}
+    for _ in range(_MAX_NESTING):
+        items = [item for holder in level.values() for item in _held_by(holder)]
+        level = {id(it): it for it in items if isinstance(it, (np.ndarray, np.void, slice))}
+        if not level:
+            return
+        if any(getattr(it, "shape", None) == _UNFILLED for it in level.values()):
+            break  # it encloses this array, so there is a cycle
+    raise Unreadable(f"NumPy arrays lie within one another more than {_MAX_NESTING} deep")
+
+
 def start_array(kind: Any, *ignored: object) -> Array:
     if kind is not np.ndarray and not is_allowed(kind):
         raise Unreadable("a NumPy array is of a class that is not allowed")
-    return np.ndarray.__new__(kind, 0, np.int8)
+    return np.ndarray.__new__(kind, _UNFILLED, np.int8)
 
 
 def fill_array(array: Array, state: Any) -> None:
     _, shape, dtype, is_fortran, content = expect(state, tuple)
     count, dtype = math.prod(_shape(shape)), checked_dtype(dtype)
-    if array.size or dtype.subdtype:  # filling frees the old memory, which others may point into
+    # Filling an array again would free memory that others may point into.
+    if array.shape != _UNFILLED or dtype.subdtype:
         raise Unreadable("a NumPy array is malformed")
     content = list(expect(content, list)) if dtype.hasobject else _bytes(content)
     if len(content) != count * (1 if dtype.hasobject else dtype.itemsize):
@@ -125,6 +151,8 @@ def fill_array(array: Array, state: Any) -> None:
             _check_item(item, dtype)
     checked: Any = 1, shape, dtype, bool(is_fortran), content
     np.ndarray.__setstate__(array, checked)
+    if dtype.hasobject:
+        check_nesting(array)
 
 
 def array_from_buffer(content: Any, dtype: Any, shape: Any, order: Any, axes: Any = None) -> Array:

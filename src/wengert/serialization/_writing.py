@@ -22,7 +22,7 @@ from wengert.serialization._allowed import stored_name
 from wengert.serialization._archive import StoredBytes
 from wengert.serialization._checks import checked_key, is_plain_attribute
 from wengert.serialization._errors import Unreadable, how_to_allow
-from wengert.serialization._numpy import checked_dtype
+from wengert.serialization._numpy import check_nesting, checked_dtype
 from wengert.serialization._scanning import is_common, scan
 from wengert.serialization._storage import CLASS_ATTRIBUTE, STORAGE_NAMES, tensor_class
 
@@ -75,6 +75,9 @@ class Checkpoint(pickle._Pickler):
     def save(self, obj: Any, save_persistent_id: bool = True) -> None:
         if isinstance(obj, dtypes.dtype):
             obj = _Global(f"torch.{obj._name}")
+        elif type(obj) is pickle.PickleBuffer:  # Python's pickler confuses an empty one with b""
+            memory = obj.raw()
+            obj = bytes(memory) if memory.readonly else bytearray(memory)
         if type(obj) is _Global:
             module, _, name = obj.name.rpartition(".")
             vars(self)["write"](pickle.GLOBAL + f"{module}\n{name}\n".encode())
@@ -111,6 +114,8 @@ class Checkpoint(pickle._Pickler):
                     self._check(checked_key, key)
             if type(obj) is OrderedDict:
                 self._check_attributes(OrderedDict, vars(obj))
+        elif isinstance(obj, np.ndarray) and obj.dtype.hasobject:
+            self._check(check_nesting, obj)
         elif isinstance(obj, np.dtype):
             self._check(checked_dtype, obj)
         elif type(obj) is FunctionType:  # the pickler sends these past our `save_global`
