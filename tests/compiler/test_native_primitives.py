@@ -18,7 +18,7 @@ NUMPY_CALLS = """
     complex.from_parts complex.imaginary_part complex.modulus complex_views.complex_as_strided
     complex_views.complex_as_strided_scatter cumulative.logcumsumexp cumulative.record_holders
     cumulative.recurrence determinants.cofactor_change determinants.cofactors determinants.det
-    distances.squared_distances eig_svd.eig eig_svd.eigh eig_svd.eigvals eig_svd.eigvalsh
+    distances.distances eig_svd.eig eig_svd.eigh eig_svd.eigvals eig_svd.eigvalsh
     eig_svd.svd eig_svd.svdvals expm.exponential factorizations.complement factorizations.lu
     factorizations.qr factorizations.qr_complement factorizations.reflectors
     factorizations.swap_rows fft.from_half_spectrum fft.to_half_spectrum fft.transform

@@ -242,7 +242,7 @@ def test_unknown_primitives_are_followed_by_family_and_traits_or_taken_as_dense(
 DENSE = """
     complex_views.complex_as_strided complex_views.complex_as_strided_scatter convolution.convolve
     convolution.correlate convolution.spread determinants.cofactor_change determinants.cofactors
-    determinants.det determinants.slogdet distances.squared_distances eig_svd.eig eig_svd.eigh
+    determinants.det determinants.slogdet distances.distances eig_svd.eig eig_svd.eigh
     eig_svd.svd expm.exponential factorizations.cholesky factorizations.complement factorizations.lu
     factorizations.qr factorizations.qr_complement factorizations.reflectors
     factorizations.swap_rows ldl.ldl_factor ldl.ldl_solve patches.window_max scatter_reduce.combine

@@ -79,23 +79,27 @@ class Bilinear(Op):
 
 
 class Reduction(Op):
-    """Reduces x over the params `dims` and `keepdim`.
+    """Reduces x over the params `dims` and `keepdim`, which further `params` may follow.
 
     The rule scales `v` by each element's partial derivative, and sees `out` with its dims kept.
     Reverse mode spreads `v` over x first; forward mode sums afterwards.
     """
 
-    def __init__(self, name: str, kernel: Rule, x: Rule | None, **options: Any) -> None:
-        super().__init__(name, kernel, params=("dims", "keepdim"), x=x, **options)
+    def __init__(
+        self, name: str, kernel: Rule, x: Rule | None, params: tuple[str, ...] = (), **options: Any
+    ) -> None:
+        super().__init__(name, kernel, params=("dims", "keepdim", *params), x=x, **options)
 
     def family_vjp(self, rule: BoundRule) -> BoundRule:
+        count = len(self.param_names)
+
         def vjp(v: Value, values: Sequence[Any], position: int, shape: Shape) -> Value:
-            dims, keepdim = values[-2:]
+            dims, keepdim = values[-count], values[1 - count]
             if not keepdim and len(dims) < len(shape):
                 kept = kept_shape(shape, dims)
                 v = v.reshape(kept)
-                if len(values) > 2 and values[1] is not None:
-                    values = (values[0], values[1].reshape(kept), dims, keepdim)
+                if len(values) > count and values[1] is not None:
+                    values = (values[0], values[1].reshape(kept), *values[2:])
             part = rule(v, values, position, shape)
             return part if part.shape == shape else engine_ops.expand(part, shape)
 
@@ -111,7 +115,7 @@ class Reduction(Op):
         return engine_ops.sum_to_shape(scaled, kept).reshape(out.shape)
 
     def family_batch(self) -> Rule:
-        return with_params(lambda size, dims, keepdim: (shifted(dims), keepdim))
+        return with_params(lambda size, dims, *others: (shifted(dims), *others))
 
 
 def with_params(adapt: Callable[..., tuple[Any, ...]]) -> Rule:

@@ -7,16 +7,17 @@ import math
 from wengert._core.tensor import Tensor
 from wengert._ops.pointwise.math import on_floats
 from wengert._ops.pointwise.special import on_real
-from wengert._ops.support.promotion import Operand, floating_unary
+from wengert._ops.support.half import float_function
+from wengert._ops.support.promotion import Operand
 from wengert._ops.support.registry import checked
 from wengert._prims.pointwise import math as math_prims
 from wengert._prims.special import bessel, gamma_erf
 
-_entr = floating_unary(math_prims.entr)
-_erfcx = floating_unary(gamma_erf.erfcx)
-_ndtr = floating_unary(gamma_erf.ndtr)
-_ndtri = floating_unary(gamma_erf.ndtri)
-_log_ndtr = floating_unary(gamma_erf.log_ndtr)
+_entr = float_function(math_prims.entr)
+_erfcx = float_function(gamma_erf.erfcx)
+_ndtr = float_function(gamma_erf.ndtr)
+_ndtri = float_function(gamma_erf.ndtri)
+_log_ndtr = float_function(gamma_erf.log_ndtr)
 
 
 @checked
@@ -77,64 +78,64 @@ def spherical_bessel_j0(input: Tensor) -> Tensor:
 @checked
 def bessel_j0(input: Tensor) -> Tensor:
     """The Bessel function of the first kind and order 0."""
-    return on_real(bessel.bessel, input, bessel.FIRST, 0)
+    return on_real(bessel.bessel, input, bessel.FIRST, 0, 0)
 
 
 @checked
 def bessel_j1(input: Tensor) -> Tensor:
     """The Bessel function of the first kind and order 1."""
-    return on_real(bessel.bessel, input, bessel.FIRST, 1)
+    return on_real(bessel.bessel, input, bessel.FIRST, 1, 0)
 
 
 @checked
 def bessel_y0(input: Tensor) -> Tensor:
     """The Bessel function of the second kind and order 0."""
-    return on_real(bessel.bessel, input, bessel.SECOND, 0)
+    return on_real(bessel.bessel, input, bessel.SECOND, 0, 0)
 
 
 @checked
 def bessel_y1(input: Tensor) -> Tensor:
     """The Bessel function of the second kind and order 1."""
-    return on_real(bessel.bessel, input, bessel.SECOND, 1)
+    return on_real(bessel.bessel, input, bessel.SECOND, 1, 0)
 
 
 @checked
 def i0e(input: Tensor) -> Tensor:
     """`exp(-abs(input)) * i0(input)`, which does not overflow."""
-    return on_real(bessel.bessel, input, bessel.SCALED_FIRST, 0)
+    return on_real(bessel.bessel, input, bessel.SCALED_FIRST, 0, 0)
 
 
 @checked
 def i1(input: Tensor) -> Tensor:
     """The modified Bessel function of the first kind and order 1."""
-    return on_real(bessel.bessel, input, bessel.MODIFIED_FIRST, 1)
+    return on_real(bessel.bessel, input, bessel.MODIFIED_FIRST, 1, 0)
 
 
 @checked
 def i1e(input: Tensor) -> Tensor:
     """`exp(-abs(input)) * i1(input)`, which does not overflow."""
-    return on_real(bessel.bessel, input, bessel.SCALED_FIRST, 1)
+    return on_real(bessel.bessel, input, bessel.SCALED_FIRST, 1, 0)
 
 
 @checked
 def modified_bessel_k0(input: Tensor) -> Tensor:
     """The modified Bessel function of the second kind and order 0."""
-    return on_real(bessel.bessel, input, bessel.MODIFIED_SECOND, 0)
+    return on_real(bessel.bessel, input, bessel.MODIFIED_SECOND, 0, 0)
 
 
 @checked
 def modified_bessel_k1(input: Tensor) -> Tensor:
     """The modified Bessel function of the second kind and order 1."""
-    return on_real(bessel.bessel, input, bessel.MODIFIED_SECOND, 1)
+    return on_real(bessel.bessel, input, bessel.MODIFIED_SECOND, 1, 0)
 
 
 @checked
 def scaled_modified_bessel_k0(input: Tensor) -> Tensor:
     """`exp(input) * modified_bessel_k0(input)`, which does not underflow."""
-    return on_real(bessel.bessel, input, bessel.SCALED_SECOND, 0)
+    return on_real(bessel.bessel, input, bessel.SCALED_SECOND, 0, 0)
 
 
 @checked
 def scaled_modified_bessel_k1(input: Tensor) -> Tensor:
     """`exp(input) * modified_bessel_k1(input)`, which does not underflow."""
-    return on_real(bessel.bessel, input, bessel.SCALED_SECOND, 1)
+    return on_real(bessel.bessel, input, bessel.SCALED_SECOND, 1, 0)

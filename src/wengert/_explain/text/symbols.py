@@ -11,7 +11,7 @@ from wengert._core.views import ViewGeometry
 from wengert._explain.text.numbers import show_number
 from wengert._prims.indexing.gather_scatter import gather
 from wengert._prims.pointwise import arithmetic
-from wengert._prims.pointwise.math import power
+from wengert._prims.pointwise.math import one_minus_square, power
 from wengert._prims.reduce import reductions
 from wengert._prims.shape import copies, views
 from wengert._prims.shape.as_strided import as_strided
@@ -122,6 +122,8 @@ def applied(
         return infix(op.symbol, x, operands[1])
     if op is power:
         return infix("**", x, number(params[0]))
+    if op is one_minus_square:
+        return infix("-", ONE, infix("*", x, x))
     if op is copies.full:
         return number(params[1])
     if op is arithmetic.keep:

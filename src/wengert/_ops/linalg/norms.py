@@ -10,20 +10,14 @@ from wengert._core import dtypes
 from wengert._core.shapes import broadcast, wrap_dim
 from wengert._core.tensor import Tensor, from_python
 from wengert._ops.linalg.svd import svdvals
-from wengert._ops.reduce.reductions import (
-    Dims,
-    amax,
-    amin,
-    reduced_dims,
-    require_inexact,
-    sum,
-    widened,
-)
+from wengert._ops.reduce.reductions import Dims, amax, amin, reduced_dims, require_inexact, sum
+from wengert._ops.reduce.statistics import over_squares
+from wengert._ops.support.half import half_as_float, widened
 from wengert._ops.support.promotion import converted, number, require_floating
 from wengert._ops.support.registry import checked, function_and_method, shown_as, with_in_place
 from wengert._prims.families import kept_shape
 from wengert._prims.pointwise import complex as complex_prims
-from wengert._prims.reduce import distances
+from wengert._prims.reduce import distances, squares
 
 __all__ = ["cdist", "dist", "norm", "pdist", "renorm"]
 
@@ -52,17 +46,28 @@ def _power(x: Tensor, exponent: float) -> Tensor:
     return (x.where(positive, 1.0) ** exponent).where(positive, 0.0 if exponent > 0 else math.inf)
 
 
+def _root_of_powers(sizes: Tensor, p: float, dim: Dims, keepdim: bool) -> Tensor:
+    return _power(sum(sizes**p if p > 2 else _power(sizes, p), dim, keepdim), 1 / p)
+
+
 def _norm_of_order(x: Tensor, p: float, dim: Dims, keepdim: bool) -> Tensor:
     if p == 2:
-        return distances.length(sum(complex_prims.squared_magnitude(x), dim, keepdim))  # type: ignore[no-any-return]
+        return over_squares(squares.root_mean_square, x, reduced_dims(x, dim), keepdim, 1, 0.0)
     sizes = complex_prims.magnitude(x)
     if p == 0:
         return sum(sizes.sign().where(sizes == sizes, 1.0), dim, keepdim)
     if p == 1 or (p > 0 and not x._numel):
         return sum(sizes, dim, keepdim)
+    extreme = amax if p > 0 else amin
     if math.isinf(p):
-        return (amax if p > 0 else amin)(sizes, dim, keepdim)
-    return _power(sum(sizes**p if p > 2 else _power(sizes, p), dim, keepdim), 1 / p)
+        return extreme(sizes, dim, keepdim)
+    if abs(p) <= 1 or not x._numel:
+        return _root_of_powers(sizes, p, dim, keepdim)
+    # In units of the size that has the largest power, the sum of the powers is near 1.
+    unit = extreme(sizes.detach(), dim, True)
+    unit = unit.where((unit != 0) & (unit < math.inf), 1.0)
+    root = _root_of_powers(sizes / unit, p, dim, keepdim)
+    return root * unit.reshape(root._shape)
 
 
 def vector_norm(
@@ -114,6 +119,7 @@ def norm(
 
 
 @function_and_method
+@half_as_float
 def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
     """The p-norm of `input - other`."""
     return shown_as(vector_norm(input - other, p, None, False, name="dist"), "DistBackward0")
@@ -130,7 +136,8 @@ def renorm(input: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
         raise RuntimeError(f"renorm: expected maxnorm to be >= 0 but got {maxnorm}")
     others = [each for each in range(input.ndim) if each != wrap_dim(dim, input.ndim)]
     norms = vector_norm(widened(input), p, others, True, name="renorm")
-    scale = (maxnorm / (norms + 1e-7)).where(norms > maxnorm, 1.0)  # PyTorch's margin
+    scale = maxnorm * (norms + 1e-7).reciprocal()  # the margin is PyTorch's
+    scale = scale.where(norms > maxnorm, 1.0)
     return shown_as(converted(input * scale, input.dtype), "RenormBackward0")
 
 
@@ -148,7 +155,7 @@ def _distances(a: Tensor, b: Tensor, p: float) -> Tensor:
     wide_a, wide_b = widened(a), widened(b)
     if p == 2 and width > _FEW_COORDINATES and differences > _FEW_DIFFERENCES:
         points = [each.expand(*batch, -1, -1) for each in (wide_a, wide_b)]
-        result = distances.length(distances.squared_distances(*points))
+        result = distances.distances(*points)
     else:
         result = _norm_of_order(wide_a.unsqueeze(-2) - wide_b.unsqueeze(-3), p, -1, False)
     return converted(result, a.dtype)  # type: ignore[no-any-return]

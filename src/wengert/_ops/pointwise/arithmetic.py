@@ -11,6 +11,7 @@ from wengert._core.dispatch import apply, apply_to, unary_entry
 from wengert._core.op import Op
 from wengert._core.source_location import named
 from wengert._core.tensor import Tensor
+from wengert._ops.support.half import float_function, half_as_float, with_wide_numbers
 from wengert._ops.support.promotion import (
     Operand,
     Scalar,
@@ -20,7 +21,6 @@ from wengert._ops.support.promotion import (
     common_dtype,
     converted,
     definite,
-    floating_unary,
     is_bool,
     operand,
     promoted,
@@ -101,14 +101,16 @@ def _magnitude(x: Tensor) -> Tensor:
 _add = binary_operator(arithmetic.add)
 _sub = binary_operator(arithmetic.sub, check=_refuse_bool)
 _rsub = binary_operator(arithmetic.sub.shown_as("RsubBackward1"), check=_refuse_bool)
-_mul = binary_operator(arithmetic.mul)
-_div = binary_operator(arithmetic.div, to_float=True)
+_mul = with_wide_numbers(arithmetic.mul)
+_div = with_wide_numbers(arithmetic.div, to_float=True)
+# PyTorch takes the reciprocal of the tensor, and so lets that be overwritten.
+_rdiv = with_wide_numbers(arithmetic.div.sparing("b"), to_float=True)
 _floor_divide = binary_operator(arithmetic.floor_divide, check=_refuse_all_bool)
 _remainder = binary_operator(arithmetic.remainder, check=_refuse_all_bool)
 _fmod = binary_operator(arithmetic.fmod, check=_refuse_all_bool)
 _neg = unary_entry(arithmetic.neg, _negate)
 _abs = unary_entry(arithmetic.absolute, _magnitude)
-_reciprocal = floating_unary(math_prims.reciprocal)
+_reciprocal = float_function(math_prims.reciprocal)
 
 
 def _scaled(other: Any, alpha: Scalar, input: Any) -> Any:
@@ -259,15 +261,18 @@ def trunc(input: Tensor) -> Tensor:
 
 
 @with_in_place
+@half_as_float
 def round(input: Tensor, *, decimals: int = 0) -> Tensor:
     """Round to `decimals` places. Halves go to the even neighbour."""
     if not decimals:
         return _rounded(arithmetic.rint, input)
     if not input.dtype.is_floating_point:
         raise RuntimeError("round() with decimals needs a floating point tensor")
-    if decimals > 0:
-        return _rounded(arithmetic.rint, input * 10.0**decimals) / 10.0**decimals
-    return _rounded(arithmetic.rint, input / 10.0**-decimals) * 10.0**-decimals
+    if decimals < 0:
+        return _rounded(arithmetic.rint, input / 10.0**-decimals) * 10.0**-decimals
+    shifted = input * 10.0**decimals  # if this overflows, there was nothing to round
+    rounded = _rounded(arithmetic.rint, shifted) / 10.0**decimals
+    return shown_as(rounded.where(shifted.isfinite(), input.detach()), "RoundBackward1")
 
 
 @function_and_method
@@ -306,27 +311,37 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
 
 
 @with_in_place
+@half_as_float
 def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Scalar = 1) -> Tensor:
     """`input + value * tensor1 * tensor2`."""
     a, b, c = promoted((input, tensor1, tensor2))
-    return shown_as(add(a, b * c, alpha=value), "AddcmulBackward0")
+    return shown_as(a + _scaled(b, value, a) * c, "AddcmulBackward0")
 
 
 @with_in_place
+@half_as_float
 def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Scalar = 1) -> Tensor:
     """`input + value * tensor1 / tensor2`."""
     a, b, c = promoted((input, tensor1, tensor2), to_float=True)
-    return shown_as(add(a, b / c, alpha=value), "AddcdivBackward0")
+    return shown_as(a + _scaled(b, value, a) / c, "AddcdivBackward0")
 
 
 @with_in_place
 def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
     """The point `weight` of the way from `input` to `end`, exact at 0 and at 1."""
-    span = end - input
-    if not isinstance(weight, Tensor):
-        return input + weight * span if builtins.abs(weight) < 0.5 else end - (1 - weight) * span
-    branches = promoted((input + weight * span, end - (1 - weight) * span))
-    return broadcasting(arithmetic.where, (weight.detach().abs() < 0.5, *branches))
+    share: Any
+    if type(weight) is float and input.dtype.is_floating_point:  # as below, but quicker
+        (start, stop), share = promoted((input, operand(end))), weight
+    else:
+        start, stop, share = promoted((input, operand(end), operand(weight)))
+    origin: Tensor
+    if isinstance(share, Tensor):
+        is_near = share.detach().abs() < 0.5
+        origin = broadcasting(arithmetic.where, (is_near, start, stop))
+        share = share.where(is_near, share - 1)
+    else:
+        origin, share = (start, share) if builtins.abs(share) < 0.5 else (stop, share - 1)
+    return origin + broadcasting(arithmetic.part_of_span, (start, stop, share))
 
 
 def result_type(tensor1: Operand, tensor2: Operand) -> dtypes.dtype:
@@ -353,9 +368,9 @@ def attach_operator(
 
 # These two keep the tensor first, as PyTorch does. Their names tell `explain` the written order.
 attach_operator("add", _add, named(binary_operator(arithmetic.add), "__radd__"), "add")
-attach_operator("mul", _mul, named(binary_operator(arithmetic.mul), "__rmul__"), "mul")
+attach_operator("mul", _mul, named(with_wide_numbers(arithmetic.mul), "__rmul__"), "mul")
 attach_operator("sub", _sub, lambda self, other: _rsub(other, self), "sub")
-attach_operator("truediv", _div, lambda self, other: _div(other, self), "div")
+attach_operator("truediv", _div, lambda self, other: _rdiv(other, self), "div")
 attach_operator(
     "floordiv", _floor_divide, lambda self, other: _floor_divide(other, self), "floor_divide"
 )

@@ -65,6 +65,7 @@ def complex(real: Tensor, imag: Tensor) -> Tensor:
 def polar(abs: Tensor, angle: Tensor) -> Tensor:
     """The complex numbers with these absolute values and angles, in radians."""
     _check_parts(abs, angle)
+    abs, angle = abs.clone(), angle.clone()  # as in PyTorch, the caller may overwrite both
     return shown_as(complex(abs * angle.cos(), abs * angle.sin()), "PolarBackward0")
 
 

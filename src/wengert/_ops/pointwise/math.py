@@ -9,6 +9,7 @@ from wengert._core.op import Op
 from wengert._core.tensor import Tensor
 from wengert._ops.pointwise.arithmetic import pow, sub, trunc
 from wengert._ops.pointwise.comparison import where
+from wengert._ops.support.half import float_function, half_as_float
 from wengert._ops.support.promotion import (
     Number,
     Operand,
@@ -16,7 +17,6 @@ from wengert._ops.support.promotion import (
     common_dtype,
     converted,
     floating,
-    floating_unary,
     operand,
     promoted_tensors,
     refuse_complex,
@@ -80,30 +80,30 @@ __all__ = [
     "xlogy",
 ]
 
-_sqrt = floating_unary(math_prims.sqrt)
-_rsqrt = floating_unary(math_prims.rsqrt)
-_exp = floating_unary(math_prims.exp)
-_expm1 = floating_unary(math_prims.expm1)
-_log = floating_unary(math_prims.log)
-_log1p = floating_unary(math_prims.log1p)
-_log2 = floating_unary(math_prims.log2)
-_log10 = floating_unary(math_prims.log10)
-_sin = floating_unary(math_prims.sin)
-_cos = floating_unary(math_prims.cos)
-_tan = floating_unary(math_prims.tan)
-_asin = floating_unary(math_prims.asin)
-_acos = floating_unary(math_prims.acos)
-_atan = floating_unary(math_prims.atan)
-_sinh = floating_unary(math_prims.sinh)
-_cosh = floating_unary(math_prims.cosh)
-_tanh = floating_unary(math_prims.tanh)
-_sigmoid = floating_unary(math_prims.sigmoid)
-_acosh = floating_unary(math_prims.acosh)
-_asinh = floating_unary(math_prims.asinh)
-_atanh = floating_unary(math_prims.atanh)
-_exp2 = floating_unary(math_prims.exp2)
-_logit = floating_unary(math_prims.logit)
-_sine_ratio = floating_unary(math_prims.sine_ratio)
+_sqrt = float_function(math_prims.sqrt)
+_rsqrt = float_function(math_prims.rsqrt)
+_exp = float_function(math_prims.exp)
+_expm1 = float_function(math_prims.expm1)
+_log = float_function(math_prims.log)
+_log1p = float_function(math_prims.log1p)
+_log2 = float_function(math_prims.log2)
+_log10 = float_function(math_prims.log10)
+_sin = float_function(math_prims.sin)
+_cos = float_function(math_prims.cos)
+_tan = float_function(math_prims.tan)
+_asin = float_function(math_prims.asin)
+_acos = float_function(math_prims.acos)
+_atan = float_function(math_prims.atan)
+_sinh = float_function(math_prims.sinh)
+_cosh = float_function(math_prims.cosh)
+_tanh = float_function(math_prims.tanh)
+_sigmoid = float_function(math_prims.sigmoid)
+_acosh = float_function(math_prims.acosh)
+_asinh = float_function(math_prims.asinh)
+_atanh = float_function(math_prims.atanh)
+_exp2 = float_function(math_prims.exp2)
+_logit = float_function(math_prims.logit)
+_sine_ratio = float_function(math_prims.sine_ratio)
 
 
 @with_in_place
@@ -214,10 +214,15 @@ def sigmoid(input: Tensor) -> Tensor:
     return _sigmoid(input)
 
 
+@half_as_float
+def _of_pair(op: Op, a: Tensor, b: Tensor) -> Tensor:
+    return broadcasting(op, (a, b))
+
+
 @with_in_place
 def atan2(input: Tensor, other: Tensor) -> Tensor:
     """The angle of the point (`other`, `input`), in radians."""
-    return broadcasting(math_prims.atan2, promoted_tensors((input, other), to_float=True))
+    return _of_pair(math_prims.atan2, *promoted_tensors((input, other), to_float=True))
 
 
 @function_and_method
@@ -225,7 +230,7 @@ def logaddexp(input: Tensor, other: Tensor) -> Tensor:
     """`log(exp(input) + exp(other))`, without overflow."""
     a, b = promoted_tensors((input, other), to_float=True)
     if not a.dtype.is_complex:
-        return broadcasting(math_prims.logaddexp, (a, b))
+        return _of_pair(math_prims.logaddexp, a, b)
     is_larger = a.real > b.real
     larger, smaller = a.where(is_larger, b), b.where(is_larger, a)
     return larger + log1p(exp(smaller - larger))
@@ -233,7 +238,7 @@ def logaddexp(input: Tensor, other: Tensor) -> Tensor:
 
 def on_floats(op: Op, a: object, b: object) -> Tensor:
     """Apply an op of two inputs that takes integers as floats."""
-    return broadcasting(op, promoted_tensors((operand(a), operand(b)), to_float=True))
+    return _of_pair(op, *promoted_tensors((operand(a), operand(b)), to_float=True))
 
 
 @with_in_place
@@ -261,12 +266,14 @@ def exp2(input: Tensor) -> Tensor:
 
 
 @with_in_place
+@half_as_float
 def sinc(input: Tensor) -> Tensor:
     """`sin(pi * input) / (pi * input)`, and 1 at 0."""
     return _sine_ratio(input * math.pi)
 
 
 @with_in_place
+@half_as_float
 def logit(input: Tensor, eps: float | None = None) -> Tensor:
     """`log(input / (1 - input))`, the inverse of `sigmoid`. `eps` first keeps it from 0 and 1."""
     if eps is None or eps < 0:

@@ -10,8 +10,9 @@ from wengert._core.dispatch import apply
 from wengert._core.op import Op
 from wengert._core.tensor import Tensor
 from wengert._ops.pointwise.math import on_floats
+from wengert._ops.support.half import float_function, half_as_float
 from wengert._ops.support.inplace import in_place_form
-from wengert._ops.support.promotion import floating, floating_unary, refuse_complex
+from wengert._ops.support.promotion import floating, refuse_complex
 from wengert._ops.support.registry import attach, checked, shown_as, with_in_place
 from wengert._prims.families import total
 from wengert._prims.special import bessel, gamma_erf
@@ -29,13 +30,14 @@ __all__ = [
     "polygamma",
 ]
 
-_erf = floating_unary(gamma_erf.erf)
-_erfc = floating_unary(gamma_erf.erfc)
-_erfinv = floating_unary(gamma_erf.erfinv)
-_lgamma = floating_unary(gamma_erf.lgamma)
-_digamma = floating_unary(gamma_erf.digamma)
+_erf = float_function(gamma_erf.erf)
+_erfc = float_function(gamma_erf.erfc)
+_erfinv = float_function(gamma_erf.erfinv)
+_lgamma = float_function(gamma_erf.lgamma)
+_digamma = float_function(gamma_erf.digamma)
 
 
+@half_as_float
 def on_real(op: Op, x: Tensor, *params: object) -> Tensor:
     """Apply an op of one input that takes integers as floats, and no complex numbers."""
     refuse_complex(op.name, x)
@@ -91,6 +93,7 @@ attach("polygamma_", in_place_form(_polygamma_method))
 
 
 @with_in_place
+@half_as_float
 def mvlgamma(input: Tensor, p: int) -> Tensor:
     """The logarithm of the gamma function of dimension `p`, for `input > (p - 1) / 2`."""
     if p < 1:
@@ -116,4 +119,4 @@ def igammac(input: Tensor, other: Tensor) -> Tensor:
 @with_in_place
 def i0(input: Tensor) -> Tensor:
     """The modified Bessel function of the first kind and order 0."""
-    return shown_as(on_real(bessel.bessel, input, bessel.MODIFIED_FIRST, 0), "I0Backward0")
+    return shown_as(on_real(bessel.bessel, input, bessel.MODIFIED_FIRST, 0, 0), "I0Backward0")

@@ -10,6 +10,7 @@ from wengert._core.tensor import Tensor
 from wengert._ops.reduce.reductions import Dims
 from wengert._ops.shape.cat import cat
 from wengert._ops.shape.strides import existing_dim
+from wengert._ops.support.half import half_as_float
 from wengert._ops.support.promotion import Operand, floating, operand, promoted
 from wengert._ops.support.registry import checked, function_and_method
 from wengert._prims.shape.copies import along
@@ -52,6 +53,7 @@ def diff(
     return result
 
 
+@half_as_float
 def _derivative(f: Tensor, dim: int, spacing: Operand, edge_order: int) -> Tensor:
     first, last = along(dim, None, 1), along(dim, -1, None)
     if isinstance(spacing, Tensor) and spacing.ndim:
@@ -132,6 +134,7 @@ def _areas(name: str, y: Tensor, x: Tensor | None, dx: Operand | None, dim: int)
 
 
 @checked
+@half_as_float
 def trapezoid(
     y: Tensor, x: Tensor | None = None, *, dx: Operand | None = None, dim: int = -1
 ) -> Tensor:
@@ -141,6 +144,7 @@ def trapezoid(
 
 
 @checked
+@half_as_float
 def cumulative_trapezoid(
     y: Tensor, x: Tensor | None = None, *, dx: Operand | None = None, dim: int = -1
 ) -> Tensor:

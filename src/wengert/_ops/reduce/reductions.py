@@ -12,6 +12,7 @@ from wengert._core.op import Op
 from wengert._core.shapes import Shape, wrap_dim, wrap_dims
 from wengert._core.tensor import Tensor
 from wengert._ops.reduce.sorting import found_along
+from wengert._ops.support.half import half_as_float
 from wengert._ops.support.promotion import converted, floating, refuse_complex
 from wengert._ops.support.registry import function_and_method, shown_as
 from wengert._ops.support.return_types import ValuesAndIndices, named_result, values_and_indices
@@ -64,6 +65,9 @@ def _reduce(op: Op, x: Tensor, dim: Dims, keepdim: bool) -> Tensor:
     return apply_to(op, x, (reduced_dims(x, dim), bool(keepdim)))
 
 
+_reduce_in_float = half_as_float(_reduce)
+
+
 def accumulable(x: Tensor, dtype: dtypes.dtype | None) -> Tensor:
     if dtype is None and x.dtype._differentiable:
         return x
@@ -77,11 +81,6 @@ def require_inexact(x: Tensor, name: str) -> Tensor:
             "Convert it with .float()."
         )
     return x
-
-
-def widened(x: Tensor) -> Tensor:
-    """float16 as float32, for steps such as squaring that would overflow on the way."""
-    return x.float() if x.dtype is dtypes.float16 else x
 
 
 @function_and_method
@@ -103,7 +102,7 @@ def prod(
 ) -> Tensor:
     """The product. Integers and bools multiply as int64."""
     op = reductions.prod if dim is None else _PROD_ALONG
-    return _reduce(op, accumulable(input, dtype), dim, keepdim)
+    return _reduce_in_float(op, accumulable(input, dtype), dim, keepdim)
 
 
 @function_and_method
@@ -113,7 +112,7 @@ def mean(
     """The arithmetic mean."""
     x = input if dtype is None else input.to(dtype=dtype)
     op = reductions.mean if dim is None else _MEAN_ALONG
-    return _reduce(op, require_inexact(x, "mean"), dim, keepdim)
+    return _reduce_in_float(op, require_inexact(x, "mean"), dim, keepdim)
 
 
 @function_and_method
@@ -125,7 +124,7 @@ def count_nonzero(input: Tensor, dim: Dims = None) -> Tensor:
 @function_and_method
 def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
     """`log(sum(exp(input)))`, without overflow."""
-    return _reduce(reductions.logsumexp, floating(input), dim, keepdim)
+    return _reduce_in_float(reductions.logsumexp, floating(input), dim, keepdim)
 
 
 def require_elements(x: Tensor, dim: Dims, name: str) -> None:

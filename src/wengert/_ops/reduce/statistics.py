@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-import math
 import warnings
 
 from wengert._core import dtypes
+from wengert._core.op import Op
+from wengert._core.shapes import Shape
 from wengert._core.source_location import depth_of_user
 from wengert._core.tensor import Tensor
-from wengert._ops.reduce.reductions import Dims, mean, reduced_dims, require_inexact, sum, widened
+from wengert._ops.reduce.reductions import Dims, mean, reduced_dims, require_inexact, sum
+from wengert._ops.support.half import half_as_float, widened
 from wengert._ops.support.promotion import converted, floating, refuse_complex, require_floating
 from wengert._ops.support.registry import checked, function_and_method, shown_as
 from wengert._prims.indexing import gather_scatter
+from wengert._prims.nn.normalization import half_deviations
 from wengert._prims.pointwise import arithmetic, complex as complex_prims
-from wengert._prims.reduce import distances
+from wengert._prims.reduce import squares
+from wengert._prims.reduce.kernels import count_of, shrinking
 from wengert._prims.shape import copies
 
 __all__ = ["corrcoef", "cov", "nanmean", "nansum", "std", "std_mean", "var", "var_mean"]
@@ -35,7 +39,18 @@ def nanmean(
 ) -> Tensor:
     """The mean, leaving out NaN."""
     x = require_floating(require_floating(input, "nanmean").to(dtype=dtype), "nanmean")
-    return (nansum(widened(x), dim, keepdim) / sum(x == x, dim, keepdim)).to(x.dtype)
+    wide, shrink = widened(x), shrinking(count_of(x._shape, reduced_dims(x, dim)))
+    count = sum(x == x, dim, keepdim, dtype=wide.dtype)
+    return (nansum(wide * shrink, dim, keepdim) / (count * shrink)).to(x.dtype)
+
+
+def over_squares(op: Op, x: Tensor, dims: Shape, keepdim: bool, *params: float) -> Tensor:
+    """Apply an op of `squares`, to both parts of a complex x."""
+    if not x.dtype.is_complex:
+        return op(x, dims, bool(keepdim), *params)  # type: ignore[no-any-return]
+    parts = [part[..., None] for part in (copies.real(x), complex_prims.imag(x))]
+    result = over_squares(op, copies.joined(parts, x.ndim), (*dims, x.ndim), keepdim, *params)
+    return result.squeeze(-1) if keepdim else result
 
 
 def _degrees_of_freedom(count: int, correction: float, name: str) -> float:
@@ -51,27 +66,28 @@ def _degrees_of_freedom(count: int, correction: float, name: str) -> float:
 
 def _spread(
     name: str, x: Tensor, dim: Dims, unbiased: bool | None, keepdim: bool, correction: float | None
-) -> tuple[Tensor, Tensor]:
-    """The variance or the standard deviation, as `name` says, and the mean."""
+) -> Tensor:
+    """The variance or the standard deviation, as `name` says."""
     if isinstance(dim, bool):
         dim, unbiased = None, dim
     if correction is None:
         correction = 1 if unbiased is None else int(unbiased)
     elif unbiased is not None:
         raise TypeError("give either unbiased or correction, not both")
-    wide = widened(require_inexact(x, name))
-    count = math.prod(x._shape[each] for each in reduced_dims(x, dim))
-    centre = mean(wide, dim, True)
-    squares = sum(complex_prims.squared_magnitude(wide - centre), dim, keepdim)
-    spread = squares / _degrees_of_freedom(count, correction, name)
+    dims = reduced_dims(require_inexact(x, name), dim)
+    halves = half_deviations(widened(x), dims)
+    divisor = float(_degrees_of_freedom(count_of(x._shape, dims), correction, name)) / 4
     if name.startswith("std"):
-        spread = distances.length(spread)
+        spread = over_squares(squares.root_mean_square, halves, dims, keepdim, divisor, 0.0)
+    else:
+        spread = over_squares(squares.mean_square, halves, dims, keepdim, divisor)
     node_name = name.title().replace("_", "") + "Backward0"
-    return shown_as(converted(spread, x.dtype.to_real()), node_name), centre
+    return shown_as(converted(spread, x.dtype.to_real()), node_name)
 
 
-def _with_mean(x: Tensor, spread: Tensor, centre: Tensor) -> tuple[Tensor, Tensor]:
-    return spread, shown_as(converted(centre, x.dtype).reshape(spread._shape), "MeanBackward1")
+def _with_mean(spread: Tensor, x: Tensor, dim: Dims, keepdim: bool) -> tuple[Tensor, Tensor]:
+    centre = mean(x, None if isinstance(dim, bool) else dim, keepdim)
+    return spread, shown_as(centre, "MeanBackward1")
 
 
 @function_and_method
@@ -84,7 +100,7 @@ def var(
     correction: float | None = None,
 ) -> Tensor:
     """The variance, dividing by the count less `correction`: 1, or 0 if not `unbiased`."""
-    return _spread("var", input, dim, unbiased, keepdim, correction)[0]
+    return _spread("var", input, dim, unbiased, keepdim, correction)
 
 
 @function_and_method
@@ -97,7 +113,7 @@ def std(
     correction: float | None = None,
 ) -> Tensor:
     """The standard deviation: the square root of `var`. At 0, its slope counts as 0."""
-    return _spread("std", input, dim, unbiased, keepdim, correction)[0]
+    return _spread("std", input, dim, unbiased, keepdim, correction)
 
 
 @checked
@@ -110,7 +126,8 @@ def var_mean(
     correction: float | None = None,
 ) -> tuple[Tensor, Tensor]:
     """`var` and `mean`."""
-    return _with_mean(input, *_spread("var_mean", input, dim, unbiased, keepdim, correction))
+    spread = _spread("var_mean", input, dim, unbiased, keepdim, correction)
+    return _with_mean(spread, input, dim, keepdim)
 
 
 @checked
@@ -123,7 +140,8 @@ def std_mean(
     correction: float | None = None,
 ) -> tuple[Tensor, Tensor]:
     """`std` and `mean`."""
-    return _with_mean(input, *_spread("std_mean", input, dim, unbiased, keepdim, correction))
+    spread = _spread("std_mean", input, dim, unbiased, keepdim, correction)
+    return _with_mean(spread, input, dim, keepdim)
 
 
 def _weights(weights: Tensor, name: str, category: int, count: int) -> Tensor:
@@ -139,7 +157,16 @@ def _weights(weights: Tensor, name: str, category: int, count: int) -> Tensor:
     return weights
 
 
+def _variables(input: Tensor) -> Tensor:
+    if input.ndim > 2:
+        raise RuntimeError(f"cov(): expected two or fewer dimensions, not {list(input._shape)}")
+    if input.dtype is dtypes.bool:
+        raise RuntimeError("cov(): bool dtype is not supported for input")
+    return input if input.ndim == 2 else input.reshape(1, input._numel)
+
+
 @function_and_method
+@half_as_float
 def cov(
     input: Tensor,
     *,
@@ -151,11 +178,7 @@ def cov(
 
     `fweights` count how often each observation was made, and `aweights` say how much it matters.
     """
-    if input.ndim > 2:
-        raise RuntimeError(f"cov(): expected two or fewer dimensions, not {list(input._shape)}")
-    if input.dtype is dtypes.bool:
-        raise RuntimeError("cov(): bool dtype is not supported for input")
-    x = input if input.ndim == 2 else input.reshape(1, input._numel)
+    x = _variables(input)
     count = x._shape[1]
     weights = None if fweights is None else _weights(fweights, "fweights", dtypes.INTEGER, count)
     if aweights is not None:
@@ -163,8 +186,10 @@ def cov(
         weights = aweights if weights is None else weights * aweights
     freedom: Tensor | float
     if weights is None:
-        weighted = deviations = floating(x) - mean(floating(x), 1, True)
-        freedom = _degrees_of_freedom(count, correction, "cov")
+        # The sum of the products may overflow where their mean does not.
+        deviations, shrink = half_deviations(floating(x), (1,)), shrinking(count)
+        weighted = deviations * shrink
+        freedom = _degrees_of_freedom(count, correction, "cov") * shrink / 4
     else:
         total = sum(weights)
         if count:
@@ -179,9 +204,14 @@ def cov(
 
 
 @function_and_method
+@half_as_float
 def corrcoef(input: Tensor) -> Tensor:
     """Pearson's correlation matrix of variables in rows, whose observations are the columns."""
-    covariance = cov(input)
+    # The variables' scales do not matter, so each gets one at which products are in range.
+    halves = half_deviations(floating(_variables(input)), (1,))
+    count = halves.size(1)
+    scales = over_squares(squares.root_mean_square, halves.detach(), (1,), True, count, 0.0)
+    covariance = cov(halves / scales)
     if not covariance.ndim:
         return covariance / covariance
     spread = covariance.diagonal().sqrt()

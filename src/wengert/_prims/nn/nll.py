@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from wengert._core.shapes import Array, Shape
 from wengert._prims.families import Linear, all_batched
 from wengert._prims.indexing.gather_scatter import require
 from wengert._prims.pointwise.arithmetic import keep
-from wengert._prims.reduce.kernels import add_up
+from wengert._prims.reduce.kernels import average, shrinking
 from wengert._prims.reduce.reductions import sum_over
 from wengert._prims.shape.copies import cast_like, count_up
 
@@ -76,15 +77,16 @@ def _minus_count(target: Value, ignored: int, like: Value) -> Value:
 
 
 def _mean_loss_decomposition(x: Value, target: Value, ignored: int) -> Value:
-    total = sum_over(pick(x, target, ignored), tuple(range(target.ndim)), False)
-    return total / _minus_count(target, ignored, x)
+    shrink = shrinking(math.prod(target.shape))
+    total = sum_over(pick(x, target, ignored) * shrink, tuple(range(target.ndim)), False)
+    return total / (_minus_count(target, ignored, x) * shrink)
 
 
 def _mean_loss(x: Array, target: Array, ignored: int) -> Any:
     places, counted = _places(target, x.shape[-1], ignored)
     if counted is not None:
         places = places[counted]
-    return add_up(x.take(places), (0,), False, len(places)) * -1
+    return average(x.take(places), (0,), False) * -1
 
 
 def _mean_loss_rule(v: Value, target: Value, ignored: int, input_shape: Shape) -> Value:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
-from wengert._core.op import Op, Rule, Value
+from wengert._core.op import Op, Value
 from wengert._core.shapes import Array, Shape
 from wengert._prims.families import Elementwise, shifted, with_params
-from wengert._prims.pointwise.arithmetic import absolute, keep, maximum, minimum, where
-from wengert._prims.pointwise.math import exp, expm1, log, log1p, sigmoid
-from wengert._prims.reduce.reductions import amax, sum_of_products, sum_over
+from wengert._prims.pointwise.arithmetic import absolute, clamp_max, keep, maximum, minimum, where
+from wengert._prims.pointwise.math import exp, expm1, log, log1p, logistic, sigmoid
+from wengert._prims.reduce.reductions import amax, softmax_by, sum_over
+from wengert._prims.shape.copies import cast_like
 
 # `clip` is the slower call, but twice as quick for each element.
 _WORTH_CLIPPING = 8192
@@ -58,15 +60,30 @@ elu = Elementwise(
 )
 
 
+def _celu(x: Value, alpha: float) -> Value:
+    return where(x > 0, x, alpha * expm1(x / alpha))
+
+
+celu = Elementwise(
+    "celu",
+    _celu,
+    params=("alpha",),
+    decompose=_celu,
+    x=lambda v, x, alpha: v * exp(keep(x, ~(x > 0)) / alpha),
+)
+
+
 def _softplus(x: Value, beta: float, threshold: float) -> Value:
+    # Long before `exp` overflows, the result rounds to x.
+    limit = min(threshold, 80.0)
     if beta == 1:
-        return where(x > threshold, x, log1p(exp(x)))
-    return where(x * beta > threshold, x, log1p(exp(x * beta)) / beta)
+        return where(x > limit, x, log1p(exp(x)))
+    return where(x * beta > limit, x, log1p(exp(x * beta)) / beta)
 
 
 def _softplus_rule(v: Value, x: Value, beta: float, threshold: float) -> Value:
     scaled = x if beta == 1 else x * beta
-    return where(scaled > threshold, v, v * sigmoid(scaled))
+    return where(scaled > threshold, v, v * logistic(scaled))
 
 
 softplus = Elementwise(
@@ -79,7 +96,71 @@ def _log_sigmoid(x: Value) -> Value:
 
 
 log_sigmoid = Elementwise(
-    "log_sigmoid", _log_sigmoid, decompose=_log_sigmoid, x=lambda v, x: v * sigmoid(-x)
+    "log_sigmoid", _log_sigmoid, decompose=_log_sigmoid, x=lambda v, x: v * logistic(-x)
+)
+
+
+def _softsign(x: Value) -> Value:
+    return x / (1 + absolute(x))
+
+
+def _softsign_rule(v: Value, x: Value) -> Value:
+    divisor = 1 + absolute(x)
+    return v / divisor / divisor
+
+
+# The quotient rule would take its slope as a difference, which cancels.
+softsign = Elementwise(
+    "softsign", _softsign, node_name="DivBackward0", decompose=_softsign, x=_softsign_rule
+)
+
+_GELU_SLOPE, _GELU_BEND = math.sqrt(8 / math.pi), math.sqrt(8 / math.pi) * 0.044715
+
+
+def _gelu_gate(x: Value) -> Value:
+    return sigmoid(x * (_GELU_SLOPE + _GELU_BEND * (x * x)))
+
+
+def _gelu_gate_rule(v: Value, x: Value, out: Value) -> Value:
+    square = clamp_max(x * x, 1e3)  # the gate is flat there, and 0 * inf would be NaN
+    return v * (out * (1 - out) * (_GELU_SLOPE + 3 * _GELU_BEND * square))
+
+
+# What multiplies x in the "tanh" form of `gelu`, since `(1 + tanh(y)) / 2` is `sigmoid(2 * y)`.
+gelu_gate = Elementwise("gelu_gate", _gelu_gate, decompose=_gelu_gate, x=_gelu_gate_rule)
+
+
+def _weighed(total: Value, x: Value) -> Value:
+    return x if type(total) is float and total == 1 else total * x
+
+
+def _line_and_tail(x: Value, positive: Value, total: Value) -> tuple[Value, Value, Value]:
+    """The asymptote's slope, the sign that turns x negative, and `exp(-abs(x))` without a kink."""
+    step = cast_like(x > 0, x)
+    to_left = 1 - 2 * step
+    return _weighed(total, step) - positive, to_left, exp(to_left * x)
+
+
+def _logistic_loss(x: Value, positive: Value, total: Value) -> Value:
+    slope, _, tail = _line_and_tail(x, positive, total)
+    return slope * x + _weighed(total, log1p(tail))
+
+
+def _logistic_loss_rule(v: Value, x: Value, positive: Value, total: Value) -> Value:
+    slope, to_left, tail = _line_and_tail(x, positive, total)
+    return v * (slope + _weighed(total, to_left * tail / (1 + tail)))
+
+
+# `total * softplus(x) - positive * x`: the loss of a logit whose outcomes weigh `total`, of which
+# `positive` are 1. It and its slope are a line plus a tail, so that a small loss does not cancel.
+logistic_loss: Op = Elementwise(
+    "logistic_loss",
+    _logistic_loss,
+    decompose=_logistic_loss,
+    spares=("positive",),
+    x=_logistic_loss_rule,
+    positive=lambda v, x: -v * x,
+    total=lambda v, x: -v * log_sigmoid(-x),
 )
 
 
@@ -111,38 +192,18 @@ def _log_softmax(x: Value, dims: Shape) -> Value:
     return shifted_down - log(sum_over(exp(shifted_down), dims, True))
 
 
-def _softmax_rule(v: Value, out: Value, dims: Shape) -> Value:
-    return out * (v - sum_of_products(v, out, dims))
-
-
-def _row_major(formula: Rule) -> Rule:
-    return lambda x, dims: np.asarray(formula(x, dims), order="C")
-
-
-_batch_dims = with_params(lambda size, dims: (shifted(dims),))
-
-softmax = Op(
-    "softmax",
-    _row_major(_softmax),
-    params=("dims",),
-    mixes=lambda dims: dims,
-    # The Jacobian is symmetric, so the rule serves forward mode too.
-    jvp=lambda tangents, args, out, params: _softmax_rule(tangents[0], out, *params),
-    batch=_batch_dims,
-    decompose=_softmax,
-    x=_softmax_rule,
-)
+softmax = softmax_by(_softmax)
 
 log_softmax = Op(
     "log_softmax",
-    _row_major(_log_softmax),
+    lambda x, dims: np.asarray(_log_softmax(x, dims), order="C"),
     params=("dims",),
     mixes=lambda dims: dims,
     # The Jacobian, I - 1 p^T, is not symmetric, so each mode has its own form.
     jvp=lambda tangents, args, out, params: (
         tangents[0] - sum_over(tangents[0] * exp(out), *params, True)
     ),
-    batch=_batch_dims,
+    batch=with_params(lambda size, dims: (shifted(dims),)),
     decompose=_log_softmax,
     x=lambda v, out, dims: v - exp(out) * sum_over(v, dims, True),
 )

@@ -12,7 +12,7 @@ import numpy as np
 from wengert._core.op import BoundRule, Op, Value, unchanged
 from wengert._core.shapes import Array, Shape
 from wengert._prims.families import Elementwise, Holomorphic
-from wengert._prims.reduce.kernels import long_dot
+from wengert._prims.reduce.kernels import all_finite, long_dot
 from wengert._prims.shape.copies import zeros
 
 
@@ -69,6 +69,28 @@ where = Holomorphic(
     condition=None,
     a=lambda v, condition: keep(v, condition),
     b=lambda v, condition: keep(v, ~condition),
+)
+
+
+def _by_halves(start: Value, end: Value, weight: Value) -> Value:
+    return (end * 0.5 - start * 0.5) * (weight * 2)
+
+
+def _part_of_span(start: Any, end: Any, weight: Any) -> Any:
+    result = (end - start) * weight
+    return result if all_finite(result) else _by_halves(start, end, weight)
+
+
+# `(end - start) * weight`, even where the difference overflows.
+part_of_span: Op = Holomorphic(
+    "part_of_span",
+    _part_of_span,
+    node_name="MulBackward0",
+    decompose=_by_halves,
+    spares=("start", "end"),
+    start=lambda v, weight: -v * weight,
+    end=lambda v, weight: v * weight,
+    weight=lambda v, start, end: part_of_span(start, end, v),
 )
 
 _SAME_SIZE_INTEGER = {2: np.int16, 4: np.int32, 8: np.int64}

@@ -67,6 +67,7 @@ modulus: Op = Elementwise(
     "modulus",
     np.abs,
     node_name="AbsBackward0",
+    spares=("out",),
     jvp=lambda tangents, args, out, params: real(tangents[0] * conj(_direction(args[0], out))),
     x=lambda v, x, out: v * conj(_direction(x, out)),
 )

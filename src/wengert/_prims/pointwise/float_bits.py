@@ -14,7 +14,11 @@ from wengert._prims.pointwise.arithmetic import flat, keep, sign, where
 # No lowerings: arithmetic cannot tell the sign of a NaN.
 signbit = Elementwise("signbit", np.signbit, x=None)
 copysign = Elementwise(
-    "copysign", np.copysign, a=lambda v, a, b: where(signbit(b), -v, v) * sign(a), b=flat
+    "copysign",
+    np.copysign,
+    spares=("b",),
+    a=lambda v, a, b: where(signbit(b), -v, v) * sign(a),
+    b=flat,
 )
 
 nextafter = Elementwise("nextafter", np.nextafter, a=lambda v, a, b: keep(v, a != b), b=flat)

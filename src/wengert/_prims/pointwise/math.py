@@ -11,21 +11,29 @@ import numpy as np
 from wengert._core.op import Op, Rule, Value
 from wengert._core.shapes import Array
 from wengert._prims.families import Elementwise, Holomorphic
-from wengert._prims.pointwise.arithmetic import absolute, flat, keep, maximum, minimum, where
+from wengert._prims.pointwise.arithmetic import absolute, clamp_min, flat, keep, maximum, where
 from wengert._prims.pointwise.complex import magnitude
-from wengert._prims.shape.copies import clone, is_complex, real
+from wengert._prims.reduce.kernels import out_of_range
+from wengert._prims.shape.copies import clone, full, is_complex, numpy_dtype, real
 
 LN2, LN10 = math.log(2), math.log(10)
 
+
+def smallest_normal(x: Value) -> float:
+    """Of x's dtype. The reciprocal of a smaller number may overflow."""
+    return float(np.finfo(numpy_dtype(x)).tiny)
+
+
 sqrt: Op = Holomorphic("sqrt", np.sqrt, x=lambda v, out: v / (2 * out))
+# These two rules take one factor at a time, since a power of `out` may be out of range.
 rsqrt: Op = Holomorphic(
     "rsqrt",
     lambda x: 1 / np.sqrt(x),
     decompose=lambda x: 1 / sqrt(x),
-    x=lambda v, out: -0.5 * v * (out * out * out),
+    x=lambda v, out: -0.5 * v * out * out * out,
 )
 reciprocal: Op = Holomorphic(
-    "reciprocal", lambda x: 1 / x, decompose=lambda x: 1 / x, x=lambda v, out: -v * (out * out)
+    "reciprocal", lambda x: 1 / x, decompose=lambda x: 1 / x, x=lambda v, out: -v * out * out
 )
 
 exp: Op = Holomorphic("exp", np.exp, x=lambda v, out: v * out)
@@ -66,24 +74,82 @@ cos: Op = Holomorphic("cos", _rounded_once(np.cos), x=lambda v, x: v * -sin(x))
 tan: Op = Holomorphic(
     "tan", np.tan, decompose=lambda x: sin(x) / cos(x), x=lambda v, out: v * (1 + out * out)
 )
-asin: Op = Holomorphic("asin", np.arcsin, x=lambda v, x: v * rsqrt(1 - x * x))
-acos: Op = Holomorphic("acos", np.arccos, x=lambda v, x: v * -rsqrt(1 - x * x))
-atan: Op = Holomorphic("atan", np.arctan, x=lambda v, x: v / (1 + x * x))
+
+
+def _one_minus_square(x: Value) -> Value:
+    return (1 - x) * (1 + x)
+
+
+# The factors keep its digits near 1, and a rule of its own keeps those of its slope near 0.
+one_minus_square = Elementwise(
+    "one_minus_square", _one_minus_square, decompose=_one_minus_square, x=lambda v, x: -2 * v * x
+)
+
+
+# The square of a complex number turns to NaN where it overflows, so these two never form it.
+def _asin_rule(v: Value, x: Value) -> Value:
+    return v / (sqrt(1 - x) * sqrt(1 + x)) if is_complex(x) else v / sqrt(one_minus_square(x))
+
+
+def _atanh_rule(v: Value, x: Value) -> Value:
+    return v / (1 - x) / (1 + x) if is_complex(x) else v / one_minus_square(x)
+
+
+def _atan_rule(v: Value, x: Value) -> Value:
+    return _atanh_rule(v, x * 1j) if is_complex(x) else v / (1 + x * x)
+
+
+asin: Op = Holomorphic("asin", np.arcsin, x=_asin_rule)
+acos: Op = Holomorphic("acos", np.arccos, x=lambda v, x: _asin_rule(-v, x))
+atan: Op = Holomorphic("atan", np.arctan, x=_atan_rule)
 sinh: Op = Holomorphic("sinh", np.sinh, x=lambda v, x: v * cosh(x))
 cosh: Op = Holomorphic("cosh", np.cosh, x=lambda v, x: v * sinh(x))
 tanh: Op = Holomorphic("tanh", np.tanh, x=lambda v, out: v * (1 - out * out))
 
 
-def _over_squared_radius(v: Value, a: Value, b: Value) -> Value:
-    squared = a * a + b * b
-    return v * keep(1 / squared, squared != 0)  # the origin passes no gradient
+def _hypot_kernel(a: Any, b: Any) -> Any:
+    """NumPy's takes five times as long as the plain formula, so it gets only what that loses."""
+    if np.size(a) <= 8 * _SHORT:
+        return np.hypot(a, b)
+    squares = a * a + b * b
+    result, doubtful = np.sqrt(squares), out_of_range(squares, small=True)
+    return result if doubtful is None else np.hypot(a, b, result, where=doubtful)
+
+
+def _hypot(a: Value, b: Value) -> Value:
+    a, b = absolute(a), absolute(b)
+    longer, far = maximum(a, b), 2.0 ** (48 if a.dtype.itemsize == 4 else 384)
+
+    def by_size(if_large: float, if_small: float) -> Value:
+        one = full(longer, longer.shape, 1, numpy_dtype(a))
+        return where(longer > far, if_large, where(longer < 1 / far, if_small, one))
+
+    # Powers of two, which scale exactly, bring the squares into range.
+    scale, unit = by_size(far**-2, far**2), by_size(far**2, far**-2)
+    result = sqrt(power(a * scale, 2) + power(b * scale, 2)) * unit
+    return where((a == math.inf) | (b == math.inf), math.inf, result)  # even beside a NaN
+
+
+hypot = Elementwise(
+    "hypot",
+    _hypot_kernel,
+    decompose=_hypot,
+    a=lambda v, a, out: v * (a / out),
+    b=lambda v, b, out: v * (b / out),
+)
+
+
+def _over_squared_radius(side: Value, a: Value, b: Value) -> Value:
+    radius = hypot(a, b)
+    inverse = reciprocal(clamp_min(radius, smallest_normal(radius)))
+    return side * inverse * inverse  # the origin passes no gradient
 
 
 atan2 = Elementwise(
     "atan2",
     np.arctan2,
-    a=lambda v, a, b: _over_squared_radius(v * b, a, b),
-    b=lambda v, a, b: _over_squared_radius(-v * a, a, b),
+    a=lambda v, a, b: v * _over_squared_radius(b, a, b),
+    b=lambda v, a, b: -v * _over_squared_radius(a, a, b),
 )
 
 
@@ -94,13 +160,21 @@ sigmoid: Op = Holomorphic(
     x=lambda v, out: v * (1.0 - out) * out,
 )
 
+# The sigmoid for rules. Its own rule takes `1 - out` from x, so curvature survives in both tails.
+logistic: Op = Elementwise(
+    "sigmoid",
+    sigmoid.kernel,
+    decompose=sigmoid.decompose,
+    x=lambda v, x, out: v * out * logistic(-x),
+)
+
 logaddexp = Elementwise(
     "logaddexp",
     np.logaddexp,
     # Equal infinities would make a - b NaN, so ties take their own branch.
     decompose=lambda a, b: where(a == b, a + LN2, maximum(a, b) + log1p(exp(-absolute(a - b)))),
-    a=lambda v, a, b: v * sigmoid(a - b),
-    b=lambda v, a, b: v * sigmoid(b - a),
+    a=lambda v, a, b: v * logistic(a - b),
+    b=lambda v, a, b: v * logistic(b - a),
 )
 
 
@@ -178,16 +252,19 @@ def _atanh(x: Value) -> Value:
     return _with_sign_of(x, 0.5 * log1p(2 * size / (1 - size)))
 
 
+def _asinh_rule(v: Value, x: Value) -> Value:
+    return _asin_rule(v, x * 1j) if is_complex(x) else v / hypot(x, 1.0)
+
+
 def _acosh_rule(v: Value, x: Value) -> Value:
-    # One root of the product would take the wrong branch in the left half-plane.
-    return v / (sqrt(x - 1) * sqrt(x + 1)) if is_complex(x) else v * rsqrt((x - 1) * (x + 1))
+    # One root of the product would overflow, and take the wrong branch in the left half-plane.
+    x = x if is_complex(x) else absolute(x)  # as in PyTorch, the slope is finite below -1
+    return v / (sqrt(x - 1) * sqrt(x + 1))
 
 
-asinh: Op = Holomorphic("asinh", np.arcsinh, decompose=_asinh, x=lambda v, x: v * rsqrt(x * x + 1))
+asinh: Op = Holomorphic("asinh", np.arcsinh, decompose=_asinh, x=_asinh_rule)
 acosh: Op = Holomorphic("acosh", np.arccosh, decompose=_acosh, x=_acosh_rule)
-atanh: Op = Holomorphic(
-    "atanh", np.arctanh, decompose=_atanh, x=lambda v, x: v / ((1 - x) * (1 + x))
-)
+atanh: Op = Holomorphic("atanh", np.arctanh, decompose=_atanh, x=_atanh_rule)
 
 exp2: Op = Holomorphic(
     "exp2", np.exp2, decompose=lambda x: pow_tensor(2.0, x), x=lambda v, out: v * out * LN2
@@ -199,24 +276,8 @@ logaddexp2 = Elementwise(
     decompose=lambda a, b: where(
         a == b, a + 1, maximum(a, b) + log1p(exp(-LN2 * absolute(a - b))) / LN2
     ),
-    a=lambda v, a, b: v * sigmoid((a - b) * LN2),
-    b=lambda v, a, b: v * sigmoid((b - a) * LN2),
-)
-
-
-def _hypot(a: Value, b: Value) -> Value:
-    a, b = absolute(a), absolute(b)
-    longer = maximum(a, b)
-    ratio = keep(minimum(a, b) / longer, longer != 0)
-    return where((a == math.inf) | (b == math.inf), math.inf, longer * sqrt(1 + ratio * ratio))
-
-
-hypot = Elementwise(
-    "hypot",
-    np.hypot,
-    decompose=_hypot,
-    a=lambda v, a, out: v * (a / out),
-    b=lambda v, b, out: v * (b / out),
+    a=lambda v, a, b: v * logistic((a - b) * LN2),
+    b=lambda v, a, b: v * logistic((b - a) * LN2),
 )
 
 
@@ -243,7 +304,12 @@ def _sine_ratio_rule(v: Value, x: Value, out: Value) -> Value:
 
 
 sine_ratio: Op = Holomorphic(
-    "sine_ratio", _sine_ratio, node_name="SincBackward0", decompose=_sine_ratio, x=_sine_ratio_rule
+    "sine_ratio",
+    _sine_ratio,
+    node_name="SincBackward0",
+    spares=("out",),
+    decompose=_sine_ratio,
+    x=_sine_ratio_rule,
 )
 
 
@@ -255,7 +321,7 @@ logit: Op = Elementwise(
     "logit",
     _logit,
     decompose=_logit,
-    x=lambda v, x, out: where(out == out, v / (x * (1 - x)), math.nan),
+    x=lambda v, x: where((x >= 0) & (x <= 1), v / (x * (1 - x)), math.nan),
 )
 
 

@@ -6,6 +6,7 @@ short. So a row-major array is seen as a matrix, and folded by a routine that su
 
 from __future__ import annotations
 
+import cmath
 import functools
 import math
 from typing import Any, NamedTuple
@@ -22,6 +23,8 @@ _BLOCK = 32
 _MANY_RUNS = 64
 # `argmax` uses vector instructions on rows of at least this many bytes.
 _WIDE_ROW = 256
+# By item size: a smaller sum may have lost digits to squares that underflowed.
+SMALL_SQUARES = {4: 2.0**-96, 8: 2.0**-768}
 _add_up: Any = np.add.reduce
 
 
@@ -114,7 +117,28 @@ def _loses_digits(x: Array, dims: Shape) -> bool:
     return not along_memory and count_of(x.shape, dims) > _LONG_SUM
 
 
-def add_up(x: Any, dims: Shape, keepdim: bool, divisor: int | None = None) -> Any:
+def all_finite(x: Any) -> bool:
+    return cmath.isfinite(x) if not x.ndim else np.count_nonzero(np.isfinite(x)) == x.size
+
+
+def out_of_range(squares: Any, small: bool) -> Any:
+    """Where sums of squares are not finite or, if asked, too `small` to trust. None if nowhere."""
+    least = SMALL_SQUARES[squares.itemsize] if small else 0.0
+    if squares.ndim and squares.size:  # these two take half as long as `max` and `min`
+        is_finite = squares.item(squares.argmax()) < math.inf
+        if is_finite and (not small or squares.item(squares.argmin()) >= least):
+            return None
+    elif not squares.size or least <= squares < math.inf:
+        return None
+    return ~(squares < math.inf) | (squares < least)
+
+
+def shrinking(count: int) -> float:
+    """A factor for `count` terms that keeps their sum finite. As a power of two, it is exact."""
+    return 0.5 ** count.bit_length()
+
+
+def add_up(x: Any, dims: Shape, keepdim: bool, divisor: float | None = None) -> Any:
     dtype, result = x.dtype, None
     if dtype.char in "fd" and x.flags.c_contiguous:
         if len(dims) == x.ndim:
@@ -130,13 +154,22 @@ def add_up(x: Any, dims: Shape, keepdim: bool, divisor: int | None = None) -> An
     return result if result.dtype is dtype else result.astype(dtype, copy=False)
 
 
-def add_up_products(a: Any, b: Any, dims: Shape) -> Any:
-    """The sum of `a * b` with its dims kept, where that can be without the product in memory."""
+def average(x: Any, dims: Shape, keepdim: bool) -> Any:
+    count = count_of(x.shape, dims)
+    result = add_up(x, dims, keepdim, count)
+    if all_finite(result) or x.dtype.kind == "c":
+        return result
+    shrink = shrinking(count)
+    return add_up(x * shrink, dims, keepdim, count * shrink)
+
+
+def add_up_products(a: Any, b: Any, dims: Shape, keepdim: bool) -> Any:
+    """The sum of `a * b`, where that can be without the product in memory."""
     fold = _short_rows(a, dims) if a.shape == b.shape and b.flags.c_contiguous else None
     if fold is None:
-        return add_up(a * b, dims, True)
+        return add_up(a * b, dims, keepdim)
     matrix = fold.before, fold.count
-    return np.einsum("ij,ij->i", a.reshape(matrix), b.reshape(matrix)).reshape(fold.shapes[True])
+    return np.einsum("ij,ij->i", a.reshape(matrix), b.reshape(matrix)).reshape(fold.shapes[keepdim])
 
 
 def long_dot(a: Array, b: Array) -> Any:

@@ -10,10 +10,18 @@ import numpy as np
 
 from wengert._core.op import Op, Rule, Value, unchanged
 from wengert._core.shapes import Shape
-from wengert._prims.families import Reduction
-from wengert._prims.pointwise.arithmetic import absolute, keep
+from wengert._prims.families import Reduction, shifted, with_params
+from wengert._prims.pointwise.arithmetic import absolute, keep, where
 from wengert._prims.pointwise.math import exp, log
-from wengert._prims.reduce.kernels import add_up, add_up_products, count_of, extreme, in_order
+from wengert._prims.reduce.kernels import (
+    add_up,
+    add_up_products,
+    average,
+    count_of,
+    extreme,
+    in_order,
+    shrinking,
+)
 from wengert._prims.shape.copies import cast, cast_like, full, joined, numpy_dtype, real
 from wengert._prims.shape.views import inverse_order, permute, reshape
 
@@ -24,10 +32,28 @@ def _reducing(function: Any) -> Rule:
 
 sum_over: Op = Reduction("sum", add_up, x=unchanged)
 
+# Shrinking so many terms costs at most 8 bits, and only of those that are nearly subnormal.
+_FEW_TERMS = 255
+
+
+def shrunk_mean(x: Value, dims: Shape, keepdim: bool) -> Value:
+    """Its sum cannot overflow. Native code multiplies as it adds, at no cost."""
+    count = count_of(x.shape, dims)
+    return sum_over(x * shrinking(count), dims, keepdim) / (count * shrinking(count))
+
+
+def _mean(x: Value, dims: Shape, keepdim: bool) -> Value:
+    count, shrunk = count_of(x.shape, dims), shrunk_mean(x, dims, keepdim)
+    if count <= _FEW_TERMS:
+        return shrunk
+    total = sum_over(x, dims, keepdim)
+    return where(absolute(total) < math.inf, total / count, shrunk)
+
+
 mean: Op = Reduction(
     "mean",
-    lambda x, dims, keepdim: add_up(x, dims, keepdim, count_of(x.shape, dims)),
-    decompose=lambda x, dims, keepdim: sum_over(x, dims, keepdim) / count_of(x.shape, dims),
+    average,
+    decompose=_mean,
     x=lambda v, input_shape, dims: v / count_of(input_shape, dims),
 )
 
@@ -35,7 +61,7 @@ mean: Op = Reduction(
 def sum_of_products(a: Value, b: Value, dims: Shape) -> Value:
     """The sum of `a * b`, with its dims kept."""
     if type(a) is np.ndarray and type(b) is np.ndarray:
-        return add_up_products(a, b, dims)
+        return add_up_products(a, b, dims, True)
     return sum_over(a * b, dims, True)
 
 
@@ -58,8 +84,8 @@ def sum_to_shape(x: Value, shape: Shape) -> Value:
 
 
 def _shared(v: Value, winners: Value, dims: Shape) -> Value:
-    shares = cast_like(winners, v)
-    return v / sum_over(shares, dims, True) * shares
+    ones = cast_like(winners, v)
+    return v / sum_over(ones, dims, True) * ones
 
 
 def _extreme(name: str, function: np.ufunc) -> tuple[Op, Op]:
@@ -131,15 +157,51 @@ prod: Op = Reduction(
 )
 
 
+def _softmax_rule(v: Value, out: Value, dims: Shape) -> Value:
+    return out * (v - sum_of_products(v, out, dims))
+
+
+def softmax_by(formula: Rule) -> Op:
+    return Op(
+        "softmax",
+        lambda x, dims: np.asarray(formula(x, dims), order="C"),
+        params=("dims",),
+        mixes=lambda dims: dims,
+        # The Jacobian is symmetric, so the rule serves forward mode too.
+        jvp=lambda tangents, args, out, params: _softmax_rule(tangents[0], out, *params),
+        batch=with_params(lambda size, dims: (shifted(dims),)),
+        decompose=formula,
+        x=_softmax_rule,
+    )
+
+
+def _finite_top(x: Value, dims: Shape) -> Value:
+    top = amax(real(x), dims, True)
+    return keep(top, absolute(top) != math.inf)  # inf - inf would be NaN
+
+
 def _logsumexp(x: Value, dims: Shape, keepdim: bool) -> Value:
     if 0 in x.shape:
         return log(sum_over(x, dims, keepdim))
-    top = amax(real(x), dims, True)
-    top = keep(top, absolute(top) != math.inf)  # inf - inf would be NaN
+    top = _finite_top(x, dims)
     logarithm = log(sum_over(exp(x - top), dims, keepdim))
     return logarithm + reshape(top, tuple(logarithm.shape))
 
 
-logsumexp = Reduction(
-    "logsumexp", _logsumexp, decompose=_logsumexp, x=lambda v, x, out: v * exp(x - out)
-)
+def _shares(x: Value, dims: Shape) -> Value:
+    weights = exp(x - _finite_top(x, dims))
+    return weights * (1 / sum_over(weights, dims, True))
+
+
+# Unlike in `softmax` itself, an element beside an infinite one has the share 0. Native code takes
+# the weights and their sum from the forward pass.
+shares = softmax_by(_shares)
+
+
+def _logsumexp_rule(v: Value, x: Value, out: Value, dims: Shape) -> Value:
+    # The short way needs the digits of the logarithm, which a large `out` has lost.
+    is_short = 0 in x.shape or (type(x) is np.ndarray and np.abs(out).max() < 256)
+    return v * (exp(x - out) if is_short else shares(x, dims))
+
+
+logsumexp = Reduction("logsumexp", _logsumexp, decompose=_logsumexp, x=_logsumexp_rule)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from wengert._core.op import Op, Value
+from wengert._core.op import Op
 from wengert._core.shapes import Array
 from wengert._prims.families import Elementwise
-from wengert._prims.pointwise.arithmetic import sign
 from wengert._prims.special.gamma_erf import scipy_special
 
 
@@ -38,6 +38,8 @@ def _wide_bessel(x: Array, kind: Kind, order: int) -> Any:
     if order < 2:
         return getattr(scipy_special(), kind.low_orders[order])(x)
     result = getattr(scipy_special(), kind.any_order)(order, x)
+    if kind.below == 1 == kind.above:  # SciPy gives NaN where these underflow
+        result = np.where(abs(x) < 1e-200, 0.0, result)
     large = abs(x) > _LARGE
     if not large.any():
         return result
@@ -45,18 +47,44 @@ def _wide_bessel(x: Array, kind: Kind, order: int) -> Any:
     return np.where(large, kind.above * (kind.below * lower - 2 * (order - 1) / x * middle), result)
 
 
-def _bessel_rule(v: Value, x: Value, out: Value, kind: Kind, order: int) -> Value:
-    slope = kind.above * bessel(x, kind, order + 1)
+# From here on, so many terms of a scaled function's asymptotic series give every digit.
+_FAR, _TERMS = 25.0, 30
+
+
+def _asymptotic(x: Array, kind: Kind, order: int, derivative: int) -> Any:
+    size, total = abs(x), np.zeros_like(x)
+    term = math.sqrt(math.pi**kind.growth / 2) * size ** (-0.5 - derivative)
+    for k in range(_TERMS):
+        total = total + term * math.prod(-0.5 - k - step for step in range(derivative))
+        term = term * (kind.growth * (4 * order**2 - (2 * k + 1) ** 2) / (8 * k + 8)) / size
+    return total * np.sign(x) ** (order + derivative)
+
+
+def _wide_derivative(x: Array, kind: Kind, order: int, derivative: int) -> Any:
+    if not derivative:
+        return _wide_bessel(x, kind, order)
+    slope = kind.above * _wide_derivative(x, kind, order + 1, derivative - 1)
     if order:  # at order 0, the two terms are equal
-        slope = (slope + kind.below * bessel(x, kind, order - 1)) / 2
-    return v * (slope + kind.growth * sign(x) * out if kind.growth else slope)
+        slope = (slope + kind.below * _wide_derivative(x, kind, order - 1, derivative - 1)) / 2
+    if not kind.growth:
+        return slope
+    return slope + kind.growth * np.sign(x) * _wide_derivative(x, kind, order, derivative - 1)
+
+
+def _bessel(x: Array, kind: Kind, order: int, derivative: int) -> Any:
+    wide = np.asarray(x, np.float64)
+    result = np.asarray(_wide_derivative(wide, kind, order, derivative))
+    # Far out, the two terms of a scaled function's slope cancel.
+    if derivative and kind.growth and (far := (abs(wide) > _FAR) & (result == result)).any():
+        result[far] = _asymptotic(wide[far], kind, order, derivative)
+    return result.astype(x.dtype)
 
 
 bessel: Op = Elementwise(
     "bessel",
-    lambda x, kind, order: _wide_bessel(x.astype(np.float64), kind, order).astype(x.dtype),
-    params=("kind", "order"),
-    x=_bessel_rule,
+    _bessel,
+    params=("kind", "order", "derivative"),
+    x=lambda v, x, kind, order, derivative: v * bessel(x, kind, order, derivative + 1),
 )
 
 # Ai, or its derivative. They are linked by Ai'' = x Ai.

@@ -59,7 +59,10 @@ erfc = Elementwise(
     x=lambda v, x: v * (-2 / _SQRT_PI) * exp(-(x * x)),
 )
 erfinv = Elementwise(
-    "erfinv", _from_scipy("erfinv"), x=lambda v, out: v * (_SQRT_PI / 2) * exp(out * out)
+    "erfinv",
+    _from_scipy("erfinv"),
+    spares=("out",),
+    x=lambda v, out: v * (_SQRT_PI / 2) * exp(out * out),
 )
 ndtr = Elementwise(
     "ndtr",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 
 from wengert._core import dtypes
@@ -11,6 +10,7 @@ from wengert._core.op import Op
 from wengert._core.sym_number import as_float
 from wengert._core.tensor import Tensor
 from wengert._ops import empty_like, where, zeros_like
+from wengert._ops.support.half import half_as_float
 from wengert._ops.support.inplace import in_place_form
 from wengert._ops.support.promotion import require_floating
 from wengert._ops.support.registry import checked, shown_as
@@ -20,10 +20,12 @@ from wengert._prims.special.normal_cdf import normal_cdf
 SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 
+@half_as_float
 def _activate(x: Tensor, op: Op, *params: float) -> Tensor:
     return apply(op, (require_floating(x, op.name),), tuple(map(as_float, params)))
 
 
+@half_as_float
 def _through(x: Tensor, name: str, formula: Callable[[Tensor], Tensor]) -> Tensor:
     return shown_as(formula(require_floating(x, name)), f"{name.title()}Backward0")
 
@@ -83,11 +85,8 @@ def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """`input` where it is positive, else `alpha * (exp(input / alpha) - 1)`."""
     if not alpha:
         raise RuntimeError("ZeroDivisionError: alpha cannot be 0 for CELU")
-
-    def formula(x: Tensor) -> Tensor:
-        return where(x > 0, x, alpha * (where(x > 0, 0, x) / alpha).expm1())
-
-    return _composite("celu", input, inplace, formula)
+    activate = _activate_in_place if inplace else _activate
+    return activate(input, activations.celu, alpha)
 
 
 @checked
@@ -144,10 +143,13 @@ def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
 @checked
 def softsign(input: Tensor) -> Tensor:
     """`input / (1 + abs(input))`."""
+    if input.is_floating_point():
+        return _activate(input, activations.softsign)
     return input / (1 + input.abs())
 
 
 @checked
+@half_as_float
 def tanhshrink(input: Tensor) -> Tensor:
     """`input - tanh(input)`."""
     return input - input.tanh()
@@ -195,6 +197,7 @@ def glu(input: Tensor, dim: int = -1) -> Tensor:
 
 
 @checked
+@half_as_float
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     """`input` times the normal distribution function of it, exactly or by the "tanh" formula."""
     x = require_floating(input, "gelu")
@@ -202,8 +205,7 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
         return shown_as(x * apply(normal_cdf, (x,)), "GeluBackward0")
     if approximate != "tanh":
         raise RuntimeError(f"approximate argument must be either none or tanh, not {approximate!r}")
-    step = (math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)).tanh()
-    return shown_as(0.5 * x * (1 + step), "GeluBackward0")
+    return shown_as(x * apply(activations.gelu_gate, (x,)), "GeluBackward0")
 
 
 @checked

@@ -8,12 +8,12 @@ from wengert._core import dtypes
 from wengert._core.dispatch import apply
 from wengert._core.tensor import Tensor
 from wengert._ops import xlogy
-from wengert._ops.support.promotion import require_floating
+from wengert._ops.support.half import half_as_float
+from wengert._ops.support.promotion import broadcasting, promoted, require_floating
 from wengert._ops.support.registry import checked, shown_as
 from wengert._prims.indexing.gather_scatter import demand
 from wengert._prims.nn import nll
 from wengert._prims.pointwise import activations
-from wengert.nn.functional._activations import logsigmoid
 from wengert.nn.functional._linear import linear
 from wengert.nn.functional._reduction import chosen_reduction, reduced
 
@@ -28,6 +28,7 @@ def _check_binary_target(input: Tensor, target: Tensor) -> None:
 
 
 @checked
+@half_as_float
 def binary_cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -51,6 +52,7 @@ def binary_cross_entropy(
 
 
 @checked
+@half_as_float
 def kl_div(
     input: Tensor,
     target: Tensor,
@@ -73,6 +75,7 @@ def kl_div(
 
 
 @checked
+@half_as_float
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
@@ -85,10 +88,13 @@ def binary_cross_entropy_with_logits(
     """The cross-entropy of the probabilities `target` and `sigmoid(input)`, without overflow."""
     how = chosen_reduction(size_average, reduce, reduction)
     _check_binary_target(input, target)
-    log_probability = logsigmoid(input)
-    if pos_weight is not None:
-        log_probability = log_probability * ((pos_weight - 1) * target + 1)
-    losses = (1 - target) * input - log_probability
+    logits = require_floating(input, "binary cross-entropy")
+    if pos_weight is None:
+        operands = [*promoted((logits, target)), 1.0]
+    else:
+        positive = pos_weight * target
+        operands = promoted((logits, positive, 1 - target + positive))
+    losses = broadcasting(activations.logistic_loss, operands)
     losses = losses if weight is None else losses * weight
     return reduced(losses.to(target.dtype), how, "BinaryCrossEntropyWithLogitsBackward0")
 
@@ -156,6 +162,7 @@ def _label_loss(
 
 
 @checked
+@half_as_float
 def nll_loss(
     input: Tensor,
     target: Tensor,
@@ -175,6 +182,7 @@ def nll_loss(
 
 
 @checked
+@half_as_float
 def cross_entropy(
     input: Tensor,
     target: Tensor,

@@ -7,8 +7,11 @@ from collections.abc import Callable
 from wengert._core.dispatch import apply
 from wengert._core.tensor import Tensor
 from wengert._ops import arange, broadcast_tensors, minimum, where
+from wengert._ops.support.half import half_as_float, widened
+from wengert._ops.support.promotion import floating, promoted
 from wengert._ops.support.registry import checked
 from wengert._prims.indexing.gather_scatter import require_within
+from wengert._prims.reduce.squares import root_mean_square
 from wengert.nn.functional._activations import logsigmoid
 from wengert.nn.functional._reduction import chosen_reduction, reduced
 
@@ -21,11 +24,13 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -
         norm = x.norm(2, dim, keepdim=True)
         return x / (norm + (eps - norm.detach()).clamp_min(0))
 
-    first, second = map(unit, broadcast_tensors(x1, x2))
-    return (first * second).sum(dim)
+    x1, x2 = promoted((x1, x2))
+    first, second = map(unit, broadcast_tensors(widened(x1), widened(x2)))
+    return (first * second).sum(dim).to(x1.dtype)
 
 
 @checked
+@half_as_float
 def pairwise_distance(
     x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
 ) -> Tensor:
@@ -40,6 +45,7 @@ def _check_ranks(*tensors: Tensor) -> None:
 
 
 @checked
+@half_as_float
 def margin_ranking_loss(
     input1: Tensor,
     input2: Tensor,
@@ -70,7 +76,15 @@ def hinge_embedding_loss(
     return reduced(losses, how, "MeanBackward0")
 
 
+def _direction(x: Tensor) -> Tensor:
+    """The rows over their norms. The margin under the root is PyTorch's."""
+    wide = widened(floating(x))
+    norms = apply(root_mean_square, (wide,), ((x.ndim - 1,), True, 1, 1e-12))
+    return (wide / norms).to(floating(x).dtype)
+
+
 @checked
+@half_as_float
 def cosine_embedding_loss(
     input1: Tensor,
     input2: Tensor,
@@ -87,8 +101,7 @@ def cosine_embedding_loss(
             "a 0D or 1D target expects inputs of one more dimension, but their sizes are "
             f"{list(target._shape)}, {list(input1._shape)} and {list(input2._shape)}"
         )
-    first, second = (each.square().sum(-1) + 1e-12 for each in (input1, input2))
-    cosine = (input1 * input2).sum(-1) / (first * second).sqrt()
+    cosine = (_direction(input1) * _direction(input2)).sum(-1)
     apart = where(target == -1, (cosine - margin).clamp_min(0), 0)
     return reduced(where(target == 1, 1 - cosine, apart), how, "MeanBackward0")
 
@@ -118,6 +131,7 @@ def triplet_margin_with_distance_loss(
 
 
 @checked
+@half_as_float
 def triplet_margin_loss(
     anchor: Tensor,
     positive: Tensor,
@@ -143,6 +157,7 @@ def triplet_margin_loss(
 
 
 @checked
+@half_as_float
 def soft_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -156,6 +171,7 @@ def soft_margin_loss(
 
 
 @checked
+@half_as_float
 def multilabel_soft_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -177,6 +193,7 @@ def _score_rows(input: Tensor) -> Tensor:
 
 
 @checked
+@half_as_float
 def multi_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -203,6 +220,7 @@ def multi_margin_loss(
 
 
 @checked
+@half_as_float
 def multilabel_margin_loss(
     input: Tensor,
     target: Tensor,

@@ -10,11 +10,12 @@ from wengert._core.dispatch import apply
 from wengert._core.grad_mode import no_grad
 from wengert._core.shapes import Shape
 from wengert._core.tensor import Tensor
-from wengert._ops.reduce.reductions import widened
 from wengert._ops.shape.flip_repeat import constant_pad_nd
+from wengert._ops.support.half import half_as_float, widened
 from wengert._ops.support.promotion import require_floating
 from wengert._ops.support.registry import checked, shown_as
 from wengert._prims.nn.normalization import centre, unit_rms
+from wengert._prims.reduce.squares import mean_square
 
 
 def _check_fit(name: str, x: Tensor, shape: Shape, *tensors: Tensor | None) -> None:
@@ -26,9 +27,14 @@ def _check_fit(name: str, x: Tensor, shape: Shape, *tensors: Tensor | None) -> N
             )
 
 
-def _standardized(x: Tensor, dims: Shape, eps: float) -> Tensor:
-    centred = apply(centre, (widened(x),), (dims,))
-    return apply(unit_rms, (centred,), (dims, float(eps))).to(x.dtype)
+def _scaled(x: Tensor, dims: Shape, eps: float, *affine: Tensor | None) -> Tensor:
+    """With no weight or bias to follow, the caller gets this very result, and may overwrite it."""
+    is_final = all(each is None for each in affine)
+    return apply(unit_rms.sparing("out") if is_final else unit_rms, (x,), (dims, float(eps)))
+
+
+def _centred(x: Tensor, dims: Shape) -> Tensor:
+    return apply(centre, (widened(x),), (dims,))
 
 
 def _per_channel(values: Tensor, x: Tensor) -> Tensor:
@@ -40,23 +46,24 @@ def _channelwise_affine(x: Tensor, weight: Tensor | None, bias: Tensor | None) -
     return x if bias is None else x + _per_channel(bias, x)
 
 
-def _by_own_statistics(
-    x: Tensor, dims: Shape, running: Sequence[Tensor | None], momentum: float | Tensor, eps: float
+def _centred_by_own_statistics(
+    x: Tensor, dims: Shape, running: Sequence[Tensor | None], momentum: float | Tensor
 ) -> Tensor:
     count = math.prod(x._shape[dim] for dim in dims)
     if count == 1:
         raise ValueError(
             f"Expected more than 1 value per channel when training, got input size {list(x._shape)}"
         )
-    centred = apply(centre, (widened(x),), (dims,))
+    centred = _centred(x, dims)
     (running_mean, running_var), others = running, (0, *range(2, x.ndim))
     with no_grad():
         if running_mean is not None and x.numel():
             running_mean.lerp_(x.detach().mean(others).to(running_mean.dtype), momentum)
         if running_var is not None and x.numel():
-            variance = centred.detach().square().mean(others) * (count / (count - 1))
+            freedom = (count - 1) * (1 if 0 in dims else len(x))
+            variance = mean_square(centred.detach(), others, False, freedom)
             running_var.lerp_(variance.to(running_var.dtype), momentum)
-    return apply(unit_rms, (centred,), (dims, float(eps))).to(x.dtype)
+    return centred
 
 
 def _channel_norm(
@@ -76,13 +83,14 @@ def _channel_norm(
     _check_fit(name, x, (x.size(1),), *statistics, weight, bias)
     mean, variance = statistics
     if dims is not None:
-        x = _by_own_statistics(x, dims, running, momentum, eps)
+        centred = _centred_by_own_statistics(x, dims, running, momentum)
+        y = _scaled(centred, dims, eps, weight, bias)
     elif mean is None or variance is None:
         raise RuntimeError("running_mean and running_var must be defined in evaluation mode")
     else:
-        x, scale = x - _per_channel(mean, x), (variance + eps).rsqrt()
+        y, scale = widened(x) - _per_channel(mean, x), (widened(variance) + eps).rsqrt()
         weight = scale if weight is None else scale * weight
-    return shown_as(_channelwise_affine(x, weight, bias), "NativeBatchNormBackward0")
+    return shown_as(_channelwise_affine(y, weight, bias).to(x.dtype), "NativeBatchNormBackward0")
 
 
 @checked
@@ -138,8 +146,9 @@ def group_norm(
         )
     _check_fit("group_norm", input, shape[1:2], weight, bias)
     groups = input.reshape(shape[0], num_groups, math.prod(shape[1:]) // num_groups)
-    x = _standardized(groups, (2,), eps).reshape(shape)
-    return shown_as(_channelwise_affine(x, weight, bias), "NativeGroupNormBackward0")
+    x = _scaled(_centred(groups, (2,)), (2,), eps, weight, bias).reshape(shape)
+    x = _channelwise_affine(x, weight, bias)
+    return shown_as(x.to(input.dtype), "NativeGroupNormBackward0")
 
 
 def _trailing_dims(name: str, x: Tensor, sizes: Sequence[int], *weights: Tensor | None) -> Shape:
@@ -163,9 +172,9 @@ def layer_norm(
 ) -> Tensor:
     """Standardize over the last dimensions, whose sizes are given, then scale and shift."""
     dims = _trailing_dims("layer_norm", input, normalized_shape, weight, bias)
-    x = _standardized(input, dims, eps)
+    x = _scaled(_centred(input, dims), dims, eps, weight, bias)
     x = x if weight is None else x * weight
-    return shown_as(x if bias is None else x + bias, "NativeLayerNormBackward0")
+    return shown_as((x if bias is None else x + bias).to(input.dtype), "NativeLayerNormBackward0")
 
 
 @checked
@@ -178,11 +187,12 @@ def rms_norm(
     """Divide by the root mean square over the last dimensions, then scale by `weight`."""
     dims, wide = _trailing_dims("rms_norm", input, normalized_shape, weight), widened(input)
     floor = dtypes.finfo(wide.dtype).eps if eps is None else eps
-    x = apply(unit_rms, (wide,), (dims, float(floor))).to(input.dtype)
+    x = _scaled(wide, dims, floor, weight).to(input.dtype)
     return x if weight is None else x * weight
 
 
 @checked
+@half_as_float
 def local_response_norm(
     input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
 ) -> Tensor:
@@ -198,6 +208,7 @@ def local_response_norm(
 
 
 @checked
+@half_as_float
 def normalize(
     input: Tensor, p: float = 2.0, dim: int | Sequence[int] = 1, eps: float = 1e-12
 ) -> Tensor:

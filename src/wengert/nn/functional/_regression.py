@@ -9,8 +9,10 @@ from wengert._core.shapes import broadcast
 from wengert._core.source_location import depth_of_user
 from wengert._core.tensor import Tensor
 from wengert._ops import where
-from wengert._ops.support.registry import checked
+from wengert._ops.support.half import half_as_float
+from wengert._ops.support.registry import checked, shown_as
 from wengert._prims.indexing.gather_scatter import demand
+from wengert._prims.reduce.squares import mean_square
 from wengert.nn.functional._reduction import chosen_reduction, reduced
 
 
@@ -40,6 +42,7 @@ def _weighted(losses: Tensor, weight: Tensor | None, how: str, node_name: str) -
 
 
 @checked
+@half_as_float
 def mse_loss(
     input: Tensor,
     target: Tensor,
@@ -50,10 +53,15 @@ def mse_loss(
 ) -> Tensor:
     """The squared difference. With `weight`, the mean is a weighted one."""
     how = chosen_reduction(size_average, reduce, reduction)
-    return _weighted(_errors(input, target) ** 2, weight, how, "MseLossBackward0")
+    errors = _errors(input, target)
+    if how == "mean" and weight is None and errors.is_floating_point():
+        loss = mean_square(errors, tuple(range(errors.ndim)), False, errors.numel())
+        return shown_as(loss, "MseLossBackward0")
+    return _weighted(errors**2, weight, how, "MseLossBackward0")
 
 
 @checked
+@half_as_float
 def l1_loss(
     input: Tensor,
     target: Tensor,
@@ -67,12 +75,16 @@ def l1_loss(
     return _weighted(_errors(input, target).abs(), weight, how, "L1LossBackward0")
 
 
-def _huber(errors: Tensor, delta: float) -> Tensor:
-    near = errors.abs() < delta
-    return where(near, 0.5 * where(near, errors, 0) ** 2, delta * (errors.abs() - 0.5 * delta))
+def _huber(errors: Tensor, delta: float, curvature: float) -> Tensor:
+    """A parabola up to `delta`, and from there its tangents."""
+    sizes = errors.abs()
+    near = sizes < delta
+    small = where(near, errors, 0)
+    return where(near, small * (curvature / 2) * small, (sizes - delta / 2) * (delta * curvature))
 
 
 @checked
+@half_as_float
 def huber_loss(
     input: Tensor,
     target: Tensor,
@@ -84,7 +96,7 @@ def huber_loss(
     how = chosen_reduction(None, None, reduction)
     if delta <= 0:
         raise RuntimeError("huber_loss does not support non-positive values for delta.")
-    losses = _huber(_errors(input, target), delta)
+    losses = _huber(_errors(input, target), delta, 1)
     return reduced(
         losses if weight is None else _weighted(losses, weight, "none", "MulBackward0"),
         how,
@@ -93,6 +105,7 @@ def huber_loss(
 
 
 @checked
+@half_as_float
 def smooth_l1_loss(
     input: Tensor,
     target: Tensor,
@@ -106,11 +119,12 @@ def smooth_l1_loss(
     if beta < 0:
         raise RuntimeError("smooth_l1_loss does not support negative values for beta.")
     errors = _errors(input, target)
-    losses = _huber(errors, beta) / beta if beta else errors.abs()
+    losses = _huber(errors, beta, 1 / beta) if beta else errors.abs()
     return reduced(losses, how, "SmoothL1LossBackward0")
 
 
 @checked
+@half_as_float
 def poisson_nll_loss(
     input: Tensor,
     target: Tensor,
@@ -131,6 +145,7 @@ def poisson_nll_loss(
 
 
 @checked
+@half_as_float
 def gaussian_nll_loss(
     input: Tensor,
     target: Tensor,
@@ -152,5 +167,6 @@ def gaussian_nll_loss(
     demand(~(variance < 0), "var has negative entry/entries", ValueError)
     # The floor changes the value only: a variance below it still gets a gradient.
     variance = variance + (eps - variance.detach()).clamp_min(0)
-    losses = (variance.log() + (input - target) ** 2 / variance) / 2
+    scores = (input - target) / variance.sqrt()
+    losses = variance.log() / 2 + scores * (scores / 2)
     return reduced(losses + math.log(2 * math.pi) / 2 if full else losses, how, "MeanBackward0")
