@@ -393,3 +393,10 @@ def test_the_ends_are_as_in_pytorch(torch, text):
         return eval(text.strip(), vars(t.distributions) | names | {"ends": t.tensor([0, 0.5, 1])})
 
     np.testing.assert_allclose(result(wengert), result(torch), 1e-5, 1e-5)
+
+
+@pytest.mark.parametrize("name", ["Gamma", "InverseGamma"])
+def test_the_slope_of_a_narrow_cdf_is_the_density(name):
+    law, x = NAMES[name](1e6, 1e6), wengert.tensor(1.001, requires_grad=True)
+    (slope,) = wengert.autograd.grad(law.cdf(x), x)
+    assert slope.item() == pytest.approx(law.log_prob(x).exp().item(), rel=1e-3)

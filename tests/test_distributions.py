@@ -141,6 +141,18 @@ def test_other_samples_have_the_right_moments_and_gradients(text):
             np.testing.assert_allclose(a, b, 0.05, 0.05)
 
 
+@pytest.mark.parametrize("text", rows(SAME_SAMPLES)[:11] + rows(OTHER_SAMPLES)[:7])
+def test_results_can_be_overwritten(text):
+    def gradients(method, in_place):
+        wengert.manual_seed(0)
+        law, leaves = made(wengert, text)
+        result = method(law)
+        return with_gradients(wengert, result.mul_(2) if in_place else result * 2, leaves)
+
+    for method in (lambda d: d.rsample(), lambda d: d.variance, lambda d: d.log_prob(d.sample())):
+        np.testing.assert_equal(gradients(method, True), gradients(method, False))
+
+
 @pytest.mark.parametrize("text", rows(DIVERGENCES))
 def test_divergences_match_pytorch(torch, text):
     compare(torch, text, lambda t, pair: t.distributions.kl_divergence(*pair))

@@ -209,6 +209,7 @@ dirichlet: Op = Op(
     params=("dim",),
     node_name="_DirichletBackward",
     mixes=lambda dim: (dim,),
+    spares=("out",),
     jvp=_dirichlet_jvp,
     batch=lambda call, batched, seed, alpha, dim: _batch(
         lambda *args: call(*args, dim + 1), batched, seed, alpha

@@ -13,6 +13,7 @@ from wengert._ops.random.parametric import _standard_gamma
 from wengert.distributions import constraints
 from wengert.distributions._numerics import (
     clamp_certainty,
+    final_exp,
     log_beta,
     ratio,
     refine_beta,
@@ -139,7 +140,7 @@ class Geometric(Trials):
 
     @property
     def mean(self) -> Tensor:
-        return (-self.logits).exp() if self._has_logits else ratio(1 - self.probs, self.probs)
+        return final_exp(-self.logits) if self._has_logits else ratio(1 - self.probs, self.probs)
 
     @property
     def mode(self) -> Tensor:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 from wengert._core import dtypes
 from wengert._core.dispatch import apply
@@ -12,15 +13,18 @@ from wengert._core.tensor import Tensor
 from wengert._ops import where
 from wengert._ops.support.promotion import binary_operator, broadcasting, floating, floating_unary
 from wengert._prims.pointwise import ratios
+from wengert._prims.pointwise.math import exp
 from wengert._prims.special import stirling
 from wengert.nn.functional import logsigmoid
 
-Binary = Callable[[Tensor | float, Tensor | float], Tensor]
+Binary = Callable[[Any, Any], Tensor]
 
 ratio: Binary = binary_operator(ratios.ratio, to_float=True)
 log_ratio: Binary = binary_operator(ratios.log_ratio, to_float=True)
 log1p_square: Binary = binary_operator(ratios.log1p_square, to_float=True)
 log_beta: Binary = binary_operator(stirling.log_beta, to_float=True)
+# For a last step, whose result a program may overwrite before it calls `backward`.
+final_exp = floating_unary(exp.sparing("out"))
 clamp_certainty = floating_unary(ratios.clamp_certainty)
 
 
@@ -39,7 +43,7 @@ def exp_within_range(logarithm: Tensor, like: Tensor) -> Tensor:
     limits = dtypes.finfo(like.dtype)
     margin = 1e-9  # for the rounding of the logarithms
     inside = logarithm.clamp(math.log(limits.tiny) + margin, math.log(limits.max) - margin)
-    return inside.exp().to(like.dtype)
+    return final_exp(inside).to(like.dtype)
 
 
 def scaled_lgamma(x: Tensor) -> Tensor:

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Mapping
 
 from wengert._core import dtypes
 from wengert._core.tensor import Tensor
-from wengert._ops import as_tensor, atan2, empty, full_like, where, xlogy, zeros_like
+from wengert._ops import as_tensor, atan2, empty, full_like, mul, where, xlogy, zeros_like
 from wengert._ops.random.parametric import _standard_gamma, log_standard_gamma
 from wengert._ops.support.promotion import floating
 from wengert._prims.pointwise.math import polynomial
 from wengert._prims.special.gamma_erf import scipy_special
 from wengert.distributions import constraints
 from wengert.distributions._numerics import (
+    Binary,
     exp_within_range,
+    final_exp,
     gamma_entropy,
     log_beta,
     log_ratio,
@@ -107,6 +110,11 @@ class _GammaFamily(Distribution):
     ) -> None:
         self._take(validate_args, concentration=concentration, rate=rate)
 
+    def _tail(self, incomplete: Binary, scaled: Binary, x: Tensor) -> Tensor:
+        """In float64, as the slope in x cancels in float32 from a concentration of 1e4 on."""
+        wide = scaled(self.rate.double(), x.double()).clamp_max(sys.float_info.max)
+        return incomplete(self.concentration.double(), wide).to(floating(self.rate * x).dtype)
+
 
 class Gamma(_GammaFamily):
     """The density in proportion to `x ** (concentration - 1) * exp(-rate * x)`."""
@@ -143,8 +151,7 @@ class Gamma(_GammaFamily):
         return refine_gamma(textbook, a, scaled, x)
 
     def cdf(self, value: Tensor) -> Tensor:
-        scaled = floating(self.rate * self._checked(value))
-        return gammainc(self.concentration, scaled.clamp_max(dtypes.finfo(scaled.dtype).max))
+        return self._tail(gammainc, mul, self._checked(value))
 
     def entropy(self) -> Tensor:
         return gamma_entropy(self.concentration, 1) - self.rate.log()
@@ -203,8 +210,7 @@ class InverseGamma(_GammaFamily):
         return refine_gamma(textbook, a, scaled, x)
 
     def cdf(self, value: Tensor) -> Tensor:
-        a = self.concentration
-        return _cdf_from_zero(self, value, lambda x: gammaincc(a, ratio(self.rate, x)))
+        return _cdf_from_zero(self, value, lambda x: self._tail(gammaincc, ratio, x))
 
     def entropy(self) -> Tensor:
         return gamma_entropy(self.concentration, -1) + self.rate.log()
@@ -285,7 +291,7 @@ class Weibull(Distribution):
 
     @property
     def mean(self) -> Tensor:
-        return self._log_mean.exp()
+        return final_exp(self._log_mean)
 
     @property
     def _log_mean(self) -> Tensor:
@@ -308,7 +314,7 @@ class Weibull(Distribution):
         return self._from_exponential(noise)
 
     def _from_exponential(self, x: Tensor) -> Tensor:
-        return (self.scale.log() + ratio(x.log(), self.concentration)).exp()
+        return final_exp(self.scale.log() + ratio(x.log(), self.concentration))
 
     def log_prob(self, value: Tensor) -> Tensor:
         k, logarithm = self.concentration, log_ratio(self._checked(value), self.scale)
@@ -420,7 +426,7 @@ class LogNormal(Distribution):
         return (self.loc + square + log_share).exp()
 
     def rsample(self, sample_shape: SampleShape = ()) -> Tensor:
-        return self.base_dist.rsample(sample_shape).exp()
+        return final_exp(self.base_dist.rsample(sample_shape))
 
     def log_prob(self, value: Tensor) -> Tensor:
         logarithm = self._checked(value).log()

@@ -11,6 +11,7 @@ from wengert._ops.random.parametric import log_standard_gamma
 from wengert.distributions import constraints
 from wengert.distributions._numerics import (
     exp_within_range,
+    final_exp,
     log1p_ratio,
     log1p_square,
     log_beta,
@@ -181,8 +182,8 @@ class Gumbel(_Shifted):
         return -z - (-z).exp() - self.scale.log()
 
     def cdf(self, value: Parameter) -> Tensor:
-        z = self._saturating(self._as_tensor(value))
-        return (-(-z.clamp_min(-10)).exp()).exp()  # 0 from there on, with a slope that is not NaN
+        z = self._saturating(self._as_tensor(value)).clamp_min(-10)  # or the slope 0 would be NaN
+        return final_exp(-(-z).exp())
 
     def icdf(self, value: Tensor) -> Tensor:
         return self.loc - self.scale * (-self._as_tensor(value).log()).log()

@@ -28,6 +28,7 @@ ratio = Elementwise(
     lambda a, b: a / b,
     node_name="DivBackward0",
     decompose=lambda a, b: a / b,
+    spares=("out",),
     a=lambda v, b: v / b,
     b=lambda v, b, out: -keep(v * out, v != 0) / b,
 )
