@@ -10,7 +10,7 @@ import numpy as np
 from wengert._core.op import Value
 from wengert._prims.families import Elementwise
 from wengert._prims.pointwise.arithmetic import absolute, keep, maximum, minimum, where
-from wengert._prims.pointwise.math import log, log1p, sqrt
+from wengert._prims.pointwise.math import log1p, sqrt
 from wengert._prims.shape.copies import numpy_dtype
 
 
@@ -62,7 +62,9 @@ log_ratio = Elementwise(
 def _log1p_square(a: Value, b: Value) -> Value:
     z = a / b
     square = z * z
-    return where_rarely(square == math.inf, lambda: 2 * (log(absolute(a)) - log(b)), log1p(square))
+    overflows = square == math.inf  # then its fourth root does not
+    size = log1p(where_rarely(overflows, lambda: sqrt(absolute(a)) / sqrt(b), square))
+    return where_rarely(overflows, lambda: 4 * size, size)
 
 
 def _rescaled(a: Value, b: Value) -> tuple[Value, Value, Value]:
