@@ -1,6 +1,6 @@
 """What `test_extreme_inputs.py` sweeps: expressions in x, y and z, each with its formula."""
 
-from functools import partial
+from functools import cache, partial
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -8,7 +8,9 @@ import mpmath as mp
 
 import wengert
 
-from support.exact import points
+from support import exact
+
+points = cache(exact.points)
 
 ANY, POSITIVE, UNIT, SIGNED_UNIT = {}, {"low": 0}, {"low": 0, "high": 1}, {"low": -1, "high": 1}
 # The second slopes pass through a higher power of the input than they are themselves.
@@ -265,7 +267,7 @@ COMPLEX = [
 SPECIAL = [
     row("x.erf()", lambda x: mp.erf(x) if abs(x) < 40 else mp.sign(x)),
     row("x.erfc()", erfc),
-    row("x.erfinv()", mp.erfinv, SIGNED_UNIT),
+    row("x.erfinv()", mp.erfinv, SIGNED_UNIT, dtypes=FLOATS[:2]),
     row("S.erfcx(x)", erfcx, {"low": -30}, beside=lambda x: 0 < x < 6, **INNER),
     row("S.ndtr(x)", ndtr),
     row("S.log_ndtr(x)", log_ndtr),

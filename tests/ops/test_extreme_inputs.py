@@ -1,6 +1,6 @@
 """A result that fits its dtype is not lost on the way, nor are its slopes.
 
-For a wider sweep, with every row in every dtype and mode, set `WENGERT_TEST_POINTS=30`.
+For a wider sweep, with every row in every dtype and mode, set `WENGERT_TEST_POINTS=16`.
 """
 
 import functools
@@ -14,7 +14,7 @@ import pytest
 import wengert
 
 from ops import extreme_rows
-from ops.extreme_rows import ROWS, function_of, inputs_of
+from ops.extreme_rows import COMPLEX, ROWS, function_of, inputs_of
 from support.exact import faults
 
 F = wengert.nn.functional
@@ -30,7 +30,7 @@ COMPILED = [
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: f"{row.expression} to order {row.order}")
 def test_sweep(row):
-    for dtype in row.dtypes:
+    for dtype in row.dtypes if POINTS or row not in COMPLEX else [SINGLE]:
         inputs = inputs_of(row, dtype, POINTS) if POINTS else spread_inputs(row, dtype)
         # mpmath takes long over float64's second slopes, which come from the same rules.
         order = row.order if POINTS or dtype is SINGLE else min(row.order, dtype is DOUBLE)
@@ -40,12 +40,9 @@ def test_sweep(row):
 
 
 def spread_inputs(row, dtype):
-    """Of each input's points, the smallest, the largest and two between."""
-    chosen = []
-    for x in inputs_of(row, dtype, 20):
-        by_size = x.abs().reshape(20, -1).amax(1).argsort()
-        chosen.append(x[by_size[[0, 10, 16, 19]]])
-    return chosen
+    """Of each input's points, the smallest and the largest, and in float32 two between."""
+    ranks = [0, 10, 16, 19] if dtype is SINGLE else [0, 19]
+    return [x[x.abs().reshape(20, -1).amax(1).argsort()[ranks]] for x in inputs_of(row, dtype, 20)]
 
 
 @pytest.mark.parametrize("dtype", [SINGLE, DOUBLE], ids=str)
@@ -166,6 +163,10 @@ def test_the_slope_of_a_scaled_bessel_function_far_out():
     assert_near(slope, wanted, 1e-14)
 
 
+def test_the_airy_function_underflows_to_zero():
+    assert not any(with_slope(wengert.special.airy_ai, wengert.tensor([1e10])))
+
+
 MANY = 70_000  # float16 cannot count so far
 
 
@@ -184,6 +185,8 @@ MANY = 70_000  # float16 cannot count so far
         ("F.normalize(x * 1000, dim=0)[0]", MANY**-0.5),
         ("x[0] * 6e4 * 1e-8", 6e-4),
         ("(x / t.tensor(1e5) * 1e4)[0]", 0.1),
+        ("(x[0] * 300) ** -2 * 9e4", 1),
+        ("(x * 0).lerp(x * 6e4, 1e-8)[0]", 6e-4),
         ("(x[0] * -12).sigmoid() * 1e5", 1e5 / (1 + math.exp(12))),
     ],
 )

@@ -7,7 +7,7 @@ from wengert._core.dispatch import apply_to, unary_entry
 from wengert._core.op import Op
 from wengert._core.shapes import wrap_dim
 from wengert._core.tensor import Tensor
-from wengert._ops.support.half import half_as_float
+from wengert._ops.support.float32 import in_float32
 from wengert._ops.support.promotion import broadcasting, converted, require_floating
 from wengert._ops.support.registry import function_and_method, with_in_place_options
 from wengert._prims.pointwise import activations
@@ -30,14 +30,13 @@ def relu(input: Tensor) -> Tensor:
     return _relu(input)
 
 
-_apply_in_float = half_as_float(apply_to)
-
-
 def _normalized(op: Op, x: Tensor, dim: int, dtype: dtypes.dtype | None) -> Tensor:
     x = require_floating(converted(x, dtypes.as_dtype(dtype, x.dtype)), op.name)
+    if x.dtype is dtypes.float16:
+        return in_float32(_normalized, op, x, dim, None)
     ndim = x.ndim
     dims = (wrap_dim(dim, ndim),)
-    return _apply_in_float(op, x, (dims if ndim else (),))
+    return apply_to(op, x, (dims if ndim else (),))
 
 
 @function_and_method

@@ -11,6 +11,7 @@ from wengert._core.dispatch import apply, apply_to, unary_entry
 from wengert._core.op import Op
 from wengert._core.source_location import named
 from wengert._core.tensor import Tensor
+from wengert._ops.support.float32 import are_half, in_float32
 from wengert._ops.support.half import float_function, half_as_float, with_wide_numbers
 from wengert._ops.support.promotion import (
     Operand,
@@ -180,15 +181,21 @@ def fmod(input: Tensor, other: Operand) -> Tensor:
 
 
 def _pow(base: Any, exponent: Any) -> Any:
-    kind = type(exponent)
-    if (kind is int or kind is float) and isinstance(base, Tensor) and base.dtype._differentiable:
+    kind, dtype = type(exponent), base.dtype if isinstance(base, Tensor) else None
+    if (kind is int or kind is float) and dtype is not None and dtype._differentiable:
+        if dtype is dtypes.float16:
+            return in_float32(_pow, base, exponent)
         return apply_to(math_prims.power, base, (exponent,))
     base, exponent = as_operand(base), as_operand(exponent)
     if base is None or exponent is None:
         return NotImplemented
     _refuse_all_bool(base, exponent)
     if isinstance(exponent, Tensor):
-        result = broadcasting(math_prims.pow_tensor, promoted_tensors((base, exponent)))
+        operands = promoted_tensors((base, exponent))
+        if operands[0].dtype is dtypes.float16:
+            result = in_float32(_pow, *operands)
+        else:
+            result = broadcasting(math_prims.pow_tensor, operands)
         return result if isinstance(base, Tensor) else shown_as(result, "PowBackward2")
     if not common_dtype((base, exponent))._differentiable and exponent.real < 0:
         raise RuntimeError("Integers to negative integer powers are not allowed.")
@@ -329,6 +336,8 @@ def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Scalar = 
 @with_in_place
 def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
     """The point `weight` of the way from `input` to `end`, exact at 0 and at 1."""
+    if input.dtype is dtypes.float16 and are_half(end, weight):
+        return in_float32(lerp, input, end, weight)
     share: Any
     if type(weight) is float and input.dtype.is_floating_point:  # as below, but quicker
         (start, stop), share = promoted((input, operand(end))), weight

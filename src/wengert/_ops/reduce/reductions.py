@@ -12,7 +12,7 @@ from wengert._core.op import Op
 from wengert._core.shapes import Shape, wrap_dim, wrap_dims
 from wengert._core.tensor import Tensor
 from wengert._ops.reduce.sorting import found_along
-from wengert._ops.support.half import half_as_float
+from wengert._ops.support.float32 import in_float32
 from wengert._ops.support.promotion import converted, floating, refuse_complex
 from wengert._ops.support.registry import function_and_method, shown_as
 from wengert._ops.support.return_types import ValuesAndIndices, named_result, values_and_indices
@@ -65,7 +65,10 @@ def _reduce(op: Op, x: Tensor, dim: Dims, keepdim: bool) -> Tensor:
     return apply_to(op, x, (reduced_dims(x, dim), bool(keepdim)))
 
 
-_reduce_in_float = half_as_float(_reduce)
+def _reduce_in_float(op: Op, x: Tensor, dim: Dims, keepdim: bool) -> Tensor:
+    if x.dtype is dtypes.float16:
+        return in_float32(_reduce, op, x, dim, keepdim)
+    return apply_to(op, x, (reduced_dims(x, dim), bool(keepdim)))
 
 
 def accumulable(x: Tensor, dtype: dtypes.dtype | None) -> Tensor:

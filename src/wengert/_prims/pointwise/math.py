@@ -11,17 +11,12 @@ import numpy as np
 from wengert._core.op import Op, Rule, Value
 from wengert._core.shapes import Array
 from wengert._prims.families import Elementwise, Holomorphic
-from wengert._prims.pointwise.arithmetic import absolute, clamp_min, flat, keep, maximum, where
+from wengert._prims.pointwise.arithmetic import absolute, flat, keep, maximum, where
 from wengert._prims.pointwise.complex import magnitude
 from wengert._prims.reduce.kernels import out_of_range
 from wengert._prims.shape.copies import clone, full, is_complex, numpy_dtype, real
 
 LN2, LN10 = math.log(2), math.log(10)
-
-
-def smallest_normal(x: Value) -> float:
-    """Of x's dtype. The reciprocal of a smaller number may overflow."""
-    return float(np.finfo(numpy_dtype(x)).tiny)
 
 
 sqrt: Op = Holomorphic("sqrt", np.sqrt, x=lambda v, out: v / (2 * out))
@@ -141,8 +136,7 @@ hypot = Elementwise(
 
 def _over_squared_radius(side: Value, a: Value, b: Value) -> Value:
     radius = hypot(a, b)
-    inverse = reciprocal(clamp_min(radius, smallest_normal(radius)))
-    return side * inverse * inverse  # the origin passes no gradient
+    return keep(side / radius / radius, radius != 0)  # the origin passes no gradient
 
 
 atan2 = Elementwise(

@@ -14,10 +14,10 @@ from wengert._core.op import Rule, Value
 from wengert._core.shapes import Array, Shape
 from wengert._prims.families import Reduction
 from wengert._prims.pointwise.arithmetic import absolute, keep, maximum, where
-from wengert._prims.pointwise.math import reciprocal, smallest_normal, sqrt
+from wengert._prims.pointwise.math import reciprocal, sqrt
 from wengert._prims.reduce.kernels import SMALL_SQUARES, add_up_products, out_of_range
 from wengert._prims.reduce.reductions import sum_over
-from wengert._prims.shape.copies import cast, cast_like
+from wengert._prims.shape.copies import cast, cast_like, numpy_dtype
 
 # The units in which float64 elements are measured if their squares overflow, or underflow.
 _LARGE_UNIT, _SMALL_UNIT = 2.0**640, 2.0**-768
@@ -88,7 +88,7 @@ def _root_kernel(x: Array, dims: Shape, keepdim: bool, divisor: float, eps: floa
 
 def _root_rule(v: Value, x: Value, out: Value, divisor: float) -> Value:
     # The slope counts as 0 at the kink, and so close to it that the reciprocal could overflow.
-    at_kink = out < smallest_normal(out)
+    at_kink = out < float(np.finfo(numpy_dtype(out)).tiny)
     direction = x * reciprocal(where(at_kink, 1.0, out))
     return keep(v if divisor == 1 else v / divisor, ~at_kink) * direction
 

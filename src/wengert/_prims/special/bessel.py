@@ -87,10 +87,17 @@ bessel: Op = Elementwise(
     x=lambda v, x, kind, order, derivative: v * bessel(x, kind, order, derivative + 1),
 )
 
+
+def _airy(x: Array, slope: bool) -> Any:
+    # Both are 0 from 200 on, but SciPy gives NaN beyond a million.
+    wide = np.where((x > 200) & (x < math.inf), 200.0, x).astype(np.float64)
+    return scipy_special().airy(wide)[slope].astype(x.dtype)
+
+
 # Ai, or its derivative. They are linked by Ai'' = x Ai.
 airy: Op = Elementwise(
     "airy",
-    lambda x, slope: scipy_special().airy(x.astype(np.float64))[slope].astype(x.dtype),
+    _airy,
     params=("slope",),
     x=lambda v, x, slope: v * (x * airy(x, False) if slope else airy(x, True)),
 )
