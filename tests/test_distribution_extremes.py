@@ -1,7 +1,8 @@
 """Values and slopes of distributions over a dtype's whole range, beside mpmath's.
 
 A row is an expression, and its textbook formula in as many bits as that needs. The names of the
-variables say where they lie. WENGERT_TEST_POINTS=20 gives a wider sweep, with every row compiled.
+variables say where they lie. WENGERT_TEST_POINTS=3 adds points, float64 and compiled runs. That
+sweep is slow, as mpmath takes long over gamma functions in thousands of bits.
 """
 
 # ruff: noqa: E501
