@@ -372,6 +372,23 @@ place(
     "o.state_dict()['step_size']",
     "o.load_state_dict({'step_size': V})",
 )
+place(
+    "divergence",
+    "class C(T.distributions.Normal): pass\no = C(0.0, 1.0); h = C(2.0, 1.0)",
+    "T.distributions.kl_divergence(o, h).item()",
+    "T.distributions.register_kl(C, C)(lambda p, q, k=V: p.scale * k)",
+    undo="T.distributions.kl._RULES.pop((C, C), None)",
+    native=None,
+)
+switch(
+    "safe globals",
+    "B = T.serialization",
+    "not B.get_safe_globals()",
+    "B.clear_safe_globals() if LOW else B.add_safe_globals([range])",
+    undo="B.clear_safe_globals()",
+    native=None,
+)
+place("copy", "class C: pass\no = C(); o.k = 2", "copy.copy(o).k", "o.k = V", native=None)
 place("on the package", "T.o = 2", "T.o", undo="del T.o")
 place("on Tensor", "T.Tensor.o = 2; h = T.ones(1)", "h.o", "T.Tensor.o = V", undo="del T.Tensor.o")
 place("over Tensor's", "T.Tensor.o = 2; h = T.ones(1)", "h.o", undo="del T.Tensor.o")

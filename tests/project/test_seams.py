@@ -1,6 +1,7 @@
 """Rules of the design that imports alone do not show."""
 
 import ast
+import importlib
 from pathlib import Path
 
 import pytest
@@ -58,3 +59,51 @@ def test_only_one_folder_may(does_it, home, example, sources):
         if does_it(node)
     ]
     assert places == []
+
+
+# No step can read these, or the compiler guards them in another way.
+UNGUARDED_GLOBALS = {
+    "_core/copy_on_write.py": {"_spared"},
+    "_core/dtypes.py": {"_default"},
+    "_core/node.py": {"_accumulators", "hooked_siblings"},
+    "_core/state.py": {"process", "thread"},
+    "_ops/support/return_types.py": {"RESULT_TYPES"},
+    "_ops/support/settings.py": {"_followers"},
+    "_prims/shape/copies.py": {"copy"},
+    "distributions/kl.py": {"_RULES"},
+}
+MUTATORS = {"add", "append", "clear", "extend", "insert", "pop", "remove", "setdefault", "update"}
+
+
+def variable_changed_by(node):
+    if isinstance(node, ast.Attribute | ast.Subscript):
+        if isinstance(node.ctx, ast.Load) and getattr(node, "attr", None) not in MUTATORS:
+            return None
+        while isinstance(node, ast.Attribute | ast.Subscript):
+            node = node.value
+        return getattr(node, "id", None)
+    return None
+
+
+def changing_globals(tree):
+    """The module's variables that its functions rebind or change."""
+    targets = [getattr(each, "targets", [getattr(each, "target", None)]) for each in tree.body]
+    defined = {getattr(target, "id", "") for each in targets for target in each}
+    functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
+    nodes = [node for function in functions for node in ast.walk(function)]
+    rebound = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
+    return defined & (rebound | set(map(variable_changed_by, nodes)))
+
+
+@pytest.mark.slow
+def test_a_module_that_keeps_settings_tells_the_compiler(sources):
+    example = "a = 1\nb: dict = {}\nc = []\ndef f():\n global a\n b[0].x = c[0]"
+    assert changing_globals(ast.parse(example)) == {"a", "b"}
+    unguarded = {}
+    for path, tree in sources.items():
+        place = path.relative_to(PACKAGE)
+        if place.parts[0] != "_compiler" and (names := changing_globals(tree)):
+            module = importlib.import_module(".".join(["wengert", *place.with_suffix("").parts]))
+            if rest := names - set(getattr(module, "_GUARDED_GLOBALS", ())):
+                unguarded[place.as_posix()] = rest
+    assert unguarded == UNGUARDED_GLOBALS

@@ -33,13 +33,17 @@ __all__ = ["kl_divergence", "register_kl"]
 
 Rule = TypeVar("Rule", bound=Callable[[Any, Any], Tensor])
 _RULES: dict[tuple[type, type], Callable[[Any, Any], Tensor]] = {}
+_registrations = 0  # a compiled step checks this far more quickly than the table
+_GUARDED_GLOBALS = ("_registrations",)
 
 
 def register_kl(type_p: type, type_q: type) -> Callable[[Rule], Rule]:
     """A decorator for the function that gives the divergence between these types."""
 
     def register(rule: Rule) -> Rule:
+        global _registrations
         _RULES[type_p, type_q] = rule
+        _registrations += 1
         return rule
 
     return register

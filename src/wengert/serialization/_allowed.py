@@ -37,6 +37,7 @@ HELPERS = {
 ABSENT: Any = object()
 _added: dict[str, Any] = {}
 _helpers: dict[str, Any] = {}
+_GUARDED_GLOBALS = ("_added", "_helpers")
 
 
 def stored_name(thing: Any) -> str:
