@@ -21,7 +21,7 @@ SYMBOLIC = """
     F.huber_loss(x, x * x, delta=p); T.distributions.Normal(x, p).log_prob(x * x);
     F.pad(x, (1, 1), value=p); x * (p if p > 0.7 else 2 * p); x * (np.float64(3) * p);
     T.vmap(lambda each: each * p)(x); x * isinstance(p, float); x / x.sum().item();
-    x + p * T.randn(3); x * x.tolist()[1]; x * (x.max().item() * p)"""
+    x + p * T.randn(3); x * x.tolist()[1]; x * (x.max().item() * p); x * x.var(correction=p)"""
 SPECIALIZED = """
     x * math.exp(p); x * float(p); F.dropout(x, p / 4); T.linspace(0, p, 3) * x; x * int(p * 9);
     x * len(f"{p}"); x * {p: 2}[p]; x * float(x.sum().detach()); x * (type(p) is float) * p"""

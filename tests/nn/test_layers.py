@@ -271,6 +271,8 @@ def test_rrelu_draws_slopes_between_its_bounds():
         "U.rnn.pad_packed_sequence(U.rnn.pack_sequence([ps[0], ps[0][:1]]), True, 9, 3)",
         "I.trunc_normal_(T.empty(50), 0, 1, -1, 2), I.orthogonal_(T.empty(3, 2, 2), 2)",
         "I.eye_(ps[0]), I.dirac_(T.empty(4, 3, 3), 2), I.sparse_(T.empty(5, 3), 0.5)",
+        "F.mse_loss(ps[0], ps[0] > 0), F.huber_loss(ps[0], ps[0] > 0)",
+        "T.nn.Conv2d(1, 2, np.array([1, 2]))(ps[0][None])",
     ],
 )
 def test_utilities_match_pytorch(text, torch):
@@ -278,7 +280,8 @@ def test_utilities_match_pytorch(text, torch):
         t.manual_seed(0)
         ps = [t.randn(2, 4, requires_grad=True), t.randn(4, requires_grad=True)]
         (ps[0] @ ps[1]).exp().sum().backward()
-        found = eval(text, {"T": t, "U": t.nn.utils, "I": t.nn.init, "ps": ps})
+        names = {"T": t, "U": t.nn.utils, "I": t.nn.init, "F": t.nn.functional, "np": np, "ps": ps}
+        found = eval(text, names)
         return [each.detach() for each in leaves(found)]
 
     assert_close(result(wengert), result(torch), 1e-5)

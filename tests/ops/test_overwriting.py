@@ -28,6 +28,8 @@ COPYING_ROWS = [
     *rows("F.conv2d(x, y, padding='same')", [[(2, 2, 3, 3), (2, 2, 2, 3)]]),
     *rows("F.scaled_dot_product_attention(x, y, z)", [[(2, 3, 2)] * 3]),
     *rows("T.linalg.qr(x); (i := x.argsort(1), x.take_along_dim(i, 1))", [[(2, 3)]]),
+    *rows("T.ldexp(x, y); F.margin_ranking_loss(x, x.flip(0), y)", [[(4,), (4,)]]),
+    *rows("T.special.ndtr(x)", [[(4,)]]),
 ]
 # The diagonal of an expanded tensor is a copy here, as docs/compatibility.md says.
 OP_ROWS = [row for row in ROWS if not row.is_complex and "4).diagonal(" not in row.text]

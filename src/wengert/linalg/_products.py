@@ -12,7 +12,7 @@ from wengert._ops.linalg.common import check_floating, check_same_dtype
 from wengert._ops.linalg.solve import inv, solve
 from wengert._ops.linalg.tensordot import chain_matmul, cross_along
 from wengert._ops.shape.cat import cat
-from wengert._ops.support.float32 import in_float32
+from wengert._ops.support.half import in_float32
 from wengert._ops.support.registry import checked, require_tensor, shown_as
 from wengert._prims.pointwise.complex import conj
 

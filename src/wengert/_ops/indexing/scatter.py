@@ -18,7 +18,7 @@ from wengert._ops.indexing.gather import (
 )
 from wengert._ops.indexing.index_put import check_dtypes, copy_for, filling, slices_for
 from wengert._ops.indexing.key_parsing import Selection, store
-from wengert._ops.support.float32 import in_float32
+from wengert._ops.support.half import in_float32
 from wengert._ops.support.promotion import Operand, refuse_complex
 from wengert._ops.support.registry import function_and_method, method, shown_as, with_in_place
 from wengert._prims.families import total

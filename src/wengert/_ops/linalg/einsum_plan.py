@@ -19,7 +19,7 @@ from wengert._core.op import Op
 from wengert._core.shapes import Shape
 from wengert._core.tensor import Tensor
 from wengert._core.views import forget_base
-from wengert._ops.support.float32 import are_half, in_float32
+from wengert._ops.support.half import are_half, in_float32
 from wengert._prims.linalg import matmul
 from wengert._prims.reduce import reductions
 from wengert._prims.shape import views

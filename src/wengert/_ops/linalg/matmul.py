@@ -13,7 +13,7 @@ from wengert._core.dispatch import apply
 from wengert._core.op import Op
 from wengert._core.shapes import Shape, broadcast
 from wengert._core.tensor import Tensor
-from wengert._ops.support.float32 import in_float32
+from wengert._ops.support.half import in_float32
 from wengert._ops.support.promotion import Scalar, as_operand
 from wengert._ops.support.registry import (
     also_named,

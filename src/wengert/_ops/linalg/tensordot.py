@@ -13,7 +13,7 @@ from wengert._core.tensor import Tensor
 from wengert._ops.linalg.einsum_plan import contract, plan_for
 from wengert._ops.shape.cat import stack
 from wengert._ops.shape.split import sizes_in
-from wengert._ops.support.float32 import in_float32
+from wengert._ops.support.half import in_float32
 from wengert._ops.support.registry import checked, function_and_method, shown_as
 
 __all__ = ["chain_matmul", "cross", "inner", "kron", "tensordot"]

@@ -7,7 +7,7 @@ from wengert._core.dispatch import apply_to, unary_entry
 from wengert._core.op import Op
 from wengert._core.shapes import wrap_dim
 from wengert._core.tensor import Tensor
-from wengert._ops.support.float32 import in_float32
+from wengert._ops.support.half import in_float32
 from wengert._ops.support.promotion import broadcasting, converted, require_floating
 from wengert._ops.support.registry import function_and_method, with_in_place_options
 from wengert._prims.pointwise import activations

@@ -11,8 +11,13 @@ from wengert._core.dispatch import apply, apply_to, unary_entry
 from wengert._core.op import Op
 from wengert._core.source_location import named
 from wengert._core.tensor import Tensor
-from wengert._ops.support.float32 import are_half, in_float32
-from wengert._ops.support.half import float_function, half_as_float, with_wide_numbers
+from wengert._ops.support.half import (
+    are_half,
+    float_function,
+    half_as_float,
+    in_float32,
+    with_wide_numbers,
+)
 from wengert._ops.support.promotion import (
     Operand,
     Scalar,

@@ -80,7 +80,7 @@ def ldexp(input: Tensor, other: Tensor) -> Tensor:
     """`input * 2 ** other`."""
     if other.dtype._differentiable or input.dtype.is_complex:
         scale = exp2(converted(other, common_dtype((input, other))))
-        return shown_as(input * scale, "LdexpBackward0")
+        return shown_as(input.clone() * scale, "LdexpBackward0")
     return broadcasting(float_bits.ldexp, (floating(input), other))
 
 

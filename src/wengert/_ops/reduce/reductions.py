@@ -12,7 +12,7 @@ from wengert._core.op import Op
 from wengert._core.shapes import Shape, wrap_dim, wrap_dims
 from wengert._core.tensor import Tensor
 from wengert._ops.reduce.sorting import found_along
-from wengert._ops.support.float32 import in_float32
+from wengert._ops.support.half import in_float32
 from wengert._ops.support.promotion import converted, floating, refuse_complex
 from wengert._ops.support.registry import function_and_method, shown_as
 from wengert._ops.support.return_types import ValuesAndIndices, named_result, values_and_indices

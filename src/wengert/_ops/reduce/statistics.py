@@ -8,6 +8,7 @@ from wengert._core import dtypes
 from wengert._core.op import Op
 from wengert._core.shapes import Shape
 from wengert._core.source_location import depth_of_user
+from wengert._core.sym_number import SymNumber
 from wengert._core.tensor import Tensor
 from wengert._ops.reduce.reductions import Dims, mean, reduced_dims, require_inexact, sum
 from wengert._ops.support.half import half_as_float, widened
@@ -76,7 +77,11 @@ def _spread(
         raise TypeError("give either unbiased or correction, not both")
     dims = reduced_dims(require_inexact(x, name), dim)
     halves = half_deviations(widened(x), dims)
-    divisor = float(_degrees_of_freedom(count_of(x._shape, dims), correction, name)) / 4
+    count = count_of(x._shape, dims)
+    freedom = _degrees_of_freedom(count, correction, name)
+    if isinstance(freedom, SymNumber) and count:  # as a param, it would hold for one value only
+        halves, freedom = halves * (count / freedom) ** 0.5, count
+    divisor = float(freedom) / 4
     if name.startswith("std"):
         spread = over_squares(squares.root_mean_square, halves, dims, keepdim, divisor, 0.0)
     else:

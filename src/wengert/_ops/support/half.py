@@ -1,4 +1,4 @@
-"""Entries of ops that take float16 through float32, at little or no cost to the other dtypes."""
+"""Computing in float32 for float16 tensors, whose sums and products overflow at 65504."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from wengert._core.dtypes import float16, float32
 from wengert._core.op import Op
 from wengert._core.source_location import named
 from wengert._core.tensor import Tensor
-from wengert._ops.support.float32 import are_half, in_float32
 from wengert._ops.support.promotion import (
     as_operand,
     binary_operator,
@@ -20,7 +19,23 @@ from wengert._ops.support.promotion import (
     converted,
     floating,
 )
-from wengert._ops.support.registry import Function
+from wengert._ops.support.registry import Function, shown_as
+
+
+def are_half(*values: object) -> bool:
+    """Whether the floating tensors among them are all float16, and there is one.
+
+    Mixed dtypes are left to the caller, which may have to refuse them.
+    """
+    found = {value.dtype for value in values if isinstance(value, Tensor)}
+    return {dtype for dtype in found if dtype._differentiable} == {float16}
+
+
+def in_float32(function: Callable[..., Tensor], *args: Any) -> Tensor:
+    """Call `function` on float32 copies of the float16 arguments, and round its result once."""
+    result = function(*[converted(arg, float32) if are_half(arg) else arg for arg in args])
+    rounded: Tensor = converted(result, float16)
+    return rounded if result._node is None else shown_as(rounded, result._node.op.node_name)
 
 
 def widened(x: Tensor) -> Tensor:

@@ -69,6 +69,7 @@ ndtr = Elementwise(
     _from_scipy("ndtr"),
     node_name="SpecialNdtrBackward0",
     decompose=decompositions.ndtr,
+    spares=("x",),
     x=lambda v, x: v / _SQRT_2PI * exp(-0.5 * x * x),
 )
 ndtri = Elementwise(

@@ -11,7 +11,7 @@ import numpy as np
 from wengert._core import dtypes
 from wengert._core.shapes import Array, Shape
 from wengert._core.tensor import Tensor, from_python
-from wengert._ops.support.float32 import in_float32
+from wengert._ops.support.half import in_float32
 from wengert._ops.support.registry import checked, shown_as
 from wengert.nn.functional._geometry import has_batch
 from wengert.nn.functional._pooling import earliest_first, largest

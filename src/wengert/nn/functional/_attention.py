@@ -11,7 +11,7 @@ import numpy as np
 from wengert._core import dtypes
 from wengert._core.tensor import Tensor, from_python
 from wengert._ops import cat, constant_pad_nd, where, zeros_like
-from wengert._ops.support.float32 import are_half, in_float32
+from wengert._ops.support.half import are_half, in_float32
 from wengert._ops.support.registry import checked
 from wengert.nn.functional._dropout import dropout
 from wengert.nn.functional._linear import linear

@@ -8,7 +8,7 @@ from wengert._core import dtypes
 from wengert._core.dispatch import apply
 from wengert._core.op import Op
 from wengert._core.tensor import Tensor
-from wengert._ops.support.float32 import are_half, in_float32
+from wengert._ops.support.half import are_half, in_float32
 from wengert._ops.support.registry import checked, shown_as
 from wengert._prims.nn import convolution
 from wengert._prims.nn.patches import Sliding, overlap_add, patches

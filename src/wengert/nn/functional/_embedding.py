@@ -7,7 +7,7 @@ from wengert._core.dispatch import apply
 from wengert._core.grad_mode import no_grad
 from wengert._core.tensor import Tensor
 from wengert._ops import arange, ones_like, searchsorted, where
-from wengert._ops.support.float32 import are_half, in_float32
+from wengert._ops.support.half import are_half, in_float32
 from wengert._ops.support.registry import checked, shown_as
 from wengert._prims.indexing import gather_scatter
 

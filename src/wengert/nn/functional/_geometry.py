@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 from wengert._core.shapes import Shape
 from wengert._core.tensor import Tensor
@@ -14,7 +17,8 @@ Sizes = int | Sequence[int]
 
 
 def per_dim(given: Sizes, rank: int, name: str, least: int = 1) -> Shape:
-    items = [*given] if isinstance(given, Sequence) else [given]
+    plain: Any = given.tolist() if isinstance(given, np.ndarray) else given
+    items = [*plain] if isinstance(plain, Sequence) else [plain]
     try:
         sizes = tuple(map(operator.index, items * rank if len(items) == 1 else items))
     except TypeError:

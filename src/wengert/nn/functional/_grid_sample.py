@@ -14,7 +14,7 @@ from wengert._core import dtypes
 from wengert._core.source_location import depth_of_user
 from wengert._core.tensor import Tensor
 from wengert._ops import linspace, meshgrid, ones_like, stack, where
-from wengert._ops.support.float32 import in_float32
+from wengert._ops.support.half import in_float32
 from wengert._ops.support.promotion import require_floating
 from wengert._ops.support.registry import checked, shown_as
 from wengert.nn.functional._interpolate import cubic_weights

@@ -15,7 +15,7 @@ from wengert._core.shapes import Array
 from wengert._core.source_location import depth_of_user
 from wengert._core.tensor import Tensor, from_python
 from wengert._ops.shape.cat import cat
-from wengert._ops.support.float32 import in_float32
+from wengert._ops.support.half import in_float32
 from wengert._ops.support.promotion import require_floating
 from wengert._ops.support.registry import checked, shown_as
 from wengert.nn.functional._adaptive import adaptive_mean

@@ -7,7 +7,7 @@ import math
 from wengert._core import dtypes
 from wengert._core.dispatch import apply, apply_to
 from wengert._core.tensor import Tensor
-from wengert._ops.support.float32 import are_half, in_float32
+from wengert._ops.support.half import are_half, in_float32
 from wengert._ops.support.registry import checked, shown_as
 from wengert._ops.tensors.creation import arange
 from wengert._prims.indexing import gather_scatter

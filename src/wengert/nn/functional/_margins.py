@@ -58,7 +58,8 @@ def margin_ranking_loss(
     """How far `input1` is from leading by `margin` where `target` is 1, or trailing where -1."""
     how = chosen_reduction(size_average, reduce, reduction)
     _check_ranks(input1, input2, target)
-    return reduced((margin - target * (input1 - input2)).clamp_min(0), how, "MeanBackward0")
+    lags = -target * (input1 - input2)  # which saves a new tensor, so `target` may be overwritten
+    return reduced((margin + lags).clamp_min(0), how, "MeanBackward0")
 
 
 @checked

@@ -14,7 +14,7 @@ from wengert._core.dispatch import apply
 from wengert._core.shapes import Array, Shape
 from wengert._core.tensor import Tensor, from_python
 from wengert._ops.shape.flip_repeat import constant_pad_nd
-from wengert._ops.support.float32 import in_float32
+from wengert._ops.support.half import in_float32
 from wengert._ops.support.registry import checked, shown_as
 from wengert._prims.indexing.gather_scatter import require_within
 from wengert._prims.nn.patches import Sliding, patches, window_max, winners

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 
+from wengert._core import dtypes
 from wengert._core.shapes import broadcast
 from wengert._core.source_location import depth_of_user
 from wengert._core.tensor import Tensor
@@ -24,7 +25,7 @@ def _errors(input: Tensor, target: Tensor) -> Tensor:
             f"({list(input._shape)}). They broadcast, which is seldom meant; give both one shape.",
             stacklevel=depth_of_user(),
         )
-    return input - target
+    return input - (target.to(input.dtype) if target.dtype is dtypes.bool else target)
 
 
 def _weighted(losses: Tensor, weight: Tensor | None, how: str, node_name: str) -> Tensor:
