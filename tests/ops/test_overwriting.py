@@ -159,6 +159,16 @@ def test_overwriting_in_each_mode(mode, images):
     assert_same([got], [wanted])
 
 
+@pytest.mark.parametrize("memory", [lambda y: y.data, lambda y: y.detach().numpy()])
+def test_a_result_may_be_overwritten_unseen(memory, images):
+    def loss(x):
+        y = F.max_pool2d(x, 2)
+        memory(y)[...] = 7
+        return y.sum()
+
+    assert_same([gradient(loss, images)], [gradient(lambda x: F.max_pool2d(x, 2).sum(), images)])
+
+
 def test_the_result_of_a_replay_may_be_overwritten(images):
     pool = wengert.nn.MaxPool2d(2)
     got = replayed(pool, lambda f: gradient(lambda x: f(x).squeeze_().mul_(3).sum(), images))

@@ -54,7 +54,7 @@ def _forget(version: Version, reference: weakref.ref[Tensor]) -> None:
 
 
 def copy_spared(target: Tensor) -> None:
-    """`target` is about to be written to, so the spared values on its memory move to their own."""
+    """`target` may now be written to, so the spared values on its memory move to their own."""
     if target._writes in _spared:
         for reference in list(_spared.pop(target._writes, ())):
             if (saved := reference()) is not None:

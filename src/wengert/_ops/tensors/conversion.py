@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from wengert._core import dtypes, memory_formats
+from wengert._core.copy_on_write import copy_spared
 from wengert._core.devices import check_device
 from wengert._core.dispatch import apply
 from wengert._core.forward_mode import set_tangent
@@ -75,6 +76,7 @@ def _get_data(self: Tensor) -> Tensor:
     """As `detach()`, but writes to it go unnoticed by `backward`."""
     data = detach(self)
     if data._level is None:
+        copy_spared(data)
         set_version(data, None)
     return data
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from wengert._core import dtypes
+from wengert._core.copy_on_write import copy_spared
 from wengert._core.devices import check_device
 from wengert._core.levels import current
 from wengert._core.raw_memory import made_writable
@@ -40,6 +41,7 @@ def numpy(self: Tensor, *, force: bool = False) -> Array:
             "derivative. Use numpy(force=True) if that is what you want."
         )
     bare_values(self, "numpy()")
+    copy_spared(self)  # writes through the array will go unseen
     return self._memory().view()
 
 
