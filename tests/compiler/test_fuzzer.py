@@ -9,12 +9,12 @@ from wengert._compiler.ir import Opcode
 from compiler import fuzzer
 
 
-@pytest.mark.parametrize("first", range(0, 200, 20))
+@pytest.mark.parametrize("first", range(0, 200, 40))
 @pytest.mark.slow
 def test_random_steps_match_eager(first):
-    texts, reports = zip(*map(fuzzer.check, range(first, first + 20)), strict=True)
+    texts, reports = zip(*map(fuzzer.check, range(first, first + 40)), strict=True)
     assert not any(texts), "\n\n".join(filter(None, texts))
-    assert sum(map(operator.attrgetter("replays"), reports)) > 40
+    assert sum(map(operator.attrgetter("replays"), reports)) > 2 * len(reports)
 
 
 def test_the_fuzzer_finds_a_wrong_op(monkeypatch):

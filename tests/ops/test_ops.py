@@ -54,6 +54,21 @@ def test_second_order_matches_differences_in_both_modes(row):
 
 @each_row()
 @pytest.mark.slow
+def test_rules_are_linear_in_a_gradient_of_zero(row):
+    """A Hessian meets that gradient at a perfect fit, and a JVP by two reverse sweeps always."""
+    for arrays in row.samples():
+        inputs = leaves(wengert, arrays)
+        outputs = [y for y in outputs_of(row.function(wengert), *inputs) if y.requires_grad]
+        slopes = []
+        for fill in (wengert.zeros_like, wengert.ones_like):
+            seeds = [fill(y, requires_grad=True) for y in outputs]
+            gradients = pull_back(wengert, outputs, seeds, inputs, create_graph=True)
+            slopes.append(pull_back(wengert, gradients, weights_like(wengert, inputs, 2), seeds))
+        assert_same(*slopes)
+
+
+@each_row()
+@pytest.mark.slow
 def test_dual_tensors_agree_with_jvp(row):
     function = row.function(wengert)
     for arrays in row.samples():

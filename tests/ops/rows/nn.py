@@ -8,6 +8,7 @@ WEIGHTS = "T.tensor([0.5, 1, 2, 3], dtype=x.dtype)"
 ROWS = [
     # Activations
     *rows("F.softplus(x); F.logsigmoid(x); F.leaky_relu(x, 0.2); F.elu(x, 2)", UNARY, edges=FINITE),
+    *rows("F.celu(x, 0.5); F.softsign(x)", UNARY, edges=FINITE),
     *rows("F.softplus(x, 2, 1); F.silu(x); F.gelu(x); F.gelu(x, approximate='tanh')", UNARY),
     *rows("F.relu(x * 1, True); F.elu(x * 1, 2, True); F.silu(x * 1, True)", UNARY),
     # Layers

@@ -22,7 +22,8 @@ def where_rarely(condition: Value, rare: Callable[[], Value], usual: Value) -> V
 
 
 # A division whose rule for b multiplies before it divides. The product is the slope in `log(b)`,
-# which stays moderate where `a / b / b` does not, and is 0 where the result has saturated.
+# which stays moderate where `a / b / b` does not, and is 0 where the result has saturated. A finite
+# `out` is never masked, because the rule must keep its own slope in v at v = 0.
 ratio = Elementwise(
     "ratio",
     lambda a, b: a / b,
@@ -30,7 +31,7 @@ ratio = Elementwise(
     decompose=lambda a, b: a / b,
     spares=("out",),
     a=lambda v, b: v / b,
-    b=lambda v, b, out: -keep(v * out, v != 0) / b,
+    b=lambda v, b, out: -(v * keep(out, (v != 0) | (absolute(out) < math.inf))) / b,
 )
 
 
