@@ -260,7 +260,7 @@ switch("equal to a new one", HOLDER, "h == Namespace(k=2)", "h.k = 2 if LOW else
 switch("equal namespaces", HOLDER + "o = Namespace(k=2)", "o == h", "h.k = 2 if LOW else 3")
 place(
     "special from a partial",
-    "h = [2]\nclass C: __call__ = partial(max, h)\no = C()",
+    "h = [2]\nclass C: __call__ = staticmethod(partial(max, h))\no = C()",
     "o()",
     "h[0] = V",
 )
