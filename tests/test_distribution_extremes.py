@@ -396,6 +396,18 @@ def test_the_ends_are_as_in_pytorch(torch, text):
     np.testing.assert_allclose(result(wengert), result(torch), 1e-5, 1e-5)
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["Geometric(logits=-1.0)", "NegativeBinomial(3.5, 0.3)", "Binomial(3, 0.3)", "Poisson(2.0)"],
+)
+def test_the_slope_in_a_count_is_pytorchs_at_zero_too(torch, text):
+    def slope(t):
+        law, counts = eval(text, dict(vars(t.distributions))), t.arange(3.0, requires_grad=True)
+        return t.autograd.grad(law.log_prob(counts).sum(), counts)[0]
+
+    np.testing.assert_allclose(slope(wengert), slope(torch), 1e-5)
+
+
 @pytest.mark.parametrize("name", ["Gamma", "InverseGamma"])
 def test_the_slope_of_a_narrow_cdf_is_the_density(name):
     law, x = NAMES[name](1e6, 1e6), wengert.tensor(1.001, requires_grad=True)

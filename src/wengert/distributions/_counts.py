@@ -12,6 +12,7 @@ from wengert._ops import arange, bernoulli, binomial, poisson, where, xlogy, zer
 from wengert._ops.random.parametric import _standard_gamma
 from wengert.distributions import constraints
 from wengert.distributions._numerics import (
+    EULER_GAMMA,
     clamp_certainty,
     final_exp,
     log_beta,
@@ -168,7 +169,8 @@ class Geometric(Trials):
         k = self._checked(value)
         if self._has_logits:
             logits = self.logits
-            return logsigmoid(logits) + k * logsigmoid(-where(k == 0, 0, logits))
+            certain = (logits == math.inf) & (k == 0)
+            return logsigmoid(logits) + k * logsigmoid(-where(certain, 0, logits))
         certain = (self.probs == 1) & (k == 0)
         return k * (-where(certain, 0, self.probs)).log1p() + self.probs.log()
 
@@ -288,7 +290,9 @@ class NegativeBinomial(Trials):
     def log_prob(self, value: Tensor) -> Tensor:
         r, k = self.total_count, self._checked(value)
         some = where(k == 0, 1, k)
-        return self._log_count(where(k == 0, 0, -log_beta(some, r) - some.log()), k, r, k)
+        # There is one way to have no success. This 0 still has the right slope in k.
+        slope = r.detach().clamp_min(dtypes.finfo(r.dtype).tiny).digamma() + EULER_GAMMA
+        return self._log_count(where(k == 0, k * slope, -log_beta(some, r) - some.log()), k, r, k)
 
 
 class Poisson(Distribution):

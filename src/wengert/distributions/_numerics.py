@@ -19,6 +19,8 @@ from wengert.nn.functional import logsigmoid
 
 Binary = Callable[[Any, Any], Tensor]
 
+EULER_GAMMA = 0.5772156649015329
+
 ratio: Binary = binary_operator(ratios.ratio, to_float=True)
 log_ratio: Binary = binary_operator(ratios.log_ratio, to_float=True)
 log1p_square: Binary = binary_operator(ratios.log1p_square, to_float=True)

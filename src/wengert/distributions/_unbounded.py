@@ -10,6 +10,7 @@ from wengert._ops import atan2, empty, full_like, where
 from wengert._ops.random.parametric import log_standard_gamma
 from wengert.distributions import constraints
 from wengert.distributions._numerics import (
+    EULER_GAMMA,
     exp_within_range,
     final_exp,
     log1p_ratio,
@@ -26,7 +27,6 @@ __all__ = ["Cauchy", "Gumbel", "Laplace", "Normal", "StudentT"]
 
 _LOG_ROOT_TAU = math.log(2 * math.pi) / 2
 FAR = 40.0  # beyond so many standard deviations, a normal density is 0 in every dtype
-EULER_GAMMA = 0.5772156649015329
 
 
 def _nearer_tail(probability: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from wengert.distributions._composite import Independent, TransformedDistributio
 from wengert.distributions._counts import Bernoulli, Binomial, Geometric, Poisson, Trials
 from wengert.distributions._multivariate import _Gaussian, half_log_det
 from wengert.distributions._numerics import (
+    EULER_GAMMA,
     above_tangent,
     log1p_square,
     log_ratio,
@@ -23,7 +24,7 @@ from wengert.distributions._numerics import (
     scaled_lgamma,
 )
 from wengert.distributions._positive import Exponential, Gamma, HalfNormal, LogNormal, Pareto
-from wengert.distributions._unbounded import EULER_GAMMA, FAR, Cauchy, Gumbel, Laplace, Normal
+from wengert.distributions._unbounded import FAR, Cauchy, Gumbel, Laplace, Normal
 from wengert.distributions.distribution import Distribution
 from wengert.distributions.utils import _sum_rightmost
 from wengert.linalg import solve_triangular
