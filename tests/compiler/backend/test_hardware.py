@@ -35,6 +35,11 @@ def test_an_eager_cast_does_not_depend_on_the_place_in_the_array(source, name):
         assert [casts.astype(np.array(each), dtype) for each in x] == wanted.tolist()
 
 
+def test_tensors_are_cast_by_the_rule_for_arm_where_that_holds(monkeypatch):
+    monkeypatch.setattr(casts, "SATURATES", True)
+    assert wengert.tensor([3e9] * 9, dtype=wengert.float64).int().tolist() == [2**31 - 1] * 9
+
+
 @pytest.mark.parametrize("source", ["f4", "f8"])
 @pytest.mark.parametrize("name", INTEGERS)
 def test_every_way_to_cast(source, name):

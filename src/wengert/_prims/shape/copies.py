@@ -11,6 +11,7 @@ from wengert._core.op import Op, Rule, Value
 from wengert._core.shapes import Array, Shape, extent, strided_view
 from wengert._core.tensor import Tensor, from_python
 from wengert._prims.families import Elementwise, Linear, all_batched, shifted, with_params
+from wengert._support import casts
 
 
 def numpy_dtype(x: Value) -> np.dtype[Any]:
@@ -76,7 +77,7 @@ contiguous = Linear(
 
 def _astype(x: Array, dtype: np.dtype[Any], source: np.dtype[Any]) -> Array:
     drops_imaginary_part = source.kind == "c" and dtype.kind not in "cb"
-    return (x.real if drops_imaginary_part else x).astype(dtype)
+    return casts.astype(x.real if drops_imaginary_part else x, dtype)
 
 
 float_cast: Op = Linear(

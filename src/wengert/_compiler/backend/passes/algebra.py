@@ -15,6 +15,7 @@ from wengert._compiler.backend.passes.nodes import Access, Node, Params
 from wengert._compiler.backend.passes.ops import REDUCTIONS, BackendOp, NodeOp
 from wengert._compiler.ir import FLOAT32, FLOAT64, DType, Opcode
 from wengert._core.shapes import Array, Shape
+from wengert._support import casts
 
 FOLDED_SIZE = 4096
 # A float32 sum of more terms than this keeps its running total in float64.
@@ -236,4 +237,4 @@ def _ufunc(op: NodeOp) -> Any:
 def _evaluate(op: NodeOp, arrays: list[Array], dtype: DType) -> Array:
     with np.errstate(all="ignore"):
         result = arrays[0] if op is Opcode.CAST else _ufunc(op)(*arrays)
-        return result.astype(dtype)
+        return casts.astype(result, dtype)
