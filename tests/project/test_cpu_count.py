@@ -1,7 +1,10 @@
 import os
+from types import SimpleNamespace
 
 import pytest
 
+import wengert
+from wengert._ops.support import settings
 from wengert._support import cpu_count
 
 
@@ -58,3 +61,16 @@ def test_the_variable_goes_before_a_quota(system, monkeypatch, asked, threads):
 def test_a_system_without_affinity_or_control_groups(system, monkeypatch):
     monkeypatch.delattr(os, "sched_getaffinity")
     assert cpu_count.default_thread_count() == 64
+
+
+@pytest.mark.parametrize(
+    ("asked", "blas", "threads"), [("", [64], 3), ("", [2], 2), ("", [], 3), ("1", [], 1)]
+)
+def test_get_num_threads_keeps_every_limit(system, monkeypatch, asked, blas, threads):
+    """With Accelerate, threadpoolctl finds no BLAS."""
+    system({"memberships": "0::/", "cpu.max": "300000 100000"})
+    monkeypatch.setenv("OMP_NUM_THREADS", asked)
+    monkeypatch.setattr(settings._requested, "threads", None)
+    pools = [{"num_threads": count} for count in blas]
+    monkeypatch.setattr(settings, "_blas", lambda: SimpleNamespace(info=lambda: pools))
+    assert wengert.get_num_threads() == threads

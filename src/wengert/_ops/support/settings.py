@@ -1,9 +1,10 @@
 """Settings of the whole process, which programs commonly make in their first lines."""
 
-import os
 import warnings
 from collections.abc import Callable
 from typing import Any
+
+from wengert._support.cpu_count import default_thread_count
 
 __all__ = [
     "are_deterministic_algorithms_enabled",
@@ -69,8 +70,9 @@ def is_autocast_enabled(device_type: str = "cuda") -> bool:
 
 def get_num_threads() -> int:
     """How many threads large matrix products and large compiled loops may use."""
-    default = _requested.threads or os.cpu_count() or 1
-    return max((pool["num_threads"] for pool in _blas().info()), default=default)
+    limit = _requested.threads or default_thread_count()
+    # BLAS may have a lower limit of its own. That of Apple's Accelerate cannot be read.
+    return min(limit, max((pool["num_threads"] for pool in _blas().info()), default=limit))
 
 
 def set_num_threads(num: int, /) -> None:
