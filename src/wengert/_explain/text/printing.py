@@ -89,6 +89,6 @@ def table(
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for place in kept:
         grid.add_column(line(headings[place]), overflow="fold")
-    for cells in rows:
-        grid.add_row(*[line(_compact(cells[place])) for place in kept])
+    for cells in rows:  # spelt out first, since "->" is wider than "→"
+        grid.add_row(*[line(encodable(_compact(cells[place]))) for place in kept])
     return stacked(line(title, "bold"), *[grid] * bool(rows))
