@@ -74,6 +74,19 @@ def test_the_error_names_the_argument(row):
                     assert f"argument '{name}' must be Tensor" in result
 
 
+@pytest.mark.parametrize("name", [name for name in nn.init.__all__ if name.endswith("_")])
+def test_an_initializer_names_it(name):
+    others = [0.5] if name in ("constant_", "sparse_") else []
+    with pytest.raises(TypeError, match=f"{name}.*argument 'tensor' must be Tensor, not ndarray"):
+        getattr(nn.init, name)(np.ones((2, 2)), *others)
+
+
+@pytest.mark.parametrize("join", [nn.utils.rnn.pad_sequence, nn.utils.rnn.pack_sequence])
+def test_a_sequence_among_others_is_named(join):
+    with pytest.raises(TypeError, match=r"argument 'sequences\[1\]' must be Tensor, not list"):
+        join([wengert.ones(2), [1.0]])
+
+
 def test_a_lazy_layer_names_it_and_stays_lazy():
     layer = nn.LazyLinear(1)
     with pytest.raises(TypeError, match=r"LazyLinear\.forward\(\): argument 'input'"):

@@ -7,6 +7,7 @@ from wengert._core.grad_mode import no_grad
 from wengert._core.rng import Generator
 from wengert._core.tensor import Tensor
 from wengert._ops import empty_like, randperm, where
+from wengert._ops.support.registry import checked
 from wengert.linalg import qr
 from wengert.special import ndtri
 
@@ -41,6 +42,7 @@ _GAINS = {
 }
 
 
+@checked
 def uniform_(
     tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
@@ -49,6 +51,7 @@ def uniform_(
         return tensor.uniform_(a, b, generator=generator)
 
 
+@checked
 def normal_(
     tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
@@ -57,22 +60,26 @@ def normal_(
         return tensor.normal_(mean, std, generator=generator)
 
 
+@checked
 def constant_(tensor: Tensor, val: float) -> Tensor:
     """Set every element of `tensor` to `val`."""
     with no_grad():
         return tensor.fill_(val)
 
 
+@checked
 def zeros_(tensor: Tensor) -> Tensor:
     """Set every element of `tensor` to 0."""
     return constant_(tensor, 0)
 
 
+@checked
 def ones_(tensor: Tensor) -> Tensor:
     """Set every element of `tensor` to 1."""
     return constant_(tensor, 1)
 
 
+@checked
 def trunc_normal_(
     tensor: Tensor,
     mean: float = 0.0,
@@ -100,6 +107,7 @@ def _require_rank(tensor: Tensor, *ranks: int) -> None:
         raise ValueError(f"Only tensors with {list(ranks)} dimensions are supported")
 
 
+@checked
 def eye_(tensor: Tensor) -> Tensor:
     """Make the matrix `tensor` an identity."""
     _require_rank(tensor, 2)
@@ -107,6 +115,7 @@ def eye_(tensor: Tensor) -> Tensor:
     return tensor
 
 
+@checked
 def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
     """Fill a convolution's weight so that it passes each channel through unchanged."""
     _require_rank(tensor, 3, 4, 5)
@@ -118,6 +127,7 @@ def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
     return tensor
 
 
+@checked
 def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
     """Fill `tensor`, as a matrix of `len(tensor)` rows, with orthonormal rows or columns."""
     if tensor.ndim < 2:
@@ -130,6 +140,7 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
         return tensor.copy_((q.T if is_wide else q).reshape(tensor.shape))
 
 
+@checked
 def sparse_(
     tensor: Tensor, sparsity: float, std: float = 0.01, generator: Generator | None = None
 ) -> Tensor:
@@ -155,6 +166,7 @@ def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
     return math.sqrt(2 / (1 + (0.01 if param is None else param) ** 2))
 
 
+@checked
 def xavier_uniform_(
     tensor: Tensor, gain: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
@@ -162,11 +174,13 @@ def xavier_uniform_(
     return _uniform_with_std(tensor, _xavier_std(tensor, gain), generator)
 
 
+@checked
 def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
     """Fill `tensor` normally, with variance gain² * 2 / (fan_in + fan_out) (Glorot)."""
     return normal_(tensor, 0.0, _xavier_std(tensor, gain), generator)
 
 
+@checked
 def kaiming_uniform_(
     tensor: Tensor,
     a: float = 0,
@@ -178,6 +192,7 @@ def kaiming_uniform_(
     return _uniform_with_std(tensor, _kaiming_std(tensor, a, mode, nonlinearity), generator)
 
 
+@checked
 def kaiming_normal_(
     tensor: Tensor,
     a: float = 0,
@@ -200,7 +215,7 @@ def _xavier_std(tensor: Tensor, gain: float) -> float:
 
 def _kaiming_std(tensor: Tensor, slope: float, mode: str, nonlinearity: str) -> float:
     if tensor.numel() == 0:
-        warnings.warn("Initializing zero-element tensors is a no-op", stacklevel=3)
+        warnings.warn("Initializing zero-element tensors is a no-op", stacklevel=4)
         return 0.0
     fans = _fans(tensor)
     if mode.lower() not in fans:

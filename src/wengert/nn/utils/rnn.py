@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from wengert._core.tensor import Tensor
 from wengert._ops import arange, as_tensor, cat, stack
+from wengert._ops.support.registry import checked, require_tensor
 
 __all__ = [
     "PackedSequence",
@@ -114,6 +115,8 @@ def pad_sequence(
         raise RuntimeError("received an empty list of sequences")
     if padding_side not in ("left", "right"):
         raise RuntimeError(f"Expected padding_side to be one of left or right, not {padding_side}")
+    for place, item in enumerate(items):
+        require_tensor(item, "pad_sequence", f"sequences[{place}]")
     longest, first = max(map(len, items)), items[0]
 
     def padded(item: Tensor) -> Tensor:
@@ -126,6 +129,7 @@ def pad_sequence(
     return stack([padded(item) for item in items], 0 if batch_first else 1)
 
 
+@checked
 def unpad_sequence(
     padded_sequences: Tensor, lengths: Tensor, batch_first: bool = False
 ) -> list[Tensor]:
