@@ -199,9 +199,13 @@ shares = softmax_by(_shares)
 
 
 def _logsumexp_rule(v: Value, x: Value, out: Value, dims: Shape) -> Value:
-    # The short way needs the digits of the logarithm, which a large `out` has lost.
-    is_short = 0 in x.shape or (type(x) is np.ndarray and np.abs(out).max() < 256)
-    return v * (exp(x - out) if is_short else shares(x, dims))
+    if 0 in x.shape:
+        return v * exp(x - out)
+    if type(x) is not np.ndarray or not (size := np.abs(out).max()) < math.inf:
+        return v * shares(x, dims)
+    weights = np.exp(x - out)
+    # A large `out` has lost the digits of its logarithm, so the weights need not add up to 1.
+    return (v if size < 256 else v / add_up(weights, dims, True)) * weights
 
 
 logsumexp = Reduction("logsumexp", _logsumexp, decompose=_logsumexp, x=_logsumexp_rule)
