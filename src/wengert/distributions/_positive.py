@@ -15,6 +15,7 @@ from wengert._prims.pointwise.math import polynomial
 from wengert._prims.special.gamma_erf import scipy_special
 from wengert.distributions import constraints
 from wengert.distributions._numerics import (
+    EULER_GAMMA,
     Binary,
     exp_within_range,
     final_exp,
@@ -25,7 +26,7 @@ from wengert.distributions._numerics import (
     refine_beta,
     refine_gamma,
 )
-from wengert.distributions._unbounded import EULER_GAMMA, FAR, Cauchy, Normal
+from wengert.distributions._unbounded import FAR, Cauchy, Normal
 from wengert.distributions.distribution import Distribution, SampleShape
 from wengert.distributions.utils import ArrayLike, Parameter
 from wengert.nn.functional import logsigmoid
