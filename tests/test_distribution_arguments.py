@@ -25,6 +25,8 @@ CLASSES = {
 METHODS = ["log_prob", "cdf", "icdf", "__call__", "inv", "log_abs_det_jacobian", "check"]
 # These convert whatever `as_tensor` takes.
 TAKE_LISTS = {"Gamma.log_prob", "Chi2.log_prob", "exponent", "temperature"}
+# These hand their argument back.
+TAKE_LISTS |= {"AbsTransform.inv", "ExpTransform.log_abs_det_jacobian"}
 
 
 def outcome(call, *args, **kwargs):
@@ -165,3 +167,8 @@ def test_a_subclass_expands_itself_as_pytorchs_do(t):
     assert (type(law), law.rsample().shape) == (Squashed, (3, 2))
     with pytest.raises(NotImplementedError, match="expand"):
         Forgetful().expand((3,))
+
+
+def test_a_map_that_changes_nothing_hands_a_list_back():
+    for unchanged in (distributions.identity_transform, distributions.AbsTransform().inv):
+        assert unchanged([1.0, 2.0]) == [1.0, 2.0]

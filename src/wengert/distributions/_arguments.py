@@ -32,7 +32,8 @@ _WANTED: dict[str, tuple[str, tuple[type, ...]]] = {
 def naming_bad_arguments(function: Function) -> Function:
     """Arrays and numbers serve in some formulas, so they are blamed only once the call has failed.
 
-    Lists are refused at once, since they give wrong answers: `2 * [1]` and `[0] == 0` do not fail.
+    Lists give wrong answers, since `2 * [1]` and `[0] == 0` do not fail. So they are refused after
+    any call, unless it just hands them back.
     """
     annotations = {
         name: it.removesuffix(" | None") for name, it in function.__annotations__.items()
@@ -57,14 +58,16 @@ def naming_bad_arguments(function: Function) -> Function:
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        for value in (*args, *kwargs.values()) if kwargs else args:
-            if type(value) in _SEQUENCES:
-                blame(args, kwargs, _SEQUENCES)
         try:
-            return function(*args, **kwargs)
-        except (AttributeError, TypeError, ValueError):
-            blame(args, kwargs, (object,))
+            result = function(*args, **kwargs)
+        except Exception as error:
+            is_of_kind = isinstance(error, (AttributeError, TypeError, ValueError))
+            blame(args, kwargs, (object,) if is_of_kind else _SEQUENCES)
             raise
+        for value in (*args, *kwargs.values()) if kwargs else args:
+            if type(value) in _SEQUENCES and value is not result:
+                blame(args, kwargs, _SEQUENCES)
+        return result
 
     return cast(Function, named(call, function.__name__))
 
