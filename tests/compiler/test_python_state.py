@@ -53,3 +53,10 @@ def test_a_store_is_made_on_every_call_and_of_a_plain_number(place):
     """The first calls store what is there already, so that they look as if they changed nothing."""
     settings = [(2, 2.0), *[(x, None) for x in held(2, 3)]]
     compare(place, place.storing("x.item()") + "; return x + 1", settings)
+
+
+@every_place
+def test_a_store_is_noticed_though_the_place_is_first_followed_after_it(place):
+    """`getattr` makes the guards follow every attribute, and so one that was just added."""
+    body = place.storing(f"(5 - {place.read})") + "\n    return x + getattr(x, 'ndim')"
+    compare(place, body, [(1, stored) for stored in (None, None, None, 4)])

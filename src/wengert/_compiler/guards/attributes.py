@@ -109,18 +109,18 @@ class Attributes:
                 self.source.fail_if(condition, scope.path)
 
     def changed(self) -> Iterator[tuple[object, str]]:
-        """The owner and the path of attributes that have changed, and have no watch."""
+        """The owner and the path of attributes that have changed, which no watch may have seen."""
         for scope in self._scopes:
             table, before = scope.table, scope.before
             if before is None:
-                names = self._user_names & table.keys()
-            else:  # code that is not followed may store under any name
+                names = (self._user_names & table.keys()) - scope.followed
+            else:  # a store may come under any name, and before that name is followed
                 names = {
                     name
                     for name in before.keys() | table.keys()
                     if not allowlist.is_same(table.get(name, ABSENT), before.get(name, ABSENT))
                 }
-            for name in sorted(names - scope.followed):
+            for name in sorted(names):
                 yield scope.owner, f"{scope.path}.{name}"
 
     # What the guards have met
