@@ -171,6 +171,22 @@ def test_what_a_checkpoint_closes_over_may_not_be_overwritten(requires_grad):
         y.sum().backward()
 
 
+@pytest.mark.parametrize("decorator", [lambda f: f, wengert.compile], ids=["eager", "compiled"])
+def test_a_write_to_a_saved_input_of_a_checkpoint_is_refused_before_any_rule_runs(decorator):
+    w = wengert.ones(2, requires_grad=True)
+
+    @decorator
+    def forward():
+        x = w * 2
+        y = wengert.utils.checkpoint.checkpoint(wengert.sin, x, use_reentrant=False)
+        x += 1
+        return y
+
+    for _ in range(3):
+        with pytest.raises(RuntimeError, match="SinBackward0 needs its input"):
+            forward().sum().backward()
+
+
 def test_a_checkpoint_may_take_gradients_itself(t):
     x = leaf(t)
     y = checkpoint(t, lambda x: slope(t, x.sin(), x, create_graph=True) * x, x, use_reentrant=False)

@@ -176,7 +176,7 @@ def an_overwritten_input_of_a_checkpoint(compile):
     @compile
     def f():
         x = w * 2
-        y = checkpoint(wengert.sin, x, use_reentrant=False)
+        y = checkpoint(lambda x: (x + 1).sin(), x, use_reentrant=False)
         x += 1
         return y
 

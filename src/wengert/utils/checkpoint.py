@@ -76,11 +76,16 @@ def _is_overwritten(inputs: list[tuple[Tensor, int]]) -> bool:
 
 
 class _RegionHooks(saved_tensors_hooks):
+    def __init__(self, region: _Region) -> None:
+        super().__init__(region.pack, region.unpack)
+        self._input_memory = {tensor._versioned() for tensor, _ in region.inputs}
+
     def _minds_writes(self, tensor: Tensor) -> bool:
         """What the region computes, it computes anew. Other tensors must keep their values."""
         base, recorder = base_of(tensor), thread.recorder
         is_outside = recorder is not None and any(map(recorder.is_outside, (tensor, base)))
-        return is_outside or (base._requires_grad and base._node is None)
+        is_input = tensor._writes in self._input_memory
+        return is_outside or is_input or (base._requires_grad and base._node is None)
 
 
 class _Region:
@@ -90,7 +95,7 @@ class _Region:
         self, run: Callable[[], Any], inputs: list[Any], draws: _Draws, context: Context
     ) -> None:
         self._run, self._draws, self._context = run, draws, context
-        self._versions = [(x, x._version) for x in inputs if isinstance(x, Tensor)]
+        self.inputs = [(x, x._version) for x in inputs if isinstance(x, Tensor)]
         self._specs: list[tuple[Any, ...]] = []
         self._recomputed: dict[int, Tensor] = {}
         self.tickets: list[_Ticket] = []
@@ -100,7 +105,7 @@ class _Region:
         self._specs.append((tensor._shape, tensor.dtype))
         kept = None if thread.recorder is None else lazy_copy(tensor)
         number, version = len(self.tickets), tensor._versioned()
-        self.tickets.append(_Ticket(number, kept, version, version.count, self._versions))
+        self.tickets.append(_Ticket(number, kept, version, version.count, self.inputs))
         return self.tickets[-1]
 
     def complete(self) -> None:
@@ -113,7 +118,7 @@ class _Region:
         return self._recomputed.pop(ticket.number)
 
     def _recompute(self) -> None:
-        if _is_overwritten(self._versions):
+        if _is_overwritten(self.inputs):
             raise _overwritten("an input of checkpoint()")
         found: list[Tensor] = []
 
@@ -209,7 +214,7 @@ def checkpoint(
     first, second = context_fn() if context_fn else (contextlib.nullcontext(),) * 2
     region = _Region(lambda: function(*args, **kwargs), leaves((args, kwargs)), draws, second)
     started = tick()
-    with _RegionHooks(region.pack, region.unpack), first:
+    with _RegionHooks(region), first:
         result = function(*args, **kwargs)
     region.complete()
     if (recorder := thread.recorder) is not None:
