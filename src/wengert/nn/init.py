@@ -5,6 +5,7 @@ import warnings
 
 from wengert._core.grad_mode import no_grad
 from wengert._core.rng import Generator
+from wengert._core.source_location import depth_of_user
 from wengert._core.tensor import Tensor
 from wengert._ops import empty_like, randperm, where
 from wengert._ops.support.registry import checked
@@ -215,7 +216,7 @@ def _xavier_std(tensor: Tensor, gain: float) -> float:
 
 def _kaiming_std(tensor: Tensor, slope: float, mode: str, nonlinearity: str) -> float:
     if tensor.numel() == 0:
-        warnings.warn("Initializing zero-element tensors is a no-op", stacklevel=4)
+        warnings.warn("Initializing zero-element tensors is a no-op", stacklevel=depth_of_user())
         return 0.0
     fans = _fans(tensor)
     if mode.lower() not in fans:
