@@ -429,3 +429,25 @@ def test_options_choose_the_tables(explain, options, shown, hidden):
 def test_a_file_is_written_in_place_of_the_tables(explain, tmp_path, name):
     assert explain(CLASSIC, "a=2", "b=3", "--wrt", "b", "-o", name)[:2] == (0, "")
     assert "20" in (tmp_path / name).read_text("utf-8")
+
+
+def test_symbolic_adds_the_whole_derivatives(explain, result):
+    status, printed, _ = explain(CLASSIC, "a=2", "b=3", "--symbolic")
+    assert (status, printed.splitlines()[-1].split(None, 1)) == (0, ["∂e/∂b", "a + 2b + 1"])
+    found = result(CLASSIC, "a=2", "b=3", "--symbolic")["symbolic"]
+    assert found == {"e": {"a": "b + 1", "b": "a + 2*b + 1"}}
+    printed = explain("(σ(w x + b) - 1)²", "w=1", "x=2", "b=0", "--symbolic")[1]
+    assert "2x·(1 - σ(u1))·(σ(u1) - 1)·σ(u1)" in printed
+    assert printed.splitlines()[-1].split(None, 1) == ["u1", "b + w·x"]
+
+
+def test_a_nan_is_blamed_on_the_formula_that_made_it(result):
+    message = result("s = x*x; r = sqrt(s); y = 0 r", "x=0")["anomaly"]
+    assert "`sqrt`, at formula:1\n      r = sqrt(s)" in message
+    assert "That is at formula:1\n      y = 1/x" in result("y = 1/x", "x=0")["anomaly"]
+
+
+def test_formulas_are_spelled_out_for_a_console_without_unicode():
+    done = run_in_process_of_its_own("y = asin(x); z = 1/x", "x=0.5", encoding="ascii")
+    assert b"1/sqrt(1-x^2)" in done.stdout
+    assert b"\\u" not in done.stdout

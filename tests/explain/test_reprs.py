@@ -47,7 +47,7 @@ def test_every_part_prints_to_a_narrow_stream(monkeypatch, encoding):
 def test_columns_stay_aligned_on_a_narrow_stream(monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
     heading, _, row, *_ = str(textbook()).partition("Local derivatives\n")[2].splitlines()
-    assert heading.index("derivative") == row.index("dc/da")
+    assert heading.index("derivative") == row.index("c'(a)")
 
 
 def test_a_sweep_has_its_seeds_and_an_entry_for_each_node():

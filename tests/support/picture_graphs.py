@@ -33,6 +33,59 @@ def two_outputs():
     return wengert.explain(f, x1=2, x2=5)
 
 
+def by_assignment(x):
+    y = wengert.zeros(2, dtype=x.dtype)
+    y[0] = x[0] ** 2 + 2 * x[1] + 4 * x[2]
+    y[1] = 2 * x[0] + 3 * x[1] ** 2 + x[2] ** 2
+    return y
+
+
+def by_names(x1, x2, x3):
+    y1 = x1**2 + 2 * x2 + 4 * x3
+    y2 = 2 * x1 + 3 * x2**2 + x3**2
+    return y1, y2
+
+
+def assigned():
+    return wengert.explain(by_assignment, [2.0, 4.0, 5.0])
+
+
+def three_inputs():
+    return wengert.explain(by_names, 2, 4, 5)
+
+
+def neuron():
+    def f(w, x, b):
+        z = w @ x + b
+        a = z.sigmoid()
+        loss = (a - 1) ** 2
+        return loss
+
+    return wengert.explain(f, w=[0.5, -1.0], x=[2.0, 1.5], b=0.25)
+
+
+def classifier():
+    wengert.manual_seed(0)
+    net = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 3))
+    x, y = wengert.randn(5, 4), wengert.tensor([0, 2, 1, 1, 0])
+    with wengert.record() as g:
+        logits = net(x)
+        loss = nn.functional.cross_entropy(logits, y)
+    assert g.outputs == [g[loss]]
+    return g
+
+
+def unused_root():
+    """Its values are finite, and its gradient is NaN."""
+
+    def f(x):
+        root = (x * x).sqrt()
+        y = wengert.where(x > 0, root, 0.0)
+        return y
+
+    return wengert.explain(f, 0.0)
+
+
 def named(*names, title="names"):
     """A chain in which each node has one of `names`."""
     with Script(title) as script:

@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 from rich.console import Console, RenderableType
 
@@ -13,6 +14,9 @@ from wengert._cli.formulas.evaluation import build_graph, constant
 from wengert._cli.formulas.program import Program, read_numbers, read_program
 from wengert._cli.formulas.source import FormulaError, SourceText, read_source, shorten
 from wengert._explain.graph import Graph
+from wengert._explain.model import TooLarge
+from wengert._explain.scalar import symbolic
+from wengert._explain.scalar.symbolic import Equation
 from wengert._explain.text import printing, tables
 
 _BAD_INPUT = 2
@@ -27,13 +31,18 @@ def run(arguments: argparse.Namespace) -> int:
         program = read_program(source, _values(arguments.values))
         wrt = None if arguments.wrt is None else program.input_named(arguments.wrt)
         seed = None if arguments.seed is None else _seed(arguments.seed, program)
-        graph = build_graph(program, source.name or "")
+        graph = build_graph(program, source.name or shorten(" ".join(source.text.split()), 70))
+        equations = _equations(graph) if arguments.symbolic else []
         if arguments.output is not None:
-            _save(graph, arguments.output, source, mode=arguments.mode, wrt=wrt, seed=seed)
+            _save(graph, arguments.output, mode=arguments.mode, wrt=wrt, seed=seed)
         if arguments.json:
-            print(json.dumps(graph.to_dict(), allow_nan=False))
-        elif arguments.output is None:
-            parts = _tables(graph, program, arguments.mode, wrt, seed)
+            print(json.dumps(_as_dict(graph, equations), allow_nan=False))
+        else:
+            parts = (
+                [] if arguments.output else [*_tables(graph, program, arguments.mode, wrt, seed)]
+            )
+            if equations:
+                parts.append(_symbolic_table(graph, equations, wrt))
             console = Console()
             with console.capture() as captured:  # rich would hide a closed pipe from `main`
                 console.print(printing.stacked(*parts, spaced=True))
@@ -72,6 +81,27 @@ def _tables(
     yield graph.jacobian(seed)
 
 
+def _equations(graph: Graph) -> list[Equation]:
+    try:
+        return symbolic.equations(graph)
+    except (ImportError, NotImplementedError, TooLarge) as error:
+        raise FormulaError(str(error)) from None
+
+
+def _symbolic_table(graph: Graph, equations: list[Equation], wrt: str | None) -> RenderableType:
+    from wengert._explain.text.equations import lines
+
+    rows = lines([each for each in equations if wrt in (None, each[1])], graph)
+    return printing.table("Whole derivatives", ["derivative", "formula"], rows, list)
+
+
+def _as_dict(graph: Graph, equations: list[Equation]) -> dict[str, Any]:
+    found = graph.to_dict()
+    for output, name, expression in equations:
+        found.setdefault("symbolic", {}).setdefault(output, {})[name] = str(expression)
+    return found
+
+
 def _tell(kind: str, message: FormulaError) -> None:
     print(f"{kind}: {message.render(sys.stderr.encoding or 'utf-8')}", file=sys.stderr)
 
@@ -108,7 +138,7 @@ def _seed(text: str, program: Program) -> list[float]:
     return seed
 
 
-def _save(graph: Graph, path: str, source: SourceText, **options: object) -> None:
+def _save(graph: Graph, path: str, **options: object) -> None:
     holds_everything = path.lower().endswith(".json")
     try:
         graph.save(path, **({} if holds_everything else options))

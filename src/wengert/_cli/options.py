@@ -9,13 +9,14 @@ from wengert._cli.formulas.functions import ARITY
 
 _WITH_VALUE = ("--mode", "--wrt", "--seed", "--output", "-o")
 # Word processors turn hyphens into dashes, and two hyphens into one dash.
-_OPTION = re.compile(r"[-‐‑–—−]{1,2}(mode|wrt|seed|output|json|help|o|h)(=.*)?", re.DOTALL)
+_OPTION = re.compile(r"[-‐‑–—−]{1,2}(mode|wrt|seed|output|json|symbolic|help|o|h)(=.*)?", re.DOTALL)
 
 _EXAMPLES = """\
 examples:
   wengert explain "c = a+b; d = b+1; e = c*d" a=2 b=3
   wengert explain "x^2 * sin(x)" x=-1.5 --mode forward
   wengert explain "y1 = a*b; y2 = a+b" a=2 b=3 --seed 1,-1
+  wengert explain "(a+b)(b+1)" a=2 b=3 --symbolic
   wengert explain formulas.txt -o graph.html
 
 functions:
@@ -64,6 +65,7 @@ def _describe_explain(parser: argparse.ArgumentParser) -> None:
     add("--mode", choices=("forward", "reverse", "both"), default="both", help="which sweeps")
     add("--wrt", metavar="INPUT", help="show the forward sweep and the paths of this input only")
     add("--seed", metavar="1,0", help="start one reverse sweep with a weight for each output")
+    add("--symbolic", action="store_true", help="add each whole derivative as a formula (SymPy)")
     add("-o", "--output", metavar="FILE", help="write a .html, .svg, .png, .dot or .json file")
     add("--json", action="store_true", help="print one JSON object instead of tables")
 

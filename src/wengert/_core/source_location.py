@@ -87,10 +87,14 @@ def source_text(site: Site) -> str:
     return linecache.getline(site[0].co_filename, line_of(site)).strip()
 
 
-def cite(lead: str, site: Site) -> str:
+def source_line(site: Site) -> SourceLine:
+    return SourceLine(site[0].co_filename, line_of(site), source_text(site))
+
+
+def cite(lead: str, site: Site | SourceLine) -> str:
     """Lines for a message, which name the place and quote it."""
-    text = source_text(site)
-    return f"  {lead} {describe(site)}" + (f"\n      {text}" if text else "")
+    place = site if isinstance(site, SourceLine) else source_line(site)
+    return f"  {lead} {place}" + (f"\n      {place.text}" if place.text else "")
 
 
 def assigned_name(site: Site) -> str | None:

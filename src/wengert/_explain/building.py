@@ -11,7 +11,7 @@ from wengert._explain.analysis.rules import Operand, Recipe, Slot
 from wengert._explain.capture.names import ModuleTree, Names
 from wengert._explain.capture.tape import Entry, Tape
 from wengert._explain.capture.user_calls import Constant
-from wengert._explain.model import Edge, Node
+from wengert._explain.model import Edge, Node, Scope
 from wengert.nn import Parameter
 
 
@@ -37,6 +37,7 @@ class Outline:
         self.node_of: dict[Entry, Node] = {}
         self.other_names: dict[str, Node] = {}
         self._names = names
+        self._scope = Scope(self.node_of, set())
 
         wanted = {*inputs, *[entry for entry, _ in outputs]}
         shown = self._shown(wanted) if grouped else self._all_but_identities(wanted)
@@ -83,7 +84,7 @@ class Outline:
             kind = "constant"
         elif isinstance(tensor, Parameter) and not self._names.given(entry):
             kind = "parameter"
-        node = self.node_of[entry] = Node(len(self.nodes), entry, kind, self.node_of.__getitem__)
+        node = self.node_of[entry] = Node(len(self.nodes), entry, kind, self._scope)
         self.nodes.append(node)
 
     def _add_edges(self, node: Node, shown: set[Entry]) -> None:
@@ -124,6 +125,8 @@ class Outline:
             is_plain = uses[stem] == 1 or (seen[stem] == 1 and node._entry in inputs)
             node.name = stem if is_plain else f"{stem}#{seen[stem]}"
             self.other_names[stem] = node
+            if node.kind != "constant":
+                self._scope.variables.add(stem)
             if (fallback := fallbacks.get(node._entry)) is not None:
                 self.other_names.setdefault(fallback, node)
 

@@ -69,6 +69,8 @@ def _recording(caller: FrameType) -> Iterator[Graph]:
         ends = [node for node in outline.nodes if node.incoming and not node.outgoing]
         graph._finish(outline, outline.outputs or ends, recorder)
         graph._was_swept = bool(recorder.sweep_roots)
+        if recorder.detached.escaped_at == len(recorder.tape.entries):
+            graph._escape = None  # as by `print(loss)`, which no step follows
         if recorder.limit is not None:
             graph.notes.append(f"The recording stopped at its limit of {recorder.limit}.")
         if not graph.nodes:

@@ -73,6 +73,7 @@ def _node(node: Node) -> Json:
         "kind": node.kind,
         "op": node.op,
         "expression": node.expression,
+        "constants": {name: encoded(value) for name, value in node.constants.items()},
         "shape": list(node.shape),
         "dtype": node.dtype,
         "module": node.module,
@@ -88,6 +89,7 @@ def _edge(edge: Edge) -> Json:
         "to": edge.target.name,
         "derivative": encoded(edge.jacobian() if is_matrix else edge.derivative),
         "formula": edge.formula,
+        "textbook": edge.textbook,
         "summary": edge.summary,
     }
 

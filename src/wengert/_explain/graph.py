@@ -23,6 +23,7 @@ from wengert._explain.building import Outline
 from wengert._explain.capture.recorder import TapeRecorder
 from wengert._explain.capture.tape import plain
 from wengert._explain.model import Edge, Node
+from wengert._explain.scalar import symbolic
 from wengert._explain.text import printing, tables
 from wengert._support.atomic_write import replacing
 from wengert.autograd._diagnostics.detached import CutFinder
@@ -51,6 +52,8 @@ class Graph(printing.Printable):
         self._anomalies: AnomalyFinder | None = None
         self._cuts: CutFinder | None = None  # `why_no_grad` asks it for as long as it lives
         self._was_swept = False
+        # Why the same steps might not give the function's value at other inputs.
+        self._escape: str | None = "explain(tensor) does not see how the values were computed"
         self._originals: list[tuple[Tensor, Node]] = []  # arguments of which `fn` got a copy
 
     def _finish(
@@ -59,6 +62,7 @@ class Graph(printing.Printable):
         self._finished, self._outputs = outline, list(outputs)
         if recorder is not None:
             self._anomalies, self._cuts = recorder.anomalies, recorder.cuts
+            self._escape = recorder.detached.escape
         for output in outputs:
             output.is_output = True
 
@@ -174,6 +178,14 @@ class Graph(printing.Printable):
     def jacobian(self, seed: Any = None) -> Jacobian:
         """The matrix of derivatives, how `seed` weights its rows, and which mode is cheaper."""
         return Jacobian(self, seed)
+
+    def symbolic(self, output: Key, input: Key) -> Any:
+        """The derivative of `output` with respect to `input`, as a SymPy expression in the inputs.
+
+        Between tensors it is a matrix, with a row for each element of `output`. Where Python
+        branched on a value, it holds for the branch that was taken.
+        """
+        return symbolic.derivative(self, self[output], self[input])
 
     @property
     def _observed_anomaly(self) -> Anomaly | None:

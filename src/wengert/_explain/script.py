@@ -42,11 +42,11 @@ class Script:
     @property
     def source(self) -> SourceLine | None:
         """The line that the next steps belong to."""
-        return self._recorder.source
+        return self._recorder.anomalies.source
 
     @source.setter
     def source(self, source: SourceLine | None) -> None:
-        self._recorder.source = source
+        self._recorder.anomalies.source = source
 
     def input(self, name: str, value: float) -> Tensor:
         leaf = as_leaf(wrap(np.array(value, np.float64)))

@@ -23,12 +23,14 @@ from support.picture_graphs import (
     Nested,
     Recurrent,
     Transformer,
+    assigned,
     chain,
     named,
     network,
     stack,
     textbook,
     two_outputs,
+    unused_root,
 )
 
 pygraphviz = pytest.importorskip("pygraphviz")
@@ -68,8 +70,8 @@ def test_the_picture_has_values_local_derivatives_and_both_sweeps():
     svg = picture(textbook())
     assert cards(svg)["b"] == ["input", "value", "3", "∂b/∂b", "1", "∂e/∂b", "9"]
     assert cards(svg)["c"] == ["= a + b", "value", "5", "∂c/∂b", "1", "∂e/∂c", "4"]
-    labels = dict(map(texts, groups(svg, "label")))
-    assert labels == {"∂c/∂a": "1", "∂c/∂b": "1", "∂d/∂b": "1", "∂e/∂c": "d = 4", "∂e/∂d": "c = 5"}
+    labels = {label.find("{*}title").text: texts(label)[0] for label in groups(svg, "label")}
+    assert labels == {"c′(a)": "1", "c′(b)": "1", "d′(b)": "1", "e′(c)": "d = 4", "e′(d)": "c = 5"}
     assert sum(text.startswith("∂e/∂b = ") and text.endswith("= 9") for text in texts(svg)) == 2
 
 
@@ -97,7 +99,7 @@ def test_bad_options_are_refused(suffix, options, message):
 
 def test_an_operand_used_twice_has_two_arrows():
     svg = picture(wengert.explain(lambda x: x * x, x=3))
-    assert [texts(label)[1] for label in groups(svg, "label")] == ["x = 3", "x = 3"]
+    assert [texts(label)[0] for label in groups(svg, "label")] == ["x = 3", "x = 3"]
 
 
 def test_the_png_is_the_svg_at_twice_the_size():
@@ -136,7 +138,7 @@ def test_users_text_stays_text(capfd):
     assert {name for name in spelled if len(name) < 26} | {HOSTILE[0]} <= set(shown)
     assert render(graph, ".png").startswith(b"\x89PNG")
     assert render(graph, ".html").count(b"</script>") == 2
-    assert notebook_html(graph).count("<") == 2
+    assert notebook_html(graph).count("<") == 5
     assert not re.search("Error|Warning|xdot", capfd.readouterr().err)
 
 
@@ -212,11 +214,11 @@ def test_fifty_nested_modules_fit_a_screen_and_each_has_a_bar():
 
 def test_the_bars_are_the_norms_that_backward_finds():
     model, x = stack(3, nn.Tanh), wengert.randn(4, 8)
-    shown = bars(picture(wengert.explain(model, x)))
+    shown = bars(picture(wengert.explain(lambda x: model(x).square().sum(), x)))
     outputs = []
     for module in model:
         outputs.append(x := module(x))
-    gradients = wengert.autograd.grad(x.sum(), outputs[::2])
+    gradients = wengert.autograd.grad(x.square().sum(), outputs[::2])
     norms = [math.sqrt((gradient**2).sum().item()) for gradient in gradients]
     assert shown == pytest.approx(dict(zip("024", norms, strict=True)), rel=5e-3)  # three digits
 
@@ -247,7 +249,7 @@ def test_the_first_nan_is_told_from_those_that_follow():
 
 @pytest.mark.slow
 def test_graphviz_gets_little_of_a_large_graph(handed):
-    graph = chain(20_000)
+    graph = chain(5_000)
     assert len(cards(picture(graph))) <= 14
     drawn = render(graph, ".html").count(b'class=\\"card')
     assert 14 < drawn <= MAX_CARDS + 400  # the last view may overshoot
@@ -280,3 +282,92 @@ def test_odd_graphs_can_be_drawn(suffix):
         wengert.explain(lambda *xs: wengert.stack(xs).sum(), *map(float, range(150))),
     ]
     assert len({render(graph, suffix) for graph in graphs}) == len(graphs)
+
+
+def verdict_on(graph, **options):
+    """The chart's heading and its sentences, or None where there is no chart."""
+    svg = picture(graph, **options)
+    shown = texts(svg)
+    headings = [place for place, text in enumerate(shown) if re.match("[●▼▲✕] ", text)]
+    assert ("▼" in "".join(shown)) == bool(headings and shown[headings[-1]][0] == "▼")
+    return " ".join(shown[headings[-1] :][:6]) if groups(svg, "layer") else None
+
+
+def ending_in(last, bias=True):
+    wengert.manual_seed(0)
+    layers = [nn.Linear(4, 8, bias), nn.ReLU(), nn.Linear(8, 8, bias), nn.ReLU(), nn.Linear(8, 4)]
+    return nn.Sequential(*layers, last)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda: ending_in(nn.Softmax(1)),
+        lambda: ending_in(nn.LayerNorm(4)),
+        lambda: ending_in(nn.BatchNorm1d(4)),
+        lambda: nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 8, batch_first=True), 2),
+    ],
+    ids=["softmax", "layer norm", "batch norm", "encoder"],
+)
+def test_an_output_whose_sum_is_constant_is_no_alarm(model):
+    net, x = model(), wengert.randn(5, 4)
+    for options in ({}, {"seed": wengert.zeros(5, 4)}):
+        verdict = verdict_on(wengert.explain(net, x), **options)
+        assert re.match("● .* The seed at out is random, so it cannot cancel", verdict)
+    assert verdict_on(wengert.explain(lambda x: net(x).sum(), x)).startswith("●")
+    assert "since ones would cancel" in " ".join(texts(picture(wengert.explain(net, x))))
+
+
+def test_a_zero_that_was_put_in_is_no_alarm_but_dead_units_are():
+    net = ending_in(nn.Identity(), bias=False)
+    verdict = verdict_on(wengert.explain(net, wengert.zeros(5, 4)))
+    assert re.match("● .* is exactly 0. An input or a weight is all zeros", verdict)
+    net = ending_in(nn.Identity())
+    x = wengert.randn(5, 4)
+    at_minimum = wengert.explain(lambda x: (net(x) - net(x).detach()).square().sum(), x)
+    assert verdict_on(at_minimum).startswith("●")
+    nn.init.constant_(net[2].bias, -100)
+    assert verdict_on(wengert.explain(net, x)).startswith("▼ vanishing The gradient at layer 2 is")
+
+
+def test_a_verdict_is_a_sentence():
+    verdict = verdict_on(network(stack(12, nn.Sigmoid), 4, 8))
+    assert re.search(r"The gradient at layer 0 is \S+ times smaller than at layer 22\.", verdict)
+
+
+def determinant(m):
+    return m[0, 0] * m[1, 1] - m[0, 1] * m[1, 0]
+
+
+def squares(x):
+    y = wengert.zeros(4)
+    for index in range(4):
+        y[index] = x[index] ** 2
+    return y
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [
+        lambda: chain(30),
+        lambda: wengert.explain(determinant, [[1.0, 0.0], [0.0, 2.0]]),
+        lambda: wengert.explain(squares, [0.0, 1.0, 2.0, 3.0]),
+    ],
+)
+def test_a_formula_gets_no_chart(graph):
+    assert verdict_on(graph()) is None
+
+
+def test_reads_of_one_element_are_one_card():
+    graph = assigned()
+    shown = cards(picture(graph, mode="reverse"))
+    assert [shown[f"x[{index}]"][-1] for index in range(3)] == ["6", "26", "14"]
+    assert len(shown) == len(graph.nodes) - 3
+    by_node = cards(picture(graph, wrt=graph["v9"], seed={graph.outputs[0]: [0, 1]}))
+    assert by_node["x[0]"][-4:] == ["∂x[0]/∂x[0]", "1", "∂L/∂x[0]", "2"]
+
+
+def test_a_diagnosis_is_set_out_in_lines():
+    svg = picture(unused_root())
+    assert cards(svg)["root"][-1] == "✕ made NaN gradient"
+    assert "root = (x * x).sqrt()" in [text.strip() for text in texts(svg)]

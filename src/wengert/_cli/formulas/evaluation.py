@@ -63,10 +63,15 @@ def _evaluate(
             operands = stack[-instruction.arity :]
             result = (_OPS.get(instruction.kind) or getattr(wengert, instruction.kind))(*operands)
             stack[-instruction.arity :] = [result]
-            if not trouble and not math.isfinite(result.item()):
-                numbers = [x.item() for x in operands]
-                trouble.append(_not_finite(instruction, numbers, result.item()))
+            if not trouble and not math.isfinite(_number(result)):
+                numbers = [_number(x) for x in operands]
+                trouble.append(_not_finite(instruction, numbers, _number(result)))
     return stack.pop()
+
+
+def _number(value: Tensor) -> float:
+    """After `item()`, the explainer would take it that the steps depend on the value."""
+    return float(value._memory())
 
 
 def _not_finite(instruction: Instruction, operands: list[float], result: float) -> FormulaError:

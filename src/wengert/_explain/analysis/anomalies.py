@@ -22,6 +22,7 @@ def first_anomaly(
     edges = rebuilt_graph(entries)
     seeds = [wrap(np.ones(output.shape, output.dtype)) for output in outputs]
     with isolated(), AnomalyFinder(strict=False) as finder:
+        finder.sources = {edges[e]: e.call.source for e in entries if e.call and e.call.source}
         Sweep([edges[output] for output in outputs], None).run(seeds, on_tensors=True)
     found = finder.first()
     if found is None or in_values is None:

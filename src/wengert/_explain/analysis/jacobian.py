@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ from wengert._core.state import quiet
 from wengert._explain.analysis.rules import real_size, unit_vectors
 from wengert._explain.analysis.sweeps import forward_sweep, reverse_sweep, seeds_for
 from wengert._explain.model import Node, TooLarge, check_matrix, factor
-from wengert._explain.text import printing
+from wengert._explain.text import printing, slides
 from wengert._explain.text.numbers import counted, published, real_pairs, show, show_shape
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 MOST_STEPS = 1_000_000  # sweeps times nodes
 _MOST_COLUMNS = 8
+_COLUMNS_WIDTH, _NUMBER_WIDTH = 60, 12  # in characters, so that a table fits a terminal
 _MOST_PRINTED_STEPS = 50_000
 
 
@@ -128,24 +130,42 @@ class Jacobian(printing.Printable):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.matrix, dtype, copy=copy)
 
+    def to_latex(self) -> str:
+        """The matrix and the weighted sum of its rows, for math mode. Of many, the first."""
+        return slides.jacobian(self)
+
+    def _repr_latex_(self) -> str | None:
+        return None if self._is_too_large else f"$${self.to_latex()}$$"
+
+    @property
+    def _is_too_large(self) -> bool:
+        """To show unasked."""
+        return self._steps > _MOST_PRINTED_STEPS or not 0 < math.prod(self.shape) <= 10**6
+
     def __rich__(self) -> RenderableType:
         title, reason = f"Jacobian, {show_shape(self.shape)}", printing.line(self.reason)
-        too_large = self._steps > _MOST_PRINTED_STEPS or np.prod(self.shape) > 10**6
-        if too_large or not all(self.shape):
+        if self._is_too_large:
             return printing.stacked(printing.line(title, "bold"), reason)
-        weights, shown = self._weights(self._seed), slice(_MOST_COLUMNS)
+        weights = self._weights(self._seed)
         is_weighted = len(weights) > 1 or self._seed is not None
         if self.forward_sweeps > _MOST_COLUMNS:
             title += f", first {_MOST_COLUMNS} columns"
 
-        def row(place: int) -> list[str]:
+        def row(shown: slice, place: int) -> list[str]:
             if place == len(weights):
                 return ["weighted sum", "", *map(show, self.weighted()[shown])]
             weight = factor(weights[place]) if is_weighted else ""
             return [self.rows[place], weight, *map(show, self.matrix[place, shown])]
 
-        headings = ["output", "seed", *[f"∂/∂{name}" for name in self.columns[shown]]]
-        parts = [printing.table(title, headings, range(len(weights) + is_weighted), row)]
+        headings = [f"∂/∂{name}" for name in self.columns[:_MOST_COLUMNS]]
+        count = max(1, _COLUMNS_WIDTH // (2 + max(_NUMBER_WIDTH, *map(len, headings))))
+        parts = []
+        for start in range(0, len(headings), count):
+            shown = slice(start, min(start + count, len(headings)))
+            cells = functools.partial(row, shown)
+            places = range(len(weights) + is_weighted)
+            parts.append(printing.table(title, ["output", "seed", *headings[shown]], places, cells))
+            title = "Further columns"
         if is_weighted:
             note = "backward(seed) computes that weighted sum of the rows, in one sweep."
             parts.append(printing.line(note))

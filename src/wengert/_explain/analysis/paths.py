@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from wengert._core.shapes import Array
-from wengert._explain.analysis.rules import matrix_of, real_shape, real_size
+from wengert._explain.analysis.rules import matrix_of, random_vector, real_shape, real_size
 from wengert._explain.analysis.sweeps import forward_sweep, reverse_sweep
 from wengert._explain.model import MOST_MATRIX_ENTRIES, Edge, Node, factor, partial
 from wengert._explain.text import printing
@@ -62,10 +62,12 @@ class Path:
         return _joined(" → ", self.nodes, lambda node: node.name)
 
     def _in_symbols(self) -> str:
-        return _joined("·", self.edges, lambda edge: edge._factor) or "1"
+        # Matrices do not commute: the last step's stands first.
+        edges = self.edges if all(edge.is_scalar for edge in self.edges) else self.edges[::-1]
+        return _joined("·", edges, lambda edge: edge._factor) or "1"
 
     def _in_numbers(self) -> str:
-        if not all(node.is_scalar for node in self.nodes):
+        if any(edge.derivative is None for edge in self.edges):
             return ""
         return _joined("·", self.edges, lambda edge: factor(edge.derivative))
 
@@ -139,10 +141,7 @@ class Paths(printing.Printable):
         edges = [edge for onward in self._onward.values() for edge in onward]
         if all(node.is_scalar for node in self._between):
             return {edge: _logarithm(norm(edge.derivative)) for edge in edges}
-        # Ones would be lost in a softmax or a normalization, whose sums are constant.
-        seed = np.random.default_rng(0).standard_normal(self.target.shape)
-        seeds = {self.target: np.array(seed, self.target._entry.dtype)}
-        found = reverse_sweep(self._between, seeds)
+        found = reverse_sweep(self._between, {self.target: random_vector(self.target._entry)})
         return {
             edge: _logarithm(norm(edge._vjp(found[edge.target])))
             - (_logarithm(size) if (size := norm(found[edge.target])) else 0)

@@ -93,6 +93,11 @@ def unit_vectors(entry: Entry) -> Iterator[Array]:
         yield vector
 
 
+def random_vector(entry: Entry) -> Array:
+    """A seed that cannot cancel, as ones do in a softmax. It is the same in every run."""
+    return np.array(np.random.default_rng(0).standard_normal(entry.shape), entry.dtype)
+
+
 def matrix_of(
     source: Entry,
     target: Entry,
@@ -121,7 +126,7 @@ def placeholder(entry: Entry) -> Tensor:
     return as_leaf(wrap(np.broadcast_to(zero, entry.shape) if entry.shape else zero))
 
 
-def _as_tensor(value: Any) -> Any:
+def as_tensor(value: Any) -> Any:
     return wrap(value) if isinstance(value, np.ndarray) else value
 
 
@@ -153,7 +158,7 @@ class Recipe:
                 fed.get((entry, position), nodes.get(source))
                 for position, source in enumerate(entry.sources)
             ]
-            nodes[entry] = entry.rebuild(edges, _as_tensor)
+            nodes[entry] = entry.rebuild(edges, as_tensor)
         return nodes[self.result], leaves
 
     def vjp(self, vector: Array, which: Sequence[int]) -> list[Array] | None:
@@ -195,7 +200,7 @@ class Recipe:
                 for position, source in enumerate(entry.sources)
             ]
             if entry.op is not None and any(tangent is not None for tangent in tangents):
-                *args, out = map(_as_tensor, entry.saved)
+                *args, out = map(as_tensor, entry.saved)
                 found[entry] = output_tangent(entry.op, tangents, args, entry.params, out)
         return found[self.result]._memory()
 
@@ -236,5 +241,5 @@ def rebuilt_graph(entries: Sequence[Entry]) -> dict[Entry, Edge]:
     edges: dict[Any, Any] = {entry: placeholder(entry) for entry in entries if entry.op is None}
     for entry in entries:
         if entry.op is not None:
-            edges[entry] = entry.rebuild(map(edges.get, entry.sources), _as_tensor)
+            edges[entry] = entry.rebuild(map(edges.get, entry.sources), as_tensor)
     return edges

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,8 +11,9 @@ import numpy as np
 
 from wengert._core.shapes import Array
 from wengert._core.state import quiet
-from wengert._explain.model import Edge, Node, factor, partial
-from wengert._explain.text import printing
+from wengert._explain.formulas.notation import Textbook
+from wengert._explain.model import Edge, Node, factor, partial, summed
+from wengert._explain.text import printing, slides
 from wengert._explain.text.numbers import Value, as_array, norm, published, show, show_shape
 
 if TYPE_CHECKING:
@@ -108,6 +110,13 @@ def _split(seed: Any, outputs: Sequence[Node]) -> list[Any]:
     return np.split(np.array([as_array(item) for item in items]), ends[:-1])
 
 
+def weighted_name(graph: Graph, mode: str) -> str:
+    """What to call the weighted sum of the outputs, or the distance along a direction."""
+    letter = "t" if mode == "forward" else "L"
+    names = (f"{letter}{number or ''}" for number in itertools.count())
+    return next(name for name in names if name not in graph)
+
+
 class Term:
     """What one edge adds to the derivative at a node."""
 
@@ -125,6 +134,10 @@ class Term:
 
     def _product(self, local: str, arriving: str) -> str:
         return f"{local}·{arriving}" if self._is_forward else f"{arriving}·{local}"
+
+    def _in_symbols(self, arriving: str) -> str:
+        carried = self.edge._carried(arriving, self._is_forward, Textbook)
+        return carried or self._product(self.edge._factor, arriving)
 
     def __repr__(self) -> str:
         route = f"{self.edge.source.name} → {self.edge.target.name}"
@@ -174,17 +187,22 @@ class Step:
     def _in_symbols(self) -> str:
         terms = self.terms[:_MOST_TERMS]
         symbol = self._sweep._symbol
-        return self._sum([t._product(t.edge._factor, symbol(t._other_end)) for t in terms], "seed")
+        return self._sum([term._in_symbols(symbol(term._other_end)) for term in terms], "seed")
+
+    @property
+    def _is_numeric(self) -> bool:
+        """Whether each term is a product of two numbers that the graph still holds."""
+        return all(
+            term.edge.derivative is not None and term._arriving is not None
+            for term in self.terms[:_MOST_TERMS]
+        )
 
     def _in_numbers(self) -> str:
         terms = self.terms[:_MOST_TERMS]
-        if not all(term.edge.is_scalar for term in terms):
+        if not self._is_numeric:
             return ""
         products = [
-            term._product(
-                factor(term.edge.derivative),
-                factor(None if term._arriving is None else term._arriving.item()),
-            )
+            term._product(factor(term.edge.derivative), factor(np.asarray(term._arriving).item()))
             for term in terms
         ]
         return self._sum(products, factor(published(self._sweep._seeds.get(self.node))))
@@ -193,7 +211,7 @@ class Step:
         if products and self.node in self._sweep._seeds:
             products = [seed, *products]
         more = len(self.terms) - _MOST_TERMS
-        return " + ".join([*products, f"{more:,} more"] if more > 0 else products)
+        return summed([*products, f"{more:,} more"] if more > 0 else products)
 
     def __repr__(self) -> str:
         return f"<Step {self.text}>"
@@ -209,10 +227,7 @@ class Derivatives(printing.Printable, Mapping[str, Value]):
         self._found = (forward_sweep if mode == "forward" else reverse_sweep)(graph.nodes, seeds)
         (node, seed), *others = seeds.items()
         self._is_plain = not others and node.is_scalar and seed.item() == 1
-        weighted = "t" if mode == "forward" else "L"
-        while weighted in graph:
-            weighted += "'"
-        self._subject = node.name if self._is_plain else weighted
+        self._subject = node.name if self._is_plain else weighted_name(graph, mode)
 
     @property
     def seeds(self) -> dict[str, Value]:
@@ -256,6 +271,13 @@ class Derivatives(printing.Printable, Mapping[str, Value]):
 
     def __len__(self) -> int:
         return len(self._graph.nodes)
+
+    def to_latex(self) -> str:
+        """The steps as an `aligned` environment, for math mode. Of many, the first and the last."""
+        return slides.sweep(self)
+
+    def _repr_latex_(self) -> str:
+        return f"$${self.to_latex()}$$"
 
     def __rich__(self) -> RenderableType:
         def row(step: Step) -> list[str]:

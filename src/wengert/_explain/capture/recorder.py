@@ -6,20 +6,21 @@ import sys
 from types import EllipsisType, FrameType, NoneType
 from typing import Any
 
+import numpy as np
+
 from wengert._core import dtypes
 from wengert._core.node import Node
 from wengert._core.observers import Observer
 from wengert._core.op import Op
 from wengert._core.recorder import cannot_replay
 from wengert._core.shapes import Array
-from wengert._core.source_location import SourceLine
 from wengert._core.state import thread, tick
 from wengert._core.tensor import Tensor
 from wengert._core.writes import base_of
+from wengert._explain.capture.detached import DetachedValues
 from wengert._explain.capture.names import Names
 from wengert._explain.capture.tape import Entry, Tape, plain
 from wengert._explain.capture.user_calls import Constant, Stack, UserCall, signature_of
-from wengert._explain.text.numbers import show_number, show_shape
 from wengert._prims.indexing.gather_scatter import gather
 from wengert.autograd._diagnostics.detached import CutFinder
 from wengert.autograd._diagnostics.nonfinite import AnomalyFinder
@@ -28,6 +29,7 @@ from wengert.nn import Parameter
 MOST_ENTRIES = 500_000
 MOST_BYTES = 2**30
 _MOST_SEARCHES = 20
+_MOST_KEPT_ELEMENTS = 4096  # of a constant that is written to
 _SHOWN_AS_IS = (int, float, complex, str, slice, NoneType, EllipsisType, dtypes.dtype)
 
 
@@ -35,9 +37,9 @@ class TapeRecorder(Observer):
     def __init__(self, root: FrameType) -> None:
         self.tape = Tape(tick())
         self.names = Names()
+        self.detached = DetachedValues(self.tape)
         self.anomalies, self.cuts = AnomalyFinder(strict=False), CutFinder()
         self.sweep_roots: list[Entry] = []  # where the latest sweep began
-        self.source: SourceLine | None = None
         self.limit: str | None = None  # the one that ended the recording
         self._stack = Stack(root, self.names)
         self._call: UserCall | None = None
@@ -45,6 +47,7 @@ class TapeRecorder(Observer):
         # Until an op has finished: its entry, or the values and the old node of the written base.
         self._made: dict[Tensor, Entry] = {}
         self._written: dict[Tensor, tuple[Array, Node | None]] = {}
+        self._overwritten: tuple[Tensor | None, Array | None] = None, None  # and what it held
         self._searches = 0
 
     def start(self) -> None:
@@ -64,6 +67,8 @@ class TapeRecorder(Observer):
         if not (op.differentiable and self._is_recorded(args)):
             if self._may_be_assigned:
                 self._follow()
+            if not thread.in_function:
+                self.detached.add(op, args, params, out)
             return
         self._follow()
         tape, glance = self.tape, op.is_view or op.primitive is gather
@@ -77,18 +82,29 @@ class TapeRecorder(Observer):
         value = tape.copy_result(op, saved[0], params, out)
         entry = Entry(value.shape, op, tuple(sources), (*saved, value), params).with_value(value)
         entry.complete, entry.labels = True, tuple(labels)
+        entry.detached = tuple(map(self.detached.entry_of, args))
         entry.call = self._described_call()
         self._made[out] = entry
 
+    def will_write(self, tensor: Tensor) -> None:
+        base = base_of(tensor)
+        is_shown = not base._requires_grad and base._memory().size <= _MOST_KEPT_ELEMENTS
+        self._overwritten = base, np.array(base._memory()) if is_shown else None
+
     def wrote(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> None:
         base = base_of(args[0])
-        if self._is_recorded((base, *args)):
+        is_recorded = self._is_recorded((base, *args))
+        follows = self.detached.entry_of if is_recorded else self.detached.depends_on_inputs
+        if not thread.in_function and any(map(follows, (base, *args))):
+            self.detached.give_up("a value without history was written in place")
+        if is_recorded:
             self._follow()
             for arg in args[1:]:
                 if isinstance(arg, Tensor) and arg._requires_grad:
                     self._entry_of(arg, glance=False)
             self._described_call()
             self._written[args[0]] = self.tape.copy(base), base._node
+        self._overwritten = None, None
 
     def finished(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...], out: Tensor) -> None:
         if (entry := self._made.pop(out, None)) is not None and out._node is not None:
@@ -104,6 +120,8 @@ class TapeRecorder(Observer):
                 self._claim(entry, by_write=True)
 
     def function_applied(self, name: str, args: tuple[Any, ...], outputs: list[Tensor]) -> None:
+        if any(map(self.detached.depends_on_inputs, args)):
+            self.detached.give_up(f"the custom Function {name} ran")
         results = [base_of(y) if y._view and y._view.synced_at < 0 else y for y in outputs]
         results = [y for y in results if y._node is not None]
         if not results or not self._is_recorded(tuple(results)):
@@ -115,7 +133,13 @@ class TapeRecorder(Observer):
         for result in results:
             self._claim(self.tape.of_tensor(result))
 
+    def will_read_values(self, tensor: Tensor, how: str) -> None:
+        if not thread.in_function and self.detached.depends_on_inputs(plain(tensor)):
+            what = "branched on a value" if "bool()" in how else f"read a value with {how}"
+            self.detached.give_up(f"Python {what}")
+
     def will_sweep(self, nodes: list[Node]) -> None:
+        self.detached.give_up("the computation took gradients itself")
         if self.limit is None and not thread.in_function:
             self._follow()
             inner = {id(edge) for node in nodes for edge in node.edges}
@@ -144,7 +168,7 @@ class TapeRecorder(Observer):
         """Find the user's call that the event belongs to. Only the event methods call this."""
         call = self._stack.advance(sys._getframe(2))
         if call is not None:
-            call.source = self.source
+            call.source = self.anomalies.source
             self._call, self._call_is_new, self._may_be_assigned = call, True, False
 
     def _described_call(self) -> UserCall | None:
@@ -170,17 +194,14 @@ class TapeRecorder(Observer):
             tensor._sync()
             if tensor._requires_grad:
                 return self._entry_of(tensor, glance=True)
-            return constant(tensor._memory(), self.names.of(tensor))
+            name, (target, before) = self.names.of(tensor), self._overwritten
+            if base_of(tensor) is target and (tensor is not target or before is None):
+                return Constant(name or "const")
+            values = before if tensor is target else self.tape.copy(tensor, glance=True)
+            return Constant(name, values, self.detached.entry_of(tensor))
         if isinstance(value, (tuple, list)):
             items = map(self._argument, value)
             return tuple(items) if isinstance(value, tuple) else list(items)
         if isinstance(value, _SHOWN_AS_IS):
             return value
         return Constant(getattr(value, "__name__", None) or type(value).__name__)
-
-
-def constant(values: Array, name: str | None) -> Constant:
-    number = values.item() if values.size == 1 else None
-    if name is None and number is not None:
-        name = show_number(number)
-    return Constant(name or f"const[{show_shape(values.shape)}]", number)

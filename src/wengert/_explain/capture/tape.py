@@ -35,6 +35,7 @@ class Entry(NodeSnapshot):
     value: Array | None = None
     complete: bool = False  # whether `saved` has every input and the output
     labels: tuple[str | None, ...] = ()  # the variables that hold its constant inputs
+    detached: tuple[Entry | None, ...] = ()  # how those were computed from the graph's values
     call: UserCall | None = None
     tensor: Tensor | None = None  # for a leaf or a constant
 

@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Container
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
+from wengert._core.shapes import Array
 from wengert._core.source_location import LIBRARY_ROOT, Site, SourceLine, declares
 from wengert._core.sweep import Sweep
 from wengert._explain.capture.names import Names
 from wengert._explain.capture.tape import Entry
-from wengert.nn import Module
+from wengert.nn import Module, functional
 
 _SWEEP = Sweep.run.__code__
 
 
 class Constant(NamedTuple):
-    """An argument that is no part of the graph, as it is to be shown."""
+    """An argument that is no part of the graph. A tensor has a `value`, and perhaps no name."""
 
-    text: str
-    number: complex | None = None
+    name: str | None
+    value: Array | None = None
+    detached: Entry | None = None  # how it was computed from the graph's values
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -134,9 +137,17 @@ def signature_of(frame: FrameType) -> tuple[str, list[Any], dict[str, Any]]:
     if code.co_flags & inspect.CO_VARARGS:
         rest, count = values.get(code.co_varnames[count], ()), count + 1
         args += rest if isinstance(rest, (tuple, list)) else [rest]
+        # Modules pass `inplace` by position, and a wrapper's frame does not tell its default.
+        if len(args) > 1 and args[-1] is False and "inplace" in _parameters_of(name):
+            args.pop()
     if code.co_flags & inspect.CO_VARKEYWORDS:
         kwargs.update(values.get(code.co_varnames[count], {}))
     return name, args, kwargs
+
+
+def _parameters_of(name: str) -> Container[str]:
+    function = getattr(functional, name, None)
+    return inspect.signature(function).parameters if inspect.isfunction(function) else ()
 
 
 def _is_default(value: object, default: object) -> bool:

@@ -2,15 +2,17 @@
 
 `boxes` nests the nodes, `views` chooses the boxes to open, `scene` words the cards, `layout` places
 them, and `diagram`, `chart` and `poster` draw them as `shapes`, which `svg` and `png` write out.
-Every number comes from the graph and its sweeps.
+Every number comes from the graph and its sweeps, or on the page from the rules that `live` exports.
 """
 
 from __future__ import annotations
 
+from base64 import b64encode
+from collections.abc import Mapping
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-from wengert._explain.render import dot, graphviz, png, svg
+from wengert._explain.render import dot, graphviz, live, png, reads, svg
 from wengert._explain.render.page import page
 from wengert._explain.render.poster import poster
 from wengert._explain.render.scene import Scene
@@ -49,10 +51,17 @@ def render(
         raise ValueError("there is nothing to draw: the graph has no nodes")
     if suffix in (".svg", ".png"):
         graphviz.require(suffix)
-    sweeps = choose_sweeps(graph, mode, wrt, seed, output, offer_choice=suffix == ".html")
-    scene = Scene(graph, sweeps, depth)
+    options = _by_name(graph, wrt, seed, output)
+    graph = reads.merged(graph)
+    model = live.model_of(graph) if suffix == ".html" else None
+    if model is not None and mode != "forward" and seed is None and output is None:
+        is_formula = all(node.kind == "input" for node in graph.inputs)
+        if is_formula and len(graph.outputs) > 1 and live.size(graph.outputs) <= live.MAX_SEED:
+            options["seed"] = {node: node._filled(1) for node in graph.outputs}
+    sweeps = choose_sweeps(graph, mode, **options, offer_choice=suffix == ".html" and not model)
+    scene = Scene(graph, sweeps, depth, is_seeded=seed is not None)
     if suffix == ".html":
-        return page(scene).encode()
+        return page(scene, model).encode()
     if suffix == ".dot":
         return dot.source(scene).encode()
     if suffix == ".png":
@@ -60,12 +69,28 @@ def render(
     return svg.document(poster(scene), graph.title).encode()
 
 
+def _by_name(graph: Graph, wrt: Any, seed: Any, output: Any) -> dict[str, Any]:
+    """The options, with names in place of nodes and tensors, which only `graph` itself knows."""
+    if isinstance(seed, Mapping):
+        seed = {graph[key].name: weights for key, weights in seed.items()}
+    wrt, output = (None if key is None else graph[key].name for key in (wrt, output))
+    return {"wrt": wrt, "seed": seed, "output": output}
+
+
 def notebook_html(graph: Graph) -> str:
-    """The page in a frame of its own, so that it shares no style, script or key with others."""
+    """The page in a frame of its own, so that it shares no style, script or key with others.
+
+    A notebook that is not trusted drops the frame and the style, and so shows the still picture.
+    """
     if not graph.nodes:
         return "<p>The graph has no nodes.</p>"
+    title, shown = svg.as_text(graph.title), reads.merged(graph)
+    sweeps = choose_sweeps(shown, None, None, None, None, offer_choice=False)
+    still = svg.document(poster(Scene(shown, sweeps, None, is_seeded=False)), graph.title)
     return (
-        f'<iframe title="{svg.as_text(graph.title)}" sandbox="allow-scripts" '
-        'style="width:100%;height:640px;border:1px solid #8886;border-radius:8px;'
+        "<style>iframe.wengert + img { display: none !important }</style>"
+        f'<iframe class="wengert" title="{title}" sandbox="allow-scripts" '
+        'style="width:100%;height:680px;border:1px solid #8886;border-radius:8px;'
         f'box-sizing:border-box" srcdoc="{escape(render(graph, ".html").decode())}"></iframe>'
+        f'<img alt="{title}" src="data:image/svg+xml;base64,{b64encode(still.encode()).decode()}">'
     )

@@ -4,92 +4,117 @@ from __future__ import annotations
 
 import math
 
-from wengert._explain.render.layout import ARROW, Connection, Route, Size, arrange
+from wengert._explain.render.columns import in_two_columns
+from wengert._explain.render.layout import (
+    ARROW,
+    Connection,
+    Layout,
+    Route,
+    Size,
+    arrange,
+    flows_right,
+)
 from wengert._explain.render.lettering import width
 from wengert._explain.render.scene import Scene, Wording
 from wengert._explain.render.shapes import (
     Curve,
     Drawing,
     Group,
+    Point,
     Polygon,
     Rectangle,
     Shape,
     Text,
     arrowhead,
+    polyline,
 )
 from wengert._explain.render.sweeps import Row
 from wengert._explain.render.views import Card, View
 
-MARGIN = 14  # for halos, tags and the sheets behind a box
-_HEADER, _ROW, _PAD = 29, 21, 10
+MARGIN = 12
+FONT = 12  # the size of all text, which the page's script knows too
+_HEADER, _ROW, _PAD, _POINTER = 20, 17, 7, 10
+_SHEETS = 6  # how far those behind a box stick out
 
 
 class Diagram:
-    """With `live`, the drawing also has the marks that only the page's script reveals."""
+    """With `live`, it has the marks that only the page's script reveals, and one row for sweeps."""
 
     def __init__(self, scene: Scene, view: View, live: bool = False) -> None:
         self._shown, self._live = view, live
         self._wordings = [scene.wording(card) for card in view.cards]
         self._labels = [scene.label(view, link) for link in view.links]
-        self._sizes = [_card_size(wording) for wording in self._wordings]
-        connections = [
-            Connection(link.source, link.target, label and _label_size(label))
+        self.sizes = [self._card_size(wording) for wording in self._wordings]
+        self._outlines = [
+            (w + _SHEETS, h + _SHEETS) if card.box else (w, h)
+            for card, (w, h) in zip(view.cards, self.sizes, strict=True)
+        ]
+        self._connections = [
+            Connection(link.source, link.target, _label_size(label) if label else None)
             for link, label in zip(view.links, self._labels, strict=True)
         ]
-        self._layout = arrange(self._sizes, connections)
+
+    def layouts(self) -> list[Layout]:
+        """Across, down, and in two columns if the graph can be cut so."""
+        columns = in_two_columns(self._outlines, self._connections)
+        return [self._layout(True), self._layout(False), *([columns] if columns else [])]
+
+    def _layout(self, rightward: bool) -> Layout:
+        return arrange(self._outlines, self._connections, rightward, self._shown.abreast())
 
     def drawing(self) -> Drawing:
-        links = [self._link(key) for key in range(len(self._shown.links))]
-        cards = [self._card(key) for key in range(len(self._shown.cards))]
-        size = self._layout.width + 2 * MARGIN, self._layout.height + 2 * MARGIN
-        return Drawing([Group([*links, *cards], (MARGIN, MARGIN))], *size)
+        layout = self._layout(flows_right(self._outlines, self._connections))
+        cards = self.cards()
+        for card, corner in zip(cards, self.corners(layout), strict=True):
+            card.origin = corner
+        size = layout.width + 2 * MARGIN, layout.height + 2 * MARGIN
+        return Drawing([Group([*self.links(layout), *cards], (MARGIN, MARGIN))], *size)
 
-    def bounds(self, key: int) -> tuple[float, float, float, float]:
-        """A card's rectangle in the drawing, with a margin round it."""
-        (x, y), (w, h) = self._layout.centres[key], self._sizes[key]
-        return x - w / 2, y - h / 2, w + 2 * MARGIN, h + 2 * MARGIN
+    def corners(self, layout: Layout) -> list[Point]:
+        pairs = zip(layout.centres, self._outlines, strict=True)
+        return [(x - w / 2, y - h / 2) for (x, y), (w, h) in pairs]
 
-    def below_label(self, key: int) -> tuple[float, float] | None:
-        """The middle of the lower edge of a link's label, in the drawing."""
-        centre, label = self._layout.routes[key].label, self._labels[key]
-        if not (centre and label):
-            return None
-        return centre[0] + MARGIN, centre[1] + MARGIN + _label_size(label)[1] / 2
+    def cards(self) -> list[Group]:
+        return [self._card(key) for key in range(len(self._shown.cards))]
+
+    def links(self, layout: Layout) -> list[Group]:
+        return [self._link(key, route) for key, route in enumerate(layout.routes)]
+
+    def _card_size(self, wording: Wording) -> Size:
+        widths = [width(f"{wording.title} {wording.subtitle}", FONT), width(wording.trouble, FONT)]
+        for role, rows in wording.rows.items():
+            # On the page, a number that changes may need more digits.
+            texts = [f"{row.name} {row.number:{4 if self._live else 1}}" for row in rows]
+            widths += [width(text, FONT) + _POINTER * (role != "value") for text in texts]
+        # Coarse widths line up better, and let like layers share a layout.
+        rounded = 6 * math.ceil((max(84, *widths) + 2 * _PAD) / 6)
+        count = min(len(wording.rows), 2) if self._live else len(wording.rows)
+        count += bool(wording.trouble)
+        return rounded, _HEADER + (count * _ROW + 3 if count else 0)
 
     def _card(self, key: int) -> Group:
-        card, wording = self._shown.cards[key], self._wordings[key]
-        (x, y), (w, h) = self._layout.centres[key], self._sizes[key]
+        card, wording, (w, h) = self._shown.cards[key], self._wordings[key], self.sizes[key]
         shapes: list[Shape] = []
         if self._live:
-            shapes.append(
-                Rectangle(
-                    -6,
-                    -6,
-                    w + 12 + 6 * bool(card.box),
-                    h + 12 + 6 * bool(card.box),
-                    13,
-                    role="halo",
-                )
-            )
+            sheets = _SHEETS * bool(card.box)
+            shapes.append(Rectangle(-3, -3, w + 6 + sheets, h + 6 + sheets, 10, role="halo"))
         shapes += _frame(card, wording, w, h)
-        shapes.append(Text(_PAD, 19.5, wording.title, 14, bold=True))
-        shapes.append(
-            Text(_PAD + width(wording.title, 14) + 7, 19.5, wording.subtitle, 12, "muted")
-        )
+        shapes.append(Text(_PAD, 14.3, wording.title, FONT, bold=True))
+        after = _PAD + width(wording.title + " ", FONT)
+        shapes.append(Text(after, 14.3, wording.subtitle, FONT, "muted"))
         for position, (role, rows) in enumerate(wording.rows.items()):
-            origin = (0, _HEADER + 3 + position * _ROW)
+            origin = (0, _HEADER + 1 + (min(position, 1) if self._live else position) * _ROW)
             shapes.append(Group(_row(role, rows[0], w), origin, f"row {role}"))
         if wording.trouble:
-            length = width(wording.trouble, 10.5) + 12
             tag: list[Shape] = [
-                Rectangle(0, 0, length, 16, 8, "alarm"),
-                Text(length / 2, 11.7, wording.trouble, 10.5, "card", bold=True, anchor="middle"),
+                Rectangle(3, 0.5, w - 6, _ROW - 1, 5, "alarm"),
+                Text(w / 2, 12.8, wording.trouble, FONT, "card", bold=True, anchor="middle"),
             ]
-            shapes.append(Group(tag, (w - length - 6, -11), "trouble"))
-        return Group(shapes, (x - w / 2, y - h / 2), "card", key, card.title)
+            shapes.append(Group(tag, (0, h - _ROW - 2), "trouble"))
+        return Group(shapes, role="card", key=key, tooltip=card.title)
 
-    def _link(self, key: int) -> Group:
-        link, route, label = self._shown.links[key], self._layout.routes[key], self._labels[key]
+    def _link(self, key: int, route: Route) -> Group:
+        link, label = self._shown.links[key], self._labels[key]
         outside = self._shown.cards[link.source].outside or self._shown.cards[link.target].outside
         shapes: list[Shape] = [
             Curve(route.curve, "line", 1.4, dashed=outside, role="wire"),
@@ -97,45 +122,48 @@ class Diagram:
         ]
         if self._live:
             shapes.append(Polygon(_back_arrow(route), "line", "back-arrow"))
+            stub = polyline([route.curve[-1], route.tip])
+            shapes.append(Curve(stub, "line", 1.4, role="wire stub"))
         if label and route.label:
             w, h = _label_size(label)
             pill: list[Shape] = [
                 Rectangle(-w / 2, -h / 2, w, h, 7, "paper", "rule"),
-                Text(0, -4, label[0], 10, "muted", anchor="middle"),
-                Text(0, 11, label[1], 12.5, bold=True, anchor="middle"),
+                Text(0, 4.2, label, FONT, bold=True, anchor="middle"),
             ]
-            shapes.append(Group(pill, route.label, "label"))
+            shapes.append(Group(pill, route.label, "label", tooltip=link.edges[0].symbol))
         return Group(shapes, role="link", key=key)
 
 
 def _frame(card: Card, wording: Wording, w: float, h: float) -> list[Shape]:
     """A box looks like a pile of cards. An input has a plain header, an output a heavy outline."""
     is_output = any(node.is_output for node in card.nodes)
-    ink = "alarm" if wording.trouble else "text" if is_output else "line"
+    ink = "text" if is_output else "line"
     shapes: list[Shape] = []
     if card.box:
-        shapes += [Rectangle(shift, shift, w, h, 8, "card", "line") for shift in (6, 3)]
-    shapes.append(Rectangle(0, 0, w, h, 8, "paper" if card.outside else "card"))
+        shapes += [
+            Rectangle(shift, shift, w, h, 7, "card", "line") for shift in (_SHEETS, _SHEETS / 2)
+        ]
+    shapes.append(Rectangle(0, 0, w, h, 7, "paper" if card.outside else "card"))
     if wording.rows and card.face and card.face.incoming and not card.outside:
-        shapes.append(Rectangle(0, 0, w, _HEADER, 8, "tint"))
+        shapes.append(Rectangle(0, 0, w, _HEADER, 7, "tint"))
         shapes.append(Rectangle(0, _HEADER - 9, w, 9, 0, "tint"))
     elif wording.rows:
         shapes.append(Rectangle(0, _HEADER - 1, w, 1, 0, "rule"))
     weight = 2 if is_output else 1
-    return [*shapes, Rectangle(0, 0, w, h, 8, None, ink, weight, card.outside, "frame")]
+    return [*shapes, Rectangle(0, 0, w, h, 7, None, ink, weight, card.outside, "frame")]
 
 
 def _row(role: str, row: Row, w: float) -> list[Shape]:
     if role == "value":
         return [
-            Text(_PAD, 14.5, row.name, 12, "muted", role="name"),
-            Text(w - _PAD, 14.5, row.number, 13, bold=True, anchor="end", role="number"),
+            Text(_PAD, 12.8, row.name, FONT, "muted", role="name"),
+            Text(w - _PAD, 12.8, row.number, FONT, bold=True, anchor="end", role="number"),
         ]
     return [
-        Rectangle(4, 1, w - 8, _ROW - 2, 5, f"{role}-tint"),
-        pointer(role, _PAD, 10.5),
-        Text(_PAD + 12, 14.5, row.name, 12, role, role="name"),
-        Text(w - _PAD, 14.5, row.number, 13, role, bold=True, anchor="end", role="number"),
+        Rectangle(3, 0.5, w - 6, _ROW - 1, 5, f"{role}-tint"),
+        pointer(role, _PAD, 8.5),
+        Text(_PAD + _POINTER, 12.8, row.name, FONT, role, role="name"),
+        Text(w - _PAD, 12.8, row.number, FONT, role, bold=True, anchor="end", role="number"),
     ]
 
 
@@ -145,20 +173,8 @@ def pointer(phase: str, x: float, y: float) -> Polygon:
     return Polygon([(base, y - 4), (base, y + 4), (tip, y)], phase)
 
 
-def _card_size(wording: Wording) -> Size:
-    widths = [
-        width(wording.title, 14) + 7 + width(wording.subtitle, 12),
-        width(wording.trouble, 10.5),
-    ]
-    for rows in wording.rows.values():
-        widths += [26 + width(row.name, 12) + width(row.number, 13) for row in rows]
-    # Coarse widths line up better, and let like layers share a layout.
-    rounded = 12 * math.ceil((max(96, *widths) + 2 * _PAD) / 12)
-    return rounded, _HEADER + (len(wording.rows) * _ROW + 7 if wording.rows else 0)
-
-
-def _label_size(label: tuple[str, str]) -> Size:
-    return round(max(width(label[0], 10), width(label[1], 12.5))) + 14, 34
+def _label_size(label: str) -> Size:
+    return round(width(label, FONT)) + 10, 18
 
 
 def _back_arrow(route: Route) -> list[tuple[float, float]]:

@@ -23,7 +23,8 @@ def source(scene: Scene) -> str:
     ]
     for link in view.links:
         label = scene.label(view, link)
-        attributes = f" [label=<{_text(' = '.join(label))}>]" if label else ""
+        text = f"{link.edges[0].symbol} = {label}" if link.edges[0].is_scalar else label
+        attributes = f" [label=<{_text(text)}>]" if label else ""
         lines.append(f"n{link.source} -> n{link.target}{attributes}")
     return "digraph wengert {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
 

@@ -41,17 +41,29 @@ class Layout:
     routes: list[Route]
 
 
-def arrange(sizes: list[Size], connections: list[Connection]) -> Layout:
-    """Flow to the right, as in textbooks, unless flowing down fits a screen much better."""
+def arrange(
+    sizes: list[Size], connections: list[Connection], rightward: bool, abreast: tuple[int, ...]
+) -> Layout:
+    """Graphviz puts the cards `abreast`, between which no path runs, in one rank."""
+    ranks = _ranks(sizes, connections)
+    crossed = sum(ranks[target] - ranks[source] for source, target, _ in connections)
+    if not connections or crossed > MAX_CROSSED_RANKS or not graphviz.available():
+        return _in_ranks(sizes, connections, ranks, rightward)
+    return _by_graphviz(tuple(sizes), tuple(connections), rightward, abreast)
+
+
+def flows_right(sizes: list[Size], connections: list[Connection]) -> bool:
+    """As in textbooks, unless flowing down fits a screen much better."""
+    ranks = _ranks(sizes, connections)
+    across, down = (_in_ranks(sizes, connections, ranks, way) for way in (True, False))
+    return _zoom(across) >= 0.85 * _zoom(down)
+
+
+def _ranks(sizes: list[Size], connections: list[Connection]) -> list[int]:
     ranks = [0] * len(sizes)
     for source, target, _ in sorted(connections, key=lambda connection: connection.target):
         ranks[target] = max(ranks[target], ranks[source] + 1)
-    across, down = (_in_ranks(sizes, connections, ranks, way) for way in (True, False))
-    rightward = _zoom(across) >= 0.85 * _zoom(down)
-    crossed = sum(ranks[target] - ranks[source] for source, target, _ in connections)
-    if not connections or crossed > MAX_CROSSED_RANKS or not graphviz.available():
-        return across if rightward else down
-    return _by_graphviz(tuple(sizes), tuple(connections), rightward)
+    return ranks
 
 
 def _zoom(layout: Layout) -> float:
@@ -61,19 +73,33 @@ def _zoom(layout: Layout) -> float:
 # Repeated layers pose the same problem again and again.
 @functools.lru_cache(maxsize=64)
 def _by_graphviz(
-    sizes: tuple[Size, ...], connections: tuple[Connection, ...], rightward: bool
+    sizes: tuple[Size, ...],
+    connections: tuple[Connection, ...],
+    rightward: bool,
+    abreast: tuple[int, ...],
 ) -> Layout:
-    result = json.loads(graphviz.run(_problem(sizes, connections, rightward), "json0"))
+    result = json.loads(graphviz.run(_problem(sizes, connections, rightward, abreast), "json0"))
     _, _, width, height = map(float, result["bb"].split(","))
 
-    def point(text: str) -> Point:
+    def placed(text: str) -> Point:
         x, y = text.split(",")[-2:]
         return float(x), height - float(y)
+
+    # Graphviz is as glad to put x[2] first as x[0].
+    spots = {node["name"]: placed(node["pos"]) for node in result["objects"] if "pos" in node}
+    order = [spots[f"card{number}"][rightward] for number in abreast]
+    is_mirrored = bool(order) and order[0] > order[-1]
+
+    def point(text: str) -> Point:
+        x, y = placed(text)
+        if not is_mirrored:
+            return x, y
+        return (x, height - y) if rightward else (width - x, y)
 
     def points(edge: dict[str, Any]) -> list[Point]:
         return [point(text) for text in edge["pos"].split()]
 
-    centres = {node["name"]: point(node["pos"]) for node in result["objects"]}
+    centres = {node["name"]: point(node["pos"]) for node in result["objects"] if "pos" in node}
     splines = {edge["id"]: points(edge) for edge in result["edges"]}
     routes = []
     for number, connection in enumerate(connections):
@@ -85,19 +111,25 @@ def _by_graphviz(
     return Layout(width, height, [centres[f"card{n}"] for n in range(len(sizes))], routes)
 
 
-def _problem(sizes: tuple[Size, ...], connections: tuple[Connection, ...], rightward: bool) -> str:
+def _problem(
+    sizes: tuple[Size, ...],
+    connections: tuple[Connection, ...],
+    rightward: bool,
+    abreast: tuple[int, ...],
+) -> str:
     def box(name: str, size: Size) -> str:
         return f"{name} [width={size[0] / 72:.3f} height={size[1] / 72:.3f}]"
 
     labelled = any(connection.label for connection in connections)
-    gap = (0.42 if rightward else 0.26) if labelled else (0.6 if rightward else 0.36)
+    gap = (0.28 if rightward else 0.17) if labelled else (0.45 if rightward else 0.32)
     entry, leave = "we" if rightward else "ns"
     lines = [
-        f"digraph {{ rankdir={'LR' if rightward else 'TB'} ranksep={gap} nodesep=0.36",
+        f"digraph {{ rankdir={'LR' if rightward else 'TB'} ranksep={gap} nodesep=0.2",
         "nslimit=20 nslimit1=20",
         'node [shape=box fixedsize=true label=""]',
         f"edge [arrowsize={ARROW / 11:.2f}]",
         *(box(f"card{number}", size) for number, size in enumerate(sizes)),
+        f"{{ rank=same {' '.join(f'card{number}' for number in abreast)} }}",
     ]
     for number, (source, target, label) in enumerate(connections):
         if label:

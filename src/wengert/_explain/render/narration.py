@@ -1,15 +1,23 @@
-"""What the page says of each step, node and path, as data for its script."""
+"""The nodes, edges, sweeps and paths as data, from which the page's script words each step."""
 
 from __future__ import annotations
 
+import math
+import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wengert._explain.model import Edge, Node, factor
+from wengert._explain.analysis.sweeps import Term
+from wengert._explain.capture.tape import Entry
+from wengert._explain.export import encoded
+from wengert._explain.formulas.notation import Textbook
+from wengert._explain.model import Edge, Node
 from wengert._explain.render.lettering import shortened
-from wengert._explain.render.sweeps import Sweep, brief, shape_text, value_row
-from wengert._explain.text.numbers import counted, show
+from wengert._explain.render.sweeps import Sweep, shape_text
+from wengert._explain.text.numbers import Value, counted, norm, show_number
+from wengert._explain.text.phrases import typeset
+from wengert._explain.text.symbols import Symbol
 
 if TYPE_CHECKING:
     from wengert._explain.graph import Graph
@@ -19,127 +27,123 @@ Data = dict[str, Any]
 MAX_TERMS = 6
 MAX_PATHS = 8
 MAX_PATH_NODES = 9  # named in a path's route
-TIMES = "\N{MULTIPLICATION SIGN}"
-
-OVERVIEW = [
-    "Each card is a value, and each arrow a direct dependence with its local derivative.",
-    "Press Play or → to watch the sweeps. Click a node for its details, an input for its paths.",
-]
-OVERVIEW_WITH_BOXES = [
-    "A pile of cards is a module or a loop, and shows the numbers at its end.",
-    "Click it for details, and again to open it. Press Play or → to watch the sweeps.",
-]
-_INTRODUCTIONS = {
-    "forward": "Forward mode follows the arrows, and finds how one input moves every node. "
-    "It takes one sweep for each input.",
-    "reverse": "Reverse mode runs against the arrows, and finds how every node moves one output. "
-    "This is backpropagation: one sweep serves all inputs.",
-}
+_CORNER = 6  # rows and columns that are shown of a large tensor
+_GAP = "\0"  # stands in a text where the script puts a number or a derivative's name
 
 
-def evaluation(nodes: list[Node]) -> Data:
-    steps = {}
-    for node in nodes:
-        worked = [{"symbols": node.expression, "numbers": node.worked}] if node.incoming else []
-        says = f"{node.name} is given."
-        if node.incoming:
-            says = f"Work out {node.name} from {_listed([edge.source for edge in node.incoming])}."
-        steps[node.index] = {
-            **value_row(node)._asdict(),
-            "says": says,
-            "left": node.name,
-            "terms": worked,
-            "result": _result(node, node.value),
-            "elements": _elements(node.value),
-        }
-    intro = ["Evaluation works out each value from those before it, and keeps a list of its steps."]
-    return {"phase": "evaluate", "heading": "Evaluation", "intro": intro, "steps": steps}
+def quantity(value: Value) -> Data | None:
+    """All the numbers of a small value, or the norm and a corner of a large one."""
+    if value is None:
+        return None
+    array = np.asarray(value)
+    found = {"shape": list(array.shape), "norm": encoded(norm(array))}
+    if array.size <= _CORNER**2:
+        return found | {"numbers": _listed(array.ravel())}
+    rows = array[(0,) * (array.ndim - 2)] if array.ndim > 1 else array[None]
+    return found | {"corner": [_listed(row[:_CORNER]) for row in rows[:_CORNER]]}
 
 
-def sweeping(sweep: Sweep, nodes: list[Node], boxed: set[int]) -> Data:
-    """`boxed` has the indices of the nodes that stand for a box somewhere."""
-    steps = {}
-    for node in nodes:
-        step = sweep.derivatives.step(node)
-        steps[node.index] = sweep.row(node, node.index in boxed)._asdict()
-        if not step.reached:
-            continue
-        hidden = len(step.terms) - MAX_TERMS
-        steps[node.index] |= {
-            "says": _explanation(sweep, node, len(step.terms)),
-            "left": step.symbol,
-            "terms": [_term(sweep, term) for term in step.terms[:MAX_TERMS]],
-            "omitted": f"{hidden:,} more" if hidden > 0 else "",
-            "result": _result(node, step.value),
-            "elements": _elements(step.value),
-        }
+def _listed(numbers: Any) -> list[Any]:
+    is_complex = numbers.dtype.kind == "c"
+    return [show_number(x) if is_complex else encoded(float(x)) for x in numbers.tolist()]
+
+
+def node_data(node: Node) -> Data:
+    shape = f"shape {shape_text(node)}" if node.shape else "one number"
+    facts = [node.op or node.kind, "output" if node.is_output else "", shape, node.dtype]
+    # A parameter comes just before its first use, so that each box has one stretch of the steps.
+    first_use = node.outgoing[0].target.index if node.outgoing and node.kind != "input" else 0
+    detached = node._recipe is not None and any(any(e.detached) for e in node._recipe.entries)
     return {
-        "phase": sweep.phase,
-        "name": sweep.name,
-        "heading": sweep.derivatives.title,
-        "intro": [_INTRODUCTIONS[sweep.phase]],
-        "steps": steps,
+        "name": node.name,
+        "shape": list(node.shape),
+        "order": node.index if node.incoming else first_use - 1 / (node.index + 2),
+        "expression": typeset(node.expression),
+        "worked": _worked(node),
+        "from": _names([edge.source for edge in node.incoming]),
+        "incoming": [edge.index for edge in node.incoming[:MAX_TERMS]],
+        "about": ", ".join(filter(None, [*facts, node.module and f"in {node.module}"])),
+        "constants": [[name, quantity(value)] for name, value in node.constants.items()],
+        "detached": detached,
+        "paths": [],
     }
 
 
-def _explanation(sweep: Sweep, node: Node, terms: int) -> str:
-    if not terms:
-        return f"The sweep starts at {node.name}, with its seed."
-    arrows = f"into {node.name}" if sweep.phase == "forward" else f"out of {node.name}"
-    if terms == 1:
-        return f"One arrow {arrows} counts: apply its local derivative to what is at its far end."
-    return f"{terms:,} arrows {arrows} count: apply the chain rule along each, and add up."
+def _worked(node: Node) -> list[str | int]:
+    """The expression, with the index of each operand in place of its number."""
 
+    def gap(entry: Entry) -> Symbol | None:
+        source = node._scope.node_of.get(entry)
+        is_number = source is not None and source.is_scalar
+        return (
+            Symbol(f"{_GAP}{source.index}{_GAP}")
+            if source and is_number
+            else node._symbol_of(entry)
+        )
 
-def _term(sweep: Sweep, term: Any) -> Data:
-    edge: Edge = term.edge
-    forward = sweep.phase == "forward"
-    far = sweep.derivatives.step(edge.source if forward else edge.target)
-
-    def product(local: str, carried: str, sign: str) -> str:
-        return f"{local} {sign} {carried}" if forward else f"{carried} {sign} {local}"
-
-    local = f"∂{edge.target.name}/∂{edge.source.name}"
-    data = {"edge": edge.index, "symbols": product(local, far.symbol, "·")}
-    if edge.source.shape or edge.target.shape:
-        return data | {"numbers": brief(term.value)}
-    numbers = product(factor(edge.derivative), factor(far.value), TIMES)
-    return data | {"numbers": numbers, "carried": f"{numbers} = {show(term.value)}"}
-
-
-def _result(node: Node, value: Any) -> str:
-    if isinstance(value, np.ndarray) and value.size > 3:
-        return f"{shape_text(node)} tensor, {brief(value)}"
-    return brief(value)
-
-
-def _elements(value: Any) -> list[str]:
-    """The lines of an array's printed form, which for a large one is its corners."""
-    if not isinstance(value, np.ndarray) or value.size <= 3:
+    if not node.incoming or not node._is_worked:
         return []
-    text = np.array2string(value, max_line_width=48, precision=3, threshold=24, edgeitems=2)
-    lines = [line for line in text.splitlines() if line]
-    return lines if len(lines) <= 12 else [*lines[:11], " …"]
+    text = node._phrase(gap, with_numbers=True).replace(" * ", " \N{MULTIPLICATION SIGN} ")
+    parts = re.split(rf"{_GAP}(\d+){_GAP}", typeset(text))
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
-def _listed(nodes: list[Node]) -> str:
-    *names, last = dict.fromkeys(node.name for node in nodes)
-    if len(names) > 3:
-        return counted(len(names) + 1, "node")
-    return f"{', '.join(names)} and {last}" if names else last
+def _names(nodes: list[Node], noun: str = "node") -> str:
+    names = [*dict.fromkeys(node.name for node in nodes)]
+    if len(names) > 4:
+        return counted(len(names), noun)
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def details(node: Node, with_slopes: bool) -> Data:
-    shape = f"shape {shape_text(node)}" if node.shape else "one number"
-    facts = [node.op or node.kind, "output" if node.is_output else "", shape, node.dtype]
-    edges = node.incoming[:MAX_TERMS] if with_slopes else []
+def edge_data(edge: Edge, with_formula: bool) -> Data:
+    found = {
+        "source": edge.source.index,
+        "target": edge.target.index,
+        "symbol": edge.symbol,
+        "scalar": edge.is_scalar,
+        "slope": encoded(edge.derivative),
+    }
+    if not with_formula:
+        return found
+    rules = {
+        phase: carried.split(_GAP)
+        for phase in ("forward", "reverse")
+        if (carried := edge._carried(_GAP, phase == "forward", Textbook))
+    }
+    return found | {
+        "formula": edge.textbook,
+        "takesGradient": edge._takes_gradient,
+        "summary": edge.summary,
+        "moves": edge._is_move,
+        "rules": rules,
+    }
+
+
+def recorded(sweep: Sweep, nodes: list[Node]) -> tuple[Data, list[Edge]]:
+    """A sweep's steps at these nodes, and the edges that they name."""
+    found, steps, edges = sweep.derivatives, {}, []
+    for node in nodes:
+        step = found.step(node)
+        if step.reached:
+            terms = step.terms[:MAX_TERMS]
+            edges += [term.edge for term in terms]
+            steps[node.index] = {
+                "value": quantity(step.value),
+                "seed": quantity(found._seeds.get(node)),
+                "terms": [*map(_term, terms)],
+                "count": len(step.terms),
+            }
+    data = {"phase": sweep.phase, "name": sweep.name, "heading": sweep.heading}
+    return data | {"subject": found._subject, "steps": steps}, edges
+
+
+def _term(term: Term) -> Data:
+    near = term.edge.target if term._is_forward else term.edge.source
+    is_listed = math.prod(near.shape) <= _CORNER
     return {
-        "index": node.index,
-        "about": ", ".join(filter(None, [*facts, node.module and f"in {node.module}"])),
-        "place": node.source and f"{node.source.file.rpartition('/')[2]}, line {node.source.line}",
-        "code": node.source and shortened(node.source.text, 300),
-        "slopes": [f"∂{node.name}/∂{edge.source.name} = {edge.label}" for edge in edges],
-        "paths": [],
+        "edge": term.edge.index,
+        "arriving": quantity(term._arriving) if term.edge.is_scalar else None,
+        "value": quantity(term.value) if is_listed else None,
     }
 
 
@@ -148,22 +152,20 @@ def paths(graph: Graph, source: Node, target: Node, with_products: bool) -> Data
     listed = [
         {
             "route": _route(path.nodes),
-            "product": f"{_factors(path.edges)}{show(path.product)}" if with_products else "",
             "edges": [edge.index for edge in path.edges],
+            "slopes": encoded([edge.derivative for edge in path.edges[:MAX_PATH_NODES]]),
+            "product": quantity(path.product) if with_products else None,
         }
         for path in (found if with_products else found._unweighed())
     ]
-    largest = "" if found.complete else f"; the {len(listed)} largest"
-    if with_products:
-        terms = " + ".join(factor(path.product) for path in found)
-        added = f"{terms} = " if found.complete and found.count > 1 else ""
-        total = f"∂{target.name}/∂{source.name} = {added}{show(found.total)}"
-    else:
-        total = "The products are matrices, which g.paths(source, target) works out."
     return {
-        "heading": f"{counted(found.count, 'path')} from {source.name} to {target.name}{largest}",
+        "heading": f"{counted(found.count, 'path')} from {source.name} to {target.name}",
+        "complete": found.complete,
+        "source": source.index,
+        "target": target.index,
+        "symbol": f"∂{target.name}/∂{source.name}",
         "paths": listed,
-        "total": total,
+        "total": quantity(found.total) if with_products else None,
     }
 
 
@@ -174,7 +176,24 @@ def _route(nodes: list[Node]) -> str:
     return " → ".join(names)
 
 
-def _factors(edges: list[Edge]) -> str:
-    if not 1 < len(edges) < MAX_PATH_NODES:
+def source_lines(nodes: list[Node]) -> tuple[list[Data], dict[int, int]]:
+    """The lines that computed the nodes, and by each node's index which is its own."""
+    own = {node.index: node.source for node in nodes if node.source and node.source.text}
+    files = [*dict.fromkeys(source.file for source in own.values())]
+    lines = sorted(
+        dict.fromkeys(own.values()), key=lambda each: (files.index(each.file), each.line)
+    )
+    places = {line: place for place, line in enumerate(lines)}
+    data = [
+        {"file": re.split(r"[/\\]", file)[-1], "line": line, "text": shortened(text, 300)}
+        for file, line, text in lines
+    ]
+    return data, {index: places[source] for index, source in own.items()}
+
+
+def purpose(graph: Graph) -> str:
+    """What the page is about."""
+    if not (graph.outputs and graph.inputs):
         return ""
-    return f" {TIMES} ".join(factor(edge.derivative) for edge in edges) + " = "
+    outputs, inputs = _names(graph.outputs, "output"), _names(graph.inputs, "input")
+    return f"derivatives of {outputs} with respect to {inputs}"

@@ -1,6 +1,7 @@
 """Writes the interactive page: one file, with its drawings, data, style and script inside.
 
-A browser has no Graphviz, so the inside of each box is laid out here, as a view of its own.
+A browser has no Graphviz, so the inside of each box is laid out here, as a view of its own, in
+several ways. The script picks the layout that suits its window.
 """
 
 from __future__ import annotations
@@ -13,72 +14,137 @@ from string import Template
 from typing import Any
 
 from wengert._explain.analysis.paths import passes_per_product
-from wengert._explain.model import Node
-from wengert._explain.render import graphviz, narration, svg
+from wengert._explain.analysis.sweeps import weighted_name
+from wengert._explain.export import encoded
+from wengert._explain.model import Edge, Node, TooLarge
+from wengert._explain.render import graphviz, live, narration, svg
 from wengert._explain.render.boxes import Box
 from wengert._explain.render.chart import Chart
-from wengert._explain.render.diagram import Diagram
-from wengert._explain.render.layers import FIRST_NAN
-from wengert._explain.render.lettering import printable, shortened_path
+from wengert._explain.render.diagram import FONT, MARGIN, Diagram
+from wengert._explain.render.health import CAUSES
+from wengert._explain.render.layout import Layout
+from wengert._explain.render.lettering import ADVANCE, printable, shortened_path
 from wengert._explain.render.narration import Data
-from wengert._explain.render.scene import Scene
-from wengert._explain.render.shapes import INKS
-from wengert._explain.render.sweeps import MAX_SWEPT_NODES, brief, first_of
+from wengert._explain.render.scene import MAX_FORMULA, Scene
+from wengert._explain.render.shapes import INKS, Drawing
+from wengert._explain.render.sweeps import MAX_SWEPT_NODES, Sweep
 from wengert._explain.render.views import Card, View
+from wengert._explain.scalar import symbolic
 from wengert._explain.text.numbers import counted
 
 MAX_VIEWS = 120
 MAX_CARDS = 800  # in all views together
-MAX_SLOPES = 200  # nodes whose local derivatives are described; those of tensors are costly
+MAX_FORMULAS = 400  # edges between tensors whose rules are described, which is costly
 MAX_MATRIX_STEPS = 8_000  # nodes passed, for all products of paths that are matrices
-_SCRIPTS = ("camera.js", "panels.js", "board.js", "page.js")
+# The whole derivatives: how many, their number times that of the nodes, and each one's operations.
+MAX_SYMBOLIC, MAX_SYMBOLIC_STEPS, MAX_SYMBOLIC_LENGTH = 24, 1_000, 300
+_SCRIPTS = "numbers evaluator sweeps camera board panels controls page keys"
 
 
-def page(scene: Scene) -> str:
+def page(scene: Scene, model: live.Model | None) -> str:
     data = json.dumps(
-        _printable(_Contents(scene).data()), ensure_ascii=False, separators=(",", ":")
+        _printable(_Contents(scene, model).data()),
+        ensure_ascii=False,
+        separators=(",", ":"),
+        allow_nan=False,
     )
+    title, purpose = scene.graph.title, narration.purpose(scene.graph)
     return Template(_asset("page.html")).substitute(
-        title=svg.as_text(scene.graph.title),
+        title=svg.as_text(title),
+        purpose=svg.as_text(purpose),
+        full_title=svg.as_text(": ".join(filter(None, [title, purpose]))),
         style=_themes() + _asset("page.css"),
         # With no "<" in it, nothing in the data can end its element.
         data=data.replace("<", "\\u003c"),
-        script="\n".join(map(_asset, _SCRIPTS)),
+        script="\n".join(_asset(f"{name}.js") for name in _SCRIPTS.split()),
     )
 
 
 class _Contents:
-    def __init__(self, scene: Scene) -> None:
-        self._scene = scene
+    def __init__(self, scene: Scene, model: live.Model | None) -> None:
+        self._scene, self._model = scene, model
         self._views = [scene.top]
         self._parents: list[int | None] = [None]
         self._opened: dict[Box, int] = {}
         self._open_boxes()
 
     def data(self) -> Data:
-        scene = self._scene
+        graph = self._scene.graph
         cards = [card for view in self._views for card in view.cards]
-        nodes = list({card.face.index: card.face for card in cards if card.face}.values())
-        boxed = {card.face.index for card in cards if card.face and card.box}
-        details = {
-            node.index: narration.details(node, position < MAX_SLOPES or not node.shape)
-            for position, node in enumerate(nodes)
-        }
-        passes_left = MAX_MATRIX_STEPS // len(scene.graph.nodes)
-        for source, target in self._path_ends(nodes):
-            passes = passes_per_product(source, target)
-            passes_left -= passes * (passes > 1)
-            found = narration.paths(scene.graph, source, target, passes <= max(passes_left, 1))
-            details[source.index]["paths"].append(found)
-        sweeps = [narration.sweeping(sweep, nodes, boxed) for sweep in scene.sweeps]
+        faces = [card.face for card in cards if card.face]
+        weights = [leaf for card in cards if card.box for leaf in _weights(card.box)]
+        nodes = list(dict.fromkeys([*faces, *weights, *(graph.nodes if self._model else ())]))
+        edges = [edge for node in nodes for edge in node.incoming[: narration.MAX_TERMS]]
+        sweeps = []
+        for sweep in self._scene.sweeps:
+            data, named = narration.recorded(sweep, [] if self._model else nodes)
+            sweeps.append(data | (self._seeds(sweep) if self._model else {}))
+            edges += graph.edges if self._model else named
+        edges += [link.edges[0] for view in self._views for link in view.links]
+        lines, line_of = narration.source_lines(nodes)
         return {
-            "intro": narration.OVERVIEW_WITH_BOXES if self._opened else narration.OVERVIEW,
+            "font": [FONT, FONT * ADVANCE],
+            "maxFormula": MAX_FORMULA,
+            "maxSeed": live.MAX_SEED,
             "views": [self._view(index) for index in range(len(self._views))],
-            "nodes": details,
-            "runs": [narration.evaluation(nodes), *sweeps],
+            "nodes": self._nodes(nodes, edges, line_of),
+            "edges": _edges(edges),
+            "values": {node.index: narration.quantity(node.value) for node in nodes},
+            "sweeps": sweeps,
+            "model": self._model and self._model.data(),
+            "cost": graph.jacobian().reason if graph.inputs and graph.outputs else "",
+            "symbolic": self._symbolic(),
+            "source": lines,
+            "anomaly": self._anomaly(),
             "notes": self._notes(),
             **self._chart(),
         }
+
+    def _nodes(self, nodes: list[Node], edges: list[Edge], line_of: dict[int, int]) -> Data:
+        graph = self._scene.graph
+        found: dict[Any, Data] = {
+            end.index: {"name": end.name, "shape": list(end.shape)}
+            for edge in edges
+            for end in (edge.source, edge.target)
+        }
+        for node in nodes:
+            found[node.index] = narration.node_data(node) | {"line": line_of.get(node.index)}
+        passes_left = MAX_MATRIX_STEPS // len(graph.nodes)
+        for source, target in self._path_ends(nodes):
+            passes = passes_per_product(source, target)
+            passes_left -= passes * (passes > 1)
+            paths = narration.paths(graph, source, target, passes <= max(passes_left, 1))
+            found[source.index]["paths"].append(paths)
+        return found
+
+    def _seeds(self, sweep: Sweep) -> Data:
+        seeds = sweep.derivatives._seeds.items()
+        return {
+            "seeds": {node.index: encoded(seed.ravel().tolist()) for node, seed in seeds},
+            "letter": weighted_name(self._scene.graph, sweep.phase),
+        }
+
+    def _symbolic(self) -> list[str]:
+        graph = self._scene.graph
+        steps = len(graph.nodes) * len(graph.inputs) * len(graph.outputs)
+        count = live.size(graph.inputs) * live.size(graph.outputs)
+        if count > MAX_SYMBOLIC or steps > MAX_SYMBOLIC_STEPS or not symbolic.available():
+            return []
+        try:
+            equations = symbolic.equations(graph, MAX_SYMBOLIC_LENGTH)
+        except (NotImplementedError, TooLarge):
+            return []
+        from wengert._explain.text.equations import lines
+
+        return [" = ".join(sides) for sides in lines(equations, graph)]
+
+    def _anomaly(self) -> Data | None:
+        anomaly = self._scene.graph.anomaly
+        causes = [
+            {"name": node.name, "what": what, "at": self._whereabouts(node)}
+            for node, what in self._scene.health.causes
+        ]
+        return anomaly and {"lines": anomaly.message.splitlines(), "causes": causes}
 
     def _open_boxes(self) -> None:
         """Give boxes their views while there is room: the way to a NaN, then the outermost."""
@@ -89,7 +155,7 @@ class _Contents:
             room -= len(self._views[-1].cards)
             for card in self._views[-1].cards:
                 if card.box:
-                    sound = self._scene.health.trouble_in(card.nodes) != FIRST_NAN
+                    sound = self._scene.health.trouble_in(card.nodes) not in CAUSES
                     entry = sound, depth + 1, next(order), len(self._views) - 1, card.box
                     heapq.heappush(pending, entry)
             if not pending or room <= 0 or len(self._views) == MAX_VIEWS:
@@ -102,7 +168,6 @@ class _Contents:
     def _view(self, index: int) -> Data:
         view = self._views[index]
         diagram = Diagram(self._scene, view, live=True)
-        drawing = diagram.drawing()
         cards = [
             {
                 "title": card.title,
@@ -110,46 +175,36 @@ class _Contents:
                 "box": bool(card.box),
                 "outside": card.outside,
                 "opens": self._opened.get(card.box) if card.box else None,
-                "remarks": self._remarks(card),
-                "bounds": [round(number) for number in diagram.bounds(key)],
+                "trouble": self._scene.health.trouble_in(card.nodes),
+                "remarks": self._remarks(card.box, card) if card.box else [],
+                "weights": [leaf.index for leaf in _weights(card.box)] if card.box else [],
+                "size": list(size),
             }
-            for key, card in enumerate(view.cards)
+            for card, size in zip(view.cards, diagram.sizes, strict=True)
         ]
         links = [
             {
                 "source": link.source,
                 "target": link.target,
                 "edges": [edge.index for edge in link.edges[:50]],
-                "label": diagram.below_label(key),
+                "label": self._scene.label(view, link),
             }
-            for key, link in enumerate(view.links)
+            for link in view.links
         ]
         return {
             "title": shortened_path(view.box.title, 24) if index else "whole graph",
             "parent": self._parents[index],
-            "svg": svg.markup(drawing),
-            "size": [round(drawing.width), round(drawing.height)],
+            "svg": svg.markup(Drawing([*diagram.cards()], 0, 0)),
+            "layouts": [_layout(diagram, layout) for layout in diagram.layouts()],
             "cards": cards,
             "links": links,
         }
 
-    def _remarks(self, card: Card) -> list[str]:
-        remarks = [self._scene.health.trouble_in(card.nodes)]
-        if card.box:
-            remarks.append(
-                ", ".join(filter(None, [card.box.subtitle, counted(len(card.nodes), "node")]))
-            )
-            if sweep := first_of(self._scene.sweeps, "reverse"):
-                remarks += [
-                    f"Gradient of {leaf.name}: {brief(sweep.derivatives[leaf])}"
-                    for leaf in card.box.leaves
-                    if isinstance(leaf, Node) and leaf.kind == "parameter"
-                ]
-            if card.box not in self._opened:
-                remarks.append("The page has no room for its inside. Explain this part by itself.")
-            if card.face:
-                remarks.append(f"It ends with {card.face.name}:")
-        return list(filter(None, remarks))
+    def _remarks(self, box: Box, card: Card) -> list[str]:
+        remarks = [", ".join(filter(None, [box.subtitle, counted(len(card.nodes), "node")]))]
+        if box not in self._opened:
+            remarks.append("The page has no room for its inside. Explain this part by itself.")
+        return remarks
 
     def _path_ends(self, nodes: list[Node]) -> list[tuple[Node, Node]]:
         graph = self._scene.graph
@@ -159,30 +214,57 @@ class _Contents:
 
     def _chart(self) -> Data:
         """The chart, and for each of its bars the innermost view and card that hold that layer."""
-        if not self._scene.health.layers:
+        if not self._scene.layers.layers:
             return {}
-        chart = Chart(self._scene.health)
+        chart = Chart(self._scene.layers)
         drawing = chart.drawing()
         return {
             "chart": {"svg": svg.markup(drawing), "size": [drawing.width, drawing.height]},
-            "layers": [self._whereabouts(layer.node) for layer in chart.layers],
+            "layers": [self._whereabouts(layer.node, in_box=False) for layer in chart.layers],
         }
 
-    def _whereabouts(self, node: Node) -> tuple[int, int]:
+    def _whereabouts(self, node: Node, in_box: bool = True) -> tuple[int, int]:
+        """The innermost view and card of a node, or not `in_box` of the box that holds it."""
         index = 0
         while True:
             key = self._views[index].key[node.index]
             box = self._views[index].cards[key].box
-            if box not in self._opened or box is self._scene.nesting.home[node.index]:
+            if box not in self._opened or (
+                not in_box and box is self._scene.nesting.home[node.index]
+            ):
                 return index, key
             index = self._opened[box]
 
     def _notes(self) -> list[str]:
         graph = self._scene.graph
-        notes = [graph.anomaly.message] if graph.anomaly else []
+        notes = []
+        if self._model is None and live.size(graph.outputs) > 1:
+            notes.append("To sweep with another seed, pass `seed` to `save`.")
         if not graphviz.available():
             notes.append(f"Graphviz would lay this out more tidily: {graphviz.HOW_TO_INSTALL}.")
         return notes + graph.notes
+
+
+def _weights(box: Box) -> list[Node]:
+    return [leaf for leaf in box.leaves if isinstance(leaf, Node) and leaf.kind == "parameter"]
+
+
+def _edges(edges: list[Edge]) -> dict[int, Data]:
+    costly = itertools.count()
+    return {
+        edge.index: narration.edge_data(edge, edge.is_scalar or next(costly) < MAX_FORMULAS)
+        for edge in dict.fromkeys(edges)
+    }
+
+
+def _layout(diagram: Diagram, layout: Layout) -> Data:
+    return {
+        "size": [round(layout.width), round(layout.height)],
+        "margin": MARGIN,
+        "corners": [[round(x), round(y)] for x, y in diagram.corners(layout)],
+        "labels": [route.label and [round(x) for x in route.label] for route in layout.routes],
+        "svg": svg.markup(Drawing([*diagram.links(layout)], 0, 0)),
+    }
 
 
 def _printable(data: Any) -> Any:

@@ -20,8 +20,8 @@ def poster(scene: Scene) -> Drawing:
     graph = Diagram(scene, scene.top).drawing()
     shapes: list[Shape] = [graph.at(_PAD, 42)]
     right, bottom = _PAD + graph.width, 42 + graph.height
-    if scene.health.layers:
-        chart = Chart(scene.health).drawing()
+    if scene.layers.layers:
+        chart = Chart(scene.layers).drawing()
         beside = graph.height > graph.width * 0.6
         x, y = (right + 24, 42 + MARGIN) if beside else (_LEFT, bottom + 10)
         shapes.append(chart.at(x, y))
@@ -48,7 +48,7 @@ def _footnotes(scene: Scene) -> list[tuple[str, bool, str]]:
     lines: list[tuple[str, bool, str]] = []
     plain = [card.face for card in scene.top.cards if card.face and not card.box]
     for sweep in scene.sweeps:
-        lines.append((sweep.phase, True, sweep.derivatives.title))
+        lines.append((sweep.phase, True, sweep.heading))
         if scene.graph.is_scalar:
             steps = [sweep.derivatives.step(node) for node in plain]
             forks = [step for step in steps if len(step.terms) > 1]
@@ -56,7 +56,10 @@ def _footnotes(scene: Scene) -> list[tuple[str, bool, str]]:
             ending = forks[-MAX_SUMS:] if sweep.phase == "forward" else forks[:MAX_SUMS][::-1]
             lines += [(sweep.phase, False, step._equation()) for step in ending]
     if scene.graph.anomaly:
-        lines.append(("alarm", True, scene.graph.anomaly.message))
+        first, *others = scene.graph.anomaly.message.splitlines()
+        lines += [("alarm", True, first), *[("alarm", False, line) for line in others]]
+    if any(scene.label(scene.top, link) for link in scene.top.links):
+        lines.append(("muted", True, "Each arrow is labelled with its local derivative."))
     if boxes := sum(bool(card.box) for card in scene.top.cards):
         total = counted(len(scene.graph.nodes), "node")
         piles = counted(boxes, "pile")

@@ -10,7 +10,7 @@ import numpy as np
 
 from wengert._explain.model import Node
 from wengert._explain.render.lettering import shortened
-from wengert._explain.text.numbers import norm, show
+from wengert._explain.text.numbers import norm, show, show_briefly
 
 if TYPE_CHECKING:
     from wengert._explain.graph import Graph
@@ -34,6 +34,11 @@ class Sweep:
     phase: Literal["forward", "reverse"]
     name: str  # of the input or output that it starts from
     derivatives: Any
+    remark: str = ""
+
+    @property
+    def heading(self) -> str:
+        return ". ".join(filter(None, [self.derivatives.title, self.remark]))
 
     def row(self, node: Node, in_box: bool = False) -> Row:
         step = self.derivatives.step(node)
@@ -73,8 +78,8 @@ def choose_sweeps(
     if mode == "forward" or not graph.outputs:
         return sweeps
     if seed is not None or output is not None:
-        name = ", ".join(node.name for node in ([graph[output]] if output else graph.outputs))
-        return [*sweeps, Sweep("reverse", name, graph.reverse(seed, output))]
+        found = graph.reverse(seed, output)
+        return [*sweeps, Sweep("reverse", ", ".join(found.seeds), found)]
     # A loss is a single number, so of a network's outputs those come first.
     for node in sorted(graph.outputs, key=lambda node: bool(node.shape))[:most]:
         sweeps.append(Sweep("reverse", node.name, graph.reverse(output=node)))
@@ -98,5 +103,5 @@ def brief(value: Any) -> str:
     if not isinstance(value, np.ndarray):
         return show(value)
     if value.size <= 3:
-        return f"[{', '.join(f'{element:.3g}' for element in value.flat)}]"
-    return f"norm {norm(value):.3g}"
+        return f"[{', '.join(map(show_briefly, value.ravel().tolist()))}]"
+    return f"norm {show_briefly(norm(value))}"

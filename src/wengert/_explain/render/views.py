@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -11,6 +12,7 @@ from wengert._explain.text.numbers import counted
 
 READABLE_STEPS = 12  # boxes are opened while no more steps than this are in sight
 PLAIN_NODES = 48  # a formula of up to this many nodes is shown whole
+FEW_NODES = 14  # and so is any graph of up to this many
 MAX_CARDS = 400
 MAX_NEIGHBOURS = 4  # on each side of an opened box
 
@@ -64,6 +66,20 @@ class View:
         ends = self.cards[link.source], self.cards[link.target]
         return len(link.edges) == 1 and all(card.face and not card.box for card in ends)
 
+    def abreast(self) -> tuple[int, ...]:
+        """The keys of a formula's few inputs, or else of the elements that it reads from them."""
+        nodes = {
+            key: card.face for key, card in enumerate(self.cards) if card.face and not card.box
+        }
+        inputs = [key for key, node in nodes.items() if node.kind == "input" and not node.shape]
+        reads = [
+            key
+            for key, node in nodes.items()
+            if node.name == node.expression and node.incoming[0].source.kind == "input"
+        ]
+        found = inputs or reads
+        return tuple(found) if len(found) <= MAX_NEIGHBOURS else ()
+
     def _parted(self, link: Link) -> list[Link]:
         """`x * x` has two edges from one node, and a learner should see both."""
         single = [Link(link.source, link.target, [edge]) for edge in link.edges[:4]]
@@ -111,7 +127,8 @@ def _opened_to(box: Box, depth: int) -> list[Item]:
 def _readable(box: Box) -> list[Item]:
     """Open the outermost boxes first, and boxes of one pattern all together or not at all."""
     nodes = box.nodes()
-    if len(nodes) <= PLAIN_NODES and not any(node.shape or node.module for node in nodes):
+    is_formula = not any(math.prod(node.shape) > 4 or node.module for node in nodes)
+    if len(nodes) <= (PLAIN_NODES if is_formula else FEW_NODES if box.parent is None else 0):
         return list(nodes)
     items = box.items
     while True:

@@ -55,6 +55,14 @@ def show_number(number: complex) -> str:
     return f"{number + 0.0:.6g}".replace("nan", "NaN")  # adding 0 drops the sign of -0
 
 
+def show_briefly(number: complex) -> str:
+    """With three digits, but 1277 and not 1.28e+03."""
+    if isinstance(number, complex):
+        return f"{number:.3g}"
+    text = f"{number:.0f}" if 100 <= abs(number) < 1e6 else f"{number + 0.0:.3g}"
+    return text.replace("nan", "NaN")
+
+
 def show_shape(shape: Shape) -> str:
     return "\N{MULTIPLICATION SIGN}".join(map(str, shape))
 
@@ -74,11 +82,11 @@ def show(value: Value) -> str:
     if infinite := array.size - finite.size - nans:
         parts.append(f"{infinite} inf")
     if finite.size and array.dtype.kind != "c":
-        low, high = float(finite.min()) + 0.0, float(finite.max()) + 0.0
+        low, high = show_briefly(float(finite.min())), show_briefly(float(finite.max()))
         rest = "the rest" if parts else "all"
-        parts.append(f"{rest} {low:.3g}" if low == high else f"{low:.3g} to {high:.3g}")
+        parts.append(f"{rest} {low}" if finite.min() == finite.max() else f"{low} to {high}")
     if finite.size == array.size:
-        parts.append(f"norm {norm(array):.3g}")
+        parts.append(f"norm {show_briefly(norm(array))}")
     return ", ".join(parts)
 
 
@@ -98,4 +106,4 @@ def counted(count: int, noun: str) -> str:
 
 
 def superscript(number: int) -> str:
-    return str(number).translate(str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹"))
+    return str(number).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))

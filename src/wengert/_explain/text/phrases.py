@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from wengert._explain.analysis.rules import Recipe
 from wengert._explain.capture.tape import Entry
 from wengert._explain.capture.user_calls import Constant, UserCall
 from wengert._explain.text import symbols
-from wengert._explain.text.formulas import Naming, operands_of, spelled_out
+from wengert._explain.text.constants import Constants
+from wengert._explain.text.numbers import show_shape, superscript
 from wengert._explain.text.symbols import ATOM, UNKNOWN, Symbol
 from wengert._prims.indexing.gather_scatter import gather, scatter
 from wengert._prims.linalg import matmul
@@ -17,7 +22,11 @@ from wengert._prims.shape.as_strided import as_strided, as_strided_scatter
 from wengert._prims.shape.copies import concatenate
 from wengert._prims.shape.views import subscript
 
+# None for a value that is no node.
+Naming = Callable[[Entry], Symbol | None]
+
 _MOST_ITEMS = 6
+_DEEPEST_DETACHED = 3
 _ATTRIBUTES = frozenset({"H", "T", "imag", "mH", "mT", "real"})
 # The public functions that read as operators, and the reflected operators among the methods.
 _SIGNS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "pow": "**", "matmul": "@"}
@@ -56,47 +65,96 @@ def _telling_call(recipe: Recipe) -> UserCall | None:
     return None if is_piece and call.name != "__getitem__" else call
 
 
-def expression(recipe: Recipe, naming: Naming, with_numbers: bool = False) -> str:
+def typeset(expression: str) -> str:
+    """With x² for `x ** 2`, and 2·x for `2 * x`."""
+    raised = re.sub(r" \*\* (\d+)(?![\d.e]| \*\*)", lambda n: superscript(int(n[1])), expression)
+    return raised.replace(" ** ", "^").replace(" * ", "·")
+
+
+def expression(
+    recipe: Recipe, naming: Naming, constants: Constants, with_numbers: bool = False
+) -> str:
     """`naming` gives the operands their names, or `with_numbers` their values."""
     result, call = recipe.result, _telling_call(recipe)
     assert result.op is not None
-    formatter = _CallFormatter(naming, with_numbers)
+    formatter = _Formatter(naming, constants, with_numbers)
     if call is not None and call.name == "__setitem__":
         target, key, value = call.args
         return f"{formatter.text(target)} with {formatter.key(key)} = {formatter.text(value)}"
     if result.op.primitive is as_strided_scatter:
         return _write_through_view(recipe, call, formatter)
     if result.op.primitive is as_strided and call is None and result.sources[0] is not None:
-        base, key = spelled_out(recipe, naming)[result.sources[0]], symbols.view_key(*result.params)
+        base, key = (
+            formatter.spelled_out(recipe)[result.sources[0]],
+            symbols.view_key(*result.params),
+        )
         return f"a view of {base.text}" if key is None else base.within(ATOM) + key
-    symbol = spelled_out(recipe, naming)[result] if call is None else formatter.call(call)
+    symbol = formatter.spelled_out(recipe)[result] if call is None else formatter.call(call)
     if UNKNOWN.text not in symbol.text:
         return symbol.text
     return f"{op_name(recipe)}({formatter.items([operand.entry for operand in recipe.operands])})"
 
 
-def _write_through_view(recipe: Recipe, call: UserCall | None, formatter: _CallFormatter) -> str:
+def _write_through_view(recipe: Recipe, call: UserCall | None, formatter: _Formatter) -> str:
     result = recipe.result
-    whole, part = operands_of(result, spelled_out(recipe, formatter.naming))
+    whole, part = formatter.operands(result, formatter.spelled_out(recipe))
     key = symbols.view_key(result.params[0]) or "a part"
     base = "a constant" if result.sources[0] is None else whole.text
     written = "a constant" if result.sources[1] is None else part.text
     return f"{base} with {key} = {written if call is None else formatter.call(call).text}"
 
 
-class _CallFormatter:
-    def __init__(self, naming: Naming, with_numbers: bool) -> None:
-        self.naming = naming
+class _Formatter:
+    def __init__(self, naming: Naming, constants: Constants, with_numbers: bool) -> None:
+        self._naming = naming
+        self._constants = constants
         self._with_numbers = with_numbers
+
+    def spelled_out(self, recipe: Recipe) -> dict[Entry, Symbol]:
+        """Each primitive of a step, written in terms of the step's operands."""
+        found = {operand.entry: self.symbol(operand.entry) for operand in recipe.operands}
+        for entry in recipe.entries:
+            found[entry] = self._applied(entry, found)
+        return found
+
+    def _applied(self, entry: Entry, known: dict[Entry, Symbol], depth: int = 0) -> Symbol:
+        assert entry.op is not None
+        first = entry.sources[0]
+        shapes = entry.shape if first is None else first.shape, entry.shape
+        return symbols.applied(entry.op, self.operands(entry, known, depth), entry.params, shapes)
+
+    def operands(self, entry: Entry, known: dict[Entry, Symbol], depth: int = 0) -> list[Symbol]:
+        in_order = entry.op is not None and entry.op.vjp_all is None
+        saved = dict(enumerate(entry.saved[:-1] if in_order else ()))
+        detached = dict(enumerate(entry.detached))
+        return [
+            self._constant(saved.get(position), detached.get(position), depth)
+            if source is None
+            else known.get(source) or self.symbol(source)
+            for position, source in enumerate(entry.sources)
+        ]
+
+    def _constant(self, value: Any, detached: Entry | None, depth: int = 0) -> Symbol:
+        if not isinstance(value, np.ndarray):
+            return Symbol("const") if value is None else symbols.number(value)
+        is_number = value.size == 1 and detached is None
+        if id(value) in self._constants and not (is_number and self._with_numbers):
+            return Symbol(self._constants[id(value)][0])
+        if is_number:
+            return symbols.number(value.item())
+        if detached is not None and depth < _DEEPEST_DETACHED:
+            symbol = self._applied(detached, {}, depth + 1)
+            if UNKNOWN.text not in symbol.text:
+                return symbol
+        return Symbol(f"const[{show_shape(value.shape)}]" if value.shape else "const")
 
     def symbol(self, argument: Any) -> Symbol:
         if isinstance(argument, Entry):
-            return self.naming(argument)
+            return self._naming(argument) or UNKNOWN
         if isinstance(argument, Constant):
-            is_number = argument.number is not None and (
-                self._with_numbers or argument.text.startswith("-")
-            )
-            return symbols.number(argument.number or 0) if is_number else Symbol(argument.text)
+            if argument.value is None:
+                return Symbol(argument.name or "")
+            return self._constant(argument.value, argument.detached)
         if isinstance(argument, list):
             return Symbol(f"[{self.items(argument)}]")
         if isinstance(argument, tuple):

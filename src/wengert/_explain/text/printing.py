@@ -12,13 +12,20 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from wengert._explain.text.numbers import superscript
 
 if TYPE_CHECKING:
-    from rich.console import RenderableType
+    from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 
 Item = TypeVar("Item")
 
 MOST_ROWS = 60
+WIDTH = 80  # where no terminal tells
 _REPEATED_PART = re.compile(r"\b(\w+)\.(?:\1\.){3,}")
-_ASCII = str.maketrans({"∂": "d", "·": "*", "×": "x", "→": "->", "…": "...", "─": "-"})
+# What a line may end after. The index of an element stays whole.
+_WORD = re.compile(r"(?:\w\[[\d, ]+\]|[^ ·])+[ ·]*|[ ·]+")
+_SUPERSCRIPTS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹ᵀ", "-0123456789T")
+_ASCII = str.maketrans(
+    {"∂": "d", "·": "*", "×": "x", "→": "->", "…": "...", "─": "-", "′": "'", "⊙": "*"}
+    | {"≥": ">=", "≤": "<=", "≠": "!=", "σ": "sigmoid", "π": "pi", "ψ": "digamma", "Φ": "ndtr"}
+)
 
 
 class Printable:
@@ -30,7 +37,7 @@ class Printable:
     def __str__(self) -> str:
         from rich.console import Console
 
-        stream, width = io.StringIO(), shutil.get_terminal_size((120, 24)).columns
+        stream, width = io.StringIO(), shutil.get_terminal_size((WIDTH, 24)).columns
         Console(file=stream, width=width, color_system=None, force_jupyter=False).print(self)
         return encodable("\n".join(map(str.rstrip, stream.getvalue().splitlines())))
 
@@ -44,6 +51,8 @@ def encodable(text: str) -> str:
     try:
         text.encode(encoding)
     except UnicodeEncodeError:
+        text = re.sub("[⁻⁰¹²³⁴-⁹ᵀ]+", lambda run: "^" + run[0].translate(_SUPERSCRIPTS), text)
+        text = re.sub(r"√(\w+)", r"√(\1)", text).replace("√", "sqrt")
         return text.translate(_ASCII).encode(encoding, "backslashreplace").decode(encoding)
     return text
 
@@ -74,9 +83,6 @@ def table(
     row: Callable[[Item], Sequence[str]],
 ) -> RenderableType:
     """A row for each item, or for the first and last of many. Empty columns are left out."""
-    from rich import box
-    from rich.table import Table
-
     hidden = len(items) - MOST_ROWS
     if hidden > 0:
         head, tail = items[: MOST_ROWS // 2], items[-MOST_ROWS // 2 :]
@@ -86,9 +92,43 @@ def table(
     else:
         rows = [*map(row, items)]
     kept = [place for place in range(len(headings)) if any(cells[place] for cells in rows)]
-    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    for place in kept:
-        grid.add_column(line(headings[place]), overflow="fold")
-    for cells in rows:  # spelt out first, since "->" is wider than "→"
-        grid.add_row(*[line(encodable(_compact(cells[place]))) for place in kept])
-    return stacked(line(title, "bold"), *[grid] * bool(rows))
+    # Spelt out first, since "->" is wider than "→".
+    columns = [[encodable(_compact(cells[place])) for cells in [headings, *rows]] for place in kept]
+    return stacked(line(title, "bold"), *([_Grid(columns)] if rows else []))
+
+
+class _Grid:
+    """Wraps its cells between words and factors, where rich would cut a number in two."""
+
+    def __init__(self, columns: list[list[str]]) -> None:
+        self._columns = columns
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        from rich import box
+        from rich.cells import cell_len
+        from rich.table import Table
+
+        words = [[_WORD.findall(cell) for cell in column] for column in self._columns]
+        widths = [max(map(cell_len, column)) for column in self._columns]
+        least = [
+            max([1, *(cell_len(w.rstrip()) for cell in column for w in cell)]) for column in words
+        ]
+        for _ in range(sum(widths) + 2 * (len(widths) - 1) - options.max_width):
+            roomy = [place for place, width in enumerate(widths) if width > least[place]]
+            widest = max(roomy or range(len(widths)), key=widths.__getitem__)
+            widths[widest] = max(1, widths[widest] - 1)
+
+        def wrapped(cell: list[str], width: int) -> RenderableType:
+            lines = [""]
+            for word in cell:
+                if lines[-1] and cell_len(lines[-1] + word.rstrip()) > width:
+                    lines.append("")
+                lines[-1] += word
+            return line("\n".join(map(str.rstrip, lines)))
+
+        grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+        for column, width in zip(words, widths, strict=True):
+            grid.add_column(wrapped(column[0], width), overflow="fold")
+        for cells in list(zip(*words, strict=True))[1:]:
+            grid.add_row(*map(wrapped, cells, widths))
+        yield grid

@@ -151,14 +151,3 @@ def _settings(op: Op, params: tuple[Any, ...], shape: Shape) -> list[str]:
             if not is_all_dims:
                 texts.append(f"{name}={value[0] if len(value) == 1 else value}")
     return texts
-
-
-def simplified(op: Op, operands: Sequence[Symbol], params: tuple[Any, ...]) -> Symbol | None:
-    """What is left of a primitive if one of its operands is 1 or -1."""
-    if op.symbol == "*":
-        for unit, other in (operands, operands[::-1]):
-            if unit.text in ("1", "-1"):
-                return other if unit.text == "1" else negated(other)
-    if op.symbol in ("/", "**") and operands[1].text == "1":
-        return operands[0]
-    return operands[0] if op.primitive is power and params[0] == 1 else None

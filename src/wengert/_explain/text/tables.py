@@ -6,7 +6,8 @@ import collections
 import os
 from typing import TYPE_CHECKING
 
-from wengert._explain.model import Edge, Node, partial
+from wengert._core.shapes import Array
+from wengert._explain.model import Edge, Node
 from wengert._explain.text import printing
 from wengert._explain.text.numbers import counted, show, show_shape
 
@@ -31,6 +32,8 @@ def whole(graph: Graph) -> RenderableType:
         parts.append(_gradients(graph))
     elif graph.edges:
         parts += [local_derivatives(graph), graph.reverse()]
+    if not is_large:
+        parts += constants(graph)
     parts += map(printing.line, graph.notes)
     anomaly = graph._observed_anomaly if is_large else graph.anomaly
     if anomaly is not None:
@@ -60,10 +63,27 @@ def evaluation(graph: Graph) -> RenderableType:
 def local_derivatives(graph: Graph) -> RenderableType:
     def row(edge: Edge) -> list[str]:
         source, target = edge.source.name, edge.target.name
-        return [f"{source} → {target}", partial(target, source), edge.formula, edge.summary]
+        return [f"{source} → {target}", edge.symbol, edge.textbook, edge.summary]
 
     headings = ["edge", "derivative", "formula", "value"]
     return printing.table("Local derivatives", headings, graph.edges, row)
+
+
+def constants(graph: Graph) -> list[RenderableType]:
+    """A table of the tensors that steps read and that are no nodes, if there are any."""
+    readers: dict[tuple[str, int], tuple[str, Array, Node]] = {}
+    for node in graph.nodes:
+        for name, value in node._constants.values():
+            if name not in graph:
+                readers.setdefault((name, id(value)), (name, value, node))
+
+    def row(item: tuple[str, Array, Node]) -> list[str]:
+        name, value, node = item
+        return [name, show_shape(value.shape), show(value), node.name]
+
+    headings = ["constant", "shape", "value", "read by"]
+    items = list(readers.values())
+    return [printing.table("Constants", headings, items, row)] if items else []
 
 
 def _op_counts(graph: Graph) -> RenderableType:

@@ -12,7 +12,7 @@ from wengert._core.node import Node
 from wengert._core.observers import Observer
 from wengert._core.op import Op
 from wengert._core.shapes import Array
-from wengert._core.source_location import Site, cite, depth_of_user, user_site
+from wengert._core.source_location import Site, SourceLine, cite, depth_of_user, user_site
 from wengert._core.state import thread
 from wengert._core.tensor import Tensor, Version
 from wengert._prims.families import Elementwise
@@ -31,7 +31,7 @@ class Anomaly(NamedTuple):
     """Where NaN or inf arose: in an op's value, or with `in_gradient` in its derivative."""
 
     op: str
-    site: Site
+    site: Site | SourceLine
     element: tuple[int, ...]
     in_gradient: bool
     message: str
@@ -54,9 +54,12 @@ class AnomalyFinder(Observer):
 
     def __init__(self, strict: bool) -> None:
         self._strict = strict
+        # Typed formulas have no line of Python: the one being computed, and that of each node.
+        self.source: SourceLine | None = None
+        self.sources: dict[Any, SourceLine] = {}
         self._sweeps = 0  # in progress; their ops are the rules', not the user's
         self._origins: dict[Version, _Origin] = {}
-        self._last: tuple[Site, _Origin | None] | None = None
+        self._last: tuple[Site | SourceLine, _Origin | None] | None = None
         self._first_value: Anomaly | None = None
         self._first_gradient: Anomaly | None = None
         self._warned = False
@@ -78,7 +81,7 @@ class AnomalyFinder(Observer):
     def finished(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...], out: Tensor) -> None:
         if self._sweeps:
             return
-        site = user_site()
+        site = self.source or user_site()
         if self._last is not None and self._last[0] != site:
             self._end_call()
         origin = None
@@ -88,7 +91,9 @@ class AnomalyFinder(Observer):
         if not thread.tangents_muted:  # a call's result is its value, and not its tangent
             self._last = site, origin
 
-    def _origin(self, op: Op, args: tuple[Any, ...], out: Tensor, site: Site) -> _Origin:
+    def _origin(
+        self, op: Op, args: tuple[Any, ...], out: Tensor, site: Site | SourceLine
+    ) -> _Origin:
         values = out._memory()
         nan_at = _first_where(values, np.isnan)
         has_nan = nan_at is not None
@@ -123,6 +128,9 @@ class AnomalyFinder(Observer):
         ]
         return max(found, key=lambda origin: origin.has_nan, default=None)
 
+    def _site(self, node: Node) -> Site | SourceLine:
+        return self.sources.get(node, node.site)
+
     def will_sweep(self, nodes: list[Node]) -> None:
         self._sweeps += 1
 
@@ -140,7 +148,7 @@ class AnomalyFinder(Observer):
                 self._infinite = self._in_gradient(node, position, v, values, index)
             return
         anomaly = self._spoiled.get(node) or self._in_gradient(node, position, v, values, nan_at)
-        if isinstance(edge, Node) and edge.site == node.site:
+        if isinstance(edge, Node) and self._site(edge) == self._site(node):
             self._spoiled[edge] = anomaly
         elif self._strict:
             raise RuntimeError(anomaly.message)
@@ -156,21 +164,21 @@ class AnomalyFinder(Observer):
         lines = [
             f"Function '{node.op.node_name}' returned {kind} values in its {position}th output: "
             f"the gradient is {_number(values[index])}{_element(index)}{given}.",
-            cite(f"That is the derivative of `{node.op.name}`, at", node.site),
+            cite(f"That is the derivative of `{node.op.name}`, at", self._site(node)),
         ]
         mask = self._masked.get(node)
-        if kind == "nan" and mask is not None and mask.site != node.site:
+        if kind == "nan" and mask is not None and self._site(mask) != self._site(node):
             is_unused = (_memory_of(v) == 0).any() if incoming is None else incoming == 0
             if is_unused:
-                lines += [cite("That element is in the unused branch of the `where` at", mask.site)]
-                lines.append(_SAFE_FORM)
+                lead = "That element is in the unused branch of the `where` at"
+                lines += [cite(lead, self._site(mask)), _SAFE_FORM]
         if (origin := self._origin_among(node.saved or ())) is not None:
             lines.append(f"In the forward pass, {origin.anomaly.message}")
         elif kind == "nan" and self._infinite is not None:
             lines.append(f"Earlier in the backward pass: {self._infinite.message}")
         elif (earliest := self.first()) is not None and not earliest.in_gradient:
             lines.append(f"In the forward pass, {earliest.message}")
-        return Anomaly(node.op.name, node.site, index, True, "\n".join(lines))
+        return Anomaly(node.op.name, self._site(node), index, True, "\n".join(lines))
 
     def swept(self, found: dict[Any, Any] | None) -> None:
         self._sweeps -= 1

@@ -1,7 +1,7 @@
 // Pan and zoom: by dragging, pinching, the wheel, or calls from the buttons and keys.
 class Camera {
   constructor(canvas, world) {
-    Object.assign(this, { canvas, world, x: 0, y: 0, scale: 1, size: [1, 1], moved: false });
+    Object.assign(this, { canvas, world, x: 0, y: 0, scale: 1, size: [1, 1], margin: 0 });
     this.pointers = new Map();
     canvas.addEventListener("pointerdown", (event) => {
       this.pointers.set(event.pointerId, event);
@@ -12,7 +12,6 @@ class Camera {
       addEventListener(name, (event) => this.pointers.delete(event.pointerId));
     }
     canvas.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
-    new ResizeObserver(() => this.moved || this.frame(this.size)).observe(canvas.parentNode);
   }
 
   get box() {
@@ -23,21 +22,27 @@ class Camera {
     return this.travel > 4;
   }
 
-  // Shows a new drawing whole, or its start if the whole would be too small to read.
-  frame(size, smallest = 0.45) {
-    this.size = size;
+  // The scale at which all of a layout is in sight.
+  fitting({ size, margin }) {
     const { width, height } = this.box;
-    const [side, top] = [16, 40];
-    const fitting = Math.min((width - 2 * side) / size[0], (height - 2 * top) / size[1], 1.4);
-    this.scale = Math.max(fitting, smallest, 0.01);
-    this.x = Math.max(side, (width - size[0] * this.scale) / 2);
-    this.y = Math.max(top, (height - size[1] * this.scale) / 2);
-    this.apply();
-    this.moved = smallest === 0;
+    return Math.min(width / (size[0] + 2 * margin), height / (size[1] + 2 * margin));
   }
 
-  fit() {
-    this.frame(this.size, 0);
+  // Shows a layout whole, or the part round `start` if the whole would be smaller than `least`.
+  frame(layout, [least, most], start = [0, 0, 0, 0]) {
+    Object.assign(this, { size: layout.size, margin: layout.margin });
+    this.scale = Math.max(Math.min(this.fitting(layout), most), least, 0.01);
+    [this.x, this.y] = [0, 1].map((axis) => this.centred(start, axis));
+    this.apply();
+  }
+
+  // The offset that centres a rectangle, as far as the drawing then still fills the window.
+  centred(rectangle, axis) {
+    const room = axis ? this.box.height : this.box.width;
+    const [length, margin] = [this.size[axis] * this.scale, this.margin * this.scale];
+    if (length + 2 * margin <= room + 1) return (room - length) / 2;
+    const offset = room / 2 - (rectangle[axis] + rectangle[axis + 2] / 2) * this.scale;
+    return Math.max(room - length - margin, Math.min(margin, offset));
   }
 
   pan(dx, dy, gliding = false) {
@@ -47,23 +52,33 @@ class Camera {
   }
 
   zoom(factor, x = this.box.width / 2, y = this.box.height / 2) {
-    const scale = Math.min(6, Math.max(0.01, this.scale * factor));
+    const scale = Math.min(8, Math.max(0.01, this.scale * factor));
     const growth = scale / this.scale - 1;
     this.scale = scale;
     this.pan((this.x - x) * growth, (this.y - y) * growth);
   }
 
-  // Centres a rectangle of the drawing, unless it is in sight already.
-  reveal([x, y, width, height]) {
-    const shift = (start, length, room) =>
-      start >= 0 && start + length <= room ? 0 : room / 2 - start - length / 2;
-    const dx = shift(this.x + x * this.scale, width * this.scale, this.box.width);
-    const dy = shift(this.y + y * this.scale, height * this.scale, this.box.height);
-    if (dx || dy) this.pan(dx, dy, true);
+  // Brings a rectangle of the drawing into sight, along with the `others` if there is room.
+  reveal(rectangle, others = [], gliding = true) {
+    const all = [rectangle, ...others];
+    const shifts = [0, 1].map((axis) => {
+      const [room, offset] = axis ? [this.box.height, this.y] : [this.box.width, this.x];
+      const low = Math.min(...all.map((each) => each[axis]));
+      const length = Math.max(...all.map((each) => each[axis] + each[axis + 2])) - low;
+      const wanted = (length + this.margin) * this.scale <= room ? [low, low, length, length] : rectangle;
+      const start = offset + wanted[axis] * this.scale;
+      return start >= 0 && start + wanted[axis + 2] * this.scale <= room ? 0 : this.centred(wanted, axis) - offset;
+    });
+    if (shifts.some(Boolean)) this.pan(...shifts, gliding);
+  }
+
+  // Where a rectangle of the drawing is in the window.
+  onScreen([x, y, width, height]) {
+    const { box, scale } = this;
+    return new DOMRect(box.x + this.x + x * scale, box.y + this.y + y * scale, width * scale, height * scale);
   }
 
   apply(gliding = false) {
-    this.moved = true;
     this.world.classList.toggle("gliding", gliding);
     this.world.style.transform = `translate(${this.x}px, ${this.y}px) scale(${this.scale})`;
   }
