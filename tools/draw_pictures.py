@@ -8,6 +8,7 @@ from playwright.sync_api import sync_playwright
 
 import wengert
 from wengert import nn
+from wengert._explain.graph import Graph
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
 
@@ -19,27 +20,34 @@ def f(a: wengert.Tensor, b: wengert.Tensor) -> wengert.Tensor:
     return e
 
 
-def photograph(page_file: Path, image: Path) -> None:
-    """The page at the step of the reverse sweep where two paths meet."""
-    with sync_playwright() as driver:
+def outputs(x: wengert.Tensor) -> wengert.Tensor:
+    y = wengert.zeros(2)
+    y[0] = x[0] ** 2 + 2 * x[1] + 4 * x[2]
+    y[1] = 2 * x[0] + 3 * x[1] ** 2 + x[2] ** 2
+    return y
+
+
+def photograph(graph: Graph, link: str, size: tuple[int, int], image: str) -> None:
+    """The graph's page, at the step that `link` names."""
+    with sync_playwright() as driver, tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "page.html")
+        graph.save(file)
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(
-            viewport={"width": 1120, "height": 600},
+            viewport={"width": size[0], "height": size[1]},
             device_scale_factor=1.5,
             reduced_motion="reduce",
         )
-        page.goto(page_file.as_uri())
-        for key in ["r", "End", "ArrowLeft"]:
-            page.keyboard.press(key)
-        page.screenshot(path=image)
+        page.goto(f"{file.as_uri()}#{link}")
+        page.screenshot(path=IMAGES / image)
 
 
 def main() -> None:
     formula = wengert.explain(f, a=2, b=3)
     formula.save(IMAGES / "formula.svg")
-    with tempfile.TemporaryDirectory() as folder:
-        formula.save(Path(folder, "formula.html"))
-        photograph(Path(folder, "formula.html"), IMAGES / "page.png")
+    photograph(formula, "phase=reverse&step=4", (1120, 600), "page.png")
+    several = wengert.explain(outputs, wengert.tensor([2.0, 4.0, 5.0]))
+    photograph(several, "seed=2,2", (1280, 800), "seed.png")
 
     wengert.manual_seed(0)
     net = nn.Sequential(*(m for _ in range(30) for m in (nn.Linear(16, 16), nn.Sigmoid())))

@@ -438,7 +438,7 @@ def test_symbolic_adds_the_whole_derivatives(explain, result):
     assert found == {"e": {"a": "b + 1", "b": "a + 2*b + 1"}}
     printed = explain("(σ(w x + b) - 1)²", "w=1", "x=2", "b=0", "--symbolic")[1]
     assert "2x·(1 - σ(u1))·(σ(u1) - 1)·σ(u1)" in printed
-    assert printed.splitlines()[-1].split(None, 1) == ["u1", "b + w·x"]
+    assert printed.strip().splitlines()[-1].split(None, 1) == ["u1", "b + w·x"]
 
 
 def test_a_nan_is_blamed_on_the_formula_that_made_it(result):

@@ -43,3 +43,11 @@ def test_each_output_of_a_function_is_a_step():
     assert [node.op for node in g.nodes] == ["", "SineAndSquare", "SineAndSquare", "add"]
     assert g.reverse()["x"] == pytest.approx(math.cos(1) + 2)
     assert g.forward("x")["out"] == pytest.approx(math.cos(1) + 2)
+
+
+def test_a_picture_leaves_out_the_forward_sweep_that_would_take_too_long(tmp_path):
+    g = wengert.explain(lambda x: CubeInNumPy.apply(x).sum(), wengert.ones(5000))
+    g.save(tmp_path / "g.dot")
+    assert "▶" not in (tmp_path / "g.dot").read_text("utf-8")
+    with pytest.raises(ValueError, match="Use reverse"):
+        g.save(tmp_path / "g.dot", mode="both")

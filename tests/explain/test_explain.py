@@ -180,9 +180,9 @@ def test_fifty_nested_modules_are_tabled(monkeypatch):
 
 @pytest.mark.slow
 def test_a_huge_graph_gives_a_summary():
-    g = chain(25_000)
+    g = chain(20_000)
     text = str(g)
-    assert "25,001 nodes" in text
+    assert "20,001 nodes" in text
     assert len(text.splitlines()) < 200
     assert len(render(g, ".dot")) < 100_000
     with pytest.raises(ValueError, match="20,000"):
@@ -271,3 +271,15 @@ def test_a_masked_update_shows_the_ops_that_eager_mode_runs():
 def test_the_history_of_a_view_of_overlapping_windows_has_expressions():
     y = wengert.ones(4, requires_grad=True).unfold(0, 3, 1).unfold(1, 2, 1)
     assert wengert.explain(y).outputs[0].expression == "a view of v2"
+
+
+def test_the_history_of_complex_values_between_real_ones():
+    def f(x):
+        z = wengert.complex(x, x * x)
+        z.real.mul_(2)
+        return z.angle().sum()
+
+    x = wengert.tensor([1.0, 2.0], requires_grad=True)
+    g = wengert.explain(f(x))
+    assert "complex" in str(g)
+    np.testing.assert_allclose(g.reverse()[x], wengert.autograd.grad(f(x), x)[0].numpy(), 1e-6)

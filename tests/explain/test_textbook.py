@@ -41,6 +41,7 @@ def last_edges(text, dtype=wengert.float64, **inputs):
         ("1 / x", "-1/x²", "-1 / x ** 2"),
         ("x.sqrt()", "1/(2√x)", "1 / (2 * sqrt(x))"),
         ("x.asin()", "1/√(1-x²)", "1 / sqrt(1 - x ** 2)"),
+        ("x.acosh()", "1/√(x²-1)", "1 / sqrt(x ** 2 - 1)"),
         ("x.atan()", "1/(1 + x²)", "1 / (1 + x ** 2)"),
         ("x.log2()", "1/(x ln 2)", "1 / (x * log(2))"),
         ("2 ** x", "2^x ln 2", "2 ** x * log(2)"),
@@ -55,7 +56,7 @@ def last_edges(text, dtype=wengert.float64, **inputs):
     ],
 )
 def test_the_derivative_of_a_scalar(text, textbook, python, dtype):
-    (edge,) = last_edges(text, dtype, x=0.5)
+    (edge,) = last_edges(text, dtype, x=1.5 if "acosh" in text else 0.5)
     assert (edge.textbook, edge.formula) == (textbook, python)
 
 
@@ -66,7 +67,7 @@ W, Z = [[1.0, 2.0], [3.0, -4.0], [5.0, 6.0]], [0.5, -0.4]
     ("text", "wanted"),
     [
         ("W @ z", ["grad·zᵀ", "Wᵀ·grad"]),
-        ("F.linear(z, W)", ["Wᵀ·grad", "grad·zᵀ"]),
+        ("F.linear(z, W)", ["grad·zᵀ", "Wᵀ·grad"]),
         ("W + z", ["1", "sum(grad, dim=0)"]),
         ("z.relu()", ["[z > 0]"]),
         ("z.norm()", ["z/√sum(z²)"]),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from types import FrameType
 from typing import Any
 
@@ -69,6 +69,8 @@ def _recording(caller: FrameType) -> Iterator[Graph]:
         ends = [node for node in outline.nodes if node.incoming and not node.outgoing]
         graph._finish(outline, outline.outputs or ends, recorder)
         graph._was_swept = bool(recorder.sweep_roots)
+        seeds = {node.name: recorder.sweep_seeds.get(node._entry) for node in outline.outputs}
+        graph._swept_with = {name: seed for name, seed in seeds.items() if seed is not None}
         if recorder.detached.escaped_at == len(recorder.tape.entries):
             graph._escape = None  # as by `print(loss)`, which no step follows
         if recorder.limit is not None:
@@ -145,11 +147,12 @@ def _explain_history(tensor: Tensor, caller: FrameType) -> Graph:
 
 def _find_dtypes(entries: list[Entry], output: Entry) -> None:
     """A node does not note its dtype, but its gradient has it."""
-    if len({entry.dtype for entry in entries}) > 1 and not any(entry.spent for entry in entries):
+    if any(e.value is None for e in entries) and not any(e.spent for e in entries):
         edges = rebuilt_graph(entries)
         shared = {entry.sources[0] for entry in entries if entry.op and entry.op.is_output_node}
         unknown = {edges[e]: e for e in entries if e.value is None and e not in shared}
-        with isolated():
+        found = {}
+        with isolated(), suppress(NotImplementedError):  # for a rule that is missing
             seed = np.ones(output.shape, output.dtype)
             found = Sweep([edges[output]], unknown.keys()).run([seed])
         for edge, entry in unknown.items():

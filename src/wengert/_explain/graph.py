@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from wengert._core.shapes import Array
 from wengert._core.tensor import Tensor
 from wengert._explain import export
 from wengert._explain.analysis.anomalies import first_anomaly
@@ -52,6 +53,7 @@ class Graph(printing.Printable):
         self._anomalies: AnomalyFinder | None = None
         self._cuts: CutFinder | None = None  # `why_no_grad` asks it for as long as it lives
         self._was_swept = False
+        self._swept_with: dict[str, Array] = {}  # the seeds of the block's last `backward`
         # Why the same steps might not give the function's value at other inputs.
         self._escape: str | None = "explain(tensor) does not see how the values were computed"
         self._originals: list[tuple[Tensor, Node]] = []  # arguments of which `fn` got a copy

@@ -266,8 +266,12 @@ class Edge:
         """Whether the formula is one in `grad`."""
         return not (self.target.is_scalar or self._is_diagonal)
 
-    @functools.cached_property
+    @property
     def _formula(self) -> Expr | None:
+        return None if self._traced is None else self._traced.expression
+
+    @functools.cached_property
+    def _traced(self) -> tracing.Formula | None:
         if self._recipe.is_custom and self._vjp_of_ones is None:
             return None
         target = self.target
@@ -284,7 +288,7 @@ class Edge:
         if not self._takes_gradient:
             vector = algebra.name(tracing.GRADIENT, np.broadcast_to(0.0, self.target.shape))
             formula = algebra.multiply(vector, formula)
-        if formula.shape != self.source.shape:
+        if math.prod(formula.shape) != math.prod(self.source.shape):
             return None
         return style({tracing.GRADIENT: Symbol(arriving, symbols.POWER)}).text(formula)
 

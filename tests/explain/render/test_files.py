@@ -313,7 +313,7 @@ def test_an_output_whose_sum_is_constant_is_no_alarm(model):
     net, x = model(), wengert.randn(5, 4)
     for options in ({}, {"seed": wengert.zeros(5, 4)}):
         verdict = verdict_on(wengert.explain(net, x), **options)
-        assert re.match("● .* The seed at out is random, so it cannot cancel", verdict)
+        assert re.match("● .* The chart's seed at out is random, so it cannot cancel", verdict)
     assert verdict_on(wengert.explain(lambda x: net(x).sum(), x)).startswith("●")
     assert "since ones would cancel" in " ".join(texts(picture(wengert.explain(net, x))))
 
@@ -371,3 +371,15 @@ def test_a_diagnosis_is_set_out_in_lines():
     svg = picture(unused_root())
     assert cards(svg)["root"][-1] == "✕ made NaN gradient"
     assert "root = (x * x).sqrt()" in [text.strip() for text in texts(svg)]
+
+
+def test_a_recording_is_drawn_with_the_seed_of_its_backward():
+    x = wengert.tensor([1.0, 2.0], requires_grad=True)
+    with wengert.record() as g:
+        y = x * x
+        y.backward(wengert.tensor([1.0, 10.0]))
+    assert cards(picture(g))["x"][-1] == "[2, 40]"
+
+
+def test_a_card_with_no_subtitle_can_be_a_png():
+    assert render(network(stack(12, nn.Sigmoid), 4, 8), ".png").startswith(b"\x89PNG")

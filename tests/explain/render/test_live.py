@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import wengert
-from wengert._explain.model import TooLarge
 from wengert._explain.render import live, render
 
 from ops.rows import ROWS
@@ -35,11 +34,14 @@ def evaluator(browser):
     return page
 
 
-def check_against_engine(evaluator, function, first, second):
-    """Exports at the `first` inputs, and compares at the `second`, unless the inputs are locked."""
-    graph = wengert.explain(function, *map(wengert.tensor, first))
+def explained(function, arrays):
+    return wengert.explain(function, *map(wengert.tensor, arrays))
+
+
+def check_against_engine(evaluator, graph, other):
+    """Exports `graph`, and compares at the inputs of the `other`, unless they are locked."""
     model = live.Model(graph)
-    moved = graph if model.lock else wengert.explain(function, *map(wengert.tensor, second))
+    moved = graph if model.lock else other
     random = np.random.RandomState(2)
     seeds = {node: random.randn(*node.shape) for node in moved.outputs}
     source = moved.inputs[0]
@@ -64,22 +66,15 @@ def check_against_engine(evaluator, function, first, second):
     return model.lock
 
 
-def is_real(row):
-    arrays = next(row.samples())
-    graph = wengert.explain(row.function(wengert), *map(wengert.tensor, arrays))
-    return graph.inputs and not any("complex" in node.dtype for node in graph.nodes)
-
-
 @pytest.mark.parametrize("row", [row for row in ROWS if not row.is_complex], ids=lambda r: r.name)
 @pytest.mark.slow
 def test_the_evaluator_agrees_with_the_engine_at_other_points(evaluator, row):
-    pairs = zip(row.samples(0), row.samples(1), strict=True)
+    function, pairs = row.function(wengert), zip(row.samples(0), row.samples(1), strict=True)
     small = [pair for pair in pairs if 0 < sum(array.size for array in pair[0]) <= 100]
-    if small and is_real(row):
-        try:
-            check_against_engine(evaluator, row.function(wengert), *small[-1])
-        except TooLarge:
-            assert live.model_of(wengert.explain(row.function(wengert), *small[-1][0])) is None
+    for first, second in small[-1:]:
+        graph = explained(function, first)
+        if graph.inputs and not any("complex" in node.dtype for node in graph.nodes):
+            check_against_engine(evaluator, graph, explained(function, second))
 
 
 def in_place(x):
@@ -105,15 +100,15 @@ FOLLOWED = {
 @pytest.mark.parametrize("name", FOLLOWED)
 def test_what_comes_from_the_inputs_follows_them(evaluator, name):
     points = np.random.RandomState(0).uniform(-2, 2, (6, 1, 3))
-    for point in points[1:]:
-        assert check_against_engine(evaluator, FOLLOWED[name], points[0], point) is None
+    first, *others = (explained(FOLLOWED[name], point) for point in points)
+    assert [check_against_engine(evaluator, first, other) for other in others] == [None] * 5
 
 
 def test_the_check_notices_a_wrong_function(evaluator):
     evaluator.evaluate("() => { FUNCTIONS.cos = (x) => 1.001 * Math.cos(x); }")
     try:
         with pytest.raises(AssertionError):
-            check_against_engine(evaluator, wengert.sin, [np.array(1.0)], [np.array(2.0)])
+            check_against_engine(evaluator, *[wengert.explain(wengert.sin, x) for x in (1, 2)])
     finally:
         evaluator.evaluate("() => { FUNCTIONS.cos = Math.cos; }")
 
@@ -158,8 +153,8 @@ def through_gradient(x):
     ],
 )
 def test_what_cannot_be_followed_locks_the_inputs(evaluator, function, reason):
-    point = [np.array([1.0, -2.0, 3.0])]
-    assert re.search(reason, check_against_engine(evaluator, function, point, None))
+    graph = wengert.explain(function, [1.0, -2.0, 3.0])
+    assert re.search(reason, check_against_engine(evaluator, graph, None))
 
 
 def test_a_value_that_is_printed_at_the_end_locks_nothing():

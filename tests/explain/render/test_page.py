@@ -149,7 +149,7 @@ def test_boxes_open_and_the_chart_leads_to_its_layers(visit):
     assert page.is_hidden("#trail")
     page.locator(".layer").nth(12).click()
     assert page.inner_text("#details h3") == "24"
-    assert "Gradient of 24.weight: norm" in page.inner_text("#details")
+    assert "Gradient of 24.weight: 8×8 tensor with norm" in page.inner_text("#details")
 
 
 def test_users_text_stays_text(visit):
@@ -261,7 +261,7 @@ def test_norms_are_not_added_and_large_numbers_keep_their_digits(visit):
     assert "e+0" not in details
     assert not re.search(r"norm \S+ \+|\?", details + page.inner_text("#tape"))
     card(page, "v2").dispatch_event("click")
-    assert "weights = a vector of 8" in page.inner_text("#details")
+    assert "weights = vector of 8" in page.inner_text("#details")
 
 
 def test_an_output_that_is_read_again_has_its_seed_in_its_sum(visit):
@@ -338,3 +338,47 @@ def test_a_notebook_shows_the_still_picture_only_without_the_frame(visit):
     page = visit(re.sub("<iframe.*</iframe>", "", html, flags=re.DOTALL).encode())
     assert page.is_visible("img")
     assert page.evaluate("document.querySelector('img').naturalWidth") > 300
+
+
+def history(is_freed):
+    x = wengert.tensor([1.0, 2.0], requires_grad=True)
+    y = (x.exp() * x + 1).sin().sum()
+    y.backward(retain_graph=not is_freed)
+    return wengert.explain(y)
+
+
+# Presses keys, clicks and types at random, and gives any text that shows a missing value.
+FIDGET = """() => {
+    let seed = 7;
+    const pick = (list) => list[(seed = (seed * 48271) % 2147483647) % list.length];
+    const some = (selector) => pick([...document.querySelectorAll(selector)].filter(
+        (each) => each.getClientRects().length && !each.disabled).concat(document.body));
+    const send = (target, event) => target.dispatchEvent(event);
+    const keys = "ArrowRight ArrowRight ArrowLeft End o e w r q Escape".split(" ");
+    const actions = [
+        () => send(document.body, new KeyboardEvent("keydown", {key: pick(keys), bubbles: true})),
+        () => send(some(".card, .layer, li button"), new MouseEvent("click", {bubbles: true})),
+        () => send(Object.assign(some("[type=number]"), {value: pick(["0", "-2.5", "1e308", ""])}),
+            new Event("input")),
+    ];
+    return Array.from({length: 90}, () => {
+        pick(actions)();
+        return document.body.innerText.match(/.*(undefined|null|false|\\[object).*/)?.[0];
+    }).filter(Boolean);
+}"""
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [
+        lambda: history(is_freed=False),
+        lambda: history(is_freed=True),
+        lambda: wengert.explain(lambda z: (z * z).abs(), 1 + 2j),
+        lambda: wengert.explain(lambda x, unused: (x, x * 2, x.detach()), 1, 2),
+        lambda: wengert.explain(lambda a: a @ a, [[1.0, 2.0], [3.0, 4.0]]),
+        lambda: chain(900),
+    ],
+)
+@pytest.mark.slow
+def test_no_use_of_an_odd_page_breaks_it(visit, graph):
+    assert visit(graph()).evaluate(FIDGET) == []

@@ -36,6 +36,11 @@ def element_names(node: Node) -> list[str]:
     return [f"{name}.{part}" for name in names for part in ("real", "imag")]
 
 
+def short_names(node: Node) -> list[str]:
+    """As `element_names`, but a tensor of one element goes by its own name."""
+    return [node.name] if node.is_scalar else element_names(node)
+
+
 def _flat(arrays: Sequence[Array]) -> Array:
     return np.concatenate([[], *[real_pairs(array).reshape(-1) for array in arrays]])
 

@@ -35,7 +35,7 @@ class DetachedValues:
             return None
         held = cast(Tensor, value)
         if held._requires_grad or self._tape.copy(held) is not entry.value:
-            self.give_up("a detached value was changed in place")
+            self.give_up("a detached value was changed")
             return None
         return entry
 

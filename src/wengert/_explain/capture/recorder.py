@@ -40,6 +40,7 @@ class TapeRecorder(Observer):
         self.detached = DetachedValues(self.tape)
         self.anomalies, self.cuts = AnomalyFinder(strict=False), CutFinder()
         self.sweep_roots: list[Entry] = []  # where the latest sweep began
+        self.sweep_seeds: dict[Entry, Array] = {}  # and with what
         self.limit: str | None = None  # the one that ended the recording
         self._stack = Stack(root, self.names)
         self._call: UserCall | None = None
@@ -145,6 +146,13 @@ class TapeRecorder(Observer):
             inner = {id(edge) for node in nodes for edge in node.edges}
             roots = [self.tape.by_time.get(n.time) for n in reversed(nodes) if id(n) not in inner]
             self.sweep_roots = [root for root in roots if root and root.op] or self.sweep_roots
+
+    def vjp_computed(self, node: Node, position: int, v: Any, part: Any) -> None:
+        root = self.tape.by_time.get(node.time)
+        if root in self.sweep_roots and isinstance(v, Tensor) and not thread.in_function:
+            seed = v._memory()
+            if root is not None and seed.shape == root.shape and seed.dtype.kind == "f":
+                self.sweep_seeds[root] = np.array(seed)
 
     def _claim(self, entry: Entry, by_write: bool = False) -> None:
         self._may_be_assigned = True

@@ -149,6 +149,7 @@ def multiply(*factors: Expr) -> Expr:
         coefficient *= scale
         for base, exponent in map(base_and_exponent, parts):
             exponents[base] = add(exponents[base], exponent) if base in exponents else exponent
+    _join_roots(exponents)
     powers = [power(base, exponent) for base, exponent in exponents.items() if exponent != ZERO]
     if any(each.head in ("*", "number") for each in powers):
         return multiply(number(coefficient), *powers)
@@ -158,6 +159,16 @@ def multiply(*factors: Expr) -> Expr:
                 coefficient, powers[place] = -coefficient, add(*map(negative, each.args))
                 break
     return _product(coefficient, sorted(powers, key=_place_in_product))
+
+
+def _join_roots(exponents: dict[Expr, Expr]) -> None:
+    """√(x - 1)·√(x + 1) becomes √(x² - 1)."""
+    for base, exponent in list(exponents.items()):
+        if base.head == "+" and len(base.args) == 2 and exponent in (number(0.5), number(-0.5)):
+            other = subtract(*base.args)
+            if base in exponents and exponents.get(other) == exponent:
+                del exponents[base], exponents[other]
+                exponents[subtract(*[power(term, number(2)) for term in base.args])] = exponent
 
 
 def _product(coefficient: Number, factors: list[Expr]) -> Expr:

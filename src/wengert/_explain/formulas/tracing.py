@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,11 +28,17 @@ _LONGEST = 40  # parts of an expression
 _SHORT = 18
 
 
+class Formula(NamedTuple):
+    expression: Expr
+    is_branch: bool  # whether it holds only where the rule's choices go as they did
+
+
 class _FormulaObserver(Observer):
     """Knows an expression, or None, for each array that the rules read or compute."""
 
     def __init__(self) -> None:
         self._known: dict[int, tuple[Array, Expr | None]] = {}
+        self.chose_branch = False
 
     def note(self, memory: Any, expression: Expr | None) -> None:
         if isinstance(memory, np.ndarray):
@@ -57,7 +63,9 @@ class _FormulaObserver(Observer):
         is_whole = op.overwrites and target.size == base.size
         written = self.expression(args[1]) if is_whole else None
         self.note(target, written)
-        self.note(base, written and tensors.reshape(tensors.reshape(written, target.shape), base.shape))
+        self.note(
+            base, written and tensors.reshape(tensors.reshape(written, target.shape), base.shape)
+        )
 
     def created(self, tensor: Tensor, borrowed: bool) -> None:
         self.note(tensor._memory(), None)  # perhaps from NumPy code that nobody observes
@@ -77,9 +85,9 @@ class _FormulaObserver(Observer):
             # A mask such as [x > 0] says more about a tensor than the one branch that it takes.
             is_telling = op is arithmetic.keep and chosen.size > 1 and mask is not None
             if not is_telling and (chosen.all() or not chosen.any()):
-                return branches[not chosen.all()]
+                return self._branch(branches[not chosen.all()])
         if op is arithmetic.maximum and not arrays[1].ndim and (arrays[0] > arrays[1]).all():
-            return operands[0]  # a floor that is not reached
+            return self._branch(operands[0])  # a floor that is not reached
         if op is arithmetic.eq and operands[0] and _counts_classes(*arrays):
             return primitives.onehot(operands[0], out)
         known = [operand for operand in operands if operand is not None]
@@ -88,8 +96,12 @@ class _FormulaObserver(Observer):
             found = primitives.applied(op, known, tuple(params), [x.shape for x in arrays], out)
         is_mask = out.dtype.kind == "b" and (out.all() or not out.any())
         if is_mask and (found is None or _is_guard(found)):
-            return ONE if out.all() else ZERO
+            return self._branch(ONE if out.all() else ZERO)
         return found
+
+    def _branch(self, chosen: Expr | None) -> Expr | None:
+        self.chose_branch = True
+        return chosen
 
 
 def _is_guard(mask: Expr) -> bool:
@@ -113,7 +125,7 @@ def formula(
     naming: Callable[[Entry], str | None],
     constants: Mapping[int, str],
     with_gradient: bool,
-) -> Expr | None:
+) -> Formula | None:
     """What the rules make of a gradient on its way to an operand, if that is short.
 
     The gradient is 1, or `with_gradient` a tensor of that name. `constants` has the names of
@@ -126,7 +138,7 @@ def formula(
     vector = random_vector(result) if with_gradient else np.ones(result.shape, result.dtype)
     seed = algebra.name(GRADIENT, vector) if with_gradient else ONE
 
-    def traced(spells_result: bool) -> Expr | None:
+    def traced(spells_result: bool) -> Formula | None:
         observer = _FormulaObserver()
         root, leaves = recipe.graph
         with isolated(), observer:
@@ -134,20 +146,21 @@ def formula(
             observer.note(vector, seed)
             found = Sweep([root], {leaves[number]}).run([wrap(vector)], on_tensors=True)
         if not found:
-            return ZERO
+            return Formula(ZERO, is_branch=False)
         gradient = found[leaves[number]]
         expression = observer.expression(gradient)
         if with_gradient and all(entry.op and entry.op.moves_elements for entry in recipe.entries):
             expression = primitives.selection(seed, gradient._memory()) or expression
         if expression is None or (expression := tensors.trimmed(expression)).length > _LONGEST:
             return None
-        return expression if _agree(expression.value, gradient._memory()) else None
+        is_true = _agree(expression.value, gradient._memory())
+        return Formula(expression, observer.chose_branch) if is_true else None
 
     spelled = quiet().run(traced, True)
-    if spelled is not None and spelled.length <= _SHORT:
+    if spelled is not None and spelled.expression.length <= _SHORT:
         return spelled
     found = filter(None, [spelled, quiet().run(traced, False)])
-    return min(found, key=lambda expression: expression.length, default=None)
+    return min(found, key=lambda each: each.expression.length, default=None)
 
 
 def _agree(got: Array, wanted: Array) -> bool:

@@ -51,15 +51,17 @@ def render(
         raise ValueError("there is nothing to draw: the graph has no nodes")
     if suffix in (".svg", ".png"):
         graphviz.require(suffix)
-    options = _by_name(graph, wrt, seed, output)
-    graph = reads.merged(graph)
-    model = live.model_of(graph) if suffix == ".html" else None
-    if model is not None and mode != "forward" and seed is None and output is None:
-        is_formula = all(node.kind == "input" for node in graph.inputs)
-        if is_formula and len(graph.outputs) > 1 and live.size(graph.outputs) <= live.MAX_SEED:
-            options["seed"] = {node: node._filled(1) for node in graph.outputs}
-    sweeps = choose_sweeps(graph, mode, **options, offer_choice=suffix == ".html" and not model)
-    scene = Scene(graph, sweeps, depth, is_seeded=seed is not None)
+    if isinstance(seed, Mapping):
+        seed = {graph[key].name: weights for key, weights in seed.items()}
+    # The picture has a graph of its own, which knows these by name alone.
+    wrt, output = (None if key is None else graph[key].name for key in (wrt, output))
+    shown = reads.merged(graph)
+    model = live.model_of(shown) if suffix == ".html" else None
+    if seed is None and output is None and mode != "forward":
+        seed = _default_seed(graph, is_editable=model is not None)
+    offer_choice = suffix == ".html" and model is None
+    sweeps = choose_sweeps(shown, mode, wrt, seed, output, offer_choice=offer_choice)
+    scene = Scene(shown, sweeps, depth, is_seeded=seed is not None)
     if suffix == ".html":
         return page(scene, model).encode()
     if suffix == ".dot":
@@ -69,12 +71,14 @@ def render(
     return svg.document(poster(scene), graph.title).encode()
 
 
-def _by_name(graph: Graph, wrt: Any, seed: Any, output: Any) -> dict[str, Any]:
-    """The options, with names in place of nodes and tensors, which only `graph` itself knows."""
-    if isinstance(seed, Mapping):
-        seed = {graph[key].name: weights for key, weights in seed.items()}
-    wrt, output = (None if key is None else graph[key].name for key in (wrt, output))
-    return {"wrt": wrt, "seed": seed, "output": output}
+def _default_seed(graph: Graph, is_editable: bool) -> dict[str, Any] | None:
+    """That of a recorded `backward`; or ones at all of a formula's outputs, to be edited."""
+    if any((weights != 1).any() for weights in graph._swept_with.values()):
+        return graph._swept_with
+    is_formula = all(node.kind == "input" for node in graph.inputs)
+    is_few = len(graph.outputs) > 1 and live.size(graph.outputs) <= live.MAX_SEED
+    ones = {node.name: node._filled(1) for node in graph.outputs}
+    return ones if is_editable and is_formula and is_few else None
 
 
 def notebook_html(graph: Graph) -> str:
@@ -85,7 +89,7 @@ def notebook_html(graph: Graph) -> str:
     if not graph.nodes:
         return "<p>The graph has no nodes.</p>"
     title, shown = svg.as_text(graph.title), reads.merged(graph)
-    sweeps = choose_sweeps(shown, None, None, None, None, offer_choice=False)
+    sweeps = choose_sweeps(shown, None, None, _default_seed(graph, False), None, offer_choice=False)
     still = svg.document(poster(Scene(shown, sweeps, None, is_seeded=False)), graph.title)
     return (
         "<style>iframe.wengert + img { display: none !important }</style>"

@@ -17,6 +17,7 @@ from wengert._explain.render.shapes import (
     Text,
     polyline,
 )
+from wengert._explain.text.numbers import show_briefly
 
 WIDTH = 370
 MAX_BARS = 100
@@ -84,7 +85,7 @@ class Chart:
             shapes.append(_diamond(self._x(layer.weights), middle, max(2.5, thickness * 0.42)))
         if named:
             name = shortened_path(layer.in_prose, 16)
-            number = f"{layer.trouble[:1]}{layer.gradient:.2g}".replace("nan", "NaN")
+            number = layer.trouble[:1] + show_briefly(layer.gradient)
             shapes.append(Text(_LEFT - 8, middle + 4, name, 12, anchor="end"))
             fill = "alarm" if layer.trouble else "muted"
             shapes.append(Text(WIDTH, middle + 4, number, 12, fill, anchor="end"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 
 from wengert._explain.render.columns import in_two_columns
 from wengert._explain.render.layout import (
@@ -83,11 +84,13 @@ class Diagram:
     def _card_size(self, wording: Wording) -> Size:
         widths = [width(f"{wording.title} {wording.subtitle}", FONT), width(wording.trouble, FONT)]
         for role, rows in wording.rows.items():
-            # On the page, a number that changes may need more digits.
-            texts = [f"{row.name} {row.number:{4 if self._live else 1}}" for row in rows]
+            texts = [
+                f"{row.name} {_widened(row.number) if self._live else row.number}" for row in rows
+            ]
             widths += [width(text, FONT) + _POINTER * (role != "value") for text in texts]
         # Coarse widths line up better, and let like layers share a layout.
-        rounded = 6 * math.ceil((max(84, *widths) + 2 * _PAD) / 6)
+        spare = 0 if self._live else _PAD  # a still picture's font may be wider
+        rounded = 6 * math.ceil((max(84, *widths) + 2 * _PAD + spare) / 6)
         count = min(len(wording.rows), 2) if self._live else len(wording.rows)
         count += bool(wording.trouble)
         return rounded, _HEADER + (count * _ROW + 3 if count else 0)
@@ -171,6 +174,11 @@ def pointer(phase: str, x: float, y: float) -> Polygon:
     """The triangle that tells the sweeps apart where their colours do not."""
     base, tip = (x, x + 7) if phase == "forward" else (x + 7, x)
     return Polygon([(base, y - 4), (base, y + 4), (tip, y)], phase)
+
+
+def _widened(number: str) -> str:
+    """On the page, a number that changes may need more digits."""
+    return re.sub(r"[-.\d]+", lambda digits: digits[0].rjust(3 if "," in number else 4), number)
 
 
 def _label_size(label: str) -> Size:

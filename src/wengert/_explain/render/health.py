@@ -33,7 +33,7 @@ class Health:
 
     def __init__(self, graph: Graph, layers: Layers, sweep: Sweep | None) -> None:
         self.troubles = {layer.node.index: layer.trouble for layer in layers.layers}
-        self.causes: list[tuple[Node, str]] = []
+        self.causes: dict[Node, str] = {}
         for node in graph.nodes:
             if sweep and (trouble := unless_finite(sweep.norm(node))):
                 self.troubles[node.index] = trouble
@@ -48,11 +48,12 @@ class Health:
             self._blame(spoiled[0], FIRST_NAN, "is the first NaN value")
         elif graph.anomaly is not None:
             infinite = (node for node in graph.nodes if _has(np.isinf, node.value))
-            self.causes += [(node, "is the first infinite value") for node in infinite][:1]
+            if first := next(infinite, None):
+                self.causes.setdefault(first, "is the first infinite value")
 
     def _blame(self, node: Node, tag: str, what: str) -> None:
         self.troubles[node.index] = tag
-        self.causes.append((node, what))
+        self.causes.setdefault(node, what)
 
     def trouble_in(self, nodes: list[Node]) -> str:
         found = {self.troubles.get(node.index) for node in nodes}

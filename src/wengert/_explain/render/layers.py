@@ -13,6 +13,7 @@ from wengert._explain.analysis.sweeps import Derivatives
 from wengert._explain.model import Node
 from wengert._explain.render.boxes import Box, Nesting
 from wengert._explain.render.sweeps import Sweep
+from wengert._explain.text.numbers import show_briefly
 from wengert._prims.families import Bilinear
 from wengert._prims.linalg.matmul import linear
 
@@ -57,7 +58,9 @@ class Layers:
         else:
             outputs = list(shown.derivatives._seeds)
             self._random = _randomly_seeded(graph, outputs, shown.name)
-            self._measure(self._random, f"The seed at {shown.name} is random, so it cannot cancel.")
+            self._measure(
+                self._random, f"The chart's seed at {shown.name} is random, so it cannot cancel."
+            )
         if self.layers and (self.reference is None or self.verdict()[0] == VANISHING):
             self._measure_without_loss(shown)
 
@@ -107,7 +110,7 @@ class Layers:
                 times = _times(self.reference.gradient / smallest.gradient)
                 return VANISHING, f"The gradient at {smallest.in_prose} is {times} smaller {than}"
         if smallest.gradient:
-            span = f"{smallest.gradient:.2g} and {largest.gradient:.2g}"
+            span = f"{show_briefly(smallest.gradient)} and {show_briefly(largest.gradient)}"
             return "", f"The gradient's norm stays between {span}."
         cause = "" if smallest.trouble else " An input or a weight is all zeros."
         return smallest.trouble, f"The gradient at {smallest.in_prose} is exactly 0.{cause}"

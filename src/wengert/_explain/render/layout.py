@@ -8,6 +8,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from wengert._explain.render import graphviz
 from wengert._explain.render.shapes import Point
 
@@ -15,6 +17,8 @@ Size = tuple[float, float]
 
 # Graphviz's time grows steeply with the number of ranks that links cross, summed over the links.
 MAX_CROSSED_RANKS = 900
+MAX_RETRIED_CARDS = 30  # in a view for which Graphviz is asked for other orders too
+_CLOSE = 6
 ARROW = 8  # the room that a route leaves for its arrowhead
 
 
@@ -49,7 +53,28 @@ def arrange(
     crossed = sum(ranks[target] - ranks[source] for source, target, _ in connections)
     if not connections or crossed > MAX_CROSSED_RANKS or not graphviz.available():
         return _in_ranks(sizes, connections, ranks, rightward)
-    return _by_graphviz(tuple(sizes), tuple(connections), rightward, abreast)
+    problem = tuple(sizes), tuple(connections), rightward, abreast
+    layouts = [_by_graphviz(*problem, "")]
+    if len(sizes) > MAX_RETRIED_CARDS:
+        return layouts[0]
+    if _grazing(layouts[0], sizes, connections):
+        layouts += [_by_graphviz(*problem, ordering) for ordering in ("in", "out")]
+    return min(layouts, key=lambda layout: _grazing(layout, sizes, connections))
+
+
+def _grazing(layout: Layout, sizes: list[Size], connections: list[Connection]) -> float:
+    """For how long links run so close to other cards that they seem to belong to those."""
+    t = np.linspace(0, 1, 12)[:, None]
+    bernstein = np.hstack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3])
+    centres, reaches = np.array(layout.centres), np.array(sizes) / 2 + _CLOSE
+    length = 0.0
+    for route, (source, target, _) in zip(layout.routes, connections, strict=True):
+        starts = range(0, len(route.curve) - 1, 3)
+        points = np.vstack([bernstein @ np.array(route.curve[at : at + 4]) for at in starts])
+        is_close = (np.abs(points[1:, None] - centres) < reaches).all(2)
+        is_close[:, [source, target]] = False
+        length += np.hypot(*np.diff(points, axis=0).T)[is_close.any(1)].sum()
+    return length
 
 
 def flows_right(sizes: list[Size], connections: list[Connection]) -> bool:
@@ -77,8 +102,10 @@ def _by_graphviz(
     connections: tuple[Connection, ...],
     rightward: bool,
     abreast: tuple[int, ...],
+    ordering: str,
 ) -> Layout:
-    result = json.loads(graphviz.run(_problem(sizes, connections, rightward, abreast), "json0"))
+    problem = _problem(sizes, connections, rightward, abreast, ordering)
+    result = json.loads(graphviz.run(problem, "json0"))
     _, _, width, height = map(float, result["bb"].split(","))
 
     def placed(text: str) -> Point:
@@ -116,6 +143,7 @@ def _problem(
     connections: tuple[Connection, ...],
     rightward: bool,
     abreast: tuple[int, ...],
+    ordering: str,
 ) -> str:
     def box(name: str, size: Size) -> str:
         return f"{name} [width={size[0] / 72:.3f} height={size[1] / 72:.3f}]"
@@ -125,7 +153,7 @@ def _problem(
     entry, leave = "we" if rightward else "ns"
     lines = [
         f"digraph {{ rankdir={'LR' if rightward else 'TB'} ranksep={gap} nodesep=0.2",
-        "nslimit=20 nslimit1=20",
+        f'nslimit=20 nslimit1=20 ordering="{ordering}"',
         'node [shape=box fixedsize=true label=""]',
         f"edge [arrowsize={ARROW / 11:.2f}]",
         *(box(f"card{number}", size) for number, size in enumerate(sizes)),

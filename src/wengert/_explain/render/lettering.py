@@ -56,4 +56,6 @@ def shortened_path(path: str, limit: int) -> str:
         times = len(list(run))
         parts.append(part + superscript(times) if times > 1 else part)
     path = ".".join(parts)
-    return path if len(path) <= limit else "…" + path[1 - limit :]
+    if len(path) <= limit:
+        return path
+    return "…" + (path[-limit:].partition(".")[2] or path[1 - limit :])

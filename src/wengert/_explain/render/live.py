@@ -6,7 +6,7 @@ import contextlib
 import math
 from typing import TYPE_CHECKING, Any
 
-from wengert._explain.analysis.jacobian import element_names
+from wengert._explain.analysis.jacobian import short_names
 from wengert._explain.export import encoded
 from wengert._explain.model import Edge, Node, TooLarge
 from wengert._explain.scalar.lowering import Unsupported
@@ -91,7 +91,7 @@ def _elements(nodes: list[Node]) -> list[dict[str, Any]]:
     return [
         {"name": name, "node": node.index, "place": place}
         for node in nodes
-        for place, name in enumerate(element_names(node))
+        for place, name in enumerate(short_names(node))
     ]
 
 

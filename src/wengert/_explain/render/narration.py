@@ -112,6 +112,7 @@ def edge_data(edge: Edge, with_formula: bool) -> Data:
     }
     return found | {
         "formula": edge.textbook,
+        "isBranch": edge._traced is not None and edge._traced.is_branch,
         "takesGradient": edge._takes_gradient,
         "summary": edge.summary,
         "moves": edge._is_move,

@@ -81,6 +81,7 @@ class _Contents:
             sweeps.append(data | (self._seeds(sweep) if self._model else {}))
             edges += graph.edges if self._model else named
         edges += [link.edges[0] for view in self._views for link in view.links]
+        operands = [edge.source for node in nodes for edge in node.incoming if edge.is_scalar]
         lines, line_of = narration.source_lines(nodes)
         return {
             "font": [FONT, FONT * ADVANCE],
@@ -89,7 +90,7 @@ class _Contents:
             "views": [self._view(index) for index in range(len(self._views))],
             "nodes": self._nodes(nodes, edges, line_of),
             "edges": _edges(edges),
-            "values": {node.index: narration.quantity(node.value) for node in nodes},
+            "values": {node.index: narration.quantity(node.value) for node in nodes + operands},
             "sweeps": sweeps,
             "model": self._model and self._model.data(),
             "cost": graph.jacobian().reason if graph.inputs and graph.outputs else "",
@@ -132,7 +133,9 @@ class _Contents:
             return []
         try:
             equations = symbolic.equations(graph, MAX_SYMBOLIC_LENGTH)
-        except (NotImplementedError, TooLarge):
+        except TooLarge:
+            return ["They are too long for this page. See g.symbolic(output, input)."]
+        except NotImplementedError:
             return []
         from wengert._explain.text.equations import lines
 
@@ -142,7 +145,7 @@ class _Contents:
         anomaly = self._scene.graph.anomaly
         causes = [
             {"name": node.name, "what": what, "at": self._whereabouts(node)}
-            for node, what in self._scene.health.causes
+            for node, what in self._scene.health.causes.items()
         ]
         return anomaly and {"lines": anomaly.message.splitlines(), "causes": causes}
 
@@ -238,8 +241,12 @@ class _Contents:
     def _notes(self) -> list[str]:
         graph = self._scene.graph
         notes = []
+        if self._model is None and live.editable(graph):
+            notes.append(
+                "The inputs are locked. The page can work out only small graphs of real numbers."
+            )
         if self._model is None and live.size(graph.outputs) > 1:
-            notes.append("To sweep with another seed, pass `seed` to `save`.")
+            notes.append("For another seed, save the page again with the option seed.")
         if not graphviz.available():
             notes.append(f"Graphviz would lay this out more tidily: {graphviz.HOW_TO_INSTALL}.")
         return notes + graph.notes

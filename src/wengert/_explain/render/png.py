@@ -24,7 +24,8 @@ def image(drawing: Drawing) -> bytes:
     scale = min(SHARPNESS, math.sqrt(MAX_PIXELS / (w * h)), MAX_SIDE / max(w, h))
     marks = [(mark, (x, h - y)) for mark, (x, y) in drawing.at(0, 0).flattened()]
     shapes = [_operations(mark, origin) for mark, origin in marks if not isinstance(mark, Text)]
-    texts = [_label(mark, origin, w) for mark, origin in marks if isinstance(mark, Text)]
+    # An empty label crashes Graphviz.
+    texts = [_label(mark, at, w) for mark, at in marks if isinstance(mark, Text) and mark.text]
     # Older versions of Graphviz limit the length of one quoted string.
     background = " +\n".join(f'"{shape} "' for shape in shapes)
     nodes = "\n".join(f"{number} [{text}]" for number, text in enumerate(texts))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
-from wengert._explain.model import Node
+from wengert._explain.model import Node, TooLarge
 from wengert._explain.render.lettering import shortened
 from wengert._explain.text.numbers import norm, show, show_briefly
 
@@ -57,6 +57,7 @@ def choose_sweeps(
     graph: Graph, mode: str | None, wrt: Any, seed: Any, output: Any, *, offer_choice: bool
 ) -> list[Sweep]:
     """The sweeps to show. Of each phase, the first is the one shown at the start."""
+    is_forward_asked = mode is not None or wrt is not None
     if mode is None:
         is_network = any(node.kind == "parameter" for node in graph.inputs)
         mode = "reverse" if is_network and wrt is None else "both"
@@ -73,8 +74,11 @@ def choose_sweeps(
         busiest = max(graph.inputs, key=lambda node: (node.kind == "input", len(node.outgoing)))
         first = busiest if wrt is None else graph[wrt]
         others = [node for node in graph.inputs if node is not first and graph.is_scalar]
-        for node in [first, *others][:most]:
-            sweeps.append(Sweep("forward", node.name, graph.forward(node)))
+        try:
+            sweeps += [Sweep("forward", n.name, graph.forward(n)) for n in [first, *others][:most]]
+        except TooLarge:  # for a custom Function
+            if is_forward_asked:
+                raise
     if mode == "forward" or not graph.outputs:
         return sweeps
     if seed is not None or output is not None:
@@ -102,6 +106,8 @@ def brief(value: Any) -> str:
     """A number, a few numbers, or the norm of many."""
     if not isinstance(value, np.ndarray):
         return show(value)
+    if value.size == 1:
+        return show(value.item())
     if value.size <= 3:
         return f"[{', '.join(map(show_briefly, value.ravel().tolist()))}]"
     return f"norm {show_briefly(norm(value))}"

@@ -71,7 +71,7 @@ class View:
         nodes = {
             key: card.face for key, card in enumerate(self.cards) if card.face and not card.box
         }
-        inputs = [key for key, node in nodes.items() if node.kind == "input" and not node.shape]
+        inputs = [key for key, node in nodes.items() if node.kind == "input" and node.is_scalar]
         reads = [
             key
             for key, node in nodes.items()

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
-from wengert._explain.analysis.jacobian import element_names
+from wengert._explain.analysis.jacobian import short_names
 from wengert._explain.analysis.rules import TooLarge
 from wengert._explain.formulas import algebra
 from wengert._explain.model import Edge, Node
@@ -51,7 +51,7 @@ def derivative(graph: Graph, output: Node, source: Node, most: int = MOST_OPERAT
         sympy.Symbol(name): sympy.Float(number)
         for node in nodes
         if not node.incoming and node._entry.value is not None and node._entry.dtype.kind == "f"
-        for name, number in zip(element_names(node), node._entry.value.flat, strict=True)
+        for name, number in zip(short_names(node), node._entry.value.flat, strict=True)
     }
     functions = _functions(sympy, point, single=any(node.dtype == "float32" for node in nodes))
     try:
@@ -77,10 +77,10 @@ def equations(graph: Graph, most: int = MOST_OPERATIONS) -> list[Equation]:
     found: list[Equation] = []
     for output in dict.fromkeys(graph.outputs):
         blocks = [derivative(graph, output, source, most) for source in graph.inputs]
-        for row, top in enumerate(element_names(output)):
+        for row, top in enumerate(short_names(output)):
             for source, block in zip(graph.inputs, blocks, strict=True):
                 line = block.row(row) if block.is_Matrix else [block]
-                found += [(top, *pair) for pair in zip(element_names(source), line, strict=True)]
+                found += [(top, *pair) for pair in zip(short_names(source), line, strict=True)]
     return found
 
 
@@ -126,7 +126,7 @@ class _Sweep:
             elif node.kind == "constant" and node._entry.value is not None:
                 values[node.index] = [*map(constant, node._entry.value.ravel().tolist())]
             else:
-                values[node.index] = [*map(symbol, element_names(node))]
+                values[node.index] = [*map(symbol, short_names(node))]
         rows, count = [], math.prod(self._output.shape)
         for row in range(count):
             found = {self._output: [constant(float(n == row)) for n in range(count)]}

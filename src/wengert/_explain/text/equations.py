@@ -21,7 +21,7 @@ from wengert._explain.text.numbers import show_number
 from wengert._explain.text.phrases import typeset
 
 _SIGNS = {"sqrt": "√", "log": "ln", "Abs": "abs", "Max": "max", "Min": "min"}
-_SHORT = 10  # operations in a formula that is written out in full
+_SHORT = 6  # operations in a formula that is written out in full
 _MOST_ABBREVIATIONS = 6
 _SIGMOID = sympy.Function("σ")
 
@@ -49,10 +49,10 @@ def _as_sigmoid(x: Any) -> Any:
 
 
 def _recurring(forms: list[Any]) -> Any:
-    """The argument of a function whose name would save the most."""
+    """The argument of a function or a power whose name would save the most."""
     long = [form for form in forms if sympy.count_ops(form) > _SHORT]
     parts = (part for form in long for part in sympy.preorder_traversal(form))
-    arguments = (arg for part in parts if part.is_Function for arg in part.args)
+    arguments = (arg for part in parts if part.is_Function or part.is_Pow for arg in part.args)
     counts = collections.Counter(arg for arg in arguments if isinstance(arg, sympy.Expr))
     savings = {part: (sympy.count_ops(part) - 1) * (count - 1) for part, count in counts.items()}
     best = max(savings, key=savings.__getitem__, default=None)
@@ -77,4 +77,5 @@ def _text(form: Any) -> str:
     text = re.sub(r"(?<![\w.#\])^/])([\d.]+)·(?=(?!e\d)[^\W\d_](?![A-Za-z_]))", r"\1", text)
     for word, sign in _SIGNS.items():
         text = re.sub(rf"\b{word}(?=\()", sign, text)
-    return text
+    text = re.sub(r"√\((\w+)\)", r"√\1", re.sub(r"\bpi\b", "π", text))
+    return text.replace(">=", "≥").replace("<=", "≤")

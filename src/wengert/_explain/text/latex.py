@@ -92,7 +92,9 @@ def value(given: Value) -> str:
         return number(array.item())
     if array.ndim > 2 or not 0 < array.size <= _MOST_LISTED:
         return r"\text{a tensor of shape } " + show_shape(array.shape).replace("×", r" \times ")
-    return matrix([[*map(number, row)] for row in np.atleast_2d(array).tolist()])
+    if array.ndim == 1:
+        return r"\left[" + r",\ ".join(map(number, array.tolist())) + r"\right]"
+    return matrix([[*map(number, row)] for row in array.tolist()])
 
 
 def derivative(top: str, bottom: str) -> str:

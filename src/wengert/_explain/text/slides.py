@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _MOST_TERMS = 8
 _MOST_LINES = 10  # rows or columns of a matrix
+_MOST_SYMBOLS = 4  # and of one whose entries are named too
 
 
 def sweep(found: Derivatives) -> str:
@@ -71,13 +72,13 @@ def _product(term: Term, local: str, arriving: str) -> str:
 def jacobian(found: Jacobian) -> str:
     if not all(found.shape):
         return r"J = \left[\ \right]"
-    rows, columns = found.rows[: _MOST_LINES + 1], found.columns[: _MOST_LINES + 1]
     numbers = _numbers(found.matrix)
     sides = [numbers]
-    if len(rows) * len(columns) <= 16:
+    if max(found.shape) <= _MOST_SYMBOLS:
+        rows, columns = found.rows, found.columns
         sides.insert(0, latex.matrix([[latex.derivative(y, x) for x in columns] for y in rows]))
     lines = ["J &= " + " = ".join(sides)]
-    if len(rows) > 1 or found._seed is not None:
+    if found.shape[0] > 1 or found._seed is not None:
         weights, total = found._weights(found._seed)[None], found.weighted()[None]
         lines.append(rf"\text{{seed}} \cdot J &= {_numbers(weights)} {numbers} = {_numbers(total)}")
     return _aligned(lines)

@@ -97,7 +97,8 @@ class Board {
     const width = text.length * this.data.font[1] + 10;
     const [x, y] = this.layout.labels[key];
     const reach = (this.labels[key].length * this.data.font[1] + width) / 2 + 7;
-    const place = this.layout === this.view.layouts[0] ? [x, y + 11] : [x + reach, y - 9];
+    const isCrowded = this.layout.labels.some((other) => other && Math.abs(other[0] - x) < 20 && other[1] > y && other[1] < y + 40);
+    const place = this.layout === this.view.layouts[0] ? [x, isCrowded ? y - 29 : y + 11] : [x + reach, y - 9];
     const group = add(this.world, "g", { class: "carried", transform: `translate(${place})` });
     add(group, "rect", { x: -width / 2, width, height: 18, rx: 6 });
     add(group, "text", { y: 13.2, "font-size": this.data.font[0] }).textContent = text;

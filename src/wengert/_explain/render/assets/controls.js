@@ -77,8 +77,9 @@ class InputPanel {
     const { numbers, step } = this;
     const index = this.menu.selectedIndex;
     const column = numbers.elements.forward.indexOf(numbers.fields[index]);
-    const nudged = numbers.valuesAt(replaced(numbers.inputs, index, numbers.inputs[index] + step));
-    const values = numbers.valuesAt(numbers.inputs);
+    // In float32, rounding would drown a small change.
+    const nudged = numbers.valuesAt(replaced(numbers.inputs, index, numbers.inputs[index] + step), false);
+    const values = numbers.valuesAt(numbers.inputs, false);
     const rows = numbers.elements.reverse.map(({ name, node, place }, row) => {
       const slope = numbers.row(row)[column];
       const predicted = `${factor(slope, 4)} × ${factor(step)} = ${shown(slope * step, 4)}`;

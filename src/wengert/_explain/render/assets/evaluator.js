@@ -81,11 +81,11 @@ class Model {
   }
 
   // Every node's value, where `inputs` replace those that were recorded.
-  evaluate(inputs) {
+  evaluate(inputs, isRounded = true) {
     const values = [];
     this.nodes.forEach((node, index) => {
       const numbers = node.value ? this.run(node.value, values) : (inputs.get(index) ?? this.recorded[index]);
-      values.push(this.rounded(index, numbers));
+      values.push(isRounded ? this.rounded(index, numbers) : numbers);
     });
     return values;
   }

@@ -34,8 +34,8 @@ function listed(numbers, shape, digits) {
 // For a card: a number, a few numbers, or the norm of many.
 function brief(quantity, digits = 6) {
   if (!quantity) return "gone";
-  if (!quantity.shape.length) return shown(quantity.numbers[0], digits);
   const size = sizeOf(quantity.shape);
+  if (size === 1) return shown(quantity.numbers[0], digits);
   const few = Math.min(digits, 3);
   return size > 3 ? `norm ${shown(normOf(quantity), few)}` : listed(quantity.numbers, [size], few);
 }
@@ -43,9 +43,9 @@ function brief(quantity, digits = 6) {
 // For the end of an equation.
 function inFull(quantity) {
   if (!quantity) return "gone";
-  if (isListed(quantity)) return listed(quantity.numbers, quantity.shape);
   const { shape } = quantity;
-  const kind = shape.length > 1 ? `a ${shape.join("×")} tensor` : `a vector of ${shape[0]}`;
+  if (isListed(quantity)) return listed(quantity.numbers, sizeOf(shape) === 1 ? [] : shape);
+  const kind = shape.length > 1 ? `${shape.join("×")} tensor` : `vector of ${shape[0]}`;
   return `${kind} with norm ${shown(normOf(quantity), 3)}`;
 }
 

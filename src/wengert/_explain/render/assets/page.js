@@ -61,10 +61,10 @@ function merit(layout) {
   return Math.min(1, width / least / layout.size[0]) * Math.min(1, height / least / layout.size[1]);
 }
 
-// Across is best, and two columns serve only where nothing else fits.
+// Across is best, and two columns serve only where they alone fit.
 function bestLayout({ layouts: [across, down, columns] }) {
   const best = merit(down) > 1.05 * merit(across) ? down : across;
-  return columns && merit(best) < 1 && merit(columns) > merit(best) ? columns : best;
+  return columns && merit(best) < 1 && merit(columns) > 1 ? columns : best;
 }
 
 // The panels stand beside the graph, unless it needs the window's whole width.

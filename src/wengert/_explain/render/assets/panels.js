@@ -80,7 +80,7 @@ function pathList(bundle, numbers, trace) {
     return make("li", "", entry);
   });
   const total = numbers.product(bundle, null);
-  const isSum = bundle.complete && products.length > 1 && total && !total.shape.length;
+  const isSum = bundle.complete && products.length > 1 && total && sizeOf(total.shape) === 1;
   const sum = isSum ? `${products.map((product) => factor(product.numbers[0])).join(" + ")} = ` : "";
   const share = numbers.changed ? `; ${entries.length} of them` : `; the ${entries.length} largest`;
   return [

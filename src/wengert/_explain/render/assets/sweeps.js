@@ -62,10 +62,10 @@ class Live {
     return this.fields.map(({ node, place }) => this.model.recorded[node]?.[place]);
   }
 
-  valuesAt(numbers) {
+  valuesAt(numbers, isRounded) {
     const inputs = new Map(this.data.model.editable.map((node) => [node, [...this.model.recorded[node]]]));
     this.fields.forEach(({ node, place }, index) => (inputs.get(node)[place] = numbers[index]));
-    return this.model.evaluate(inputs);
+    return this.model.evaluate(inputs, isRounded);
   }
 
   setInputs(numbers) {
@@ -121,7 +121,7 @@ class Live {
   titles(phase) {
     const [elements, weights] = [this.elements[phase], this.edited[phase]];
     const lone = elements[this.unitPlace(phase)];
-    const isPlain = lone && !this.model.nodes[lone.node].shape.length;
+    const isPlain = lone && sizeOf(this.model.nodes[lone.node].shape) === 1;
     const subject = isPlain ? lone.name : this.first[phase].letter;
     if (phase === "forward") {
       const along = isPlain ? "" : `, as the inputs move by ${subject}·[${weights.map((x) => shown(x)).join(", ")}]`;
@@ -163,7 +163,7 @@ class Live {
   // A formula is that of the branch which its rule took at the recorded inputs.
   formulaHolds(edge) {
     const branches = (values) => this.model.branches(this.model.edges[edge], values);
-    return !this.changed || branches(this.values) === branches(this.model.recorded);
+    return !this.changed || !this.data.edges[edge].isBranch || branches(this.values) === branches(this.model.recorded);
   }
 
   summary(edge) {
