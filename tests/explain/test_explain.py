@@ -26,7 +26,7 @@ def test_nodes_carry_names_ops_values_and_lines():
     ]
     assert g["e"].source.text == "e = c * d"
     assert g["e"].source.line == g["c"].source.line + 2
-    assert g["e"].text == "e = c * d = 20"
+    assert (g["e"].text, g["e"].worked) == ("e = c * d = 20", "5 * 4")
     assert {(e.source.name, e.target.name): e.label for e in g.edges} == {
         ("a", "c"): "1",
         ("b", "c"): "1",

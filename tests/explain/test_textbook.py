@@ -213,3 +213,10 @@ def test_what_has_no_symbolic_form_is_refused(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     with pytest.raises(ImportError, match="pip install sympy"):
         textbook().symbolic("e", "b")
+
+
+def test_what_is_computed_without_history_is_spelled_out_or_listed():
+    g = wengert.explain(lambda x: x[x.argsort()].where(x > x.detach().mean(), 0.0), Z)
+    picked, masked = g.nodes[1:]
+    assert (picked.expression, picked.constants["const[2]"].tolist()) == ("x[const[2]]", [1, 0])
+    assert (masked.expression, masked.constants) == ("v1.where(x > mean(detach(x)), 0)", {})

@@ -117,7 +117,9 @@ class Node:
 
     @functools.cached_property
     def _constants(self) -> Constants:
-        return {} if self._recipe is None else constants_of(self._recipe, self._scope.variables)
+        if self._recipe is None:
+            return {}
+        return constants_of(self._recipe, self._name_of, self._scope.variables)
 
     def _phrase(self, naming: phrases.Naming, with_numbers: bool = False) -> str:
         if self._recipe is None:

@@ -24,6 +24,7 @@ from support.picture_graphs import (
     Recurrent,
     Transformer,
     assigned,
+    by_assignment,
     chain,
     named,
     network,
@@ -270,6 +271,7 @@ def test_a_tangle_is_not_handed_to_graphviz(handed):
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.slow
 def test_odd_graphs_can_be_drawn(suffix):
     x = wengert.tensor([1.0, 2.0], requires_grad=True)
     swept = (x.exp() * x).sum()
@@ -374,11 +376,11 @@ def test_a_diagnosis_is_set_out_in_lines():
 
 
 def test_a_recording_is_drawn_with_the_seed_of_its_backward():
-    x = wengert.tensor([1.0, 2.0], requires_grad=True)
+    x = wengert.tensor([2.0, 4.0, 5.0], requires_grad=True)
     with wengert.record() as g:
-        y = x * x
+        y = by_assignment(x)
         y.backward(wengert.tensor([1.0, 10.0]))
-    assert cards(picture(g))["x"][-1] == "[2, 40]"
+    assert cards(picture(g))["x"][-1] == "[24, 242, 104]"
 
 
 def test_a_card_with_no_subtitle_can_be_a_png():

@@ -14,6 +14,8 @@ from ops.rows import ROWS
 from support.pages import card, cells, field, labels, numbers, press, written_sum
 from support.picture_graphs import assigned, by_names, neuron, textbook, three_inputs
 
+pytestmark = pytest.mark.slow
+
 # Each node's value and both of its derivatives, as strings, which hold NaN too.
 SWEEP = """(given) => {
     const [data, inputs, seeds] = JSON.parse(given);
@@ -67,7 +69,6 @@ def check_against_engine(evaluator, graph, other):
 
 
 @pytest.mark.parametrize("row", [row for row in ROWS if not row.is_complex], ids=lambda r: r.name)
-@pytest.mark.slow
 def test_the_evaluator_agrees_with_the_engine_at_other_points(evaluator, row):
     function, pairs = row.function(wengert), zip(row.samples(0), row.samples(1), strict=True)
     small = [pair for pair in pairs if 0 < sum(array.size for array in pair[0]) <= 100]

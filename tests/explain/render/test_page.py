@@ -26,6 +26,7 @@ from support.picture_graphs import (
     unused_root,
 )
 
+pytestmark = pytest.mark.slow
 playwright = pytest.importorskip("playwright.sync_api")
 
 
@@ -379,6 +380,5 @@ FIDGET = """() => {
         lambda: chain(900),
     ],
 )
-@pytest.mark.slow
 def test_no_use_of_an_odd_page_breaks_it(visit, graph):
     assert visit(graph()).evaluate(FIDGET) == []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
+import random
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -17,8 +18,9 @@ Size = tuple[float, float]
 
 # Graphviz's time grows steeply with the number of ranks that links cross, summed over the links.
 MAX_CROSSED_RANKS = 900
-MAX_RETRIED_CARDS = 30  # in a view for which Graphviz is asked for other orders too
-_CLOSE = 6
+# For a small formula, Graphviz gets the links in several orders, and the tidiest layout wins.
+MAX_RETRIED_CARDS, TRIES = 30, 10
+_CLOSE, _DISORDER = 6, 40  # how near a card a link grazes it, and what inputs out of order cost
 ARROW = 8  # the room that a route leaves for its arrowhead
 
 
@@ -28,6 +30,13 @@ class Connection(NamedTuple):
     source: int
     target: int
     label: Size | None
+
+
+class Problem(NamedTuple):
+    sizes: tuple[Size, ...]
+    connections: tuple[Connection, ...]
+    rightward: bool
+    abreast: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -53,13 +62,18 @@ def arrange(
     crossed = sum(ranks[target] - ranks[source] for source, target, _ in connections)
     if not connections or crossed > MAX_CROSSED_RANKS or not graphviz.available():
         return _in_ranks(sizes, connections, ranks, rightward)
-    problem = tuple(sizes), tuple(connections), rightward, abreast
-    layouts = [_by_graphviz(*problem, "")]
-    if len(sizes) > MAX_RETRIED_CARDS:
+    problem = Problem(tuple(sizes), tuple(connections), rightward, abreast)
+    layouts = [_by_graphviz(problem, 0)]
+    if len(sizes) > MAX_RETRIED_CARDS or not abreast:
         return layouts[0]
-    if _grazing(layouts[0], sizes, connections):
-        layouts += [_by_graphviz(*problem, ordering) for ordering in ("in", "out")]
-    return min(layouts, key=lambda layout: _grazing(layout, sizes, connections))
+    while len(layouts) < TRIES and _grazing(layouts[-1], sizes, connections):
+        layouts.append(_by_graphviz(problem, len(layouts)))
+
+    def untidiness(layout: Layout) -> float:
+        order = [layout.centres[card][rightward] for card in abreast]
+        return _grazing(layout, sizes, connections) + _DISORDER * (order != sorted(order))
+
+    return min(layouts, key=untidiness)
 
 
 def _grazing(layout: Layout, sizes: list[Size], connections: list[Connection]) -> float:
@@ -97,15 +111,9 @@ def _zoom(layout: Layout) -> float:
 
 # Repeated layers pose the same problem again and again.
 @functools.lru_cache(maxsize=64)
-def _by_graphviz(
-    sizes: tuple[Size, ...],
-    connections: tuple[Connection, ...],
-    rightward: bool,
-    abreast: tuple[int, ...],
-    ordering: str,
-) -> Layout:
-    problem = _problem(sizes, connections, rightward, abreast, ordering)
-    result = json.loads(graphviz.run(problem, "json0"))
+def _by_graphviz(problem: Problem, attempt: int) -> Layout:
+    sizes, connections, rightward, abreast = problem
+    result = json.loads(graphviz.run(_source(problem, attempt), "json0"))
     _, _, width, height = map(float, result["bb"].split(","))
 
     def placed(text: str) -> Point:
@@ -138,13 +146,9 @@ def _by_graphviz(
     return Layout(width, height, [centres[f"card{n}"] for n in range(len(sizes))], routes)
 
 
-def _problem(
-    sizes: tuple[Size, ...],
-    connections: tuple[Connection, ...],
-    rightward: bool,
-    abreast: tuple[int, ...],
-    ordering: str,
-) -> str:
+def _source(problem: Problem, attempt: int) -> str:
+    sizes, connections, rightward, abreast = problem
+
     def box(name: str, size: Size) -> str:
         return f"{name} [width={size[0] / 72:.3f} height={size[1] / 72:.3f}]"
 
@@ -153,13 +157,16 @@ def _problem(
     entry, leave = "we" if rightward else "ns"
     lines = [
         f"digraph {{ rankdir={'LR' if rightward else 'TB'} ranksep={gap} nodesep=0.2",
-        f'nslimit=20 nslimit1=20 ordering="{ordering}"',
+        "nslimit=20 nslimit1=20",
         'node [shape=box fixedsize=true label=""]',
         f"edge [arrowsize={ARROW / 11:.2f}]",
         *(box(f"card{number}", size) for number, size in enumerate(sizes)),
         f"{{ rank=same {' '.join(f'card{number}' for number in abreast)} }}",
     ]
-    for number, (source, target, label) in enumerate(connections):
+    numbered = list(enumerate(connections))
+    if attempt:
+        random.Random(attempt).shuffle(numbered)
+    for number, (source, target, label) in numbered:
         if label:
             # As a node, a label sits on its line. Graphviz's own labels stand beside theirs.
             lines += [

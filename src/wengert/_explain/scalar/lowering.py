@@ -18,11 +18,19 @@ from wengert._explain.scalar.program import Program
 from wengert._prims.families import Elementwise, Linear
 from wengert._prims.indexing import gather_scatter
 from wengert._prims.linalg import matmul
-from wengert._prims.pointwise import arithmetic
+from wengert._prims.pointwise import arithmetic, float_bits, math as maths
 from wengert._prims.reduce import reductions
 from wengert._prims.shape import copies
+from wengert._prims.special import gamma_erf
 
 _MOST_PROBED = 256  # elements of the input of a linear op whose matrix is found column by column
+# The elementwise primitives that a reader may have, with the names that it knows them by.
+_FUNCTIONS: dict[Op, str] = {
+    op: op.name
+    for module in (arithmetic, maths, float_bits, gamma_erf)
+    for op in vars(module).values()
+    if isinstance(op, Elementwise)
+}
 _FOLDS = {
     reductions.sum_over: "add",
     reductions.prod: "mul",
@@ -107,10 +115,10 @@ class Lowering(Observer):
         kind = out._memory().dtype.kind
         if op.is_identity:
             return self._cast(operands[0], _memory_of(args[0]).dtype.kind, kind)
-        if isinstance(op, Elementwise) and op.name in self._functions:
+        if (name := _FUNCTIONS.get(op)) is not None and name in self._functions:
             if op in _BITWISE and kind != "b":
                 raise Unsupported("it computes with the bits of integers")
-            return self._each(op.name, *operands, *map(self.places, params))
+            return self._each(name, *operands, *map(self.places, params))
         if op in _FOLDS:
             return self._fold(_FOLDS[op], operands[0], params[0]).reshape(out._shape)
         if op is matmul.matmul:

@@ -39,7 +39,7 @@ class LoweredStep:
         assert recipe is not None
         if recipe.is_custom:
             raise Unsupported(f"`{node.op}` has no formula on single numbers")
-        self._node, self._recipe, self._program = node, recipe, program
+        self._scope, self._recipe, self._program = node._scope, recipe, program
         self._lowering = Lowering(program, functions, as_defined)
         self._found: dict[Entry, Array] = {}
         self.value = self._observed(self._compute, recipe.result)
@@ -50,7 +50,7 @@ class LoweredStep:
 
     def _places(self, entry: Entry) -> Array:
         if entry not in self._found:
-            node = self._node._scope.node_of.get(entry)
+            node = self._scope.node_of.get(entry)
             if node is not None:
                 self._found[entry] = leaves(self._program, entry.shape, "value", node.index)
             elif entry.op is None:

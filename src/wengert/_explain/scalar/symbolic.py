@@ -65,6 +65,8 @@ def derivative(graph: Graph, output: Node, source: Node, most: int = MOST_OPERAT
         raise TooLarge(f"{what} would take more than {most:,} operations to write out")
     try:
         rows = [[_shortest(sympy, x) for x in row] for row in sweep.rows(functions, sympy.Symbol)]
+    except RecursionError:
+        raise TooLarge(f"{what} is nested too deeply for SymPy") from None
     except (TypeError, ValueError) as error:  # as for a comparison with NaN
         raise NotImplementedError(f"{what} has no symbolic form: SymPy says {error}") from None
     if output.is_scalar and source.is_scalar:

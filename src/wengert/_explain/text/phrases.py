@@ -12,8 +12,8 @@ from wengert._explain.analysis.rules import Recipe
 from wengert._explain.capture.tape import Entry
 from wengert._explain.capture.user_calls import Constant, UserCall
 from wengert._explain.text import symbols
-from wengert._explain.text.constants import Constants
-from wengert._explain.text.numbers import show_shape, superscript
+from wengert._explain.text.constants import Constants, by_shape, is_short
+from wengert._explain.text.numbers import superscript
 from wengert._explain.text.symbols import ATOM, UNKNOWN, Symbol
 from wengert._prims.indexing.gather_scatter import gather, scatter
 from wengert._prims.linalg import matmul
@@ -26,7 +26,6 @@ from wengert._prims.shape.views import subscript
 Naming = Callable[[Entry], Symbol | None]
 
 _MOST_ITEMS = 6
-_DEEPEST_DETACHED = 3
 _ATTRIBUTES = frozenset({"H", "T", "imag", "mH", "mT", "real"})
 # The public functions that read as operators, and the reflected operators among the methods.
 _SIGNS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "pow": "**", "matmul": "@"}
@@ -117,24 +116,24 @@ class _Formatter:
             found[entry] = self._applied(entry, found)
         return found
 
-    def _applied(self, entry: Entry, known: dict[Entry, Symbol], depth: int = 0) -> Symbol:
+    def _applied(self, entry: Entry, known: dict[Entry, Symbol]) -> Symbol:
         assert entry.op is not None
-        first = entry.sources[0]
-        shapes = entry.shape if first is None else first.shape, entry.shape
-        return symbols.applied(entry.op, self.operands(entry, known, depth), entry.params, shapes)
+        first = entry.sources[0] or (entry.saved[0] if entry.complete else entry)
+        shapes = getattr(first, "shape", ()), entry.shape
+        return symbols.applied(entry.op, self.operands(entry, known), entry.params, shapes)
 
-    def operands(self, entry: Entry, known: dict[Entry, Symbol], depth: int = 0) -> list[Symbol]:
+    def operands(self, entry: Entry, known: dict[Entry, Symbol]) -> list[Symbol]:
         in_order = entry.op is not None and entry.op.vjp_all is None
         saved = dict(enumerate(entry.saved[:-1] if in_order else ()))
         detached = dict(enumerate(entry.detached))
         return [
-            self._constant(saved.get(position), detached.get(position), depth)
+            self._constant(saved.get(position), detached.get(position))
             if source is None
             else known.get(source) or self.symbol(source)
             for position, source in enumerate(entry.sources)
         ]
 
-    def _constant(self, value: Any, detached: Entry | None, depth: int = 0) -> Symbol:
+    def _constant(self, value: Any, detached: Entry | None) -> Symbol:
         if not isinstance(value, np.ndarray):
             return Symbol("const") if value is None else symbols.number(value)
         is_number = value.size == 1 and detached is None
@@ -142,11 +141,9 @@ class _Formatter:
             return Symbol(self._constants[id(value)][0])
         if is_number:
             return symbols.number(value.item())
-        if detached is not None and depth < _DEEPEST_DETACHED:
-            symbol = self._applied(detached, {}, depth + 1)
-            if UNKNOWN.text not in symbol.text:
-                return symbol
-        return Symbol(f"const[{show_shape(value.shape)}]" if value.shape else "const")
+        if detached is not None and is_short(value, detached, self._naming):
+            return self._applied(detached, {})
+        return Symbol(by_shape(value))
 
     def symbol(self, argument: Any) -> Symbol:
         if isinstance(argument, Entry):
@@ -183,6 +180,11 @@ class _Formatter:
             return Symbol(self.symbol(args[0]).within(ATOM) + self.key(args[1]))
         if name in _ATTRIBUTES and len(args) == 1:
             return Symbol(f"{self.symbol(args[0]).within(ATOM)}.{name}")
+        if (
+            name.endswith("_method") and not call.kwargs
+        ):  # whose arguments are in another order than the function's
+            method = symbols.called(name.removesuffix("_method"), [*map(self.text, args[1:])])
+            return Symbol(f"{self.symbol(args[0]).within(ATOM)}.{method.text}")
         if name in _SIGNS and len(args) == 2 and not call.kwargs:
             return symbols.infix(_SIGNS[name], self.symbol(args[0]), self.symbol(args[1]))
         keywords = [f"{keyword}={self.text(value)}" for keyword, value in call.kwargs.items()]
