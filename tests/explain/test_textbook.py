@@ -68,6 +68,7 @@ W, Z = [[1.0, 2.0], [3.0, -4.0], [5.0, 6.0]], [0.5, -0.4]
     [
         ("W @ z", ["grad·zᵀ", "Wᵀ·grad"]),
         ("F.linear(z, W)", ["grad·zᵀ", "Wᵀ·grad"]),
+        ("W @ T.ones_like(W).T", ["grad·const[2×3]ᵀ"]),
         ("W + z", ["1", "sum(grad, dim=0)"]),
         ("z.relu()", ["[z > 0]"]),
         ("z.norm()", ["z/√sum(z²)"]),
@@ -220,3 +221,8 @@ def test_what_is_computed_without_history_is_spelled_out_or_listed():
     picked, masked = g.nodes[1:]
     assert (picked.expression, picked.constants["const[2]"].tolist()) == ("x[const[2]]", [1, 0])
     assert (masked.expression, masked.constants) == ("v1.where(x > mean(detach(x)), 0)", {})
+
+
+def test_a_state_of_zeros_gives_a_formula_of_zero():
+    g = wengert.explain(wengert.nn.RNNCell(2, 2), Z)
+    assert g["weight_hh"].outgoing[0].formula == "0"

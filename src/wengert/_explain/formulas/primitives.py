@@ -193,10 +193,15 @@ def _structured(op: Op, operands: list[Expr], params: tuple[Any, ...], out: Arra
             lambda y: call(op.name, lambda v: op.kernel(v, *params), y, **keywords), x
         )
     if op is determinants.cofactors:
-        inverse = call("inverse", np.linalg.pinv, x)
+        inverse = call("inverse", _inverse, x)
         order = (*range(out.ndim - 2), out.ndim - 1, out.ndim - 2)
         return multiply(call("det", np.linalg.det, x), tensors.permute(inverse, order))
-    return call("inverse", np.linalg.pinv, x) if op is solves.inverse else None
+    return call("inverse", _inverse, x) if op is solves.inverse else None
+
+
+def _inverse(matrix: Array) -> Any:
+    """It never raises. Where there is no inverse, the formula just fails its check."""
+    return np.linalg.pinv(np.where(np.isfinite(matrix), matrix, 0))
 
 
 def _keeps_order(op: Op, x: Expr, out: Array) -> bool:

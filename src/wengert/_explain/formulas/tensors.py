@@ -11,6 +11,7 @@ import numpy as np
 from wengert._core.shapes import Shape, padded
 from wengert._explain.formulas.algebra import (
     ONE,
+    ZERO,
     Expr,
     call,
     factors_of,
@@ -91,6 +92,8 @@ def elementwise_product(a: Expr, b: Expr) -> Expr:
 
 
 def matmul(a: Expr, b: Expr) -> Expr:
+    if ZERO in (trimmed(a), trimmed(b)):
+        return ZERO
     shape = np.matmul(np.empty((*a.shape[:-1], 0)), _without_rows(b.shape)).shape
     (scale_a, rest_a), (scale_b, rest_b) = _apart(a), _apart(b)
     if a.shape[-1] == 1 and len(a.shape) == len(b.shape) == 2:

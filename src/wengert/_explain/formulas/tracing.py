@@ -151,7 +151,7 @@ def formula(
         expression = observer.expression(gradient)
         if with_gradient and all(entry.op and entry.op.moves_elements for entry in recipe.entries):
             expression = primitives.selection(seed, gradient._memory()) or expression
-        if expression is None or (expression := tensors.trimmed(expression)).length > _LONGEST:
+        if expression is None or not _is_readable(expression := tensors.trimmed(expression)):
             return None
         is_true = _agree(expression.value, gradient._memory())
         return Formula(expression, observer.chose_branch) if is_true else None
@@ -161,6 +161,12 @@ def formula(
         return spelled
     found = filter(None, [spelled, quiet().run(traced, False)])
     return min(found, key=lambda each: each.expression.length, default=None)
+
+
+def _is_readable(x: Expr) -> bool:
+    """It is short, and calls no method of a number, as `2.expand(3)` would."""
+    shaped = (part.args[0] for part in x.parts() if part.head in ("expand", "reshape"))
+    return x.length <= _LONGEST and not any(each.is_constant for each in shaped)
 
 
 def _agree(got: Array, wanted: Array) -> bool:
