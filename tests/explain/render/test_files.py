@@ -14,9 +14,11 @@ import wengert
 from wengert import nn
 from wengert._explain.model import TooLarge
 from wengert._explain.render import SUFFIXES, graphviz, layout, notebook_html, render
+from wengert._explain.render.diagram import Diagram
 from wengert._explain.render.lettering import width
 from wengert._explain.render.page import MAX_CARDS
 from wengert._explain.render.repeats import find_repeats
+from wengert._explain.render.scene import Scene
 
 from support.picture_graphs import (
     HOSTILE,
@@ -385,3 +387,16 @@ def test_a_recording_is_drawn_with_the_seed_of_its_backward():
 
 def test_a_card_with_no_subtitle_can_be_a_png():
     assert render(network(stack(12, nn.Sigmoid), 4, 8), ".png").startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("rightward", [True, False])
+@pytest.mark.parametrize("graph", [assigned, two_outputs, lambda: network(Transformer(), 5, 4)])
+def test_without_graphviz_no_arrow_passes_behind_a_card(graph, rightward, monkeypatch):
+    monkeypatch.setattr(graphviz, "available", lambda: False)
+    monkeypatch.setattr(layout, "_CLOSE", 0)
+    graph = graph()
+    scene = Scene(graph, [], 2, is_seeded=False)
+    diagram = Diagram(scene, scene.top)
+    placed = diagram._layout(rightward)
+    assert layout._grazing(placed, diagram.sizes, diagram._connections) == 0
+    assert len(set(placed.centres)) == len(scene.top.cards)

@@ -38,7 +38,7 @@ def test_the_reverse_sweep_fills_in_gradients_and_writes_out_each_sum(visit):
     assert numbers(page, "reverse") == {"a": "?", "b": "?", "c": "?", "d": "5", "e": "1"}
     press(page, "ArrowRight", "ArrowRight")
     assert written_sum(page) == "∂e/∂b = ∂e/∂c · c′(b) 4 × 1 + ∂e/∂d · d′(b) 5 × 1 = 9"
-    assert page.locator(".carried").all_text_contents() == ["4", "5"]
+    assert page.locator(".carried").all_text_contents() == ["◀ 4", "◀ 5"]
     assert page.locator(".link.current .back-arrow:visible").count() == 2
     press(page, "End")
     assert numbers(page, "reverse") == {"a": "4", "b": "9", "c": "4", "d": "5", "e": "1"}

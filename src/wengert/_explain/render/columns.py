@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from wengert._explain.render.layout import ARROW, Connection, Layout, Route, Size, arrange
+from wengert._explain.render.geometry import ARROW, Connection, Layout, Route, Size
+from wengert._explain.render.layout import arrange
 from wengert._explain.render.shapes import Point
 
 FEWEST_CARDS = 3  # in each column

@@ -6,15 +6,8 @@ import math
 import re
 
 from wengert._explain.render.columns import in_two_columns
-from wengert._explain.render.layout import (
-    ARROW,
-    Connection,
-    Layout,
-    Route,
-    Size,
-    arrange,
-    flows_right,
-)
+from wengert._explain.render.geometry import ARROW, Connection, Layout, Route, Size
+from wengert._explain.render.layout import arrange, flows_right
 from wengert._explain.render.lettering import width
 from wengert._explain.render.scene import Scene, Wording
 from wengert._explain.render.shapes import (

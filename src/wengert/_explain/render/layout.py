@@ -6,30 +6,20 @@ import functools
 import json
 import random
 from collections import defaultdict
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from wengert._explain.render import graphviz
+from wengert._explain.render.geometry import ARROW, Connection, Layout, Route, Size
+from wengert._explain.render.layered import layered
 from wengert._explain.render.shapes import Point
-
-Size = tuple[float, float]
 
 # Graphviz's time grows steeply with the number of ranks that links cross, summed over the links.
 MAX_CROSSED_RANKS = 900
 # For a small formula, Graphviz gets the links in several orders, and the tidiest layout wins.
 MAX_RETRIED_CARDS, TRIES = 30, 10
 _CLOSE, _DISORDER = 6, 40  # how near a card a link grazes it, and what inputs out of order cost
-ARROW = 8  # the room that a route leaves for its arrowhead
-
-
-class Connection(NamedTuple):
-    """A link to route. Cards are numbered so that `source < target`."""
-
-    source: int
-    target: int
-    label: Size | None
 
 
 class Problem(NamedTuple):
@@ -39,29 +29,18 @@ class Problem(NamedTuple):
     abreast: tuple[int, ...]
 
 
-@dataclass(frozen=True)
-class Route:
-    curve: list[Point]
-    tip: Point
-    label: Point | None
-
-
-@dataclass(frozen=True)
-class Layout:
-    width: float
-    height: float
-    centres: list[Point]
-    routes: list[Route]
-
-
 def arrange(
     sizes: list[Size], connections: list[Connection], rightward: bool, abreast: tuple[int, ...]
 ) -> Layout:
-    """Graphviz puts the cards `abreast`, between which no path runs, in one rank."""
+    """The cards `abreast`, between which no path runs, stand in one rank."""
     ranks = _ranks(sizes, connections)
     crossed = sum(ranks[target] - ranks[source] for source, target, _ in connections)
-    if not connections or crossed > MAX_CROSSED_RANKS or not graphviz.available():
+    if not connections or crossed > MAX_CROSSED_RANKS:
         return _in_ranks(sizes, connections, ranks, rightward)
+    if not graphviz.available():
+        late = _before_first_use(ranks, connections)
+        ranks = [ranks[card] if card in abreast else late[card] for card in range(len(sizes))]
+        return layered(sizes, connections, ranks, rightward)
     problem = Problem(tuple(sizes), tuple(connections), rightward, abreast)
     layouts = [_by_graphviz(problem, 0)]
     if len(sizes) > MAX_RETRIED_CARDS or not abreast:
@@ -103,6 +82,14 @@ def _ranks(sizes: list[Size], connections: list[Connection]) -> list[int]:
     for source, target, _ in sorted(connections, key=lambda connection: connection.target):
         ranks[target] = max(ranks[target], ranks[source] + 1)
     return ranks
+
+
+def _before_first_use(ranks: list[int], connections: list[Connection]) -> list[int]:
+    """The ranks, with each input just before the first card that reads it."""
+    first_use: dict[int, int] = {}
+    for source, target, _ in connections:
+        first_use[source] = min(ranks[target], first_use.get(source, ranks[target]))
+    return [rank or first_use.get(card, 1) - 1 for card, rank in enumerate(ranks)]
 
 
 def _zoom(layout: Layout) -> float:
@@ -156,7 +143,8 @@ def _source(problem: Problem, attempt: int) -> str:
     gap = (0.28 if rightward else 0.17) if labelled else (0.45 if rightward else 0.32)
     entry, leave = "we" if rightward else "ns"
     lines = [
-        f"digraph {{ rankdir={'LR' if rightward else 'TB'} ranksep={gap} nodesep=0.2",
+        f"digraph {{ rankdir={'LR' if rightward else 'TB'} ranksep={gap}",
+        f"nodesep={0.36 if rightward else 0.2}",  # below a label, the page shows what it carries
         "nslimit=20 nslimit1=20",
         'node [shape=box fixedsize=true label=""]',
         f"edge [arrowsize={ARROW / 11:.2f}]",
@@ -187,12 +175,9 @@ def _in_ranks(
     def turned(along: float, across: float) -> Point:
         return (along, across) if rightward else (across, along)
 
-    first_use: dict[int, int] = {}
-    for source, target, _ in connections:
-        first_use[source] = min(ranks[target], first_use.get(source, ranks[target]))
     members = defaultdict(list)
-    for card, rank in enumerate(ranks):
-        members[rank or first_use.get(card, 1) - 1].append(card)
+    for card, rank in enumerate(_before_first_use(ranks, connections)):
+        members[rank].append(card)
     extents = [turned(*size) for size in sizes]
     labels = [turned(*label)[0] for _, _, label in connections if label]
     gap = max(labels, default=0) + (60 if rightward else 36)

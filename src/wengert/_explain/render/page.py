@@ -21,8 +21,8 @@ from wengert._explain.render import graphviz, live, narration, svg
 from wengert._explain.render.boxes import Box
 from wengert._explain.render.chart import Chart
 from wengert._explain.render.diagram import FONT, MARGIN, Diagram
+from wengert._explain.render.geometry import Layout
 from wengert._explain.render.health import CAUSES
-from wengert._explain.render.layout import Layout
 from wengert._explain.render.lettering import ADVANCE, printable, shortened_path
 from wengert._explain.render.narration import Data
 from wengert._explain.render.scene import MAX_FORMULA, Scene

@@ -83,7 +83,7 @@ class Board {
     const { terms } = narrator.step(phase, this.view.cards[current].node);
     this.view.links.forEach((link, key) => {
       const carried = terms.filter((term) => term.carried && link.edges.includes(term.edge));
-      if (this.layout.labels[key] && carried.length) this.badge(key, carried[0].carried);
+      if (this.layout.labels[key] && carried.length) this.badge(key, `${phase === "reverse" ? "◀" : "▶"} ${carried[0].carried}`);
     });
   }
 
@@ -97,8 +97,7 @@ class Board {
     const width = text.length * this.data.font[1] + 10;
     const [x, y] = this.layout.labels[key];
     const reach = (this.labels[key].length * this.data.font[1] + width) / 2 + 7;
-    const isCrowded = this.layout.labels.some((other) => other && Math.abs(other[0] - x) < 20 && other[1] > y && other[1] < y + 40);
-    const place = this.layout === this.view.layouts[0] ? [x, isCrowded ? y - 29 : y + 11] : [x + reach, y - 9];
+    const place = this.layout === this.view.layouts[0] ? [x, y + 8] : [x + reach, y - 9];
     const group = add(this.world, "g", { class: "carried", transform: `translate(${place})` });
     add(group, "rect", { x: -width / 2, width, height: 18, rx: 6 });
     add(group, "text", { y: 13.2, "font-size": this.data.font[0] }).textContent = text;
