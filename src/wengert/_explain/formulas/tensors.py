@@ -94,7 +94,7 @@ def elementwise_product(a: Expr, b: Expr) -> Expr:
 def matmul(a: Expr, b: Expr) -> Expr:
     if ZERO in (trimmed(a), trimmed(b)):
         return ZERO
-    shape = np.matmul(np.empty((*a.shape[:-1], 0)), _without_rows(b.shape)).shape
+    shape = (*a.shape[:-1], b.shape[-1])  # if b is a matrix
     (scale_a, rest_a), (scale_b, rest_b) = _apart(a), _apart(b)
     if a.shape[-1] == 1 and len(a.shape) == len(b.shape) == 2:
         left, right = _vector_in(rest_a), _vector_in(rest_b)
@@ -109,10 +109,6 @@ def matmul(a: Expr, b: Expr) -> Expr:
     if len(a.shape) == 2 and b.shape[1:] == (1,) and (column := _vector_in(b)) is not None:
         return reshape(matmul(a, column), shape)
     return call("@", np.matmul, a, b)
-
-
-def _without_rows(shape: Shape) -> np.ndarray:
-    return np.empty((0,) if len(shape) == 1 else (*shape[:-2], 0, shape[-1]))
 
 
 def reduction(head: str, function: Callable[..., object], x: Expr, dims: Shape, keep: bool) -> Expr:

@@ -19,6 +19,7 @@ from wengert._explain.capture.tape import Entry
 from wengert._explain.definitions import DEFINITIONS
 from wengert._explain.formulas import algebra, primitives, tensors
 from wengert._explain.formulas.algebra import ONE, ZERO, Expr
+from wengert._explain.text.numbers import as_array
 from wengert._prims.pointwise import arithmetic
 from wengert._prims.shape import copies
 
@@ -45,7 +46,7 @@ class _FormulaObserver(Observer):
             self._known[id(memory)] = memory, expression  # kept alive, so that the id stays its own
 
     def expression(self, value: Any) -> Expr | None:
-        memory = _memory_of(value)
+        memory = as_array(value)
         if id(memory) in self._known:
             return self._known[id(memory)][1]
         if not memory.size or memory.dtype.kind == "c" or (memory != memory.flat[0]).any():
@@ -78,7 +79,7 @@ class _FormulaObserver(Observer):
         if op in DEFINITIONS and not primitives.has_name(op):
             return self.expression(DEFINITIONS[op](*args, *params))
         operands = [self.expression(arg) for arg in args]
-        arrays = [_memory_of(arg) for arg in args]
+        arrays = [as_array(arg) for arg in args]
         if op in (arithmetic.where, arithmetic.keep):
             mask, *branches = operands if op is arithmetic.where else [*operands[::-1], ZERO]
             chosen = arrays[op is arithmetic.keep]
@@ -108,10 +109,6 @@ def _is_guard(mask: Expr) -> bool:
     """Whether a mask only sets a special case apart, such as a divisor of 0."""
     is_tiny = any(arg.is_number and 0 < abs(arg.detail) < 1e-30 for arg in mask.args)
     return mask.head in ("==", "!=", "|") or mask.is_constant or is_tiny
-
-
-def _memory_of(value: Any) -> Array:
-    return value._memory() if isinstance(value, Tensor) else np.asarray(value)
 
 
 def _counts_classes(labels: Array, classes: Array) -> bool:

@@ -15,6 +15,7 @@ from wengert._core.shapes import Array, Shape, address
 from wengert._core.tensor import Tensor
 from wengert._explain.definitions import DEFINITIONS
 from wengert._explain.scalar.program import Program
+from wengert._explain.text.numbers import as_array
 from wengert._prims.families import Elementwise, Linear
 from wengert._prims.indexing import gather_scatter
 from wengert._prims.linalg import matmul
@@ -47,10 +48,6 @@ class Unsupported(Exception):
     """A step that cannot be written as expressions on single numbers."""
 
 
-def _memory_of(value: Any) -> Array:
-    return value._memory() if isinstance(value, Tensor) else np.asarray(value)
-
-
 def _addresses(memory: Array) -> list[int]:
     offsets = np.zeros((), np.int64)
     for size, stride in zip(memory.shape, memory.strides, strict=True):
@@ -75,14 +72,14 @@ class Lowering(Observer):
         self._kept: list[Array] = []  # so that no address is used again
 
     def bind(self, value: Any, places: Array) -> None:
-        memory = _memory_of(value)
+        memory = as_array(value)
         self._kept.append(memory)
         spread = np.broadcast_to(places, memory.shape).ravel().tolist()
         self._at.update(zip(_addresses(memory), spread, strict=True))
 
     def places(self, value: Any) -> Array:
         """The instruction of each element. What was never bound is a constant."""
-        memory = _memory_of(value)
+        memory = as_array(value)
         if memory.dtype.kind == "c" or memory.dtype == np.float16:
             raise Unsupported(f"it computes in {memory.dtype}")
         found = [
@@ -114,7 +111,7 @@ class Lowering(Observer):
             return self.places(out)
         kind = out._memory().dtype.kind
         if op.is_identity:
-            return self._cast(operands[0], _memory_of(args[0]).dtype.kind, kind)
+            return self._cast(operands[0], as_array(args[0]).dtype.kind, kind)
         if (name := _FUNCTIONS.get(op)) is not None and name in self._functions:
             if op in _BITWISE and kind != "b":
                 raise Unsupported("it computes with the bits of integers")
@@ -153,7 +150,7 @@ class Lowering(Observer):
 
     def _structured(self, op: Op, args: Sequence[Any], params: Sequence[Any]) -> Array:
         """A linear op's kernel tells where the elements go, as long as its indices are fixed."""
-        arrays, operands = [*map(_memory_of, args)], [*map(self.places, args)]
+        arrays, operands = [*map(as_array, args)], [*map(self.places, args)]
         is_index = [place > 0 and array.dtype.kind == "i" for place, array in enumerate(arrays)]
         if not isinstance(op, Linear):
             raise Unsupported(f"`{op.name}` has no formula on single numbers")

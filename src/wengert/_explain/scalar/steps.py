@@ -63,7 +63,8 @@ class LoweredStep:
         assert entry.op is not None
         lowering = self._lowering
         if _is_write_or_view(entry):
-            places = _moved(entry, {s: self._places(s) for s in entry.sources if s is not None})
+            given = {n: self._places(source) for n, source in enumerate(entry.sources) if source}
+            places = _moved(entry, given)
             if entry.value is not None:
                 constants = lowering.places(np.array(entry.value))
                 places = np.where(places == _UNKNOWN, constants, places)
@@ -117,7 +118,7 @@ class LoweredStep:
                 continue
             if _is_write_or_view(entry):
                 given = {n: lowering.places(t) for n, t in enumerate(tangents) if t is not None}
-                places = _moved_from(entry, given)
+                places = _moved(entry, given)
                 found[entry] = self._vector(entry, np.maximum(places, self._program.zero))
             else:
                 *args, out = map(as_tensor, entry.saved)
@@ -137,12 +138,7 @@ def _is_write_or_view(entry: Entry) -> bool:
     return True
 
 
-def _moved(entry: Entry, known: Mapping[Entry, Array]) -> Array:
-    given = {n: known[source] for n, source in enumerate(entry.sources) if source is not None}
-    return _moved_from(entry, given)
-
-
-def _moved_from(entry: Entry, given: Mapping[int, Array]) -> Array:
+def _moved(entry: Entry, given: Mapping[int, Array]) -> Array:
     """Forward mode moves tangents as the op moves values, so it moves their places too."""
     sources = {position: entry.sources[position] for position in given}
     operands = [Operand(source, [(entry, n)]) for n, source in sources.items() if source]
