@@ -184,8 +184,12 @@ class Step:
         sides = [self.symbol, self._in_symbols(), self._in_numbers(), show(self.value)]
         return " = ".join(side for side in dict.fromkeys(sides) if side)
 
+    @property
+    def _shown_terms(self) -> list[Term]:
+        return self.terms[:_MOST_TERMS]
+
     def _in_symbols(self) -> str:
-        terms = self.terms[:_MOST_TERMS]
+        terms = self._shown_terms
         symbol = self._sweep._symbol
         return self._sum([term._in_symbols(symbol(term._other_end)) for term in terms], "seed")
 
@@ -194,16 +198,15 @@ class Step:
         """Whether each term is a product of two numbers that the graph still holds."""
         return all(
             term.edge.derivative is not None and term._arriving is not None
-            for term in self.terms[:_MOST_TERMS]
+            for term in self._shown_terms
         )
 
     def _in_numbers(self) -> str:
-        terms = self.terms[:_MOST_TERMS]
         if not self._is_numeric:
             return ""
         products = [
             term._product(factor(term.edge.derivative), factor(np.asarray(term._arriving).item()))
-            for term in terms
+            for term in self._shown_terms
         ]
         return self._sum(products, factor(published(self._sweep._seeds.get(self.node))))
 

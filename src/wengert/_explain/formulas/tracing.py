@@ -14,7 +14,7 @@ from wengert._core.state import quiet
 from wengert._core.sweep import Sweep
 from wengert._core.tensor import Tensor, wrap
 from wengert._core.writes import base_of
-from wengert._explain.analysis.rules import Recipe, isolated, random_vector
+from wengert._explain.analysis.rules import Recipe, as_tensor, isolated, random_vector
 from wengert._explain.capture.tape import Entry
 from wengert._explain.definitions import DEFINITIONS
 from wengert._explain.formulas import algebra, primitives, tensors
@@ -213,7 +213,7 @@ class _Names:
         self._note_inputs(entry, depth)
         if entry.op is None or entry.value is None or not entry.complete:
             return None
-        args = [wrap(x) if isinstance(x, np.ndarray) else x for x in entry.saved[:-1]]
+        args = [*map(as_tensor, entry.saved[:-1])]
         found = self._observer.applied(entry.op.primitive, args, entry.params, entry.value)
         return found if found and found.length <= _LONGEST else None
 

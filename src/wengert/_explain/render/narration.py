@@ -12,7 +12,7 @@ from wengert._explain.analysis.sweeps import Term
 from wengert._explain.capture.tape import Entry
 from wengert._explain.export import encoded
 from wengert._explain.formulas.notation import Textbook
-from wengert._explain.model import Edge, Node
+from wengert._explain.model import Edge, Node, partial
 from wengert._explain.render.lettering import shortened
 from wengert._explain.render.sweeps import Sweep, shape_text
 from wengert._explain.text.numbers import Value, counted, norm, show_number
@@ -164,7 +164,7 @@ def paths(graph: Graph, source: Node, target: Node, with_products: bool) -> Data
         "complete": found.complete,
         "source": source.index,
         "target": target.index,
-        "symbol": f"∂{target.name}/∂{source.name}",
+        "symbol": partial(target.name, source.name),
         "paths": listed,
         "total": quantity(found.total) if with_products else None,
     }

@@ -180,9 +180,8 @@ class _Formatter:
             return Symbol(self.symbol(args[0]).within(ATOM) + self.key(args[1]))
         if name in _ATTRIBUTES and len(args) == 1:
             return Symbol(f"{self.symbol(args[0]).within(ATOM)}.{name}")
-        if (
-            name.endswith("_method") and not call.kwargs
-        ):  # whose arguments are in another order than the function's
+        # Such a method takes its arguments in another order than the function does.
+        if name.endswith("_method") and not call.kwargs:
             method = symbols.called(name.removesuffix("_method"), [*map(self.text, args[1:])])
             return Symbol(f"{self.symbol(args[0]).within(ATOM)}.{method.text}")
         if name in _SIGNS and len(args) == 2 and not call.kwargs:

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from wengert._explain.analysis.jacobian import Jacobian
     from wengert._explain.analysis.sweeps import Derivatives, Step, Term
 
-_MOST_TERMS = 8
 _MOST_LINES = 10  # rows or columns of a matrix
 _MOST_SYMBOLS = 4  # and of one whose entries are named too
 
@@ -38,7 +37,7 @@ def _derivative(found: Derivatives, name: str) -> str:
 
 
 def _step(step: Step) -> str:
-    found, terms = step._sweep, step.terms[:_MOST_TERMS]
+    found, terms = step._sweep, step._shown_terms
     seed = [latex.value(found._seeds[step.node])] if step.node in found._seeds and terms else []
     rest = [r"\cdots"] if len(step.terms) > len(terms) else []
     sums = [[_in_symbols(term, _derivative(found, term._other_end.name)) for term in terms]]
