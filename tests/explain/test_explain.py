@@ -180,9 +180,9 @@ def test_fifty_nested_modules_are_tabled(monkeypatch):
 
 @pytest.mark.slow
 def test_a_huge_graph_gives_a_summary():
-    g = chain(20_000)
+    g = chain(100_000)
     text = str(g)
-    assert "20,001 nodes" in text
+    assert "100,001 nodes" in text
     assert len(text.splitlines()) < 200
     assert len(render(g, ".dot")) < 100_000
     with pytest.raises(ValueError, match="20,000"):

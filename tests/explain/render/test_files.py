@@ -252,7 +252,7 @@ def test_the_first_nan_is_told_from_those_that_follow():
 
 @pytest.mark.slow
 def test_graphviz_gets_little_of_a_large_graph(handed):
-    graph = chain(5_000)
+    graph = chain(20_000)
     assert len(cards(picture(graph))) <= 14
     drawn = render(graph, ".html").count(b'class=\\"card')
     assert 14 < drawn <= MAX_CARDS + 400  # the last view may overshoot
