@@ -9,6 +9,7 @@ import pytest
 from wengert._compiler import ir
 from wengert._compiler.backend import build
 from wengert._compiler.backend.passes import matmul
+from wengert._compiler.backend.runtime.check_inputs import FEW_MOVED
 from wengert._compiler.ir import Status
 
 from compiler.backend.reference import Builder, assert_same
@@ -86,6 +87,28 @@ def test_overlap_is_found_whatever_ran_before():
         assert memory.sum() == (16 if shared else 20) == 12 + arrays[0].sum()
         seen.add(shared)
     assert seen == {True, False}
+
+
+def test_overlap_is_found_among_many_inputs_that_all_move():
+    count, random, memory = 3 * FEW_MOVED, np.random.default_rng(0), np.zeros(10_000)
+    sizes, b = random.choice([0, 1, 3, 40], count), Builder()
+    inputs = [b.input(np.ones(size)) for size in sizes]
+    written = [i for i in range(0, count, 2) if sizes[i]]
+    b.graph.writes = {i: b.op("neg", inputs[i]) for i in written}
+    run, seen = build(b.graph).run, []
+    for _ in range(300):
+        order, starts = random.permutation(count), np.zeros(count, int)
+        starts[order] = np.cumsum(sizes[order]) - sizes[order]  # each touches the next
+        strays = random.integers(FEW_MOVED, count, 2)
+        starts[strays] = random.integers(sizes.sum(), size=2)
+        arrays = tuple(memory[at:][:size] for at, size in zip(starts, sizes, strict=True))
+        pairs = [(i, j) for i in strays for j in range(count) if i != j]
+        shared = [pair for pair in pairs if np.shares_memory(*(arrays[i] for i in pair))]
+        overlaps = any(i in written or j in written for i, j in shared)
+        for _ in range(2):  # the second time, none has moved
+            assert run(arrays) == (Status.OVERLAP if overlaps else Status.DONE)
+        seen.append((bool(shared), overlaps))
+    assert set(seen) == {(False, False), (True, False), (True, True)}
 
 
 @pytest.mark.parametrize("size", [1, 5, 100])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from wengert._compiler import ir
-from wengert._compiler.backend import listing
+from wengert._compiler.backend import build, listing
 from wengert._compiler.backend.passes import scalar_blocks
 from wengert._compiler.backend.passes.buffers import ARENA
 from wengert._compiler.backend.plan import ExecutionPlan
@@ -116,6 +116,16 @@ def test_dead_buffers_are_reused():
     plan = checked_plan(b, x)
     assert plan.region_bytes[ARENA] == 2 * 16 * 16 * 4
     assert len({step.kernel for step in plan.steps}) == 2
+
+
+def test_distinct_kernels_are_counted_even_if_they_are_loaded_already():
+    b = Builder()
+    x, w = b.input(normal(16, 16)), b.input(normal(16, 16))
+    for _ in range(3):
+        x = b.op("tanh", b.op("matmul", x, w))
+    b.graph.outputs = [x]
+    first, second = build(b.graph), build(b.graph)
+    assert (first.kernels, first.distinct_kernels, second.distinct_kernels) == (6, 2, 2)
 
 
 def test_products_take_in_their_bias_and_share_one_packing():

@@ -1,23 +1,31 @@
 """The first kernel of every step: it checks the arrays, and writes their addresses into the table.
 
 Its words are a `Header`, then a `Record` for each array. Overlap and addresses are looked at again
-only for the arrays that have moved since the last run.
+only for the arrays that have moved since the last run. If many have, overlap is found by sorting.
 """
 
 from __future__ import annotations
 
 from enum import IntEnum
+from functools import cache
 
 import numpy as np
 
 from wengert._compiler import ir
-from wengert._compiler.backend.codegen.builder import WORD_BYTES, Code, Term
+from wengert._compiler.backend.codegen.builder import WORD_BYTES, Code, Term, Variable
 from wengert._compiler.backend.plan import ExecutionPlan
-from wengert._compiler.backend.runtime import cpython_abi
+from wengert._compiler.backend.runtime import cpython_abi, jit
 from wengert._compiler.backend.runtime.cpython_abi import Array, Descr
+from wengert._compiler.backend.target import host
 from wengert._core import shapes
 
-Header = IntEnum("Header", "ARRAYS INPUTS TUPLE_TYPE ARRAY_TYPE IS_SUBTYPE", start=0)
+# Comparing this many inputs with all the others takes about as long as sorting them all.
+FEW_MOVED = 64
+
+# SWEEP and COMPARE are functions, and SORTED is the word at which a list for sorting starts.
+Header = IntEnum(
+    "Header", "ARRAYS INPUTS TUPLE_TYPE ARRAY_TYPE IS_SUBTYPE SWEEP COMPARE SORTED", start=0
+)
 # AXES and USES say at which word a list of pairs starts: (extent, stride in bytes), and
 # (word to set, bytes from the array's start). Positions count from this kernel's first word.
 Record = IntEnum(
@@ -31,9 +39,12 @@ def words_for(plan: ExecutionPlan, uses: list[list[tuple[int, int]]]) -> list[in
     """`uses` has the pairs of each array, with words counted from the end of this kernel's."""
     is_subtype = cpython_abi.c_function("PyType_IsSubtype")
     words = [len(uses), plan.input_count, id(tuple), id(np.ndarray), is_subtype]
-    lists: list[int] = []
+    words += [each.address for each in _sorting()] if plan.input_count > FEW_MOVED else [0, 0]
+    lists = [0] * plan.input_count
     lists_start = len(Header) + len(Record) * len(uses)
-    end = lists_start + 2 * (sum(len(each.shape) for each in plan.layouts) + sum(map(len, uses)))
+    words.append(lists_start)
+    pair_count = sum(len(each.shape) for each in plan.layouts) + sum(map(len, uses))
+    end = lists_start + len(lists) + 2 * pair_count
     for position, (shape, strides, dtype) in enumerate(plan.layouts):
         written = position in plan.written
         flags = cpython_abi.ALIGNED | (cpython_abi.WRITEABLE if written else 0)
@@ -46,6 +57,43 @@ def words_for(plan: ExecutionPlan, uses: list[list[tuple[int, int]]]) -> list[in
     return words + lists
 
 
+def _record(code: Code, position: Term) -> Term:
+    records = code.field(code.argument("words"), len(Header))
+    return code.advance(records, position, len(Record) * WORD_BYTES)
+
+
+def _span(record: Term) -> tuple[Term, Term, Term]:
+    """Where the array starts and ends, and whether it is written."""
+    start = record.code.load_field(record, Record.START)
+    end = start + record.code.load_field(record, Record.BYTES)
+    return start, end, record.code.load_field(record, Record.WRITTEN)
+
+
+@cache
+def _sorting() -> list[jit.LoadedKernel]:
+    """The check of all inputs in the order of their addresses, and its comparison for `qsort`."""
+    code = Code()
+    count, listed = code.word(Header.INPUTS), code.word(Header.SORTED)
+    records = code.field(code.argument("words"), listed)
+    with code.loop(count) as position:
+        code.store(code.field(records, position), _record(code, position))
+    code.declarations.add("declare void @qsort(ptr, i64, i64, ptr)")
+    compare = code.word(Header.COMPARE, "ptr")
+    code.lines.append(f"call void @qsort({records}, {count}, i64 {WORD_BYTES}, {compare})")
+    reach, written_reach = Variable(code.integer(0)), Variable(code.integer(0))
+    with code.loop(count, [reach, written_reach]) as position:
+        start, end, written = _span(code.load_field(records, position, "ptr"))
+        taken_until = (written > 0).select(reach.value, written_reach.value)
+        code.return_unless(end.at_most(taken_until) - start < 1, ir.Status.OVERLAP)
+        reach.value = reach.value.at_least(end)
+        written_reach.value = written_reach.value.at_least(end * written)
+
+    order = Code()
+    first, second = (_span(order.load(order.argument(a), "ptr"))[0] for a in ("words", "arrays"))
+    sign = (first - second).at_most(1).at_least(-1)
+    return jit.load([code.finish(), order.finish(sign)], host(), careful=False)
+
+
 class InputCheck(Code):
     def __init__(self) -> None:
         super().__init__()
@@ -55,20 +103,22 @@ class InputCheck(Code):
         self._require_equal(self._read(arrays, cpython_abi.TUPLE_LENGTH), count)
         with self.loop_if_any(count) as position:
             array = self._read(self.field(arrays, position), cpython_abi.TUPLE_ITEMS, "ptr")
-            self._check_layout(array, self._record(position))
-        with self.loop_if_any(count) as position:
-            record = self._record(position)
-            with self.only_if(self.load_field(record, Record.MOVED) > 0):
+            self._check_layout(array, _record(self, position))
+        moved = Variable(self.integer(0))
+        with self.loop_if_any(count, [moved]) as position:
+            record = _record(self, position)
+            with self.only_if(self.load_field(record, Record.MOVED) > 0, [moved]):
                 with self.only_if(position < self.word(Header.INPUTS)):
-                    self._check_overlap(record, position)
+                    with self.only_if(moved.value < FEW_MOVED):
+                        self._check_overlap(record, position)
+                    with self.only_if(moved.value.compare("eq", FEW_MOVED)):
+                        status = self.call(self.word(Header.SWEEP, "ptr"), "i64", self.words)
+                        self.return_unless(status < 1, status)
+                moved.value += 1
                 self._bind(record)
 
     def _read(self, pointer: Term, offset: int, element: str = "i64") -> Term:
         return self.load(self.advance(pointer, offset), element)
-
-    def _record(self, position: Term) -> Term:
-        records = self.field(self.words, len(Header))
-        return self.advance(records, position, len(Record) * WORD_BYTES)
 
     def _set(self, record: Term, field: Record, value: Term | int) -> None:
         self.store(self.field(record, field), self.integer(value))
@@ -118,14 +168,9 @@ class InputCheck(Code):
             self._set(record, Record.MOVED, 1)
 
     def _check_overlap(self, record: Term, position: Term) -> None:
-        def span(record: Term) -> tuple[Term, Term, Term]:
-            start = self.load_field(record, Record.START)
-            end = start + self.load_field(record, Record.BYTES)
-            return start, end, self.load_field(record, Record.WRITTEN)
-
-        start, end, written = span(record)
+        start, end, written = _span(record)
         with self.loop(self.word(Header.INPUTS)) as other:
-            other_start, other_end, other_written = span(self._record(other))
+            other_start, other_end, other_written = _span(_record(self, other))
             are_apart = end.at_most(other_end) - start.at_least(other_start) < 1
             harmless = are_apart | ((written | other_written) < 1) | other.compare("eq", position)
             self.return_unless(harmless, ir.Status.OVERLAP)

@@ -21,13 +21,14 @@ class Executable:
 
     `run(arrays)` takes the inputs followed by a fresh array for each output, and returns the value
     of an `ir.Status`. `kernels` and `numpy_calls` count the native and Python calls of one run.
-    `size` is the bytes that it holds.
+    `distinct_kernels` counts the different ones, cached or not. `size` is the bytes that it holds.
     """
 
     def __init__(self, plan: ExecutionPlan) -> None:
         self.numpy_calls = sum(isinstance(step, NumpyStep) for step in plan.steps)
         self.kernels = len(plan.steps) - self.numpy_calls
         workspaces = _Workspaces(plan)
+        self.distinct_kernels = len(workspaces.kernels)
         first, self._parts = workspaces.link()
         workspaces.idle.append(first)
         self.size = sum(plan.region_bytes.values()) + len(plan.constants)
@@ -58,7 +59,7 @@ class _Workspaces:
         for step in plan.steps:
             if isinstance(step, Launch):
                 work[step.kernel] += step.work
-        self._kernels = jit.compile_kernels(work, plan.target)
+        self.kernels = jit.compile_kernels(work, plan.target)
         self._constants = aligned(len(plan.constants))
         self._constants[:] = np.frombuffer(plan.constants, np.uint8)
         self._constants.flags.writeable = False
@@ -95,12 +96,12 @@ class _Workspaces:
         native = [each for each in segments if isinstance(each, list)]
         tables = iter(driver.make_tables(native, regions, self._plan))
         parts = [next(tables) if isinstance(each, list) else each for each in segments]
-        held = regions, self._kernels
+        held = regions, self.kernels
         runs = [driver.as_function(p, held) if isinstance(p, np.ndarray) else p for p in parts]
         return runs, parts
 
     def _call(self, launch: Launch) -> KernelCall:
-        address = self._kernels[launch.kernel].address
+        address = self.kernels[launch.kernel].address
         if not launch.parts:
             return address, launch.words
         from wengert._compiler.backend.runtime.threads import pool
