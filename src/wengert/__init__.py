@@ -171,6 +171,13 @@ _LAYER_FUNCTIONS = """
 _LAZY_NAMES |= dict.fromkeys(_LAYER_FUNCTIONS.split(), "nn.functional")
 
 
+def load_ipython_extension(shell: object) -> None:
+    """What `%load_ext wengert` calls. It adds `%%compile`, for a cell's training loops."""
+    from wengert._compiler.loops import notebook
+
+    notebook.register(shell)
+
+
 @_functools.cache
 def _submodules() -> list[str]:
     import pkgutil

@@ -1,6 +1,7 @@
 """`wengert run`, beside `python` where the two must agree."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -150,3 +151,74 @@ def test_no_such_script(capsys):
     assert capsys.readouterr().err.startswith("wengert run: cannot open absent.py: ")
     assert main(["run"]) == 2
     assert "required: script" in capsys.readouterr().err
+
+
+TRAINER = """
+    import torch
+
+    def fit(steps, fail_at=None):
+        w = torch.zeros(30, requires_grad=True)
+        for step in range(steps):
+            sum(w.unbind()).backward()
+            if step == fail_at:
+                print(1 / (step - fail_at))
+        return w.grad[0]
+"""
+
+
+def split_summary(outcome):
+    status, output, errors = outcome
+    before, mark, summary = errors.partition("wengert: ")
+    return (status, output, before), mark + summary
+
+
+def test_compile_finds_a_loop_in_a_module_and_leaves_no_rewritten_bytecode(monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    write("trainer.py", TRAINER.replace("if step == fail_at", "if fail_at"))
+    write("train.py", "import sys, trainer\nprint(trainer.fit(600), sys.argv[1:])")
+    outcome, summary = split_summary(run("--compile", "train.py", "--compile"))
+    assert outcome == (0, "tensor(600.) ['--compile']\n", "") == run("train.py", "--compile")
+    assert re.match(r"wengert: trainer.py:5: \d+ of 600 iterations ran natively\n", summary)
+    assert "too short" not in summary
+
+
+def test_compile_keeps_tracebacks_and_warnings():
+    write("trainer.py", TRAINER + "    fit is 1\n")
+    write("train.py", "import trainer\nfor i in range(1):\n    trainer.fit(9000, 5) is 1")
+    outcome, summary = split_summary(python("-Bm", "wengert", "run", "--compile", "train.py"))
+    assert outcome == python("-Bm", "wengert", "run", "train.py")
+    assert outcome[2].count("SyntaxWarning") == 2
+    assert "ZeroDivisionError" in outcome[2]
+    assert "of 6 iterations" in summary
+
+
+@pytest.mark.parametrize("script", ["broken.py", "importer.py"])
+def test_compile_keeps_syntax_errors(script):
+    write("broken.py", "for i in range(3):\n    print(i)\nreturn")
+    write("importer.py", "import broken")
+    outcome, _ = split_summary(run("--compile", script))
+    assert outcome == run(script)
+    assert "SyntaxError" in outcome[2]
+
+
+@pytest.mark.parametrize("ending", ["sys.exit('bye')", "raise KeyboardInterrupt"])
+def test_compile_reports_once_however_the_script_ends(ending):
+    write(
+        "train.py",
+        f"""
+        import os, sys, warnings
+        warnings.simplefilter("ignore")  # of a fork among threads
+        if hasattr(os, "fork"):
+            os.wait() if os.fork() else sys.exit()
+        {ending}
+        """,
+    )
+    outcome, summary = split_summary(run("--compile", "train.py"))
+    assert outcome == run("train.py")
+    assert summary == "wengert: no training loop was found, so none was compiled\n"
+
+
+def test_compile_can_be_turned_off(monkeypatch):
+    monkeypatch.setenv("WENGERT_COMPILE", "off")
+    write("train.py", TRAINER + "    print(fit(3))")
+    assert run("--compile", "train.py") == (0, "tensor(3.)\n", "")

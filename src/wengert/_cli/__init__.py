@@ -41,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Ctrl-C and closed pipes are the script's own affair.
     from wengert._cli.run import run_script
 
-    return run_script(arguments.script, arguments.arguments)
+    return run_script(arguments.script, arguments.arguments, arguments.compile)
 
 
 def _run_own_command(arguments: argparse.Namespace) -> int:

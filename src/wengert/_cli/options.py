@@ -41,6 +41,7 @@ def parse(words: list[str], version: str) -> argparse.Namespace:
 
     _describe_explain(command("explain", "show how a formula is differentiated, step by step"))
     run = command("run", "run a PyTorch script unchanged, with `torch` meaning wengert")
+    run.add_argument("--compile", action="store_true", help="run its training loops as native code")
     run.add_argument("script", help="a Python file")
     run.add_argument("arguments", nargs="*", default=[], help="passed to the script")
     command(
@@ -50,8 +51,11 @@ def parse(words: list[str], version: str) -> argparse.Namespace:
     if words[:1] == ["explain"]:
         return parser.parse_args(["explain", *_options_first(words[1:])])
     if words[:1] == ["run"]:  # argparse must not see the script's own options
-        arguments = parser.parse_args(words[:2])
-        arguments.arguments = words[2:]
+        end = 2
+        while words[end - 1 : end] == ["--compile"]:
+            end += 1
+        arguments = parser.parse_args(words[:end])
+        arguments.arguments = words[end:]
         return arguments
     return parser.parse_args(words or ["--help"])
 

@@ -41,7 +41,7 @@ class ThreadState(threading.local):
 
 
 class ProcessState:
-    __slots__ = ("dual_level", "last_write", "modes", "packs_saved")
+    __slots__ = ("dual_level", "last_write", "modes", "on_training", "packs_saved")
 
     def __init__(self) -> None:
         # The threads that have a mode on, and the dual level. It is quicker to test than `thread`,
@@ -52,6 +52,8 @@ class ProcessState:
         self.packs_saved = False
         # There is one for all threads, as in PyTorch.
         self.dual_level: DualLevel | None = None
+        # Called at each reverse sweep and optimizer's step, to find the loops that train.
+        self.on_training: Callable[[], None] | None = None
 
 
 thread = ThreadState()

@@ -92,6 +92,8 @@ class Sweep:
         observers do not see. Hooks may look at `.grad`, so before one runs, the gradients that are
         complete go to `deliver(gradients, create_graph)` and are left out of the result.
         """
+        if process.on_training is not None:
+            process.on_training()
         self.on_tensors, propagate = on_tensors, self._propagate
         self.create_graph, self.deliver = create_graph, deliver
         observers = thread.observers if on_tensors else ()

@@ -7,14 +7,14 @@ import sys
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
 
-from wengert._cli.run import aliases
+from wengert._cli.run import aliases, compiling
 from wengert._cli.run.missing import describe_missing
 
 # Worker processes inherit sys.path, and find here a `torch` that sets up the aliases anew.
 _TORCH_SHIM = os.path.join(os.path.dirname(__file__), "torch_shim")
 
 
-def run_script(script: str, arguments: list[str]) -> int:
+def run_script(script: str, arguments: list[str], compiles_loops: bool) -> int:
     """Take over this process and run `script`. Whatever it raises ends the process as usual."""
     path = os.path.abspath(script)
     try:
@@ -34,7 +34,8 @@ def run_script(script: str, arguments: list[str]) -> int:
     loader = SourceFileLoader("__main__", path)
     vars(module).update(__file__=path, __cached__=None, __loader__=loader, __builtins__=builtins)
     try:
-        exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+        code = compile(source, path, "exec", dont_inherit=True)
+        exec(compiling.start(source, code) if compiles_loops else code, vars(module))
     except SystemExit:
         raise
     except BaseException as error:
