@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,10 +13,12 @@ import numpy as np
 from wengert._compiler.ir import DType
 
 # Every function has this signature. `words` are its arguments, and it returns an `ir.Status`.
-SIGNATURE = "(ptr %words, ptr %arrays)"
+# Only a function that holds several kernels reads `case`, which chooses one.
+SIGNATURE = "(ptr %words, ptr %arrays, i64 %case)"
 WORD_BYTES = 8
 FLOAT_TYPES = {"float": np.float32, "double": np.float64}
 _INTRINSIC_SUFFIXES = {"float": "f32", "double": "f64"}
+_LOCAL_NAME, _LABEL = re.compile("%(?!words|arrays)"), re.compile(r"^(?=\w+:)", re.MULTILINE)
 
 
 class FunctionBody(NamedTuple):
@@ -327,6 +330,19 @@ class Code:
     def loop_if_any(self, trips: Term, variables: Sequence[Variable] = ()) -> Iterator[Term]:
         with self.only_if(trips > 0, variables), self.loop(trips, variables) as counter:
             yield counter
+
+
+def switch(bodies: Sequence[FunctionBody]) -> FunctionBody:
+    """One function that runs the body with the number `case`."""
+    if len(bodies) == 1:
+        return bodies[0]
+    cases = " ".join(f"i64 {case}, label %k{case}.entry" for case in range(len(bodies)))
+    texts = [f"switch i64 %case, label %never [{cases}]\nnever:\nunreachable"]
+    for case, body in enumerate(bodies):
+        text = _LOCAL_NAME.sub(f"%k{case}.", body.text)
+        texts.append(_LABEL.sub(f"k{case}.", text))
+    declarations = frozenset[str]().union(*(body.declarations for body in bodies))
+    return FunctionBody("\n".join(texts), declarations)
 
 
 def _alignment(element: str) -> int:

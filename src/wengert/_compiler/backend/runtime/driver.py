@@ -24,11 +24,11 @@ from wengert._compiler.backend.runtime.numpy_steps import NEVER_TIMED, Arrays
 from wengert._compiler.backend.target import host
 
 Header = IntEnum("Header", "TO_PYTHON CLOCK NOW RUNS CALLS", start=0)
-CallHeader = IntEnum("CallHeader", "KERNEL LEAST_NANOSECONDS WORD_COUNT", start=0)
+CallHeader = IntEnum("CallHeader", "KERNEL CASE LEAST_NANOSECONDS WORD_COUNT", start=0)
 _METH_O = 8
 
 Table = NDArray[np.int64]
-KernelCall = tuple[int, Sequence[int | Address]]  # the kernel's address, and its words
+KernelCall = tuple[jit.LoadedKernel, Sequence[int | Address]]  # with its words
 Run = Callable[[Arrays], int]
 
 
@@ -51,7 +51,8 @@ def _driver() -> FunctionBody:
         with code.only_if(is_timed, [start]):
             start.value = now()
         words, kernel = code.field(call.value, len(CallHeader)), code.load(call.value, "ptr")
-        status = code.call(kernel, "i64", words, code.argument("arrays"))
+        case = code.load_field(call.value, CallHeader.CASE)
+        status = code.call(kernel, "i64", words, code.argument("arrays"), case)
         with code.only_if(status > 0):
             code.return_unless(status < 0, code.call(to_python, "i64", status))
         with code.only_if(is_timed):
@@ -105,7 +106,7 @@ def make_tables(
             headers.append(len(words))
             words += _header(len(calls))
         for kernel, arguments in calls:
-            words += [kernel, NEVER_TIMED, len(arguments)]
+            words += [kernel.address, kernel.case, NEVER_TIMED, len(arguments)]
             for word in arguments:
                 if not isinstance(word, Address):
                     words.append(word)
@@ -116,7 +117,7 @@ def make_tables(
                     words.append(0)
     check = check_inputs.words_for(plan, uses)
     front = _header(1 + len(segments[0]))
-    front += [_runtime().input_check.address, NEVER_TIMED, len(check), *check]
+    front += [_runtime().input_check.address, 0, NEVER_TIMED, len(check), *check]
     table = np.array(front + words, np.int64)
     return [table, *(table[len(front) + start :] for start in headers)]
 

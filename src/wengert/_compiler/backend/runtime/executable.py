@@ -101,9 +101,9 @@ class _Workspaces:
         return runs, parts
 
     def _call(self, launch: Launch) -> KernelCall:
-        address = self.kernels[launch.kernel].address
+        kernel = self.kernels[launch.kernel]
         if not launch.parts:
-            return address, launch.words
+            return kernel, launch.words
         from wengert._compiler.backend.runtime.threads import pool
 
-        return pool().share_address, pool().job(address, launch.words, launch.parts)
+        return pool().share, pool().job(kernel, launch.words, launch.parts)

@@ -10,7 +10,7 @@ from itertools import accumulate
 import llvmlite
 from llvmlite import binding as llvm
 
-from wengert._compiler.backend.codegen.builder import SIGNATURE, FunctionBody
+from wengert._compiler.backend.codegen.builder import SIGNATURE, FunctionBody, switch
 from wengert._compiler.backend.codegen.kernel import Kernel, body_of
 from wengert._compiler.backend.runtime import disk_cache, libm
 from wengert._compiler.backend.target import Target, llvm_lock
@@ -21,6 +21,9 @@ NEGLIGIBLE_WORK = 0.005
 # It also gets the kernels whose lines run only a few times, if they have this many lines in all.
 FEW_REPEATS = 8
 MANY_LINES = 2000
+# Much of LLVM's time goes into starting each of its passes on each function. So kernels share a
+# function until it has about this many lines.
+FUNCTION_LINES = 1000
 
 
 class _Library:
@@ -43,10 +46,10 @@ def _unload(engine: llvm.ExecutionEngine) -> None:
 class LoadedKernel:
     """Native code, which stays loaded while this object lives."""
 
-    def __init__(self, library: _Library, name: str, careful: bool) -> None:
+    def __init__(self, library: _Library, position: int, careful: bool, case: int = 0) -> None:
         self._library = library
-        self.careful = careful
-        self.address: int = library.engine.get_function_address(name)
+        self.careful, self.case = careful, case
+        self.address: int = library.engine.get_function_address(f"kernel{position}")
 
 
 _loaded: weakref.WeakValueDictionary[tuple[Target, Kernel], LoadedKernel]
@@ -69,9 +72,12 @@ def compile_kernels(work: Mapping[Kernel, float], target: Target) -> dict[Kernel
             quick.clear()
         quick |= negligible
         for careful in (True, False):
-            if batch := {k: body for k, body in bodies.items() if (k not in quick) == careful}:
-                loaded = load([*batch.values()], target, careful)
-                functions.update(zip(batch, loaded, strict=True))
+            if batches := _batches({k: n for k, n in lines.items() if (k not in quick) == careful}):
+                joined = [switch([bodies[kernel] for kernel in batch]) for batch in batches]
+                library = _Library(object_code(joined, target, careful), target)
+                for position, batch in enumerate(batches):
+                    for case, kernel in enumerate(batch):
+                        functions[kernel] = LoadedKernel(library, position, careful, case)
         _loaded.update({(target, kernel): function for kernel, function in functions.items()})
         return functions
 
@@ -80,7 +86,20 @@ def load(bodies: Sequence[FunctionBody], target: Target, careful: bool) -> list[
     """The functions in native code, from LLVM's careful code generator or its quick one."""
     with llvm_lock:
         library = _Library(object_code(bodies, target, careful), target)
-        return [LoadedKernel(library, f"kernel{i}", careful) for i in range(len(bodies))]
+        return [LoadedKernel(library, i, careful) for i in range(len(bodies))]
+
+
+def _batches(lines: Mapping[Kernel, int]) -> list[list[Kernel]]:
+    """Short kernels go together, so that they need not save the registers that long ones use."""
+    batches: list[list[Kernel]] = []
+    room = 0
+    for kernel in sorted(lines, key=lines.__getitem__):
+        if room <= 0:
+            batches.append([])
+            room = FUNCTION_LINES
+        batches[-1].append(kernel)
+        room -= lines[kernel]
+    return batches
 
 
 def _negligible(work: Mapping[Kernel, float]) -> set[Kernel]:

@@ -33,7 +33,7 @@ _Shared = IntEnum("_Shared", "THREADS JOB JOBS HELPING BUSY CLOCK YIELD START WO
 _Seat = IntEnum("_Seat", "POOL NUMBER SCRATCH TAKEN NOW SEEN LAST_JOB LAST_YIELD", start=0)
 _ROW_WORDS = 16
 # These are followed by the job in which each part was last taken, and then by the parts' words.
-_Job = IntEnum("_Job", "POOL KERNEL PARTS PART_WORDS NUMBER FLOAT_MODE", start=0)
+_Job = IntEnum("_Job", "POOL KERNEL CASE PARTS PART_WORDS NUMBER FLOAT_MODE", start=0)
 
 
 class _PoolCode(Code):
@@ -76,7 +76,8 @@ class _PoolCode(Code):
             with self.only_if(self.change("xchg", self.field(marks, part), number) < number):
                 words = self.field(marks, parts + part * self.get(job, _Job.PART_WORDS))
                 scratch = self.get(seat, _Seat.SCRATCH, "ptr")
-                self.call(self.get(job, _Job.KERNEL, "ptr"), "i64", words, scratch)
+                kernel, case = self.get(job, _Job.KERNEL, "ptr"), self.get(job, _Job.CASE)
+                self.call(kernel, "i64", words, scratch, case)
 
 
 def _share() -> FunctionBody:
@@ -139,8 +140,7 @@ def _worker() -> FunctionBody:
 
 class Pool:
     def __init__(self) -> None:
-        self._share, self._worker = jit.load([_share(), _worker()], host(), careful=False)
-        self.share_address = self._share.address
+        self.share, self._worker = jit.load([_share(), _worker()], host(), careful=False)
         self._scratch = aligned(MAX_THREADS * SCRATCH_BYTES)
         rows = aligned((1 + MAX_THREADS) * _ROW_WORDS * WORD_BYTES).view(np.int64)
         rows[:] = 0
@@ -162,9 +162,9 @@ class Pool:
     def workers(self) -> int:
         return int(self._seats[:, _Seat.TAKEN].sum())
 
-    def job(self, kernel: int, words: Sequence[int | Address], parts: int) -> list[int | Address]:
-        header = [self._shared.ctypes.data, kernel, parts, len(words) // parts, 0, 0]
-        return [*header, *[0] * parts, *words]
+    def job(self, kernel: jit.LoadedKernel, words: Sequence[int | Address], parts: int) -> list[int | Address]:
+        header = [self._shared.ctypes.data, kernel.address, kernel.case, parts, len(words) // parts]
+        return [*header, 0, 0, *[0] * parts, *words]
 
     def _allow(self, threads: int) -> None:
         self._threads = min(threads, MAX_THREADS)
