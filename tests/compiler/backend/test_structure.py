@@ -91,6 +91,22 @@ def test_chain_of_updates_fills_the_output_itself(shape, monkeypatch):
     assert len({step.kernel for step in plan.steps}) <= 12
 
 
+@pytest.mark.parametrize(
+    ("columns", "is_read_between", "copies"),
+    [((0, 4, 8), False, 0), ((0, 4, 8), True, 1), ((0, 8), False, 1), ((0, 2, 8), False, 1)],
+)
+def test_array_is_not_filled_if_updates_replace_all_of_it(columns, is_read_between, copies):
+    b = Builder()
+    x, y, totals = b.input(normal(5, 4)), b.full((5, 12), 7, "f4"), []
+    for start in columns:
+        x = b.op("sin", x)
+        y = b.update(y, b.like(y, lambda a, start=start: a[:, start : start + 4]), x)
+        if is_read_between and start == 0:
+            totals.append(b.reduce("sum", y, 0))
+    plan = checked_plan(b, *totals, y)
+    assert len(nodes(plan, "copy")) == copies
+
+
 def test_reading_an_old_version_copies_only_what_is_read():
     b = Builder()
     y, saved = b.op("neg", b.input(normal(200, 4))), []

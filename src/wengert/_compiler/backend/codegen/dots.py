@@ -20,10 +20,11 @@ class Dots(NamedTuple):
     rows: int
     columns: int
     lanes: int
+    is_batched: bool = False
 
     def write(self, code: Code) -> None:
         with (
-            each_matrix(code) as (m, k, n, matrices),
+            each_matrix(code, self.is_batched) as (m, k, n, matrices),
             code.tiles(n, self.columns) as column,
             code.tiles(m, self.rows) as row,
         ):

@@ -35,13 +35,17 @@ class Tiled(NamedTuple):
     lanes: int
     is_long: bool  # whether blocks of terms are added up in float64
     can_pack: bool = False
+    is_batched: bool = False
 
     @property
     def columns(self) -> int:
         return self.vectors * self.lanes
 
     def write(self, code: Code) -> None:
-        with each_matrix(code) as (m, k, n, matrices), code.loop(n.blocks_of(self.columns)) as i:
+        with (
+            each_matrix(code, self.is_batched) as (m, k, n, matrices),
+            code.loop(n.blocks_of(self.columns)) as i,
+        ):
             starts = [i * self.columns + vector * self.lanes for vector in range(self.vectors)]
             columns, b = [start.at_most(n - self.lanes) for start in starts], matrices[2]
             vectors = [code.advance(b.start, at, self.dtype.itemsize) for at in columns]

@@ -58,9 +58,10 @@ def choose_kernels(nodes: list[Node], target: Target) -> dict[Node, Product]:
         chosen[problem] = min(costs, key=costs.__getitem__)
     kernels = {node: chosen[problem] for node, problem in problems.items()}
     packing = {kernel for node, kernel in kernels.items() if _packs(node, kernel)}
+    batched = {kernel for node, kernel in kernels.items() if node.sizes.batch > 1}
     for node, kernel in kernels.items():
-        if kernel in packing and isinstance(kernel, Tiled):
-            kernels[node] = kernel._replace(can_pack=True)
+        full = kernel._replace(can_pack=kernel in packing) if isinstance(kernel, Tiled) else kernel
+        kernels[node] = full._replace(is_batched=kernel in batched)
     return kernels
 
 

@@ -29,7 +29,7 @@ WORDS = SIZE_WORDS + OPERANDS * len(Operand._fields)
 
 
 @contextmanager
-def each_matrix(code: Code) -> Iterator[tuple[Term, Term, Term, list[Operand]]]:
+def each_matrix(code: Code, is_batched: bool) -> Iterator[tuple[Term, Term, Term, list[Operand]]]:
     """The words are two batch extents, m, k and n, and an `Operand` for c, a, b and the addend.
 
     A missing addend is all zero words.
@@ -40,6 +40,9 @@ def each_matrix(code: Code) -> Iterator[tuple[Term, Term, Term, list[Operand]]]:
         Operand(code.word(first, "ptr"), *(code.word(first + i) for i in range(1, length)))
         for first in range(SIZE_WORDS, WORDS, length)
     ]
+    if not is_batched:  # the two loops would take a quarter of LLVM's time
+        yield m, k, n, operands
+        return
     with code.loop(outer) as i, code.loop(inner) as j:
         starts = [code.advance(x.start, i * x.outer_stride + j * x.inner_stride) for x in operands]
         yield m, k, n, [x._replace(start=start) for x, start in zip(operands, starts, strict=True)]

@@ -20,7 +20,7 @@ from wengert._support import casts
 FOLDED_SIZE = 4096
 # A float32 sum of more terms than this keeps its running total in float64.
 LONG_SUM = 256
-# How many updates a read looks through for the one that wrote its elements.
+# How many updates a search for those that wrote some elements looks through.
 UPDATES_SEARCHED = 8
 
 # NumPy has the other ops under their own names.

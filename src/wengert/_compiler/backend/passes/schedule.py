@@ -9,6 +9,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from wengert._compiler.backend.passes.access_patterns import AccessPattern, disjoint, length
+from wengert._compiler.backend.passes.algebra import UPDATES_SEARCHED
 from wengert._compiler.backend.passes.nodes import Access, Node, Program
 from wengert._compiler.backend.passes.ops import IN_PLACE, READ_ONLY, SOURCES, BackendOp
 from wengert._compiler.ir import Opcode
@@ -92,7 +93,11 @@ class _Overwriter:
         for place, node in enumerate(self.nodes):
             if node.op in IN_PLACE:
                 if not self._free_base(node, place):
-                    node.replace_operand(0, self._add_copy(node.operands[0]).read())
+                    if self._replaces_all(node):
+                        self.result.append(Node(BackendOp.EMPTY, (), node.size, node.dtype))
+                    else:
+                        self._add_copy(node.operands[0])
+                    node.replace_operand(0, self.result[-1].read())
                 base = node.operands[0].node
                 owners[node] = owners.get(base, base)
             self.result.append(node)
@@ -101,6 +106,23 @@ class _Overwriter:
     def _add_copy(self, access: Access) -> Node:
         self.result.append(_copy(access))
         return self.result[-1]
+
+    def _replaces_all(self, update: Node) -> bool:
+        """Whether this update and the next few replace every element before any is read."""
+        chain: list[Node] = []
+        while update.op is Opcode.UPDATE and len(chain) < UPDATES_SEARCHED:
+            if not all(disjoint(x.pattern, x.offset, update.pattern, update.offset) for x in chain):
+                break
+            chain.append(update)
+            if sum(each.count for each in chain) == update.size:
+                return True
+            if len(self.reads[update]) != 1:
+                break
+            reader = self.nodes[self.reads[update][0][0]]
+            if reader.operands[0] != update.read():
+                break
+            update = reader
+        return False
 
     def _free_base(self, update: Node, place: int) -> bool:
         """Give later readers of the base copies of what they read, unless one copy is cheaper."""

@@ -162,7 +162,9 @@ class Pool:
     def workers(self) -> int:
         return int(self._seats[:, _Seat.TAKEN].sum())
 
-    def job(self, kernel: jit.LoadedKernel, words: Sequence[int | Address], parts: int) -> list[int | Address]:
+    def job(
+        self, kernel: jit.LoadedKernel, words: Sequence[int | Address], parts: int
+    ) -> list[int | Address]:
         header = [self._shared.ctypes.data, kernel.address, kernel.case, parts, len(words) // parts]
         return [*header, 0, 0, *[0] * parts, *words]
 
