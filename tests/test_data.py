@@ -202,3 +202,17 @@ def test_an_endless_sampler_draws_as_it_goes(text):
     sampler = eval(text, {**vars(wengert.utils.data), "own": wengert.Generator()})
     batch = next(iter(DataLoader(range(10), 4, sampler=sampler)))
     assert len(batch) == 4
+
+
+def test_batches_of_a_table_keep_its_history_and_its_errors(t):
+    weights = t.ones(4, 2, requires_grad=True)
+    memory = t.zeros(4, 2)
+    column = memory[:, 0]
+    memory += weights  # which gives the view a history too
+    table = t.utils.data.TensorDataset(weights, column, t.arange(8).view(2, 4).T)
+    rows, firsts, numbers = next(iter(t.utils.data.DataLoader(table, 2, sampler=[3, -3])))
+    (rows.sum() + firsts.sum()).backward()
+    assert weights.grad.tolist() == [[0, 0], [2, 1], [0, 0], [2, 1]]
+    assert numbers.tolist() == [[3, 7], [1, 5]]
+    with pytest.raises(IndexError, match="out of bounds for dimension 0"):
+        list(t.utils.data.DataLoader(t.utils.data.TensorDataset(numbers), sampler=[2]))

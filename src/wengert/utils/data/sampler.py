@@ -101,8 +101,8 @@ class RandomSampler(Sampler[int]):
                 cannot_replay("it draws from a sampler")
                 yield from integers(generator, (part,), dtypes.int64._numpy, 0, size).tolist()
             return
-        # PyTorch shuffles once more even if nothing is left, which moves the generator on.
-        for left in range(count, -1, -size):
+        # PyTorch shuffles once more even if nothing is left, which moves the user's generator on.
+        for left in range(count, -1 if self.generator else 0, -size):
             yield from randperm(size, generator=generator)[:left].tolist()
 
     def __len__(self) -> int:
