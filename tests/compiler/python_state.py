@@ -42,19 +42,18 @@ class Place(NamedTuple):
     read: str
     store: str
     undo: str  # for a place that outlives its namespace
-    is_native: bool | None  # whether a step that only reads it is replayed, if that is settled
 
     def numbered(self, number):
         """With names that no other place has."""
-        texts = [re.sub(r"\b[ohBC]\b", rf"\g<0>{number}", text) for text in self[:4]]
-        return Place(*texts, *self[4:])
+        texts = [re.sub(r"\b[ohBC]\b", rf"\g<0>{number}", text) for text in self]
+        return Place(*texts)
 
     def storing(self, value):
         return re.sub(r"\bV\b", lambda _: f"({value})", self.store)
 
 
-def place(name, setup, read, store=None, *, undo="", native=True):
-    PLACES[name] = Place(setup, read, store or f"{read} = V", undo, native)
+def place(name, setup, read, store=None, *, undo=""):
+    PLACES[name] = Place(setup, read, store or f"{read} = V", undo)
 
 
 def switch(name, setup, read, store, **options):
@@ -100,9 +99,8 @@ place(
     "h = {'k': 2}; o = types.MappingProxyType(h)",
     "o['k']",
     "h['k'] = V",
-    native=False,
 )
-place("view of a dict", "h = {'k': 2}; o = h.values()", "sum(o)", "h['k'] = V", native=False)
+place("view of a dict", "h = {'k': 2}; o = h.values()", "sum(o)", "h['k'] = V")
 place("array's base", "h = np.full(2, 2.0); o = h[:1]", "float(o.base[1])", "h[1] = V")
 place("array", "o = np.full(1, 2.0)", "float(o[0])", "o[0] = V")
 place(
@@ -182,33 +180,29 @@ place("tensor", "o = T.ones(1); o.k = 2", "o.k")
 place("tensor subclass", "class C(nn.Parameter): k = 2\no = C(T.ones(1))", "o.k")
 place("module", "o = types.ModuleType('settings'); o.k = 2", "o.k")
 place("module's class", "class C(types.ModuleType): k = 2\no = C('settings')", "o.k", "C.k = V")
-place("thread-local", "o = threading.local(); o.k = 2", "o.k", native=False)
+place("thread-local", "o = threading.local(); o.k = 2", "o.k")
 place(
     "context variable",
     "o = contextvars.ContextVar('k', default=2)",
     "o.get()",
     "o.set(V)",
-    native=False,
 )
 place(
     "weak reference",
     "class C: k = 2\nh = C(); o = weakref.ref(h)",
     "o().k",
     "h.k = V",
-    native=False,
 )
 place(
     "cached property",
     "class C: k = functools.cached_property(lambda self: 2)\no = C(); o.k",
     "o.k",
-    native=None,  # its lock was dropped in Python 3.12
 )
 place(
     "ini file",
     "o = configparser.ConfigParser(); o['a'] = {'k': '2'}",
     "float(o['a']['k'])",
     "o['a']['k'] = str(V)",
-    native=None,
 )
 
 # Attributes that are added later
@@ -247,7 +241,7 @@ place("setattr renamed", HOLDER + "o = setattr", "h.k", "o(h, 'k', V)")
 place("vars renamed", HOLDER + "o = vars", "o(h)['k']")
 place("__getattribute__", HOLDER + "o = object.__getattribute__", "o(h, 'k')", "h.k = V")
 place("attrgetter renamed", HOLDER + "o = operator.attrgetter", "o('k')(h)", "h.k = V")
-place("attrgetter", HOLDER + "o = operator.attrgetter('k')", "o(h)", "h.k = V", native=False)
+place("attrgetter", HOLDER + "o = operator.attrgetter('k')", "o(h)", "h.k = V")
 place("format_map", HOLDER + "o = {'a': h}", "float('{a.k}'.format_map(o))", "h.k = V")
 place(
     "__getstate__",
@@ -275,7 +269,6 @@ place(
     "class C: __neg__ = functools.partialmethod(lambda self, h: h[0], h := [2])\no = C()",
     "(-o)",
     "C.h[0] = V",
-    native=None,
 )
 
 # Which objects are one and the same
@@ -312,7 +305,6 @@ switch(
     "o = T.ones(1)",
     "o.detach()._version % 2 == 0",
     "o.detach()._version % 2 == (LOW) and o.add_(1)",
-    native=None,
 )
 switch(
     "grad_fn",
@@ -325,7 +317,6 @@ switch(
     "h = T.ones(1, requires_grad=True); o = [h + 1]",
     "'Add' in (-o[0]).grad_fn.next_functions[0][0].name()",
     "o[0] = h + 1 if LOW else h * 2",
-    native=False,
 )
 switch("view", "o = [T.ones(1)]", "o[0]._base is None", "o[0] = T.ones(1) if LOW else T.ones(1)[:]")
 switch(
@@ -364,7 +355,6 @@ switch(
     "len(str(T.tensor(1 / 3))) > 12",
     "T.set_printoptions(precision=4 if LOW else 1)",
     undo="T.set_printoptions(profile='default')",
-    native=False,
 )
 place(
     "scheduler's state",
@@ -378,7 +368,6 @@ place(
     "T.distributions.kl_divergence(o, h).item()",
     "T.distributions.register_kl(C, C)(lambda p, q, k=V: p.scale * k)",
     undo="T.distributions.kl._RULES.pop((C, C), None)",
-    native=None,
 )
 switch(
     "safe globals",
@@ -386,9 +375,8 @@ switch(
     "not B.get_safe_globals()",
     "B.clear_safe_globals() if LOW else B.add_safe_globals([range])",
     undo="B.clear_safe_globals()",
-    native=None,
 )
-place("copy", "class C: pass\no = C(); o.k = 2", "copy.copy(o).k", "o.k = V", native=None)
+place("copy", "class C: pass\no = C(); o.k = 2", "copy.copy(o).k", "o.k = V")
 place("on the package", "T.o = 2", "T.o", undo="del T.o")
 place("on Tensor", "T.Tensor.o = 2; h = T.ones(1)", "h.o", "T.Tensor.o = V", undo="del T.Tensor.o")
 place("over Tensor's", "T.Tensor.o = 2; h = T.ones(1)", "h.o", undo="del T.Tensor.o")
@@ -400,7 +388,6 @@ place(
     "h.nelement()",
     "T.Tensor.nelement = lambda self, k=V: k",
     undo="'nelement' in vars(T.Tensor) and delattr(T.Tensor, 'nelement')",
-    native=None,
 )
 place(
     "function that a layer calls",
@@ -408,7 +395,6 @@ place(
     "(4 * h(T.ones(())).item())",
     "nn.functional.softsign = lambda x, k=V: x * k / 4",
     undo="nn.functional.softsign = B",
-    native=None,
 )
 switch(
     "setting in a class",
@@ -423,5 +409,4 @@ place(
     "float(os.getenv('TEST_o'))",
     "os.environ['TEST_o'] = str(V)",
     undo="del os.environ['TEST_o']",
-    native=None,
 )

@@ -60,7 +60,7 @@ def test_workers_follow_the_thread_that_they_help():
         assert count_nonzero(f(x)) == (0 if flush else 500_000)
 
 
-def test_a_step_that_changes_the_setting_runs_eagerly():
+def test_a_step_that_changes_the_setting_is_right():
     @wengert.compile
     def f(x):
         wengert.set_flush_denormal(True)
@@ -68,8 +68,8 @@ def test_a_step_that_changes_the_setting_runs_eagerly():
         wengert.set_flush_denormal(False)
         return y
 
-    with pytest.warns(wengert.CompileWarning, match="set_flush_denormal"):
-        assert [count_nonzero(f(wengert.full((3,), 1e-30))) for _ in range(3)] == [0, 0, 0]
+    assert [count_nonzero(f(wengert.full((3,), 1e-30))) for _ in range(3)] == [0, 0, 0]
+    assert "set_flush_denormal" in f.report().graph_breaks[0]
 
 
 @pytest.mark.parametrize("mode", [1, None, "on"])

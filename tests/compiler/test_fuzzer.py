@@ -3,8 +3,9 @@ import operator
 import pytest
 
 from wengert._compiler.backend.passes import simplify
-from wengert._compiler.guards import builder
+from wengert._compiler.guards.live import PythonValues
 from wengert._compiler.ir import Opcode
+from wengert._compiler.replay.objects import ObjectWriter
 
 from compiler import fuzzer
 
@@ -30,10 +31,10 @@ def test_the_fuzzer_finds_a_wrong_op(monkeypatch):
 
 
 def test_the_fuzzer_finds_a_missing_guard(monkeypatch):
-    monkeypatch.setattr(builder.Guards, "guard_atom", lambda *_: None)
+    monkeypatch.setattr(PythonValues, "specialize_inputs", lambda *_: None)
     assert any(fuzzer.check(seed)[0] for seed in range(100))
 
 
 def test_the_fuzzer_finds_a_lost_store(monkeypatch):
-    monkeypatch.setattr(builder.Guards, "changes", lambda _: ())
+    monkeypatch.setattr(ObjectWriter, "write_stores", lambda _: None)
     assert any("places" in (fuzzer.check(seed)[0] or "") for seed in range(200))

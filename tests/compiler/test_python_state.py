@@ -44,8 +44,7 @@ def compare(place, body, settings):
 def test_a_change_is_noticed(place):
     settings = [(1, stored) for stored in (None, None, 3, None, 2)]
     report = compare(place, f"return x * {place.read}", settings)
-    if place.is_native is not None:
-        assert (not report.eager_calls) == place.is_native, report.reasons
+    assert not report.eager_calls, report.reasons
 
 
 @every_place

@@ -21,10 +21,10 @@ SYMBOLIC = """
     F.huber_loss(x, x * x, delta=p); T.distributions.Normal(x, p).log_prob(x * x);
     F.pad(x, (1, 1), value=p); x * (p if p > 0.7 else 2 * p); x * (np.float64(3) * p);
     T.vmap(lambda each: each * p)(x); x * isinstance(p, float); x / x.sum().item();
-    x + p * T.randn(3); x * x.tolist()[1]; x * (x.max().item() * p); x * x.var(correction=p)"""
-SPECIALIZED = """
-    x * math.exp(p); x * float(p); F.dropout(x, p / 4); T.linspace(0, p, 3) * x; x * int(p * 9);
-    x * len(f"{p}"); x * {p: 2}[p]; x * float(x.sum().detach()); x * (type(p) is float) * p"""
+    x + p * T.randn(3); x * x.tolist()[1]; x * (x.max().item() * p); x * x.var(correction=p);
+    x * math.exp(p); x * float(p); x * int(p * 9); x * len(f"{p}"); x * float(x.sum().detach());
+    x * (type(p) is float) * p; x * math.log(x.sum().item()); x * max(p, x[0].item())"""
+SPECIALIZED = "F.dropout(x, p / 4); T.linspace(0, p, 3) * x; x * {p: 2}[p]"
 
 
 def scenario_of(text):
@@ -57,7 +57,7 @@ def test_a_number_that_python_needs_is_never_stale(text):
 
 def test_a_number_that_python_needs_replays_while_it_has_few_values():
     def scenario(compile):
-        f = compile(lambda x, p: x * math.exp(p))
+        f = compile(lambda x, p: x * {0.5: 2, 0.0: 3}[p])
         return [f(data(i, 2), [0.5, 0.0, -0.0][i % 3]) for i in range(12)]
 
     assert run_compiled(scenario, fullgraph=True)[:2] == (9, 3)

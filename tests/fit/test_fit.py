@@ -142,7 +142,7 @@ def test_a_function_that_cannot_be_compiled_is_fitted_eagerly():
     seen = []
 
     def objective(x):
-        seen.append(np.array(x.detach()))
+        seen.append(np.array(locals()["x"].detach()))
         return rosenbrock(x)
 
     found = fit.minimize(objective, double([0.0, 0.0]))

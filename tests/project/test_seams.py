@@ -38,7 +38,7 @@ def disassembles(node):
 RULES = [
     (goes_by_the_name_of_an_op, "_prims", "node.op.name in names"),
     (stores_to_a_field_of_a_tensor, "_core", "x._node, y = None, None"),
-    (disassembles, "_compiler/guards", "import dis"),
+    (disassembles, "_compiler/interpreter", "import dis"),
 ]
 
 

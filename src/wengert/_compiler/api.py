@@ -13,34 +13,30 @@ import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
+from wengert._compiler import budget, segments
 from wengert._compiler.errors import CompileWarning, FallbackReason
 from wengert._compiler.gc_pause import no_collection
-from wengert._compiler.python_source import GuardFailure, Replay
+from wengert._compiler.python_source import GuardFailure
 from wengert._compiler.report import Report
-from wengert._core.source_location import depth_of_user, user_site
+from wengert._compiler.segments import Break, Start, never_called
+from wengert._core.source_location import depth_of_user, describe, user_site
 from wengert._core.state import process, thread
 
 if TYPE_CHECKING:
-    from wengert._compiler.replay.writer import Recording
+    from wengert._compiler.replay.recording import Request
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-# So many recordings are kept, and may be made at once. Replays earn more, which replace old ones.
-MAX_RECORDINGS = 32
-REPLAYS_PER_RECORDING = 100
-MAX_KEPT_BYTES = 1 << 30
 # Each fallback is remembered with the state that led to it. After this many, nothing is recorded.
 MAX_FALLBACKS = 4
 # With so many recordings that hold for one value only and never saw it again, no more are made.
 MAX_UNUSED_SPECIALIZED = 8
-# A run that ends at a branch is lost time. Once calls run eagerly, such recordings are dropped.
-MAX_WASTED_RUNS = 32
-# How many values of an argument make it a run-time input. An int more often picks what to do.
-_VALUES_TO_CHANGE = {"float": 2, "float64": 2, "int": 4}
 
-_FIRST_CALL = GuardFailure("it had not been called before")
-_SET_UP = GuardFailure("the call before set up an optimizer's state")
+# How a segment ran. A call counts as the last of these that any of its segments was.
+_REPLAYED, _RECORDED, _EAGER = range(3)
+_SET_UP = GuardFailure("the call before set up some state, such as an optimizer's")
+_NO_KEYWORDS: dict[str, Any] = {}
 
 _DEBUGGED = (
     "a debugger or coverage tool is following Python's lines, which native code would skip",
@@ -127,33 +123,39 @@ def _listed(names: tuple[str | None, ...]) -> str:
 class CompiledFunction(Generic[P, R]):
     """What `compile` returns. Attributes that it lacks are the wrapped function's."""
 
-    _guarded_parts = ("_function",)  # inside another compiled step, it is just that function
-
     def __init__(self, function: Callable[P, R], fullgraph: bool, disable: bool) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function, self._fullgraph, self._disable = function, fullgraph, disable
         self._title: str = getattr(function, "__name__", type(function).__name__)
         setting = _setting()
         self._is_off, self._checks = disable or setting == "off", setting == "check"
-        self._latest: Replay = _never_called
-        self._kept: list[Recording] = []  # the last used first
-        self._verdicts: list[tuple[Replay, FallbackReason]] = []
+        self._entry = Start()
+        self._used = [self._entry]  # the starts that the last call with a break went through
+        self._request: Request | None = None
         self._reasons: dict[str, str] = {}
-        self._causes: collections.deque[str] = collections.deque(maxlen=2 * MAX_RECORDINGS)
-        self._numbers: dict[int | str, set[str]] = collections.defaultdict(set)
-        self._replays = self._recordings = self._eager_calls = self._credited = 0
+        self._graph_breaks: dict[str, None] = {}
+        self._causes: collections.deque[str] = collections.deque(maxlen=2 * segments.MAX_RECORDINGS)
+        self._recordings = self._eager_calls = 0
+        self._other_replays = 0  # how many more calls have replayed than the entry has
+        self._budget = budget.Budget(is_unlimited=fullgraph)
         self._has_warned_debugger = False
+        self._partly_eager: list[FallbackReason] = []  # not yet reported
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         if process.modes and (thread.observers or thread.levels or process.dual_level):
             return self._call_in_mode(args, kwargs)  # type: ignore[no-any-return]
         if _is_debugged() and self._yields_to_debugger():
             return self._eagerly(args, kwargs, _here(*_DEBUGGED))  # type: ignore[no-any-return]
-        result = self._latest(args, kwargs)
-        if type(result) is GuardFailure:
-            return self._call_after(result, args, kwargs)  # type: ignore[no-any-return]
-        self._replays += 1
+        entry = self._entry
+        result = entry.latest(args, kwargs)
+        if type(result) is GuardFailure or type(result) is Break:
+            return self._finish(result, args, kwargs)  # type: ignore[no-any-return]
+        entry.replays += 1
         return result  # type: ignore[no-any-return]
+
+    @property
+    def _replays(self) -> int:
+        return self._entry.replays + self._other_replays
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         is_method = instance is not None and inspect.isfunction(self._function)
@@ -170,9 +172,15 @@ class CompiledFunction(Generic[P, R]):
 
     def report(self) -> Report:
         """How the calls so far went and why, and what a replay spends its time on."""
-        numpy_calls, kernels, times = self._kept[0].work() if self._kept else (0, 0, ())
-        counts = self._replays, self._recordings, self._eager_calls, numpy_calls
-        return Report(*counts, tuple(self._reasons.values()), tuple(self._causes), kernels, times)
+        work = [start.kept[0].work() for start in self._used if start.kept]
+        numpy_calls, kernels = (sum(each[n] for each in work) for n in (0, 1))  # type: ignore[misc]
+        times = sorted((time for each in work for time in each[2]), key=lambda t: -t.seconds)
+        report = Report(
+            *(self._replays, self._recordings, self._eager_calls, numpy_calls),
+            *(tuple(self._reasons.values()), tuple(self._causes), kernels, tuple(times)),
+        )
+        report.graph_breaks = tuple(self._graph_breaks)
+        return report
 
     def _call_in_mode(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if thread.recorder is not None:
@@ -195,150 +203,230 @@ class CompiledFunction(Generic[P, R]):
             )
         return not self._fullgraph
 
-    def _call_after(
-        self, failure: GuardFailure, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> Any:
-        """The recording that was used last does not fit."""
-        if self._is_off:
+    def _finish(self, result: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """The entry's latest recording does not fit, or has ended in a break."""
+        if self._is_off and type(result) is GuardFailure:
             return self._eagerly(args, kwargs, None)
-        with no_collection() if self._latest is _never_called else contextlib.nullcontext():
-            from wengert._compiler.record import REFUSED
-            from wengert._compiler.replay import writer
+        start, how = self._entry, _REPLAYED
+        used = self._used = [start]
+        try:
+            while True:
+                if type(result) is GuardFailure:
+                    try:
+                        outcome, result = self._after_miss(start, result, args, kwargs, how)
+                    except BaseException as error:
+                        how = _EAGER
+                        if start is self._entry:
+                            raise
+                        return self._interpret(start, args, error)
+                    how = max(how, outcome)
+                    if outcome == _EAGER:
+                        return self._fall_back(start, args, kwargs, *result)
+                else:
+                    self._note_replay(start)
+                if type(result) is not Break:
+                    return result
+                stop, start, kwargs = result, result.start, _NO_KEYWORDS
+                if start is None:
+                    raise stop.interrupt  # type: ignore[misc]
+                used.append(start)
+                try:
+                    if stop.interrupt is not None:
+                        raise stop.interrupt
+                    args = *stop.values, stop.trampoline(stop.function, stop.args, stop.kwargs)
+                    if process.modes and (thread.observers or thread.levels or process.dual_level):
+                        how = _EAGER
+                        break
+                    result = start.latest(args, kwargs)
+                except BaseException as error:
+                    how, args, raised = _EAGER, stop.values, error
+                else:
+                    continue
+                return self._interpret(start, args, raised)
+            return self._interpret(start, args)
+        finally:
+            self._count(how)
+            while self._partly_eager:
+                self._warn(self._partly_eager.pop(), "runs in part eagerly")
 
-        cause, latest = failure, self._latest
-        self._credit_replays()
-        for recording in self._kept:
+    def _note_replay(self, start: Start) -> None:
+        start.replays += 1
+        self._other_replays -= start is self._entry
+
+    def _count(self, how: int) -> None:
+        if how == _REPLAYED:
+            self._other_replays += 1
+        elif how == _RECORDED:
+            self._recordings += 1
+        else:
+            self._eager_calls += 1
+        if how == _REPLAYED and self._replays % 64:
+            return
+        self._budget.settle(self._used, has_replayed=how == _REPLAYED)
+        is_interpreted = self._eager_calls > self._replays + budget.FREE_RECORDINGS
+        if len(self._used) > 1 and self._budget.is_losing(self._used, is_interpreted):
+            self._warn(_here(*budget.TOO_SCATTERED))
+            self._is_off, self._entry.latest = True, never_called
+
+    def _after_miss(
+        self,
+        start: Start,
+        failure: GuardFailure,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        how: int,
+    ) -> tuple[int, Any]:
+        """How the segment ran, and its result. If it must run eagerly: why, and for which calls."""
+        with no_collection() if self._request is None else contextlib.nullcontext():
+            from wengert._compiler.record import REFUSED
+            from wengert._compiler.replay import recording as failures
+
+        cause, latest = failure, start.latest
+        self._budget.credit(start)
+        for recording in start.kept:
             found = failure if recording.replay is latest else recording.replay(args, kwargs)
+            if found is failures.NOT_BUILT:
+                if not self._budget.may_build(start, recording):
+                    return _EAGER, (self._does_not_pay(start, self._causes[-1]), None)
+                self._budget.seconds -= recording.costs.build
+                recording.may_build = True
+                found = recording.replay(args, kwargs)
             if type(found) is not GuardFailure:
-                self._use(recording)
-                self._replays += 1
-                return found
-            if found is writer.OP_FAILED:
-                return self._eagerly(args, kwargs, None)  # to raise what eager raises
-            if found is writer.OVERLAP:
-                return self._eagerly(args, kwargs, _here(found.cause, "Pass a clone()"))
-            if found is writer.NO_BACKEND:
+                start.use(recording)
+                self._note_replay(start)
+                return _REPLAYED, found
+            self._budget.seconds -= recording.costs.guards
+            if found is failures.OP_FAILED:
+                return _EAGER, (None, None)  # to raise what eager raises
+            if found is failures.OVERLAP:
+                return _EAGER, (_here(found.cause, "Pass a clone()"), None)
+            if found is failures.NO_BACKEND:
                 from wengert._compiler.backend.target import cure_for_missing_backend
 
                 reason = f"{found.cause} ({recording.failure})"
-                return self._eagerly(args, kwargs, _here(reason, cure_for_missing_backend()))
-            if found is writer.OTHER_BRANCH:
+                return _EAGER, (_here(reason, cure_for_missing_backend()), None)
+            if found is failures.OTHER_BRANCH:
                 recording.wasted_runs += 1
+                self._budget.seconds -= recording.costs.native
                 cause = found
-        for verdict, fallback in self._verdicts:
+        for verdict, fallback in start.verdicts:
             if verdict(args, kwargs) is REFUSED:
-                return self._give_up(args, kwargs, fallback)
-        if len(self._verdicts) >= MAX_FALLBACKS:
-            return self._give_up(args, kwargs, self._verdicts[-1][1])
-        if self._recordings >= MAX_RECORDINGS + self._replays // REPLAYS_PER_RECORDING:
-            reason = f"it has been recorded {self._recordings} times, and now {cause.cause}"
-            cure = "Pass what keeps changing as a tensor, and keep to a few shapes and branches"
-            return self._give_up(args, kwargs, _here(reason, cure), topic="limit")
-        return self._record(cause, args, kwargs)
+                return _EAGER, (fallback, None)
+        if len(start.verdicts) >= MAX_FALLBACKS:
+            return _EAGER, (start.verdicts[-1][1], None)
+        start.misses += 1
+        if not self._budget.may_record(start):
+            known = start.verdicts[-1][1] if start.verdicts and not start.kept else None
+            return _EAGER, (known or self._does_not_pay(start, cause.cause), None)
+        return self._record(start, cause if how == _REPLAYED else None, args, kwargs)
 
-    def _credit_replays(self) -> None:
-        """The quick way through `__call__` only counts the first recording's replays."""
-        if self._replays != self._credited and self._kept:
-            self._kept[0].was_replayed, self._kept[0].wasted_runs = True, 0
-        self._credited = self._replays
+    def _does_not_pay(self, start: Start, cause: str) -> FallbackReason | None:
+        """None if most calls replay, as these will earn the recording or its build."""
+        if self._replays > self._recordings + self._eager_calls and not self._fullgraph:
+            return None
+        reason = f"it has been recorded {start.recordings} times, and now {cause}"
+        return _here(reason, next(cure for key, cure in budget.CURES.items() if key in cause))
 
-    def _use(self, recording: Recording) -> None:
-        kept, size = [recording], recording.size
-        for other in self._kept:
-            if other is not recording and size + other.size <= MAX_KEPT_BYTES:
-                kept.append(other)
-                size += other.size
-        self._kept, self._latest = kept[:MAX_RECORDINGS], recording.replay
-
-    def _record(self, cause: GuardFailure, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        from wengert._compiler.capture.recorder import Request
-        from wengert._compiler.record import attempt
-
-        unused = sum(each.is_specialized and not each.was_replayed for each in self._kept)
-        changing, may_specialize = (
-            self._changing_numbers(args, kwargs),
-            unused < MAX_UNUSED_SPECIALIZED,
-        )
-        backward = functools.partial(_compile_backward, self._title, self._fullgraph)
-        request = Request(
-            self._function, self._title, backward, self._checks, changing, may_specialize
-        )
-        try:
-            result, recording, fallback, verdict = attempt(request, args, kwargs)
-        except BaseException:
-            self._eager_calls += 1
-            raise
-        if fallback is not None and verdict is not None:
-            self._verdicts.append((verdict, fallback))
-            self._eager_calls += 1
-            self._warn(fallback)
-            return result
-        self._recordings += 1
-        self._causes.append(cause.cause)
-        if recording is not None:
-            self._use(recording)
-        elif not self._kept:
-            self._latest = lambda args, kwargs: _SET_UP
-        return result
-
-    def _changing_numbers(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> frozenset[int | str]:
-        """The positions and keywords of numbers that have differed from recording to recording."""
-        from wengert._compiler.capture.sym_numbers import can_be_symbolic
-
-        changing = []
-        given: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
-        for place, value in given:
-            if can_be_symbolic(value):
-                seen, enough = self._numbers[place], _VALUES_TO_CHANGE[type(value).__name__]
-                if len(seen) < enough:
-                    seen.add(repr(value))
-                changing += [place] * (len(seen) >= enough)
-        return frozenset(changing)
-
-    def _give_up(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], why: FallbackReason, topic: str = ""
-    ) -> Any:
-        kept = [each for each in self._kept if each.wasted_runs < MAX_WASTED_RUNS]
-        if len(kept) < len(self._kept):
-            self._kept = kept
-            self._latest = kept[0].replay if kept else _never_called
-        return self._eagerly(args, kwargs, why, topic)
-
-    def _eagerly(
+    def _record(
         self,
+        start: Start,
+        cause: GuardFailure | None,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+    ) -> tuple[int, Any]:
+        from wengert._compiler import record
+
+        if self._request is None:
+            backward = functools.partial(_compile_backward, self._title, self._fullgraph)
+            self._request = record.request_for(
+                self._function, self._title, backward, self._checks, not self._fullgraph
+            )
+        unused = sum(each.is_specialized and not each.replays for each in start.kept)
+        request = self._request._replace(may_specialize=unused < MAX_UNUSED_SPECIALIZED)
+        found = record.attempt(request, start, args, kwargs, self._partly_eager)
+        start.misses = 0
+        for each in self._used if found.outdates else ():
+            each.forget()
+        self._budget.seconds -= found.steps * budget.STEP
+        if found.fallback is not None:
+            return _EAGER, (found.fallback, found.verdict)
+        start.recordings += 1
+        if found.recording is None:
+            start.latest = lambda args, kwargs: _SET_UP
+        else:
+            start.use(found.recording)
+            self._budget.note_recording(self._used)
+        if cause is not None:
+            self._causes.append(cause.cause)
+        if (call := found.opaque_call) is not None:
+            self._graph_breaks[f"at {describe(call.site)}, {call.reason}"] = None
+        return _RECORDED, found.result
+
+    def _fall_back(
+        self,
+        start: Start,
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
         why: FallbackReason | None,
-        topic: str = "",
+        verdict: Any,
     ) -> Any:
-        if why is not None and not self._is_off:
-            self._warn(why, topic)
-        self._eager_calls += 1
+        """Run the rest of the call eagerly. If that raises, its error is all that the user sees."""
+        if why is not None:
+            start.drop_wasteful()
+        if start is self._entry:
+            if why is not None and verdict is None:
+                self._warn(why)
+            result = self._run_function(args, kwargs)
+        else:
+            result = self._interpret(start, args)
+        if why is not None:
+            start.verdicts += [(verdict, why)] if verdict else []
+            self._warn(why)
+        return result
+
+    def _run_function(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return self._function(*args, **kwargs)
 
-    def _warn(self, fallback: FallbackReason, topic: str = "") -> None:
+    def _interpret(
+        self, start: Start, values: tuple[Any, ...], error: BaseException | None = None
+    ) -> Any:
+        """Go on after a break with no recording. The last value is the opaque call's, if any."""
+        from wengert._compiler.interpreter.machine import Machine
+
+        assert start.frames is not None
+        machine = Machine()
+        try:
+            return machine.resume(start.frames(values), values[-1], error)
+        finally:
+            self._budget.seconds -= machine.steps * budget.STEP
+
+    def _eagerly(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], why: FallbackReason | None
+    ) -> Any:
+        if why is not None and not self._is_off:
+            self._warn(why)
+        self._eager_calls += 1
+        return self._run_function(args, kwargs)
+
+    def _warn(self, fallback: FallbackReason, how: str = "runs eagerly") -> None:
         if self._fullgraph:
             raise RuntimeError(f"{self._title} cannot be compiled with fullgraph=True: {fallback}")
-        topic = topic or fallback.reason
-        if topic not in self._reasons:
-            self._reasons[topic] = text = str(fallback)
-            warnings.warn(
-                f"compiled function {self._title} runs eagerly: {text}",
-                CompileWarning,
-                stacklevel=depth_of_user(),
-            )
+        if self._note(fallback):
+            message = f"compiled function {self._title} {how}: {fallback}"
+            warnings.warn(message, CompileWarning, stacklevel=depth_of_user())
+
+    def _note(self, fallback: FallbackReason) -> bool:
+        """Whether it is news."""
+        topic = "the budget" if fallback.cure in budget.CURES.values() else fallback.reason
+        is_new = topic not in self._reasons
+        self._reasons.setdefault(topic, str(fallback))
+        return is_new
 
 
 def _compile_backward(title: str, fullgraph: bool, sweep: Callable[..., R]) -> Callable[..., R]:
     compiled = CompiledFunction(sweep, fullgraph, disable=False)
     compiled._title = f"the backward pass of {title}"
     return compiled
-
-
-def _never_called(args: tuple[Any, ...], kwargs: dict[str, Any]) -> GuardFailure:
-    return _FIRST_CALL
 
 
 def _here(reason: str, cure: str) -> FallbackReason:

@@ -6,6 +6,10 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
+from wengert._compiler.errors import Unsupported
+
+MAX_GUARDS = 100_000
+
 
 class GuardFailure:
     """What a generated function returns when its recording does not fit the call."""
@@ -19,13 +23,23 @@ class GuardFailure:
 Replay = Callable[[tuple[Any, ...], dict[str, Any]], Any]
 
 
+class Guard:
+    """One line. It fails if its condition holds, or if it raises. An empty one is left out."""
+
+    __slots__ = ("is_condition", "path", "text")
+
+    def __init__(self, text: str, path: str, is_condition: bool) -> None:
+        self.text, self.path, self.is_condition = text, path, is_condition
+
+
 class PythonSource:
     """Values enter as named constants, so no text of the user's is ever compiled."""
 
     def __init__(self) -> None:
         self.namespace: dict[str, Any] = {}
-        self.guards: list[tuple[str, GuardFailure]] = []
+        self.guards: list[Guard] = []
         self.body: list[str] = []
+        self._conditions: dict[str, Guard] = {}
         self._names: dict[int, str] = {}
         self._numbers = itertools.count()
 
@@ -41,9 +55,13 @@ class PythonSource:
     def variable(self) -> str:
         return f"v{next(self._numbers)}"
 
-    def step(self, statement: str, path: str) -> None:
+    def step(self, statement: str, path: str, is_condition: bool = False) -> Guard:
         """A statement among the guards. If it raises, `path` has changed."""
-        self.guards.append((statement, GuardFailure(f"`{path}` changed")))
+        if len(self.guards) == MAX_GUARDS:
+            reason = f"it reads more than {MAX_GUARDS:,} Python values, which each call must check"
+            raise Unsupported(reason, "Keep the data in tensors or NumPy arrays")
+        self.guards.append(guard := Guard(statement, path, is_condition))
+        return guard
 
     def fetch(self, expression: str, path: str) -> str:
         if expression.isidentifier():
@@ -52,8 +70,10 @@ class PythonSource:
         self.step(f"{name} = {expression}", path)
         return name
 
-    def fail_if(self, condition: str, path: str) -> None:
-        self.step(f"if {condition}: return failures[{len(self.guards)}]", path)
+    def fail_if(self, condition: str, path: str) -> Guard:
+        if condition not in self._conditions:
+            self._conditions[condition] = self.step(condition, path, is_condition=True)
+        return self._conditions[condition]
 
     def assign(self, expression: str) -> str:
         name = self.variable()
@@ -61,14 +81,23 @@ class PythonSource:
         return name
 
     def function(self) -> Replay:
-        head = ["def replay(args, kwargs):", "    try:"]
+        guards = [guard for guard in self.guards if guard.text]
+        head = ["def replay(args, kwargs):", " try:"]
         lines = [
             *head,
-            *[f"        {statement}" for statement, _ in self.guards],
-            "    except Exception as error:",
-            f"        return failures[error.__traceback__.tb_lineno - {len(head) + 1}]",
-            *[f"    {statement}" for statement in self.body],
+            *[
+                f"  if {each.text}: return failures[{n}]" if each.is_condition else f"  {each.text}"
+                for n, each in enumerate(guards)
+            ],
+            " except Exception as error:",
+            f"  return failures[error.__traceback__.tb_lineno - {len(head) + 1}]",
+            *[f" {statement}" for statement in self.body],
         ]
-        self.namespace["failures"] = [failure for _, failure in self.guards]
+        self.namespace["failures"] = [GuardFailure(f"`{each.path}` changed") for each in guards]
         exec(compile("\n".join(lines), __file__ + ":replay", "exec"), self.namespace)
         return self.namespace.pop("replay")  # type: ignore[no-any-return]
+
+
+def listed(items: Any) -> str:
+    """The inside of a tuple or a list."""
+    return "".join([f"{item}, " for item in items])

@@ -15,12 +15,7 @@ class KernelTime(NamedTuple):
     seconds: float
 
 
-class Report(NamedTuple):
-    """How the calls of a compiled function went. Each counts once, among the first three.
-
-    `numpy_calls`, `kernels` and `times` are those of a replay of the recording that was used last.
-    """
-
+class _Fields(NamedTuple):
     replays: int
     recordings: int
     eager_calls: int
@@ -30,15 +25,25 @@ class Report(NamedTuple):
     kernels: int
     times: tuple[KernelTime, ...]  # the slowest first; none before a replay
 
+
+class Report(_Fields):
+    """How the calls of a compiled function went. Each counts once, among the first three.
+
+    `numpy_calls`, `kernels` and `times` are those of the recordings that were used last.
+    """
+
+    graph_breaks: tuple[str, ...] = ()  # no field, so that the tuple unpacks as it always has
+
     def __str__(self) -> str:
         lines = [
             f"replays: {self.replays}, recordings: {self.recordings}, "
             f"eager calls: {self.eager_calls}, NumPy calls per replay: {self.numpy_calls}, "
             f"kernels: {self.kernels}"
         ]
-        first = self.recordings - len(self.causes) + 1
+        first = max(self.recordings - len(self.causes), 0) + 1
         lines += [f"recording {n}: {cause}" for n, cause in enumerate(self.causes, first)]
         lines += [f"eager because, {reason}" for reason in self.reasons]
+        lines += [f"graph break {place}" for place in self.graph_breaks]
         shown, rest = list(self.times[:_KERNELS_SHOWN]), self.times[_KERNELS_SHOWN:]
         if rest:
             calls, seconds = sum(each.calls for each in rest), sum(each.seconds for each in rest)

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from types import FrameType
-from typing import TYPE_CHECKING, Any, Protocol
+from types import CodeType
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from wengert._core.state import thread
 
 if TYPE_CHECKING:
     from wengert._core.tensor import Tensor
 
+T = TypeVar("T")
+
+FOLLOWED_FUNCTIONS: set[CodeType] = set()
+
 
 class Recorder(Protocol):
     """`thread.recorder` is one, or None."""
 
-    def untraced(self, action: Callable[..., Any], *args: Any) -> Any:
-        """Call `action`, which runs no code of the user's. Ops are still reported."""
+    def call_back(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """Call a function of the user's, and follow what it does."""
+
+    def calls_methods(self, cls: type, names: tuple[str, ...]) -> None:
+        """Library code may call these attributes of the user's class."""
 
     def wrote_older_memory(self, since: int) -> bool:
         """Whether, after this time, memory from before it was written to."""
@@ -28,17 +35,8 @@ class Recorder(Protocol):
     def reads(self, tensor: Tensor, values: Any, how: str, symbolic: bool) -> Any:
         """What Python gets for `values`, the tensor's `tolist()`: perhaps `symbolic` numbers."""
 
-    def is_augmented_read(self, frame: FrameType) -> bool:
-        """Whether `frame` is at the read in `x[key] op= y`, whose result goes back into x alone."""
-
-    def depends_on(self, owner: object, name: str, live_keys: frozenset[str] | None) -> None:
-        """Library code reads `owner.name`, and floats under `live_keys` by `live_option` alone."""
-
-    def calls_methods(self, cls: type, names: tuple[str, ...]) -> None:
-        """Library code may call these attributes of the user's class."""
-
-    def uses_attributes(self, owner: object, names: tuple[str, ...]) -> None:
-        """Library code is about to read or set attributes by names that it has computed."""
+    def is_augmented_read(self) -> bool:
+        """Whether the step is at the read in `x[key] op= y`, whose result goes back into x."""
 
     def is_outside(self, owner: object) -> bool:
         """Whether `owner` was there before the recording began."""
@@ -46,11 +44,11 @@ class Recorder(Protocol):
     def always_alias(self, a: Tensor, b: Tensor) -> bool:
         """Whether two tensors that share memory now will do so in every replay."""
 
-    def live_option(self, table: dict[str, Any], key: str) -> Any:
-        """`table[key]`, where it can be with 0-d float64 tensors that each replay reads afresh."""
+    def graph_break(self, reason: str, cure: str) -> None:
+        """Raise, so that the call in progress runs as plain Python instead."""
 
     def fall_back(self, reason: str, cure: str) -> None:
-        """Something happened that a replay would not repeat."""
+        """Raise, so that the step runs eagerly instead."""
 
 
 @contextmanager
@@ -63,17 +61,34 @@ def unrecorded() -> Iterator[None]:
         thread.recorder = outer
 
 
-def guard_attributes(owner: object, *names: str) -> None:
-    """Call this before `getattr` or `setattr` with names that are not in the caller's code."""
-    if thread.recorder is not None:
-        thread.recorder.uses_attributes(owner, names)
+def followed(function: T) -> T:
+    """Have a recording interpret this function, as it does the user's, and not just observe it."""
+    codes = [function.__code__]  # type: ignore[attr-defined]
+    for code in codes:
+        codes += [each for each in code.co_consts if isinstance(each, CodeType)]
+    FOLLOWED_FUNCTIONS.update(codes)
+    return function
+
+
+def call_back(function: Callable[..., Any], *args: Any) -> Any:
+    """Call a function of the user's that the library did not get as an argument, such as a hook."""
+    recorder = thread.recorder
+    return function(*args) if recorder is None else recorder.call_back(function, args, {})
+
+
+def keeps_changing(number: T) -> T:
+    """Have a recording take `number` as an input, without waiting to see it change."""
+    return number
 
 
 def kernel_failed() -> None:
     """If the step catches the error and goes on, its path depends on values unseen."""
-    cannot_replay("it goes on after an operation failed", "Test for the cause with `if`")
+    if thread.recorder is not None:
+        reason = "it goes on after an operation failed"
+        thread.recorder.fall_back(reason, "Test for the cause with `if`")
 
 
 def cannot_replay(reason: str, cure: str = "Move it out of the compiled function") -> None:
+    """Call this before doing anything that a recording could not take back."""
     if thread.recorder is not None:
-        thread.recorder.fall_back(reason, cure)
+        thread.recorder.graph_break(reason, cure)

@@ -7,6 +7,7 @@ of `log`, `sin` and `cos`.
 
 from __future__ import annotations
 
+import ctypes
 import math
 import operator
 import os
@@ -82,10 +83,12 @@ class Generator:
     def _snapshot(self) -> bytes:
         cannot_replay("it reads a random generator's state")
         with self._lock:
-            twister, spare = self._started().state["state"], self._spare_normal
-            key = twister["key"].astype("<u4").tobytes()
+            # The key and then the position. The `state` property takes a hundred times as long.
+            raw = ctypes.string_at(self._started().ctypes.state_address, 4 * _STATE_WORDS + 4)
+            words, spare = np.frombuffer(raw, np.uint32), self._spare_normal
+            key = words[:-1].astype("<u4").tobytes()
             return _STATE_LAYOUT.pack(
-                _STATE_VERSION, self._seed, twister["pos"], spare is not None, spare or 0.0, key
+                _STATE_VERSION, self._seed, words[-1], spare is not None, spare or 0.0, key
             )
 
     def _restore(self, state: bytes) -> None:

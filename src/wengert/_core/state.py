@@ -6,8 +6,8 @@ import contextvars
 import itertools
 import sys
 import threading
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -52,8 +52,8 @@ class ProcessState:
         self.packs_saved = False
         # There is one for all threads, as in PyTorch.
         self.dual_level: DualLevel | None = None
-        # Called at each reverse sweep and optimizer's step, to find the loops that train.
-        self.on_training: Callable[[], None] | None = None
+        # To find the loops that train: called with each sweep's edges, and at an optimizer's step.
+        self.on_training: Callable[[Iterable[Any]], None] | None = None
 
 
 thread = ThreadState()
@@ -77,6 +77,11 @@ def modes_changed() -> None:
         process.modes.add(threading.get_ident())
     else:
         process.modes.discard(threading.get_ident())
+
+
+def note_training() -> None:
+    if process.on_training is not None:
+        process.on_training(())
 
 
 def has_modes() -> bool:

@@ -15,6 +15,7 @@ from wengert._core.engine_ops import SparseCotangent, engine_ops, pass_on
 from wengert._core.forward_mode import set_tangent
 from wengert._core.node import Edge, Node, hooked_siblings, new_node
 from wengert._core.observers import Observer
+from wengert._core.recorder import call_back
 from wengert._core.saved_tensors import PackedTensor
 from wengert._core.shapes import Shape
 from wengert._core.source_location import user_site
@@ -93,21 +94,18 @@ class Sweep:
         complete go to `deliver(gradients, create_graph)` and are left out of the result.
         """
         if process.on_training is not None:
-            process.on_training()
-        self.on_tensors, propagate = on_tensors, self._propagate
-        self.create_graph, self.deliver = create_graph, deliver
+            process.on_training(self.needed)
+        self.on_tensors, self.create_graph, self.deliver = on_tensors, create_graph, deliver
         observers = thread.observers if on_tensors else ()
         if observers:
             for observer in observers:
                 observer.will_sweep(self.nodes)
-            if thread.recorder is not None and not self._runs_users_code():
-                propagate = functools.partial(thread.recorder.untraced, propagate)
         retain = create_graph if retain_graph is None else retain_graph
         outer = thread.grad_depth
         thread.grad_depth = thread.grad_floor if create_graph else NO_GRAD
         done = None
         try:
-            found = quiet().run(propagate, seeds, retain, observers)
+            found = quiet().run(self._propagate, seeds, retain, observers)
             if self.has_gaps or hooked_siblings:
                 self._run_hooks_without_gradient()
             done = self._as_results(found)
@@ -130,18 +128,6 @@ class Sweep:
             else:
                 found[edge] = wrap(value)
         return found
-
-    def _runs_users_code(self) -> bool:
-        kinds = {type(value) for node in self.nodes for value in node.saved or ()}
-        if PackedTensor in kinds or any(k.__module__.partition(".")[0] not in _OURS for k in kinds):
-            return True
-        for edge in self.needed:
-            if isinstance(edge, Node):
-                if edge.grad_hooks is not None or edge.op.vjp_all is not None:
-                    return True
-            elif edge._hooks:
-                return True
-        return False
 
     def _propagate(
         self, seeds: Sequence[Any], retain_graph: bool, observers: Sequence[Observer]
@@ -330,14 +316,14 @@ class Sweep:
         for key, hooks in {id(hooks): hooks for hooks in tables if hooks}.items():
             for hook in () if key in self.hooks_run else list(hooks.values()):
                 with contextlib.suppress(TypeError, AttributeError):
-                    hook(None)
+                    call_back(hook, None)
 
     def _run_hooks(self, edge: Any, hooks: dict[int, Callable[[Tensor], Any]], v: Any) -> Any:
         self.owned.discard(edge)
         self.hooks_run.add(id(hooks))
         for hook in list(hooks.values()):
             seen = shown_gradient(v, self.on_tensors)
-            replacement = hook(seen)
+            replacement = call_back(hook, seen)
             if replacement is None:
                 replacement = seen
             check_hook_result(replacement, seen)

@@ -12,6 +12,7 @@ from wengert._core.grad_mode import set_grad_enabled
 from wengert._core.levels import BatchLevel, current
 from wengert._core.node import Edge
 from wengert._core.op import Value
+from wengert._core.recorder import call_back, followed
 from wengert._core.shapes import is_dense, same_strides
 from wengert._core.state import has_modes, process, thread
 from wengert._core.sweep import Sweep
@@ -125,6 +126,7 @@ def _seeds(outputs: list[Tensor], given: Seeds, on_tensors: bool) -> list[Value]
     ]
 
 
+@followed  # as a hook that waits for the end may communicate with other processes
 def backward(
     tensors: Tensors,
     grad_tensors: Seeds = None,
@@ -140,6 +142,18 @@ def backward(
     With `create_graph`, the gradients have a history too. `inputs` limits who receives one.
     """
     refuse_unknown("backward", unknown)
+    for hook in _backward(tensors, grad_tensors, retain_graph, create_graph, inputs):
+        hook()
+
+
+def _backward(
+    tensors: Tensors,
+    grad_tensors: Seeds,
+    retain_graph: bool | None,
+    create_graph: bool,
+    inputs: Tensors | None,
+) -> list[Callable[[], None]]:
+    """Returns the hooks that are now due."""
     if thread.levels:
         raise RuntimeError(
             "backward() called inside a transform. This is not supported; use wengert.func.grad "
@@ -165,8 +179,7 @@ def backward(
         _deliver(found, create_graph)
     finally:
         thread.after_backward = outer
-    for hook in waiting if outer is None else ():
-        hook()
+    return [*waiting] if outer is None else []
 
 
 def _deliver(found: dict[Any, Tensor], create_graph: bool) -> None:
@@ -185,8 +198,6 @@ def _deliver(found: dict[Any, Tensor], create_graph: bool) -> None:
 class AfterAccumulation:
     """An entry among a leaf's hooks that lets the gradient pass, and waits for `.grad` instead."""
 
-    _guarded_parts = ("hook",)
-
     def __init__(self, hook: Callable[[Tensor], None]) -> None:
         self.hook = hook
 
@@ -196,8 +207,6 @@ class AfterAccumulation:
 
 class AfterBackward:
     """An entry among leaves' hooks. It runs once, when the outermost `backward` has ended."""
-
-    _guarded_parts = ("hook",)
 
     def __init__(self, hook: Callable[[], None]) -> None:
         self.hook = hook
@@ -209,7 +218,7 @@ class AfterBackward:
 def _run_hooks_after_accumulation(leaf: Tensor) -> None:
     entries: list[Any] = list((leaf._hooks or {}).values())
     for entry in entries:
-        if isinstance(entry, AfterAccumulation) and entry.hook(leaf) is not None:
+        if isinstance(entry, AfterAccumulation) and call_back(entry.hook, leaf) is not None:
             raise RuntimeError("Tensor post accumulate grad hooks should return None.")
         if isinstance(entry, AfterBackward) and thread.after_backward is not None:
             thread.after_backward[entry.hook] = None

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from wengert._core.hooks import RemovableHandle
+from wengert._core.recorder import followed
 from wengert._core.state import thread
 from wengert._core.tensor import Tensor, leaf_hooks
 from wengert._ops.support.registry import method
@@ -14,6 +15,7 @@ from wengert.autograd import _engine
 
 
 @method
+@followed
 def backward(
     self: Tensor,
     gradient: Tensor | None = None,

@@ -9,5 +9,3 @@ from wengert.distributed._collectives import Work as _Work
 from wengert.distributed._group import *
 
 _exports.publish(__name__, _Work)
-
-_READS_OWN_ATTRIBUTES = True  # so a compiled step guards those that this package's code names

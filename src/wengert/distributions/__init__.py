@@ -25,4 +25,3 @@ _arguments.name_bad_arguments(distribution.Distribution)
 _arguments.name_bad_arguments(transforms.Transform)
 _arguments.name_bad_arguments(constraints.Constraint)
 _exports.publish(__name__)
-_READS_OWN_ATTRIBUTES = True  # so a compiled step guards those that this package's code names

@@ -86,8 +86,6 @@ def as_vector(result: Any) -> Tensor:
 class Layout:
     """Where each parameter lies in the vector: tensor after tensor, each in row-major order."""
 
-    _guarded_parts = ("skeleton", "shapes", "dtypes", "module")
-
     def __init__(self, x0: Any) -> None:
         self.module = x0 if isinstance(x0, Module) else None
         tree = _as_tensors(x0) if self.module is None else _trainable(self.module)

@@ -19,8 +19,6 @@ from wengert.fit._sweeps import Planner, dense_jacobian, sparse_jacobian, vjp
 class Problem:
     """The user's function, from a vector to a vector."""
 
-    _guarded_parts = ("fn", "layout", "args")
-
     def __init__(self, fn: Callable[..., Any], layout: Layout, args: Any) -> None:
         if not callable(fn):
             raise TypeError(f"expected a function, but got {type(fn).__name__}")
@@ -75,7 +73,7 @@ class _Quiet(CompiledFunction[..., Any]):
 
     reason: str | None = None
 
-    def _warn(self, fallback: FallbackReason, topic: str = "") -> None:
+    def _warn(self, fallback: FallbackReason, how: str = "") -> None:
         self.reason = self.reason or str(fallback)
 
 

@@ -39,7 +39,7 @@ class Matrix(NamedTuple):
 class Planner:
     """Keeps the last sparse plan, for as long as the graph's structure stays the same."""
 
-    _guarded_parts = ()  # a recording checks the structure by itself
+    _is_guarded_by_type = True  # a recording checks the structure by itself
 
     def __init__(self) -> None:
         self._last: tuple[object, Colouring] | None = None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Self
 
+from wengert._core.recorder import cannot_replay
 from wengert._core.tensor import Tensor
 from wengert._ops.support.registry import require_tensor
 from wengert._ops.tensors.creation import empty
@@ -38,6 +39,7 @@ class UninitializedParameter(Parameter):
 
     def materialize(self, shape: Sequence[int]) -> None:
         """Become a `Parameter` of this shape. An optimizer that holds it keeps working."""
+        cannot_replay("it gives a lazy parameter its shape")
         self.data = empty(shape, dtype=self.dtype)
         self.__class__ = Parameter  # type: ignore[assignment]
 

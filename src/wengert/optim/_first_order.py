@@ -15,12 +15,13 @@ import numpy as np
 from wengert._core import dtypes
 from wengert._core.grad_mode import enable_grad, no_grad
 from wengert._core.op import Value
-from wengert._core.state import has_modes, quiet, thread
+from wengert._core.recorder import keeps_changing
+from wengert._core.state import has_modes, note_training, quiet
 from wengert._core.tensor import Tensor
 from wengert._core.writes import note_writes
 from wengert._ops import full, view_as_real, zeros_like
 from wengert.optim._options import check_group, check_options, rate_of
-from wengert.optim.optimizer import LIVE_OPTIONS, SINGLE_NUMBERS, Optimizer, Parameters
+from wengert.optim.optimizer import SINGLE_NUMBERS, Optimizer, Parameters
 
 Options = dict[str, Any]
 # Gives an entry of the parameter's state, to be changed in place. A new one holds `start`.
@@ -89,13 +90,10 @@ class FirstOrder(Optimizer):
         if closure is not None:
             with enable_grad():
                 loss = closure()
+        note_training()
         if has_modes():
-            self._declare("param_groups", "state")
             with no_grad():
-                if (recorder := thread.recorder) is None:
-                    self._step_on_tensors()
-                else:
-                    recorder.untraced(self._step_on_tensors)
+                self._step_on_tensors()
         else:
             quiet().run(self._step_on_arrays)
         return loss
@@ -112,11 +110,8 @@ class FirstOrder(Optimizer):
             note_writes(written)
 
     def _step_on_tensors(self) -> None:
-        recorder = thread.recorder
         for group in self.param_groups:
-            options = dict(group)
-            if recorder is not None:
-                options |= {n: recorder.live_option(group, n) for n in group if n in LIVE_OPTIONS}
+            options = group | {"lr": keeps_changing(group["lr"])}
             for parameter in group["params"]:
                 if (gradient := parameter.grad) is not None:
                     self._update(parameter, gradient, options, None)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from wengert._core.grad_mode import enable_grad, no_grad
+from wengert._core.recorder import cannot_replay
 from wengert._core.tensor import Tensor
 from wengert._ops import cat, view_as_real, zeros_like
 from wengert.optim._line_search import Trial, WolfeSearch
@@ -54,7 +55,7 @@ class LBFGS(Optimizer):
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Iterate until a limit or a tolerance is reached. Returns the closure's first loss."""
-        self._refuse_replay("step")
+        cannot_replay("it takes a step of LBFGS", "Compile the closure instead")
         options = self.param_groups[0]
         if closure is None:
             raise TypeError("LBFGS.step() needs a closure that computes the loss and its gradient")

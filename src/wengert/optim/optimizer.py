@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from wengert._core.hooks import RemovableHandle
-from wengert._core.state import thread
 from wengert._core.tensor import Tensor
 from wengert.autograd._engine import clear_grad
 
@@ -19,8 +18,6 @@ Parameters = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str
 # As a default, it makes each group give that option itself.
 required: Any = ...
 
-# A compiled step reads these options afresh on each call, so a schedule costs no new recording.
-LIVE_OPTIONS = frozenset({"lr", "momentum", "betas"})
 # State that is one number, whatever the parameter is.
 SINGLE_NUMBERS = ("step", "mu_product")
 
@@ -30,8 +27,6 @@ class Optimizer:
 
     `params` holds tensors, or dicts that each give "params" and options to override `defaults`.
     """
-
-    _declares_reads = True  # to a compiled step, which otherwise guards all attributes
 
     def __init__(self, params: Parameters, defaults: dict[str, Any]) -> None:
         if isinstance(params, Tensor):
@@ -48,19 +43,8 @@ class Optimizer:
         for group in given if isinstance(given[0], dict) else [{"params": given}]:
             self.add_param_group(group)
 
-    def _declare(self, *names: str) -> None:
-        """Tell a compiled step which attributes the calling method is about to use."""
-        if (recorder := thread.recorder) is not None:
-            for name in names:
-                recorder.depends_on(self, name, LIVE_OPTIONS if name == "param_groups" else None)
-
-    def _refuse_replay(self, method_name: str) -> None:
-        if (recorder := thread.recorder) is not None and recorder.is_outside(self):
-            recorder.fall_back(f"it calls the optimizer's {method_name}()", "Call that outside")
-
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         """Optimize `param_group["params"]` too, with the group's options over the defaults."""
-        self._refuse_replay("add_param_group")
         if not isinstance(param_group, dict):
             raise TypeError(f"param_group must be a dict, but got {type(param_group).__name__}")
         given = param_group["params"]
@@ -93,7 +77,6 @@ class Optimizer:
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Forget the parameters' gradients, or with `set_to_none=False` fill them with zeros."""
-        self._declare("param_groups")
         for parameter in self._parameters():
             clear_grad(parameter, set_to_none)
 
@@ -118,7 +101,6 @@ class Optimizer:
         return handle
 
     def _step_between_hooks(self, *args: Any, **kwargs: Any) -> Any:
-        self._declare("_step_hooks")
         (before, after), args = vars(self)["_step_hooks"], (self, *args)
         for hook in list(before.values()):
             args, kwargs = hook(self, args, kwargs) or (args, kwargs)
@@ -133,7 +115,6 @@ class Optimizer:
 
     def state_dict(self) -> dict[str, Any]:
         """The state and options, with each parameter replaced by its number. Nothing is copied."""
-        self._refuse_replay("state_dict")
         numbers = {parameter: number for number, parameter in enumerate(self._parameters())}
         groups = [
             {**group, "params": [numbers[parameter] for parameter in group["params"]]}
@@ -144,7 +125,6 @@ class Optimizer:
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Continue from a copy of what `state_dict` gave for the same parameters."""
-        self._refuse_replay("load_state_dict")
         stored = copy.deepcopy(state_dict)
         sizes = [
             [len(g["params"]) for g in gs] for gs in (stored["param_groups"], self.param_groups)
@@ -167,7 +147,6 @@ class Optimizer:
         ]
 
     def __repr__(self) -> str:
-        self._refuse_replay("__repr__")
         blocks = [
             f"Parameter Group {number}\n"
             + "".join(f"    {name}: {group[name]}\n" for name in sorted(group) if name != "params")

@@ -12,7 +12,7 @@ from typing import Any
 from wengert import autograd
 from wengert._core.copy_on_write import copy_spared, lazy_copy
 from wengert._core.grad_mode import enable_grad, is_grad_enabled
-from wengert._core.recorder import unrecorded
+from wengert._core.recorder import followed, unrecorded
 from wengert._core.rng import default_generator
 from wengert._core.source_location import depth_of_user
 from wengert._core.state import thread, tick
@@ -228,6 +228,7 @@ def checkpoint(
     return result
 
 
+@followed
 def checkpoint_sequential(
     functions: Sequence[Callable[[Any], Any]],
     segments: int,

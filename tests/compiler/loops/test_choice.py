@@ -14,11 +14,12 @@ from wengert._core.state import process
 def summary(fake_step, monkeypatch):
     """Runs a script, in which each `train()` makes one node. 100 iterations of one just pay."""
     monkeypatch.setattr(loop, "COMPILE_SECONDS", 59.5 * 2 * loop.NODE_SECONDS)
+    monkeypatch.setattr(loop, "ELEMENT_SECONDS", loop.NODE_SECONDS / 1e4)
     w = wengert.tensor(1.0, requires_grad=True)
 
     def run(source, **variables):
         variables.update(wengert=wengert, w=w, train=lambda: w.sin().backward())
-        variables.update(optimizer_step=lambda: process.on_training())
+        variables.update(optimizer_step=lambda: process.on_training(()))
         source = textwrap.dedent(source).lstrip("\n")
         exec(compile_with_loops(source.encode(), "file.py", is_script=True), variables)
         text = training.summary(training.training_loops(), here="file.py")
@@ -46,6 +47,10 @@ def test_more_work_in_an_iteration_pays_sooner(summary):
     assert summary("for i in range(60): sum([w] * 20).backward()") == ["line 1: 58 of 60"]
 
 
+def test_large_tensors_pay_sooner(summary):
+    assert summary("for i in range(60): w.expand(10**5).sum().backward()") == ["line 1: 58 of 60"]
+
+
 def test_loops_that_do_not_train(summary):
     found = summary("train()\nfor i in range(200): w.sin()")
     assert found == ["no training loop was found, so none was compiled"]
@@ -71,7 +76,7 @@ def test_the_users_objects_are_not_asked_for_a_length(summary):
         def __iter__(self):
             yield from range(200)
 
-    assert summary("for i in enumerate(data): train()", data=Data()) == ["line 1: 101 of 200"]
+    assert summary("for i in enumerate(data): train()", data=Data()) == ["line 1: 188 of 200"]
 
 
 def test_the_batch_loop_is_compiled_and_the_epochs_count_toward_its_length(summary):
@@ -139,7 +144,7 @@ def test_a_loop_that_begins_to_train_late(summary):
             if n > 5000:
                 train()
     """
-    assert summary(source) == ["line 2: 200 of 300"]
+    assert summary(source) == ["line 2: 287 of 300"]
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,8 @@ import numpy as np
 from wengert._compiler import ir
 from wengert._compiler.backend import custom_calls
 from wengert._compiler.capture.lowering import OPCODES, native_value
-from wengert._compiler.errors import Unsupported
+from wengert._compiler.errors import GraphBreak, Unsupported
+from wengert._compiler.guards.live import specialized
 from wengert._compiler.ir import BOOL, DType, Opcode, Value, expanded, filled, reshaped, view
 from wengert._core.op import Op
 from wengert._core.raw_memory import typed_view
@@ -34,7 +35,6 @@ from wengert._core.sym_number import SymNumber
 from wengert._core.tensor import Tensor, wrap
 from wengert._prims.indexing import gather_scatter
 from wengert._prims.shape import copies
-from wengert._support.pytree import tree_map
 
 MAX_OPS = 1_000_000
 # A recording holds on to every array that the step makes, where an eager call would free most.
@@ -49,7 +49,9 @@ _ON_FLOATS = {each: op for each, op in OPCODES.items() if op in ir.ELEMENTWISE -
 class Block:
     """Memory that the step was handed, or that one of its ops made."""
 
-    __slots__ = ("array", "born", "original", "position", "source", "value", "whole", "written")
+    __slots__ = (
+        *("array", "born", "on_use", "original", "position", "source", "value", "whole", "written"),
+    )
 
     def __init__(self, array: Array, value: Value | None, source: str | None = None) -> None:
         self.array = array  # holding it keeps its id and address from being used again
@@ -59,6 +61,7 @@ class Block:
         self.position: int | None = None
         self.original: bytes | None = None  # of memory that Python can change unseen
         self.written = False
+        self.on_use: Callable[[], None] | None = None  # called before it is read or written
         self.born = 0 if source else tick()
 
 
@@ -99,10 +102,6 @@ def _same_bytes(a: Array, b: Array) -> bool:
     return a.tobytes() == b.tobytes()
 
 
-def specialized(tree: Any) -> Any:
-    return tree_map(lambda leaf: leaf.specialize() if isinstance(leaf, SymNumber) else leaf, tree)
-
-
 class GraphBuilder:
     def __init__(self) -> None:
         self.graph = ir.Graph()
@@ -113,7 +112,7 @@ class GraphBuilder:
         self._reads: dict[int, Value] = {}
         self._fresh: dict[int, tuple[Array, Value, int]] = {}
         self._literals: dict[tuple[Any, ...], Value] = {}
-        self._ops = self._bytes = self._constant_bytes = 0
+        self.ops = self.bytes = self._constant_bytes = 0
         self._fallible_custom_calls: list[Value] = []
         self._custom_call_failed = False
         self.is_symbolic = False
@@ -123,11 +122,7 @@ class GraphBuilder:
     @property
     def size(self) -> int:
         """The bytes that the graph holds, roughly."""
-        return self._constant_bytes + self._ops * _BYTES_PER_OP
-
-    def forget(self) -> None:
-        """Let go of the step's arrays, for the rest of it runs unrecorded."""
-        self._places, self._reads, self._fresh, self.graph = {}, {}, {}, ir.Graph()
+        return self._constant_bytes + self.ops * _BYTES_PER_OP
 
     def knows(self, array: Array) -> bool:
         return id(array) in self._places or id(array) in self._fresh
@@ -140,7 +135,7 @@ class GraphBuilder:
             block.whole, block.born = value, born
         place = self._places.get(key)
         if place is None:
-            raise Unsupported(
+            raise GraphBreak(
                 "it uses a tensor that it did not get from an argument, a variable or an attribute",
                 "Pass that tensor as an argument",
             )
@@ -176,8 +171,8 @@ class GraphBuilder:
 
     def bind(self, array: Array, value: Value) -> Block:
         """Note that the new `array`, in whatever layout, holds `value`."""
-        self._bytes += array.nbytes
-        if self._bytes > MAX_BYTES:
+        self.bytes += array.nbytes
+        if self.bytes > MAX_BYTES:
             reason = f"its operations make more than {MAX_BYTES >> 30} GiB of tensors"
             cure = "Compile the body of its loop instead, or use smaller batches"
             raise Unsupported(reason, cure)
@@ -196,6 +191,8 @@ class GraphBuilder:
         return block
 
     def contents(self, block: Block) -> Value:
+        if block.on_use is not None:
+            block.on_use()
         if block.value is None:
             array, block.position = block.array, len(self.inputs)
             self.inputs.append(block)
@@ -228,10 +225,10 @@ class GraphBuilder:
         block, offset, array = self.place_of(target)
         if block.original is not None:
             reason = "it writes to a tensor that shares a NumPy array"
-            raise Unsupported(reason, "Use tensor(array)")
+            raise GraphBreak(reason, "Use tensor(array)")
         memory, strides = self.contents(block), element_strides(array)
         if may_overlap(array.shape, strides):
-            raise Unsupported("it writes to a view whose elements overlap", "Write to a clone()")
+            raise GraphBreak("it writes to a view whose elements overlap", "Write to a clone()")
         if not array.size:
             return
         self._reads.clear()
@@ -249,8 +246,8 @@ class GraphBuilder:
     # Operations
 
     def _count(self) -> None:
-        self._ops += 1
-        if self._ops > MAX_OPS:
+        self.ops += 1
+        if self.ops > MAX_OPS:
             reason = f"it runs more than {MAX_OPS:,} operations"
             raise Unsupported(reason, "Compile the body of its loop instead")
 
@@ -261,7 +258,7 @@ class GraphBuilder:
             return False
         if type(array) is not np.ndarray:
             array = out._memory()
-        if not array.flags.c_contiguous or self._ops >= MAX_OPS or self._bytes > MAX_BYTES:
+        if not array.flags.c_contiguous or self.ops >= MAX_OPS or self.bytes > MAX_BYTES:
             return False
         shape, dtype, inputs = array.shape, array.dtype, []
         for arg in args:
@@ -275,8 +272,8 @@ class GraphBuilder:
             inputs.append(value if value.shape == shape else expanded(value, shape))
         value = self._reads[id(array)] = Value(opcode, tuple(inputs), None, shape, dtype)
         self._fresh[id(array)] = array, value, tick()
-        self._ops += 1
-        self._bytes += array.nbytes
+        self.ops += 1
+        self.bytes += array.nbytes
         return True
 
     def computed(self, op: Op, args: Sequence[Any], params: Sequence[Any], out: Tensor) -> None:

@@ -7,15 +7,14 @@ from __future__ import annotations
 
 import contextlib
 import operator
-import os
 import sys
 import threading
 from collections.abc import Callable, Sequence
 from types import CodeType
 from typing import Any, TypeVar
 
+from wengert._compiler.interpreter.frames import hide_compiler_frames
 from wengert._compiler.loops.step import Step
-from wengert._core.source_location import LIBRARY_ROOT
 from wengert._core.state import tick
 
 T = TypeVar("T")
@@ -25,14 +24,15 @@ CONTINUE, BREAK = 0, 1
 RETURN = 2
 
 # Compiling costs so many seconds, and as much again as so many eager iterations.
-COMPILE_SECONDS, COMPILE_ITERATIONS = 0.15, 40
+COMPILE_SECONDS, COMPILE_ITERATIONS = 0.1, 40
 NODE_SECONDS = 8e-6  # an eager op, and its rule in the sweep
+ELEMENT_SECONDS = 3e-9  # what fusing saves for each number that gets a gradient
+UNKNOWN_LENGTH = 8  # a loop with no length is taken to run this many times what it has so far
 INLINE_ITERATIONS = 2  # these set up state, such as an optimizer's
 IDLE_ITERATIONS = 100  # after so many without a training event, a loop is no longer watched
 # The most training events in an iteration that is compiled whole: in its inner loops, and in all.
 MAX_INNER_EVENTS, MAX_EVENTS = 16, 100
 
-_COMPILER = os.path.join(LIBRARY_ROOT, "_compiler", "")
 _SEQUENCES: tuple[Any, ...] = (range(0), [], ())
 _SIZED = (*map(type, _SEQUENCES), *(type(iter(each)) for each in _SEQUENCES))
 _returned = threading.local()
@@ -40,6 +40,8 @@ _returned = threading.local()
 
 class Loop:
     """One loop of the source, over all the times that it runs. It is a constant of that code."""
+
+    _is_inert_when_recorded = True  # a step that is being recorded finds `is_watched` False
 
     def __init__(self, file: str, line: int, body_lines: range, obstacle: str | None) -> None:
         self.is_watched = True  # while False, the loop calls nothing here
@@ -50,6 +52,7 @@ class Loop:
         self.has_own_events = False
         self._outers: Sequence[Loop] = ()  # around its last own event, the innermost first
         self._remaining = self._training_iterations = self._nodes = self._last_tick = 0
+        self._is_sized, self._elements = False, 0
         self._events = self._inner_events = 0  # in this iteration
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -57,6 +60,7 @@ class Loop:
 
     def begin(self, iterable: T) -> T:
         self._remaining = _known_length(iterable)
+        self._is_sized = self._remaining > 0
         return iterable
 
     def next_is_compiled(self) -> bool:
@@ -103,23 +107,19 @@ class Loop:
         """Make the error that has just left `run` look as if the loop's own body had raised it."""
         error = sys.exception()
         assert error is not None
-        kept, entry = [], error.__traceback__
-        while entry is not None:
-            if not entry.tb_frame.f_code.co_filename.startswith(_COMPILER):
-                kept.append(entry)
-            entry = entry.tb_next
-        if len(kept) > 1 and _has_same_name(kept[0].tb_frame.f_code, kept[1].tb_frame.f_code):
-            del kept[0]
-        for each in reversed(kept):
-            each.tb_next, entry = entry, each
-        error.__traceback__ = entry
+        hide_compiler_frames(error)
+        first = error.__traceback__
+        second = first and first.tb_next
+        if first and second and _has_same_name(first.tb_frame.f_code, second.tb_frame.f_code):
+            error.__traceback__ = second
 
-    def note_event(self, outers: Sequence[Loop]) -> None:
-        """A training event has happened, with this as the innermost loop around it."""
+    def note_event(self, outers: Sequence[Loop], elements: int) -> None:
+        """A training event on so many numbers has happened, with this as the innermost loop."""
         self.has_own_events, self._outers = True, outers
         now = tick()
         for loop in (self, *outers):
             if loop.step is None:
+                loop._elements += elements
                 loop._count_event(now, is_own=loop is self)
 
     def covering_loop(self) -> Loop | None:
@@ -151,8 +151,12 @@ class Loop:
             if outer.obstacle is None and outer.step is None and not outer._training_iterations:
                 return False  # the rest of its first iteration may have events of its own
             expected *= 1 + outer._remaining / outer.iterations
+        if not self._is_sized and all(outer.iterations == 1 for outer in self._outers):
+            expected *= UNKNOWN_LENGTH
         seconds = NODE_SECONDS * self._nodes / (self.iterations - 1)
-        return (expected - COMPILE_ITERATIONS) * seconds > COMPILE_SECONDS
+        streaming = ELEMENT_SECONDS * self._elements / (self.iterations - 1)
+        saved = (expected - COMPILE_ITERATIONS) * seconds + (expected - self.iterations) * streaming
+        return saved > COMPILE_SECONDS and expected > COMPILE_ITERATIONS
 
 
 def _known_length(iterable: Any) -> int:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import enum
+import operator
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from wengert._compiler import api
+from wengert._compiler.budget import LoopBudget
 from wengert._compiler.errors import FallbackReason
 from wengert._compiler.report import Report
+from wengert._compiler.segments import Start
 
-T = TypeVar("T")
+PATIENCE = 32  # so many eager iterations need no reason
 
 
 class NotRun(enum.Enum):
@@ -28,25 +31,29 @@ class Step:
     """The compiled body of one loop."""
 
     def __init__(self, title: str) -> None:
-        self.has_given_up = False
-        self._compiled = _Silent(_call, fullgraph=False, disable=False)
-        self._compiled._title = title
+        self._compiled = _Body(operator.call, fullgraph=False, disable=False)
+        self._compiled._title, self._compiled._budget = title, LoopBudget()
+        # Does what `body()` does; or nothing at all, and returns NOT_RUN.
+        self.run: Callable[[Callable[[], Any]], Any] = self._compiled.__call__
 
-    def run(self, body: Callable[[], T]) -> T | NotRun:
-        """Do what `body()` does, or else nothing at all, and return NOT_RUN."""
-        result: T = self._compiled(body)
-        self.has_given_up = self._compiled._eager_calls > self._compiled._replays + 8
-        return result
+    @property
+    def has_given_up(self) -> bool:
+        compiled = self._compiled
+        return compiled._is_off or (compiled._eager_calls > 4 * PATIENCE and not compiled._replays)
 
     def report(self) -> Report:
         return self._compiled.report()
 
 
-def _call(body: Callable[[], T]) -> T:
-    return body()
+class _Body(api.CompiledFunction[..., Any]):
+    """It leaves an eager iteration to the loop, and keeps its reasons for the summary."""
 
+    def _run_function(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return NOT_RUN
 
-class _Silent(api.CompiledFunction[..., Any]):
-    # A filter would not do: each change of the filters makes Python repeat the script's warnings.
-    def _warn(self, fallback: FallbackReason, topic: str = "") -> None:
-        self._reasons.setdefault(topic or fallback.reason, str(fallback))
+    def _does_not_pay(self, start: Start, cause: str) -> FallbackReason | None:
+        is_only_waiting = self._eager_calls < PATIENCE
+        return None if is_only_waiting else super()._does_not_pay(start, cause)
+
+    def _warn(self, fallback: FallbackReason, how: str = "") -> None:
+        self._note(fallback)

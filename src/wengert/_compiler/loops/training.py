@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
 import os
 import sys
 from collections.abc import Iterable
 from types import CodeType, FrameType
 
 from wengert._compiler.loops.loop import Loop
+from wengert._core.node import Edge
 from wengert._core.state import process, thread
+from wengert._core.sweep import shape_of
 
 _START_DIRECTORY = os.path.join(os.getcwd(), "")
 # By the id of their code, which is slow to hash. It is kept here so that the id stays its own.
@@ -50,7 +53,7 @@ def summary(loops: Iterable[Loop], here: str = "") -> str:
     return "\n".join(lines) or "wengert: no training loop was found, so none was compiled"
 
 
-def _note_event() -> None:
+def _note_event(edges: Iterable[Edge]) -> None:
     if thread.recorder is not None:
         return
     around: list[Loop] = []
@@ -65,4 +68,4 @@ def _note_event() -> None:
         frame = frame.f_back
     if around:
         innermost, *outers = dict.fromkeys(around)  # a recursive function repeats its loops
-        innermost.note_event(outers)
+        innermost.note_event(outers, sum(math.prod(shape_of(edge)) for edge in edges))

@@ -63,7 +63,7 @@ class CompiledOp(Op):
     irregular = differentiable = True
     input_names = param_names = rules = ()
     rest = None
-    _guarded_parts = ()  # it never changes
+    _is_guarded_by_type = True  # it never changes, and has a compiled function to itself
 
     def __init__(
         self,

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wengert._compiler.capture.graph_builder import Block, specialized
+from wengert._compiler.capture.graph_builder import Block
 from wengert._compiler.capture.lowering import concatenated
 from wengert._compiler.errors import Unsupported
-from wengert._compiler.guards import allowlist
+from wengert._compiler.guards import kinds
+from wengert._compiler.guards.live import specialized
 from wengert._compiler.ir import Value, reshaped
 from wengert._compiler.replay.compiled_backward import CompiledOp, SavedView
 from wengert._core.node import (
@@ -147,7 +148,7 @@ class _Histories:
             [snapshots[edge] for edge in inputs],
             [snapshots[node] for node in nodes],
             [snapshots[root] for root, _ in group],
-            self.recorder.request.compile_backward,
+            self.writer.request.compile_backward,
         )
         lists = [name for _, name in group], [self.visible[e] for e in inputs], *sources.finish()
         arguments = ", ".join(f"({''.join(f'{item}, ' for item in items)})" for items in lists)
@@ -181,13 +182,15 @@ class _Histories:
         return snapshot
 
     def _context(self, op: FunctionOp, node: Node, keep: Callable[[Any], Any]) -> dict[str, Any]:
-        rule = self.recorder.guards.variable_of(op._backward)
+        rule = self.recorder.state.name_of(op._backward)
         if rule is None:
             raise _unsupported(f"{op.name}, a Function that it does not get from outside", node)
         self.writer.source.fail_if(f"{rule} is not {self.constant(op._backward)}", op.name)
 
         def kept(value: Any) -> Any:
-            is_constant = allowlist.is_atom(value) or allowlist.is_fixed(value)
+            is_constant = (
+                type(value) in kinds.ATOMS or type(value) is slice or kinds.is_constant(value)
+            )
             if is_constant or isinstance(value, (Tensor, SymNumber)):
                 return keep(value)
             raise _unsupported(f"{op.name}, whose ctx holds a {type(value).__name__}", node)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from wengert._compiler.capture.rollback import Rollback
+from wengert._compiler.guards import kinds
 from wengert._compiler.python_source import GuardFailure, Replay
 from wengert._core.rng import Generator
 from wengert._core.shapes import Array
@@ -29,18 +30,21 @@ def before_replay(
     return rollback
 
 
-def checked(replay: Replay, function: Callable[..., Any], name: str, paths: list[str]) -> Replay:
-    """`replay` returns its result with what `before_replay` gave. `paths` name the tensors."""
+def checked(replay: Replay, eagerly: Replay, name: str, paths: list[str]) -> Replay:
+    """`replay` stores nothing, and gives what it computed and a `Rollback`.
+
+    `eagerly` gives the result and what it computed. `paths` name the rollback's tensors.
+    """
 
     def run(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         found = replay(args, kwargs)
         if type(found) is GuardFailure:
             return found
-        result, rollback = found
-        replayed = _observed(result, rollback, paths)
+        computed, rollback = found
+        replayed = _observed(computed, rollback, paths)
         rollback.restore()
-        result = function(*args, **kwargs)
-        eager = _observed(result, rollback, paths)
+        result, computed = eagerly(args, kwargs)
+        eager = _observed(computed, rollback, paths)
         for place in replayed | eager:
             got, wanted = replayed.get(place), eager.get(place)
             if not _agree(got, wanted):
@@ -70,8 +74,10 @@ def _facts(value: Any, place: str) -> Iterator[tuple[str, Any]]:
     elif is_branch(value):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _facts(item, f"{place}[{key!r}]")
-    else:
+    elif type(value) in kinds.ATOMS:
         yield place, value
+    else:
+        yield place, value.copy() if type(value) is np.ndarray else type(value).__name__
 
 
 def _agree(got: Any, wanted: Any) -> bool:

@@ -1,100 +1,37 @@
-"""Writing the function that replays a recording: guards, one run of native code, then effects."""
+"""Writing the function that replays a segment: guards, one run of native code, then effects."""
 
 from __future__ import annotations
 
-from collections import OrderedDict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from wengert._compiler import ir
 from wengert._compiler.capture.graph_builder import Block, retyping
-from wengert._compiler.capture.recorder import Outside, StepRecorder
-from wengert._compiler.capture.sym_numbers import SymScalar
+from wengert._compiler.capture.recorder import Outside
 from wengert._compiler.errors import Unsupported
-from wengert._compiler.gc_pause import no_collection
-from wengert._compiler.guards import allowlist
-from wengert._compiler.python_source import GuardFailure, Replay
+from wengert._compiler.guards.live import Live
+from wengert._compiler.python_source import listed
 from wengert._compiler.replay import verify
 from wengert._compiler.replay.grad_fn import write_histories
-from wengert._compiler.report import KernelTime
-from wengert._core.shapes import Array, Size, element_strides, strided_view
+from wengert._compiler.replay.objects import ObjectWriter, atomically
+from wengert._compiler.replay.recording import GUARD_FAILURES, Request
+from wengert._core.shapes import element_strides, strided_view
 from wengert._core.state import process, tick
-from wengert._core.tensor import Tensor, as_leaf, set_grad, set_version, wrap
+from wengert._core.tensor import Tensor, as_leaf, set_version, wrap
 from wengert._core.views import make_view
 from wengert._core.writes import replace_memory
 
 if TYPE_CHECKING:
-    from wengert._compiler.backend import Executable
-
-OTHER_LAYOUT = GuardFailure("a tensor's shape, dtype or strides changed")
-OTHER_BRANCH = GuardFailure("it took another branch")
-OVERLAP = GuardFailure("it writes to a tensor that shares memory with another of its tensors")
-OP_FAILED = GuardFailure("an operation failed")
-NO_BACKEND = GuardFailure("no native code could be made")
-_UNBUILT = -1
-_GUARD_FAILURES = {
-    _UNBUILT: NO_BACKEND,
-    ir.Status.OTHER_LAYOUT: OTHER_LAYOUT,
-    ir.Status.OVERLAP: OVERLAP,
-    ir.Status.CHECK_FAILED: OTHER_BRANCH,
-    ir.Status.OP_FAILED: OP_FAILED,
-}
-
-
-class Recording:
-    """A replay function. Its native code is built by the first call that passes the guards."""
-
-    def __init__(self, recorder: StepRecorder, result: Any) -> None:
-        ReplayWriter(recorder).write(result)
-        self._graph: ir.Graph | None = recorder.builder.graph
-        self._draws = len(recorder.draws)
-        self._executable: Executable | None = None
-        self.failure: str | None = None  # why there is no native code
-        self.size = recorder.builder.size  # the bytes that it holds, roughly
-        self.is_specialized = recorder.specialization is not None
-        self.was_replayed, self.wasted_runs = False, 0
-        self._namespace = recorder.source.namespace
-        self._namespace["run"] = self._build_and_run
-        self.replay: Replay = recorder.source.function()
-        if (request := recorder.request).checks:
-            paths = [each.path for each in recorder.outside.values()]
-            self.replay = verify.checked(self.replay, request.function, request.title, paths)
-
-    def _built(self) -> Executable | None:
-        if self._graph is not None:
-            with no_collection():
-                self._build()
-        return self._executable
-
-    def _build(self) -> None:
-        try:
-            from wengert._compiler.backend import build
-
-            if (graph := self._graph) is not None:  # another thread may have been quicker
-                self._executable = executable = build(graph)
-                self._namespace["run"], self.size = executable.run, executable.size
-        except Exception as error:  # whatever it is, the call can still run eagerly
-            self.failure = f"{type(error).__name__}: {error}"
-        self._graph = None
-
-    def _build_and_run(self, arrays: tuple[Array, ...]) -> int:
-        executable = self._built()
-        return _UNBUILT if executable is None else executable.run(arrays)
-
-    def work(self) -> tuple[int, int, tuple[KernelTime, ...]]:
-        """The NumPy calls and kernels of one replay, and their times."""
-        executable = self._built()
-        if executable is None:
-            return 0, 0, ()
-        times = tuple(KernelTime(*each) for each in executable.times())
-        return executable.numpy_calls + self._draws, executable.kernels, times
+    from wengert._compiler.tracing.tracer import Tracer
 
 
 class ReplayWriter:
-    def __init__(self, recorder: StepRecorder) -> None:
+    def __init__(self, tracer: Tracer, request: Request) -> None:
+        self.request, recorder = request, tracer.recorder
         self.recorder, self.builder, self.source = recorder, recorder.builder, recorder.source
         self.constant = self.source.constant
+        self.objects = ObjectWriter(tracer, self._tensor, self._number)
         self.after: list[str] = []  # statements that follow a successful run
         self.links: list[str] = []  # of views to their bases, once those have their histories
         self.outputs: dict[str, ir.Value] = {}
@@ -104,23 +41,45 @@ class ReplayWriter:
         self._arrays: dict[Block, str] = {}
         self._holders = {each.block: each.variable for each in recorder.outside.values()}
 
-    def write(self, result: Any) -> None:
-        outside = list(self.recorder.outside.values())
-        returned = self._value(result)
+    def write(self, returned: str, is_entry: bool, is_break: bool) -> None:
+        """`returned` is an expression from `objects`."""
+        outside, objects = list(self.recorder.outside.values()), self.objects
+        objects.write_stores()
         # All expressions come first, for they may refer to a tensor as it was before its effects.
         effects = [line for each in outside for line in self._effects(each)]
         histories = write_histories(self, self.with_history)
-        self._check_arrays()
-        self._guard_tensors(outside)
-        if self.recorder.request.checks:
-            returned += ", " + self._note_state(outside)
-        self._run()
-        self._count_writes(outside)
-        self.source.body += [*self.after, *histories, *self.links, *effects, f"return {returned}"]
+        for block, refuse in self.recorder.before_escape.items():
+            if block in self._holders:
+                refuse()
+        graph = self.builder.graph
+        for block in self.builder.inputs:
+            if block.written:
+                graph.writes[block.position or 0] = self.builder.contents(block)
+        is_native = bool(self.outputs or graph.writes or graph.checks or graph.fallible)
+        self._guard_tensors(outside, is_native)
+        self.recorder.state.finish()
+        commit = [*self._count_writes(outside), *self.after, *histories, *self.links, *effects]
+        commit += objects.lines
+        if self.request.checks:
+            is_whole = is_entry and not (is_break or objects.stores)
+            seen = returned if is_whole else f"({listed(objects.computed)})"
+            commit.append(f"return {seen}, {self._note_state(outside)}")
+        elif is_break or objects.stores:
+            commit = atomically([*commit, *objects.stores], returned, is_break, self.constant)
+            commit.append("return result")
+        else:
+            commit.append(f"return {returned}")
+        self._run(is_native, is_atomic=commit[-1] == "return result")
+        self.source.body += commit
+
+    def close(self) -> None:
+        """The two writers refer to each other, and hold the step's objects."""
+        vars(self.objects).clear()
+        vars(self).clear()
 
     def name_of(self, value: object) -> str | None:
         """Its variable, if it was there before the call or is among the results."""
-        return self.recorder.guards.variable_of(value) or self.made.get(id(value))
+        return self.recorder.state.name_of(value) or self.made.get(id(value))
 
     def holder_of(self, block: Block) -> tuple[str, str] | None:
         """If the user can reach this memory: the variables of its array and of a tensor on it."""
@@ -142,44 +101,19 @@ class ReplayWriter:
 
     # Results
 
-    def _value(self, value: Any) -> str:
-        """An expression that rebuilds `value`, with the aliases among its parts."""
-        if isinstance(value, SymScalar):
-            return f"{self.constant(type(value._value))}({self.output(value._term)})"
-        if allowlist.is_atom(value):
-            return self.constant(value)
-        if (known := self.name_of(value)) is not None:
-            return known
-        if isinstance(value, Tensor):
-            return self._tensor(value)
-        kind = type(value)
-        if allowlist.is_record(value):
-            name = self._let(f"{self.constant(kind.__new__)}({self.constant(kind)})")
-            self.made[id(value)] = name
-            self.after.append(f"{name}.__dict__.update({self._value(vars(value))})")
-            return name
-        if kind in (dict, OrderedDict):
-            if any(isinstance(key, SymScalar) for key in value):
-                raise Unsupported("it returns a dict whose keys change")
-            pairs = [f"{self._value(key)}: {self._value(item)}" for key, item in value.items()]
-            expression = "{" + ", ".join(pairs) + "}"
-        elif kind in (list, tuple, Size) or (isinstance(value, tuple) and hasattr(kind, "_make")):
-            items = "".join(f"{self._value(item)}, " for item in value)
-            expression = f"[{items}]" if kind is list else f"({items})"
-        else:
-            raise Unsupported(
-                f"it returns a {kind.__name__}",
-                "Return tensors and numbers, in tuples, lists, dicts or dataclasses",
-            )
-        if kind not in (dict, list, tuple):
-            expression = f"{self.constant(getattr(kind, '_make', kind))}({expression})"
-        name = self.made[id(value)] = self._let(expression)
-        return name
+    def _value(self, tensor: Tensor | None) -> str:
+        return self.objects.expression(tensor)
+
+    def _number(self, number: Live) -> str:
+        assert number._term is not None
+        return self._let(f"{self.constant(type(number._value))}({self.output(number._term)})")
 
     def _array(self, tensor: Tensor) -> str:
         block, offset, array = self.builder.place_of(tensor)
-        if block.original is not None:
-            raise Unsupported("it returns a tensor that shares a NumPy array", "Use tensor(array)")
+        is_borrowed = block.original is not None and block not in self._arrays
+        if is_borrowed and not self.objects.is_alone_in_memory(block.array):
+            reason = "a tensor outlives its segment with the NumPy array that it shares"
+            raise Unsupported(reason, "Use tensor(array)")
         memory = self.builder.contents(block)
         if block.source is not None:
             name, whole = block.source, array is block.array
@@ -200,14 +134,15 @@ class ReplayWriter:
     def _tensor(self, tensor: Tensor) -> str:
         tensor._sync()
         node = tensor._node
-        if tensor._level is not None or vars(tensor) or (node is not None and node.grad_hooks):
+        has_hooks = tensor._hooks or (node is not None and node.grad_hooks)
+        if has_hooks or tensor._level is not None or tensor._tangent is not None:
             raise Unsupported(
-                "it returns a tensor that has hooks or attributes, or is part of a transform",
-                "Return a detach() of it",
+                "a tensor that has hooks, or is part of a transform, outlives its segment",
+                "Keep a detach() of it, and move prints and the like behind backward()",
             )
         kind = "" if type(tensor) is Tensor else f", {self.constant(type(tensor))}"
         name = self._let(f"{self.constant(wrap)}({self._array(tensor)}{kind})")
-        self.made[id(tensor)] = name
+        self.made[id(tensor)] = self.objects.names[id(tensor)] = name
         self._holders.setdefault(self.builder.place_of(tensor).block, name)
         if (base := tensor._base) is not None:
             self._link_view(name, tensor, base)
@@ -223,7 +158,7 @@ class ReplayWriter:
         elif tensor._requires_grad:
             self.after.append(f"{self.constant(as_leaf)}({name})")
         if tensor._grad is not None:
-            self.after.append(f"{self.constant(set_grad)}({name}, {self._value(tensor._grad)})")
+            self.after.append(f"{name}._grad = {self._value(tensor._grad)}")
         return name
 
     def _link_view(self, name: str, view: Tensor, base: Tensor) -> None:
@@ -258,11 +193,11 @@ class ReplayWriter:
         if tensor._requires_grad != outside.requires_grad:
             lines.append(f"{name}.requires_grad = {tensor._requires_grad}")
         if outside.grad_replaced:
-            lines.append(f"{self.constant(set_grad)}({name}, {self._value(tensor._grad)})")
+            lines.append(f"{name}._grad = {self._value(tensor._grad)}")
         return lines
 
-    def _count_writes(self, outside: list[Outside]) -> None:
-        body = self.source.body
+    def _count_writes(self, outside: list[Outside]) -> list[str]:
+        body = []
         counted: set[int] = set()
         for each in outside:
             count = each.tensor._version - each.writes
@@ -277,19 +212,11 @@ class ReplayWriter:
                 if id(each.version) not in counted:
                     body.append(f"version.count += {count}")
                 counted.add(id(each.version))
+        return body
 
     # The run
 
-    def _check_arrays(self) -> None:
-        for block in self.builder.inputs:
-            if block.written:
-                self.builder.graph.writes[block.position or 0] = self.builder.contents(block)
-                if any(np.may_share_memory(block.array, a) for a in self.recorder.guards.arrays):
-                    raise Unsupported(
-                        "it writes to a tensor that shares a NumPy array that it uses"
-                    )
-
-    def _guard_tensors(self, outside: list[Outside]) -> None:
+    def _guard_tensors(self, outside: list[Outside], is_native: bool) -> None:
         source = self.source
         if len(outside) > 1:
             names = ", ".join(each.variable for each in outside)
@@ -299,10 +226,13 @@ class ReplayWriter:
         for each in outside:
             array, name = each.block.array, each.block.source
             # A 0-d tensor may hold a NumPy scalar, which has no memory to point to.
-            source.step(
-                f"{name} = {each.variable}.{'_data' if array.ndim else '_memory()'}", each.path
-            )
-            if each.block.position is None:  # the native code checks those that it is given
+            source.step(f"{name} = {each.variable}._data", each.path)
+            if not array.ndim:
+                is_scalar = f"type({name}) is not {self.constant(np.ndarray)}"
+                source.step(f"if {is_scalar}: {name} = {each.variable}._memory()", each.path)
+            if (
+                each.block.position is None or not is_native
+            ):  # the native code checks those that it is given
                 layout = self.constant((array.shape, array.strides, array.dtype))
                 source.fail_if(
                     f"({name}.shape, {name}.strides, {name}.dtype) != {layout}", each.path
@@ -315,20 +245,25 @@ class ReplayWriter:
         note = self.constant(verify.before_replay)
         return self.source.assign(f"{note}([{tensors}], [{written}], {generators})")
 
-    def _run(self) -> None:
+    def _run(self, is_native: bool, is_atomic: bool) -> None:
         source, constant, graph = self.source, self.constant, self.builder.graph
         rollback = []
         for generator in self.recorder.rollback.generators:
             state = source.assign(f"{constant(generator)}._snapshot()")
             rollback.append(f"{constant(generator)}._restore({state})")
         source.body += [f"{name} = {constant(draw)}()" for name, draw in self.recorder.draws]
+        if not is_native:
+            graph.inputs.clear()
+            return
         for name, value in self.outputs.items():
             graph.outputs.append(value)
             source.body.append(
                 f"{name} = {constant(np.empty)}({value.shape}, {constant(value.dtype)})"
             )
         names = [*[block.source for block in self.builder.inputs], *self.outputs]
-        run = f"status = run(({''.join(f'{name}, ' for name in names)}))"
+        run = f"status = run(({listed(names)}))"
+        if is_atomic:  # Python looks for Ctrl-C right after a call, but not after this
+            run = f"[status] = map(run, [({listed(names)})])"
         if rollback:
             undo = [f"        {line}" for line in rollback]
             source.body += [
@@ -341,4 +276,4 @@ class ReplayWriter:
             ]
         else:
             source.body.append(run)
-        source.body.append(f"if status: return {constant(_GUARD_FAILURES)}[status]")
+        source.body.append(f"if status: return {constant(GUARD_FAILURES)}[status]")

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import functools
 import operator
-import sys
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -158,9 +157,7 @@ def __getitem__(self: Tensor, key: Any) -> Tensor:
     items = plain_key(self, key)
     if not _must_stay_unread(self, items):
         items = _with_ints(items)
-    elif _is_batched(items) or (
-        thread.recorder and thread.recorder.is_augmented_read(sys._getframe(1))
-    ):
+    elif _is_batched(items) or (thread.recorder and thread.recorder.is_augmented_read()):
         items = _with_copies(items)
         if masked := _masked_view(self, items):
             return _MaskedUpdate(self, key, *masked)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wengert._core.levels import BatchLevel, current
+from wengert._core.recorder import call_back
 from wengert._core.tensor import Tensor
 from wengert.autograd._custom.calls import FunctionCall, as_results, run_forward, undifferentiated
 from wengert.autograd._custom.context import FunctionCtx
@@ -55,7 +56,7 @@ def _by_own_rule(
     level: BatchLevel,
 ) -> FunctionCall:
     in_dims = tuple([0 if is_batched else None for is_batched in batched])
-    returned = function.vmap(VmapInfo(level.size, level.randomness), in_dims, *below)
+    returned = call_back(function.vmap, VmapInfo(level.size, level.randomness), in_dims, *below)
     if not isinstance(returned, tuple) or len(returned) != 2:
         raise RuntimeError(f"{function.__name__}.vmap must return the pair (output, out_dims)")
     result, out_dims = returned

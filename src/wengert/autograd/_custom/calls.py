@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wengert._core.dtypes import dtype
+from wengert._core.recorder import call_back
 from wengert._core.shapes import Shape
 from wengert._core.state import NO_GRAD, thread
 from wengert._core.tensor import Tensor
@@ -116,7 +117,7 @@ def undifferentiated(action: Any, *args: Any) -> Any:
     outer = thread.grad_depth, thread.tangents_muted, thread.in_function
     thread.grad_depth, thread.tangents_muted, thread.in_function = NO_GRAD, True, True
     try:
-        return action(*args)
+        return call_back(action, *args)
     finally:
         thread.grad_depth, thread.tangents_muted, thread.in_function = outer
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from wengert._core.recorder import call_back
 from wengert._core.tensor import Tensor
 
 
@@ -58,7 +59,7 @@ class FunctionCtx:
     ) -> Any:
         outer, self._read_saved = self._read_saved, read_saved
         try:
-            return method(self, *args)
+            return call_back(method, self, *args)
         finally:
             self._read_saved = outer
 

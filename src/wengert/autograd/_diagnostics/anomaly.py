@@ -11,7 +11,6 @@ class _Detection(threading.local):
     finder: AnomalyFinder | None = None
     enabled = False
     check_nan = True
-    _guarded_parts = ("enabled", "check_nan")
 
 
 _detection = _Detection()

@@ -27,5 +27,4 @@ from wengert.nn.modules.transformer import *
 from wengert.nn.modules.upsampling import *
 
 _exports.publish(__name__, _compiled.OptimizedModule, _loading.IncompatibleKeys)
-_READS_OWN_ATTRIBUTES = True  # so a compiled step guards those that this package's code names
 _CALLS_OPS_AS_A_USER = True  # so `explain` shows each of this package's calls as a step

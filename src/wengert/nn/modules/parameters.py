@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from typing import Any, Self, SupportsIndex
 
-from wengert._core.recorder import guard_attributes
 from wengert._core.tensor import Tensor
 from wengert.nn.modules.container import _listed, _position
 from wengert.nn.modules.module import Module
@@ -38,14 +37,12 @@ class ParameterList(Module):
         if isinstance(idx, slice):
             return type(self)(list(self)[idx])
         name = str(_position(idx, self._size))
-        guard_attributes(self, name)
         return self._parameters[name] if name in self._parameters else getattr(self, name)
 
     def __setitem__(self, idx: SupportsIndex, param: Any) -> None:
         self._store(_position(idx, self._size), param)
 
     def _store(self, position: int, value: Any) -> None:
-        guard_attributes(self, str(position))
         setattr(self, str(position), _as_parameter(value))
 
     def __iadd__(self, values: Iterable[Any]) -> Self:
@@ -90,13 +87,11 @@ class ParameterDict(Module, MutableMapping[str, Any]):
     def __getitem__(self, key: str) -> Any:
         if key not in self._keys:
             raise KeyError(key)
-        guard_attributes(self, key)
         return getattr(self, key)
 
     def __setitem__(self, key: str, value: Any) -> None:
         if not isinstance(key, str):
             raise TypeError(f"a ParameterDict's keys are strings, not {type(key).__name__}")
-        guard_attributes(self, key)
         setattr(self, key, _as_parameter(value))
         self._keys[key] = None
 

@@ -4,4 +4,3 @@ from wengert.nn.parallel.data_parallel import DataParallel
 from wengert.nn.parallel.distributed import DistributedDataParallel
 
 __all__ = ["DataParallel", "DistributedDataParallel"]
-_READS_OWN_ATTRIBUTES = True  # so a compiled step guards those that this package's code names

@@ -28,4 +28,3 @@ _LRScheduler = LRScheduler  # its old name, which many programs subclass
 
 _exports.define_all(__name__)
 _exports.publish(__name__)
-_READS_OWN_ATTRIBUTES = True  # so a compiled step guards those that this package's code names

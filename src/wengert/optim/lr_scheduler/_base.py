@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from wengert._core.grad_mode import no_grad
-from wengert._core.recorder import guard_attributes
 from wengert._core.tensor import Tensor
 from wengert.optim._options import rate_of, require_numbers
 from wengert.optim.optimizer import Optimizer
@@ -93,10 +92,8 @@ class LRScheduler:
         state = {
             name: it for name, it in vars(self).items() if name != "optimizer" and not callable(it)
         }
-        guard_attributes(self, *state)
         return state
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Continue from what `state_dict` gave."""
-        guard_attributes(self, *state_dict)
         vars(self).update(state_dict)

@@ -8,4 +8,3 @@ from wengert.utils.data.distributed import *
 from wengert.utils.data.sampler import *
 
 _exports.publish(__name__, _WorkerInfo)
-_READS_OWN_ATTRIBUTES = True  # so a compiled step guards those that this package's code names

@@ -1,0 +1,122 @@
+"""Making instances and classes, and asking which class something has."""
+
+from __future__ import annotations
+
+import abc
+import builtins
+import functools
+import operator
+import types
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from wengert._compiler.errors import GraphBreak
+from wengert._compiler.guards import kinds
+from wengert._compiler.guards.kinds import ABSENT
+from wengert._compiler.guards.live import plain, type_of
+from wengert._compiler.interpreter import operations
+from wengert._compiler.interpreter.machine import NO_KEYWORDS
+from wengert._compiler.tracing import polyfills
+from wengert._compiler.tracing.attributes import special
+from wengert._compiler.tracing.handlers import handles, opaque
+from wengert._compiler.tracing.operators import truth
+
+if TYPE_CHECKING:
+    from wengert._compiler.tracing.tracer import Tracer
+
+
+@handles(type)
+def _type(t: Tracer, value: Any, *rest: Any) -> Any:
+    if rest:
+        raise opaque(type)
+    return type_of(value)
+
+
+@handles(operator.call)
+def _call(t: Tracer, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return t.apply(function, args, kwargs)
+
+
+@handles(callable)
+def _callable(t: Tracer, value: Any) -> bool:
+    return t.state.member(type_of(value), "__call__") is not ABSENT
+
+
+def _is_a(test: Any, hook: str, t: Tracer, value: Any, classes: Any) -> Any:
+    if type(classes) is types.UnionType:
+        classes = t.state.field(classes, vars(types.UnionType)["__args__"])
+    if type(classes) is tuple:
+        return any(_is_a(test, hook, t, value, each) for each in t.state.contents(classes))
+    if test is isinstance and t.state.member(type_of(value), "__class__") is not _CLASS:
+        raise opaque(test)
+    if type(classes) is type or t.state.member(type(classes), hook) in _PLAIN_CHECKS:
+        return t.real(issubclass, value if test is issubclass else type_of(value), classes)
+    return truth(t, t.call(special(t, classes, hook), value))
+
+
+_CLASS = vars(object)["__class__"]
+_PLAIN_CHECKS = [
+    vars(x)[f"__{y}check__"] for x in (type, abc.ABCMeta) for y in ("instance", "subclass")
+]
+handles(isinstance)(functools.partial(_is_a, isinstance, "__instancecheck__"))
+handles(issubclass)(functools.partial(_is_a, issubclass, "__subclasscheck__"))
+
+
+def _made_for_real(cls: Any, t: Tracer, *args: Any, **kwargs: Any) -> Any:
+    """These only hold their arguments."""
+    if cls is functools.partial and type(args[0]) is cls and t.is_outside(args[0]):
+        raise opaque(cls)  # it would look into that
+    return t.real(cls, *args, **kwargs)
+
+
+for _cls in (slice, super, staticmethod, classmethod, property, functools.partial):
+    handles(_cls)(functools.partial(_made_for_real, _cls))
+handles(operations.exit_arguments)(functools.partial(_made_for_real, operations.exit_arguments))
+
+
+def instantiate(t: Tracer, cls: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    is_error = issubclass(cls, BaseException)
+    if is_error and cls.__flags__ & kinds.IMMUTABLE_TYPE:
+        return t.real(cls, *map(plain, args), **kwargs)
+    treatment = kinds.treatment_of_class(cls)
+    if treatment is kinds.Treatment.OPAQUE:
+        raise opaque(cls)
+    if treatment is kinds.Treatment.OBSERVED and kinds.in_library(cls.__module__):
+        return t.library.call(cls, args, kwargs)
+    is_compiled = cls.__flags__ & kinds.IMMUTABLE_TYPE and not issubclass(cls, kinds.CONTAINERS)
+    has_finalizer = t.state.member(cls, "__del__") is not ABSENT
+    if (is_compiled and cls is not types.SimpleNamespace) or has_finalizer:
+        raise opaque(cls)
+    return t.apply(polyfills.instantiate, (cls, *args), kwargs)
+
+
+@handles(operations.throw)
+def _throw(t: Tracer, error: Any, *cause: Any) -> Any:
+    error = t.call(error) if isinstance(error, type) else error
+    if t.is_outside(error) or not isinstance(error, BaseException):
+        raise GraphBreak("it raises an exception from outside")
+    error.__context__ = t.exception if t.exception is not error else error.__context__
+    if cause:
+        error.__cause__ = cause[0]
+    raise t.expected(error)
+
+
+@handles(builtins.__build_class__)
+def _build_class(t: Tracer, body: Any, name: str, *bases: Any, **options: Any) -> Any:
+    hooks = [t.state.member(x, "__init_subclass__") for x in bases if type(x) is type]
+    if options or len(hooks) < len(bases) or any(isinstance(x, classmethod) for x in hooks):
+        raise opaque(builtins.__build_class__)
+    namespace: dict[str, Any] = {}
+    frame = t.new_frame(body, (), NO_KEYWORDS)
+    frame.locals[-1] = namespace
+    t.nested(t.enter, frame)
+    names = [t.state.member(type(each), "__set_name__") for each in namespace.values()]
+    if any(type(each) is types.FunctionType for each in names):
+        t.nested(_refuse, builtins.__build_class__)
+    cls = t.real(type, name, bases, namespace)
+    t.state.new_classes.add(cls)
+    return cls
+
+
+def _refuse(function: Callable[..., Any]) -> None:
+    raise opaque(function)

@@ -1,0 +1,31 @@
+"""The table of functions that the tracer knows by heart."""
+
+from __future__ import annotations
+
+import types
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from wengert._compiler.errors import GraphBreak
+
+Handler = TypeVar("Handler", bound=Callable[..., Any])
+
+# By the function's id. A handler takes the tracer, and then the function's own arguments.
+HANDLERS: dict[int, Callable[..., Any]] = {}
+_handled: list[object] = []  # so that the ids stay theirs
+
+
+def handles(*functions: object) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        _handled.extend(functions)
+        HANDLERS.update(dict.fromkeys(map(id, functions), handler))
+        return handler
+
+    return register
+
+
+def opaque(function: object) -> GraphBreak:
+    has_name = isinstance(function, (type, types.FunctionType, types.BuiltinFunctionType))
+    has_name |= isinstance(function, (types.MethodDescriptorType, types.WrapperDescriptorType))
+    name = function.__qualname__ if has_name else f"a {type(function).__name__}"  # type: ignore[attr-defined]
+    return GraphBreak(f"it calls {name}()" if has_name else f"it calls {name}")

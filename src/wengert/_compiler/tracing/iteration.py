@@ -1,0 +1,148 @@
+"""Iterators, and the built-in functions that take or make them."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import itertools
+import math
+import operator
+import types
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from wengert._compiler.capture.sym_numbers import NOT_LIVE
+from wengert._compiler.errors import GraphBreak
+from wengert._compiler.guards import kinds
+from wengert._compiler.guards.kinds import ABSENT
+from wengert._compiler.guards.live import DATA, SCALARS, plain
+from wengert._compiler.interpreter import operations
+from wengert._compiler.interpreter.machine import NO_KEYWORDS
+from wengert._compiler.tracing import polyfills, pure
+from wengert._compiler.tracing.attributes import call_special, special
+from wengert._compiler.tracing.handlers import handles, opaque
+
+if TYPE_CHECKING:
+    from wengert._compiler.tracing.tracer import Tracer
+
+
+_DICTS: list[dict[Any, Any]] = [{}, collections.OrderedDict()]
+_DICT_VIEWS: list[Any] = [view for x in _DICTS for view in (x.keys(), x.values(), x.items())]
+VIEWS = frozenset(map(type, _DICT_VIEWS))
+# They only move their arguments' items about. For each: how many arguments are iterables.
+_MOVERS: dict[Any, int | None] = {
+    **dict.fromkeys((zip, itertools.chain, itertools.product, itertools.zip_longest)),
+    **dict.fromkeys((enumerate, itertools.islice, itertools.pairwise, itertools.cycle), 1),
+    **dict.fromkeys((itertools.combinations, itertools.permutations), 1),
+    **dict.fromkeys((itertools.count, itertools.repeat), 0),
+}
+_EXAMPLES: list[Any] = [[], (), {}, set(), "", "é", b"", range(0), range(2**64), *_DICT_VIEWS]
+_EXAMPLES.append(collections.deque())
+_ITERATORS = frozenset(
+    {type(iter(each)) for each in _EXAMPLES}
+    | {type(reversed(each)) for each in _EXAMPLES if each != set()}
+    | {*_MOVERS, types.GeneratorType}
+)
+
+
+def is_new_iterator(t: Tracer, value: Any) -> bool:
+    """Whether its items can be taken for real."""
+    return type(value) in _ITERATORS and not t.is_outside(value)
+
+
+@handles(iter)
+def _iter(t: Tracer, value: Any, *sentinel: Any) -> Any:
+    if sentinel:
+        raise opaque(iter)
+    if type(value) in _ITERATORS:
+        return value
+    if type(value) in SCALARS:
+        return t.real(iter, plain(value))
+    if type(value) in kinds.ARRAYS:
+        return t.apply(polyfills.rows, (value,), NO_KEYWORDS)
+    if (method := special(t, value, "__iter__")) is not ABSENT:
+        return t.apply(method, (), NO_KEYWORDS)
+    if t.state.member(type(value), "__getitem__") is ABSENT:
+        raise opaque(iter)
+    return t.apply(polyfills.by_index, (value,), NO_KEYWORDS)
+
+
+def iterator(t: Tracer, value: Any) -> Iterator[Any]:
+    """One that real code may advance, in a nested part of an operation."""
+    found = t.call(iter, value)
+    return found if is_new_iterator(t, found) else t.call(polyfills.drain, found)  # type: ignore[no-any-return]
+
+
+def elements(t: Tracer, value: Any, limit: int | None = None) -> list[Any]:
+    if type(value) is tuple or type(value) is list:
+        return list(t.state.contents(value))
+    if type(value) in _ITERATORS and t.is_outside(value):
+        raise GraphBreak("it advances an iterator from outside")
+    return t.nested(t.real, list, itertools.islice(iterator(t, value), limit))  # type: ignore[no-any-return]
+
+
+@handles(next)
+def _next(t: Tracer, items: Any, *default: Any) -> Any:
+    if is_new_iterator(t, items):
+        return t.nested(t.real, next, items, *default)
+    if type(t.state.member(type(items), "__next__")) is not types.FunctionType:
+        raise GraphBreak("it advances an iterator from outside")
+    if default:
+        return t.apply(polyfills.next_or, (items, *default), NO_KEYWORDS)
+    return call_special(t, items, "__next__")
+
+
+def _mover(cls: Any, t: Tracer, *args: Any, **kwargs: Any) -> Any:
+    count = len(args) if _MOVERS[cls] is None else _MOVERS[cls]
+    if any(type(each) in _ITERATORS and t.is_outside(each) for each in args):
+        raise opaque(cls)
+    kept = args[:1] if cls is itertools.repeat else [iterator(t, each) for each in args[:count]]
+    options = {name: plain(each) for name, each in kwargs.items()}
+    return t.nested(
+        functools.partial(t.real, cls, **options), *kept, *map(plain, args[len(kept) :])
+    )
+
+
+@handles(reversed)
+def _reversed(t: Tracer, value: Any) -> Any:
+    if type(value) in SCALARS:
+        return t.real(reversed, plain(value))
+    if (method := special(t, value, "__reversed__")) is not ABSENT:
+        return t.apply(method, (), NO_KEYWORDS)
+    if type(value) is tuple:
+        return reversed(t.state.contents(value))
+    return t.apply(polyfills.rows, (value, -1), NO_KEYWORDS)
+
+
+@handles(operations.unpack)
+def _unpack(t: Tracer, value: Any, before: int, after: int | None) -> tuple[Any, ...]:
+    items = elements(t, value, before + 1 if after is None else None)
+    return t.real(operations.unpack, items, before, after)  # type: ignore[no-any-return]
+
+
+def _polyfilled(function: Any, polyfill: Any, t: Tracer, *args: Any, **kwargs: Any) -> Any:
+    if function in (sum, min, max, any, all, math.prod) and kwargs.get("key") is None:
+        found = pure.try_evaluate(t, function, args, kwargs)
+        if found is not NOT_LIVE and (type(found) in DATA or function is sum):
+            return found
+    return t.apply(polyfill, args, kwargs)
+
+
+def _register_iteration() -> None:
+    for cls in _MOVERS:
+        handles(cls)(functools.partial(_mover, cls))
+    for function, polyfill in (polyfills.POLYFILLS | {math.prod: polyfills.product}).items():
+        handles(function)(functools.partial(_polyfilled, function, polyfill))
+
+
+_register_iteration()
+
+
+@handles(operator.itemgetter)
+def _itemgetter(t: Tracer, *keys: Any) -> Any:
+    return functools.partial(polyfills.item_getter, keys)
+
+
+@handles(operator.attrgetter)
+def _attrgetter(t: Tracer, *paths: Any) -> Any:
+    return functools.partial(polyfills.attribute_getter, paths)

@@ -1,0 +1,195 @@
+"""Built-in functions in Python, which the tracer follows when they get more than plain data."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import itertools
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+MISSING: Any = object()
+POLYFILLS: dict[Any, Callable[..., Any]] = {}
+
+
+def _replaces(function: object) -> Callable[[Any], Any]:
+    return lambda polyfill: POLYFILLS.setdefault(function, polyfill)
+
+
+def instantiate(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
+    made = cls.__new__(cls, *args, **kwargs)
+    if cls in type(made).__mro__ and type(made).__init__ is not object.__init__:
+        type(made).__init__(made, *args, **kwargs)
+    return made
+
+
+def drain(iterator: Any) -> Iterator[Any]:
+    while (item := next(iterator, MISSING)) is not MISSING:
+        yield item
+
+
+def by_index(items: Any) -> Iterator[Any]:
+    for index in itertools.count():
+        try:
+            item = items[index]
+        except IndexError:
+            return
+        yield item
+
+
+def rows(items: Any, step: int = 1) -> Iterator[Any]:
+    for index in range(len(items))[::step]:
+        yield items[index]
+
+
+def next_or(iterator: Any, default: Any) -> Any:
+    try:
+        return iterator.__next__()
+    except StopIteration:
+        return default
+
+
+def position(items: Iterable[Any], wanted: Any) -> int | None:
+    for index, item in enumerate(items):
+        if item is wanted or item == wanted:
+            return index
+    return None
+
+
+def contains(items: Iterable[Any], wanted: Any) -> bool:
+    return position(items, wanted) is not None
+
+
+def same_items(a: Any, b: Any) -> bool:
+    return len(a) == len(b) and all(x is y or x == y for x, y in zip(a, b, strict=True))
+
+
+@_replaces(any)
+def _any(items: Iterable[Any], /) -> bool:
+    for item in items:  # noqa: SIM110
+        if item:
+            return True
+    return False
+
+
+@_replaces(all)
+def _all(items: Iterable[Any], /) -> bool:
+    for item in items:  # noqa: SIM110
+        if not item:
+            return False
+    return True
+
+
+@_replaces(sum)
+def _sum(items: Iterable[Any], /, start: Any = 0) -> Any:
+    """Python adds up floats more exactly than `+` does, so those are left to it."""
+    numbers: list[Any] | None = [] if type(start) is int or type(start) is float else None
+    for item in items:
+        if numbers is None:
+            start = start + item
+        elif type(item) is int or type(item) is float:
+            numbers.append(item)
+        else:
+            start, numbers = sum(numbers, start) + item, None
+    return start if numbers is None else sum([start, *numbers])
+
+
+def _extreme(pick: Any, wins: Any, given: tuple[Any, ...], key: Any, default: Any) -> Any:
+    best = best_key = MISSING
+    for item in given[0] if len(given) == 1 else given:
+        item_key = item if key is None else key(item)
+        if best is MISSING:
+            best, best_key = item, item_key
+        elif key is None and type(item) is type(best) is float:
+            best = best_key = pick(best, item)  # with no branch
+        elif wins(item_key, best_key):
+            best, best_key = item, item_key
+    if best is MISSING:
+        return pick(()) if default is MISSING else default
+    return best
+
+
+@_replaces(min)
+def _min(*given: Any, key: Any = None, default: Any = MISSING) -> Any:
+    return _extreme(min, operator.lt, given, key, default)
+
+
+@_replaces(max)
+def _max(*given: Any, key: Any = None, default: Any = MISSING) -> Any:
+    return _extreme(max, operator.gt, given, key, default)
+
+
+def sorting_order(keys: list[Any], reverse: bool) -> list[int]:
+    return builtins.sorted(range(len(keys)), key=keys.__getitem__, reverse=reverse)
+
+
+@_replaces(sorted)
+def _sorted(items: Iterable[Any], /, *, key: Any = None, reverse: bool = False) -> list[Any]:
+    items = list(items)
+    keys = items if key is None else [key(item) for item in items]
+    return [items[index] for index in sorting_order(keys, reverse)]
+
+
+def sort(items: list[Any], *, key: Any = None, reverse: bool = False) -> None:
+    items[:] = sorted(items, key=key, reverse=reverse)
+
+
+@_replaces(map)
+def _map(function: Any, *iterables: Any, strict: bool = False) -> Iterator[Any]:
+    return (function(*items) for items in zip(*iterables, strict=strict))
+
+
+@_replaces(filter)
+def _filter(function: Any, items: Iterable[Any], /) -> Iterator[Any]:
+    return (item for item in items if (item if function is None else function(item)))
+
+
+@_replaces(functools.reduce)
+def _reduce(function: Any, items: Iterable[Any], /, initial: Any = MISSING) -> Any:
+    for item in items:
+        initial = item if initial is MISSING else function(initial, item)
+    if initial is MISSING:
+        raise TypeError("reduce() of empty iterable with no initial value")
+    return initial
+
+
+@_replaces(itertools.starmap)
+def _starmap(function: Any, items: Iterable[Any], /) -> Iterator[Any]:
+    return (function(*item) for item in items)
+
+
+@_replaces(itertools.accumulate)
+def _accumulate(iterable: Iterable[Any], func: Any = None, *, initial: Any = None) -> Iterator[Any]:
+    total = MISSING if initial is None else initial
+    if total is not MISSING:
+        yield total
+    for item in iterable:
+        total = item if total is MISSING else (func or operator.add)(total, item)
+        yield total
+
+
+def chained(iterables: Iterable[Any]) -> Iterator[Any]:
+    for iterable in iterables:
+        yield from iterable
+
+
+def from_keys(cls: Any, keys: Iterable[Any], value: Any = None, /) -> Any:
+    made = cls()
+    for key in keys:
+        made[key] = value
+    return made
+
+
+def item_getter(keys: tuple[Any, ...], owner: Any) -> Any:
+    found = tuple([owner[key] for key in keys])
+    return found[0] if len(keys) == 1 else found
+
+
+def attribute_getter(paths: tuple[str, ...], owner: Any) -> Any:
+    found = tuple([functools.reduce(getattr, path.split("."), owner) for path in paths])
+    return found[0] if len(paths) == 1 else found
+
+
+def product(items: Iterable[Any], /, *, start: Any = 1) -> Any:
+    return functools.reduce(operator.mul, items, start)

@@ -1,0 +1,240 @@
+"""Pure functions of data: of atoms, live values, NumPy arrays and containers of those.
+
+On constants such a function runs once, now. Otherwise it becomes a line among the guards.
+"""
+
+from __future__ import annotations
+
+import builtins
+import collections
+import types
+import warnings
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from wengert._compiler.capture.sym_numbers import NOT_LIVE, is_in_graph
+from wengert._compiler.errors import GraphBreak
+from wengert._compiler.guards import kinds
+from wengert._compiler.guards.live import LIVES, SCALARS
+from wengert._compiler.python_source import listed
+from wengert._compiler.tracing.handlers import opaque
+from wengert._core.shapes import Array, Size
+from wengert._core.tensor import Tensor
+from wengert._support.pytree import leaves
+
+if TYPE_CHECKING:
+    from wengert._compiler.tracing.tracer import Tracer
+
+_BUILTINS = "ascii bin bytes chr complex hex oct ord"
+_NUMPY = """
+    arange array asarray asanyarray ascontiguousarray dtype empty eye finfo fromiter full identity
+    iinfo indices isscalar ones promote_types tri zeros
+"""
+_PURE = {
+    id(each): each
+    for each in (
+        *[getattr(builtins, name) for name in _BUILTINS.split()],
+        *[getattr(np, name) for name in _NUMPY.split()],
+        *(np.bool_, *kinds.NUMPY_SCALARS),
+    )
+}
+_ArrayFunction = type(np.sum)
+_SEQUENCES: dict[type, str] = {tuple: "({})", list: "[{}]", Size: "({})"}
+
+
+def is_pure(function: Any) -> bool:
+    kind = type(function)
+    if kind is _ArrayFunction:
+        return function.__module__.startswith("numpy") and not function.__name__.startswith("save")
+    if kind is np.ufunc:  # one from `frompyfunc` hides a Python function
+        return any("O" not in each for each in function.types)
+    if kind is types.BuiltinFunctionType and function.__module__ in ("math", "cmath", "_bisect"):
+        return not function.__name__.startswith("insort")
+    return id(function) in _PURE
+
+
+class NotData(Exception):
+    pass
+
+
+class Arguments:
+    """The real values of a call's arguments, and the expressions that give them in a replay."""
+
+    def __init__(
+        self, t: Tracer, args: tuple[Any, ...], kwargs: dict[str, Any], exact: bool
+    ) -> None:
+        self._t, self._exact = t, exact
+        self.lives: list[Any] = []
+        self.outside: list[Any] = []  # arrays, and sequences that are passed whole
+        self.new_arrays: list[Array] = []
+        pairs = [self._convert(each) for each in args]
+        named = {name: self._convert(each) for name, each in kwargs.items()}
+        self.args = [value for value, _ in pairs]
+        self.kwargs = {name: value for name, (value, _) in named.items()}
+        self._texts = [text for _, text in pairs]
+        self._named = {name: text for name, (_, text) in named.items()}
+
+    def text(self) -> str:
+        constant = self._t.source.constant
+        named = listed(f"{constant(name)}: {text()}" for name, text in self._named.items())
+        return listed(text() for text in self._texts) + (f"**{{{named}}}" if named else "")
+
+    def _convert(self, value: Any) -> tuple[Any, Callable[[], str]]:
+        t, kind = self._t, type(value)
+        constant, name = t.source.constant, t.state.name_of(value)
+        if kind in LIVES:
+            self.lives += [] if value._is_specialized else [value]
+            return value._value, lambda: t.numbers.expression(value)
+        if kind in kinds.ATOMS or (kind is type and (value in kinds.ATOMS or value is object)):
+            return value, lambda: constant(value)
+        if kind in kinds.ARRAYS and not value.dtype.hasobject:
+            (self.outside if name else self.new_arrays).append(value)
+            return value, lambda: name or f"{constant(value.copy('K'))}.copy('K')"
+        if not self._exact and issubclass(kind, (int, float, str, bytes)) and name:
+            return value, lambda: name
+        if kind is slice:
+            parts, text = self._convert((value.start, value.stop, value.step))
+            return slice(*parts), lambda: f"slice(*{text()})"
+        if name and kind in (list, collections.deque) and self._is_passed_whole(value):
+            return value, lambda: name
+        if kind in _SEQUENCES:
+            pairs = [self._convert(each) for each in t.state.contents(value)]
+            items = kind([item for item, _ in pairs])
+            return items, lambda: _SEQUENCES[kind].format(listed(text() for _, text in pairs))
+        if kind in (dict, set, frozenset):
+            found = t.state.contents(value)
+            items, text = self._convert(list(found.items() if kind is dict else found))
+            return kind(items), lambda: f"{kind.__name__}({text()})"
+        raise NotData
+
+    def _is_passed_whole(self, items: Any) -> bool:
+        """A list of numbers may grow from call to call."""
+        known = self._t.state.container(items)
+        assert known is not None
+        if known.contents is not None or known.is_written or not kinds.holds_atoms(items):
+            return False
+        test = f"not {self._t.source.constant(kinds.holds_atoms)}({known.name})"
+        self._t.source.fail_if(test, known.path)
+        self.outside.append(items)
+        return True
+
+    def origin(self) -> str:
+        return self._t.state.path_of(self.outside[0]) if self.outside else self.lives[0]._origin
+
+
+def call(t: Tracer, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    found = try_evaluate(t, function, args, kwargs)
+    if found is not NOT_LIVE:
+        return found
+    given = leaves([t.state.contents(x) if type(x) in _SEQUENCES else x for x in args])
+    if not any(issubclass(type(each), Tensor) for each in given):
+        raise opaque(function)
+    if getattr(function, "__module__", None) != "math":
+        return t.library.call(function, args, kwargs)  # NumPy hands tensors back to wengert
+    numbers = [t.call(float, x) if issubclass(type(x), Tensor) else x for x in args]
+    return t.nested(evaluate, t, function, tuple(numbers), kwargs)
+
+
+def evaluate(
+    t: Tracer, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], exact: bool = True
+) -> Any:
+    found = try_evaluate(t, function, args, kwargs, exact)
+    if found is NOT_LIVE:
+        raise opaque(function)
+    return found
+
+
+def try_evaluate(
+    t: Tracer, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], exact: bool = True
+) -> Any:
+    """NOT_LIVE unless the arguments are data. Unless `exact`, subclasses of atoms count too."""
+    if not kwargs and SCALARS.issuperset(map(type, args)):
+        found = t.real(t.numbers.call, function, args)
+        if found is not NOT_LIVE:
+            return found
+    try:
+        given = Arguments(t, args, kwargs, exact)
+    except NotData:
+        return NOT_LIVE
+    if any(map(is_in_graph, given.lives)):
+        return _evaluate_in_graph(t, function, args, kwargs, given)
+    if given.lives or given.outside:
+        return emit(t, function, given)
+    result = t.real(function, *given.args, **given.kwargs)
+    if _is_plain(result):
+        return result
+    if given.new_arrays:
+        raise opaque(function)
+    return t.state.read(f"{t.source.constant(function)}({given.text()})", result, "a result")
+
+
+def _is_plain(result: Any) -> bool:
+    if type(result) in (tuple, list, set, frozenset) or isinstance(result, tuple):
+        return all(map(_is_plain, result))
+    if type(result) is dict:
+        return _is_plain([*result.items()])
+    return type(result) in kinds.ATOMS or type(result) in (np.ndarray, type)
+
+
+def _evaluate_in_graph(
+    t: Tracer, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], given: Arguments
+) -> Any:
+    """Such as `sum([a, b])`. Text, and the like, needs the native code to have run."""
+    found = NOT_LIVE
+    if len(args) == 1 and type(args[0]) in (list, tuple) and not (kwargs or given.outside):
+        kind, items = type(args[0]), t.state.contents(args[0])
+        if SCALARS.issuperset(map(type, items)):
+            found = t.real(t.numbers.call, lambda *numbers: function(kind(numbers)), items)
+    if found is NOT_LIVE:
+        raise opaque(function)
+    return found
+
+
+def emit(t: Tracer, function: Any, given: Arguments) -> Any:
+    """Have the guards make the call, which must then change none of its arguments."""
+    arrays = [each for each in given.outside if type(each) in kinds.ARRAYS]
+    for array in arrays:
+        _guard_no_waiting_write(t, array)
+    try:
+        if arrays or given.new_arrays:
+            _probe(function, given)
+        result = function(*given.args, **given.kwargs)
+    except Exception:
+        raise opaque(function) from None  # whether it fails depends on live values
+    made = [each for each in leaves(result) if type(each) is np.ndarray]
+    if any(np.may_share_memory(a, b) for a in made for b in given.new_arrays):
+        raise opaque(function)
+    text, origin = f"{t.source.constant(function)}({given.text()})", given.origin()
+    if type(result) in kinds.ATOMS and not given.outside:
+        return t.numbers.python.add(text, result, origin, tuple(given.lives))
+    name = getattr(function, "__name__", "")
+    path = f"{origin}.{given.args[1]}" if function is getattr else f"{name}({origin})"
+    return t.state.read(text, result, path)
+
+
+def _probe(function: Any, given: Arguments) -> None:
+    """It fails if the function writes to an array."""
+
+    def locked(value: Any) -> Any:
+        if type(value) in kinds.ARRAYS:
+            value = value.view()
+            value.flags.writeable = False
+        return type(value)(map(locked, value)) if type(value) in (list, tuple) else value
+
+    with warnings.catch_warnings(action="ignore"):
+        function(*locked(given.args), **{name: locked(x) for name, x in given.kwargs.items()})
+
+
+def _guard_no_waiting_write(t: Tracer, array: Array) -> None:
+    """The guards run before the native code, and so would miss its write to this memory."""
+    recorder, builder = t.recorder, t.recorder.builder
+    if not recorder.has_written_outside:
+        return
+    written = [block.array for block in builder.inputs if block.written]
+    is_plain = array.flags.c_contiguous and array.dtype.kind in "biufc" and array.dtype.isnative
+    if not is_plain or any(np.may_share_memory(array, each) for each in written):
+        raise GraphBreak("it reads a NumPy array that a tensor may have changed")
+    # As an input, it has its overlap with the others checked.
+    builder.contents(builder.add_input(array.view(), t.state.name_of(array) or ""))

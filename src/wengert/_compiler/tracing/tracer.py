@@ -1,0 +1,383 @@
+"""The tracer: an interpreter that runs each operation in a way that a replay can repeat.
+
+A function is *followed* if it is interpreted in turn, *observed* if it is wengert's and runs ops,
+and *pure* if the guards can call it. Any other is *opaque*, and ends the segment at a graph break.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import types
+from collections.abc import Callable, Generator, Sequence
+from typing import Any
+
+from wengert._compiler.capture.recorder import StepRecorder
+from wengert._compiler.errors import GraphBreak, Stop, Unsupported
+from wengert._compiler.guards import kinds
+from wengert._compiler.guards.kinds import ABSENT, Treatment
+from wengert._compiler.guards.live import LIVES
+from wengert._compiler.interpreter import bytecode
+from wengert._compiler.interpreter.frames import CallPath, Frame, bind
+from wengert._compiler.interpreter.machine import NO_KEYWORDS, Machine, Unread
+from wengert._compiler.interpreter.operations import NULL
+from wengert._compiler.tracing import attributes, classes, containers, iteration, library, pure
+from wengert._compiler.tracing.handlers import HANDLERS, opaque
+from wengert._core.tensor import Tensor
+
+# The Python operations of one segment: so many, and so many more for each tensor op.
+MAX_STEPS, STEPS_PER_OP = 100_000, 200
+
+_COMMON = frozenset({Tensor, tuple, list, dict, types.MethodType, *LIVES, *kinds.ATOMS})
+_METHOD_FUNCTION = vars(types.MethodType)["__func__"]
+_METHOD_SELF = vars(types.MethodType)["__self__"]
+_FUNCTION = vars(types.FunctionType)
+_PARTIAL = [vars(functools.partial)[name] for name in ("func", "args", "keywords")]
+
+
+class Tracer(Machine):
+    is_over = True  # once it is closed
+
+    def __init__(self, recorder: StepRecorder, root: CallPath, limits_python: bool) -> None:
+        super().__init__()
+        self.recorder, self.state, self.numbers = recorder, recorder.state, recorder.numbers
+        self.source, self.library = recorder.source, library.Library(self)
+        self.frame: Frame | None = None
+        self.nesting = 0  # how many real frames lie between the interpreter's own
+        self.is_over = False
+        self.lost: Stop | None = None  # one that came up where nothing can be raised
+        self.births: dict[int, tuple[CallPath, int]] = {}  # where the step got each odd object
+        self.suspended: set[Frame] = set()  # generators that stand in a `try` or a `with`
+        self.new_functions: set[types.FunctionType] = set()
+        self._root = root
+        self._most_steps = MAX_STEPS if limits_python else math.inf
+        self._expected: BaseException | None = None
+        self._held: list[object] = []
+        self._treatments: dict[int, Treatment] = {}
+        self._cells: dict[int, list[Any]] = {}
+
+    def close(self) -> None:
+        vars(self.library).clear()
+        vars(self).clear()
+
+    # The machine's questions
+
+    def operate(
+        self, frame: Frame, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]
+    ) -> Any:
+        self.frame = frame
+        if self.steps > self._most_steps:
+            self._check_steps()
+        try:
+            if frame.at in frame.path.opaque:
+                raise GraphBreak(frame.path.opaque[frame.at])
+            handler = HANDLERS.get(id(function))
+            if handler is None or kwargs:
+                result = self.apply(function, args, kwargs)
+            else:
+                result = handler(self, *args)
+        except GraphBreak as stop:
+            stop.site = stop.site or frame.site()
+            if self.nesting or self.exception is not None:
+                stop.has_begun = True
+            elif stop.frame is None:
+                stop.frame, stop.call = frame, (function, args, kwargs)
+            raise
+        if type(result) not in _COMMON and not self.nesting and id(result) not in self.births:
+            self.births[id(result)] = frame.path, frame.at
+            if type(result) is not types.GeneratorType:  # which must end when the step drops it
+                self._held.append(result)
+        return result
+
+    def _check_steps(self) -> None:
+        self._most_steps = MAX_STEPS + STEPS_PER_OP * self.recorder.builder.ops
+        if self.steps > self._most_steps:
+            reason = f"it runs over {MAX_STEPS:,} Python operations that involve no tensor"
+            raise Unsupported(reason, "Compile only the part that computes with tensors")
+
+    def read(self, unread: Unread) -> Any:
+        if type(unread.value) is types.CellType:  # a place for a cell holds nothing else
+            return self.state.read_cell(unread.expression, unread.value, unread.path)
+        return self.state.read(unread.expression, unread.value, unread.path)
+
+    def items(self, packed: tuple[Any, ...]) -> Sequence[Any]:
+        return self.state.contents(packed)  # type: ignore[no-any-return]
+
+    def keywords(self, given: dict[str, Any]) -> dict[str, Any]:
+        return self.state.contents(given)  # type: ignore[no-any-return]
+
+    def catch(self, frame: Frame, error: BaseException) -> None:
+        """Only an error that a replay would meet too may reach the step's handlers."""
+        if isinstance(error, Stop):
+            error.site = error.site or frame.site()
+        if self.is_expected(error):
+            return
+        if isinstance(error, Exception):
+            raise Unsupported(f"recording it failed with {error!r}", site=frame.site()) from error
+        raise error
+
+    def reraise(self, error: BaseException) -> None:
+        raise self.expected(error)
+
+    # For handlers
+
+    def expected(self, error: BaseException) -> BaseException:
+        self._expected = error
+        return error
+
+    def is_expected(self, error: BaseException) -> bool:
+        return error is self._expected
+
+    def real(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        """Call it for real. The guards decide whether it fails."""
+        try:
+            return function(*args, **kwargs)
+        except Exception as error:
+            self.expected(error)
+            raise
+
+    def nested(self, action: Callable[..., Any], *args: Any) -> Any:
+        """For a part of an operation that is not its last, so that no break in it can resume."""
+        self.nesting += 1
+        frame, ops = self.frame, self.recorder.builder.ops
+        steps = self.steps
+        try:
+            return action(*args)
+        except GraphBreak as stop:
+            stop.has_begun = True
+            stop.skips_ops |= self.steps > steps and self.recorder.builder.ops > ops
+            raise
+        finally:
+            self.nesting -= 1
+            self.frame = frame
+
+    def call(self, function: Any, *args: Any) -> Any:
+        return self.nested(self.apply, function, args, NO_KEYWORDS)
+
+    def apply(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Run `function(*args, **kwargs)`, as the last part of the operation in progress."""
+        if (handler := HANDLERS.get(id(function))) is not None:
+            return handler(self, *args, **kwargs)
+        kind, state = type(function), self.state
+        if kind is types.MethodType:
+            owner = state.field(function, _METHOD_SELF, state.path_of(function).rpartition(".")[0])
+            return self.apply(state.field(function, _METHOD_FUNCTION), (owner, *args), kwargs)
+        if kind is types.FunctionType:
+            treatment = self.treatment_of(function)
+            if treatment is Treatment.FOLLOWED:
+                return self._follow(function, args, kwargs)
+            if treatment is Treatment.OBSERVED:
+                return self.library.call(function, args, kwargs)
+        elif kind in kinds.COMPILED_METHODS and args:
+            return containers.call_method(self, function, args, kwargs)
+        elif kind is library.Callback:
+            return self.apply(function.__wrapped__, args, kwargs)
+        elif kind is functools.partial:
+            inner, first, named = [state.field(function, part) for part in _PARTIAL]
+            return self.apply(
+                inner, (*state.contents(first), *args), state.contents(named) | kwargs
+            )
+        elif pure.is_pure(function):
+            return pure.call(self, function, args, kwargs)
+        elif kind is types.BuiltinFunctionType or kind is types.MethodWrapperType:
+            return containers.call_bound(self, function, args, kwargs)
+        elif (method := attributes.special(self, function, "__call__")) is not ABSENT:
+            if getattr(method, "__func__", None) is type.__call__:
+                return classes.instantiate(self, function, args, kwargs)
+            return self.apply(method, args, kwargs)
+        raise opaque(function)
+
+    def treatment_of(self, function: types.FunctionType) -> Treatment:
+        found = self._treatments.get(id(function))
+        if found is None:
+            found = self._treatments[id(function)] = kinds.treatment_of(function)
+            self._held.append(function)
+            self.guard_function(function)
+        return found
+
+    def guard_function(self, function: types.FunctionType) -> None:
+        if function in self.new_functions:
+            return
+        is_ours, constant = kinds.is_library_function(function), self.source.constant
+        if is_ours and self.state.name_of(function) in (None, constant(function)):
+            return
+        name = self.state.name_of(function) or self.state.constant(function, function.__name__)
+        test = f"{name}.__code__ is not {constant(function.__code__)}"
+        if name not in self.source.namespace:
+            test += f" or {name}.__globals__ is not {constant(function.__globals__)}"
+        self.source.fail_if(test, self.state.path_of(function))
+
+    def cells_of(self, function: types.FunctionType) -> list[Any]:
+        """The cells of its closure, each as the step is to get it when it first needs it."""
+        cells, name = function.__closure__ or (), self.state.name_of(function)
+        if name is None or not cells:
+            return [*cells]
+        if name in self.source.namespace:
+            for cell, variable in zip(cells, function.__code__.co_freevars, strict=True):
+                self.state.constant(cell, variable)
+            return [*cells]
+        if id(function) not in self._cells:
+            self._cells[id(function)] = [
+                Unread(f"{name}.__closure__[{place}]", cell, variable)
+                for place, (cell, variable) in enumerate(
+                    zip(cells, function.__code__.co_freevars, strict=True)
+                )
+            ]
+        return self._cells[id(function)]
+
+    # Following a function
+
+    def _follow(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        frame = self.new_frame(function, args, kwargs)
+        result = self.enter(frame)
+        if frame.program.steps[frame.at][0] != bytecode.START_GENERATOR:
+            frame.locals.clear()  # a generator among them must end now
+            return result
+        frame.caller = None
+        generator: Any = self._generator(frame)
+        generator.__name__, generator.__qualname__ = function.__name__, function.__qualname__
+        self.births.pop(id(generator), None)
+        return generator
+
+    def new_frame(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Frame:
+        caller, code = self.frame, function.__code__
+        outer, at = (self._root, 0) if caller is None else (caller.path, caller.at)
+        path = outer.callees.get((at, id(code)))
+        if path is None:
+            try:
+                program = bytecode.program_of(code)
+            except bytecode.UnknownBytecode as unknown:
+                stop = GraphBreak(f"{code.co_qualname}() {unknown}")
+                stop.skips_ops = kinds.uses_wengert(function.__globals__)
+                raise stop from None
+            path = outer.callees[at, id(code)] = CallPath(program, outer, at)
+        assert path.program is not None
+        slots = bind(path.program, args, kwargs)
+        if slots is None or not self._fill_defaults(function, slots, len(args)):
+            self.real(function, *args, **kwargs)  # it raises, and says what is wrong
+        assert slots is not None
+        if code.co_freevars:
+            slots[-1 - len(code.co_freevars) : -1] = self.cells_of(function)
+        if path.is_users:
+            self.state.scope(function.__globals__)
+        frame = Frame(path, function.__globals__, slots, caller)
+        frame.ops_before = self.recorder.builder.ops
+        return frame
+
+    def _fill_defaults(self, function: Any, slots: list[Any], given: int) -> bool:
+        code = function.__code__
+        for slot in range(min(given, code.co_argcount), code.co_argcount + code.co_kwonlyargcount):
+            if slots[slot] is not NULL:
+                continue
+            is_positional = slot < code.co_argcount
+            name = "__defaults__" if is_positional else "__kwdefaults__"
+            if kinds.is_library_function(function):
+                defaults = getattr(function, name)
+            else:
+                path = f"{self.state.path_of(function)}.{name}"
+                defaults = self.state.field(function, _FUNCTION[name], path)
+            key = slot - code.co_argcount if is_positional else code.co_varnames[slot]
+            try:
+                slots[slot] = ({} if defaults is None else self.state.contents(defaults))[key]
+            except LookupError:
+                return False
+        return True
+
+    def enter(self, frame: Frame, error: BaseException | None = None) -> Any:
+        caller, handled = self.frame, self.exception
+        try:
+            return self.run(frame, error)
+        except Stop as stop:
+            self.is_over = True  # for the generators that are dropped on the way out
+            if isinstance(stop, GraphBreak) and stop.frame is None:
+                stop.has_begun = True
+            raise
+        finally:
+            self.frame, self.exception = caller, handled
+
+    def _generator(self, frame: Frame) -> Generator[Any, Any, Any]:
+        """A real generator, so that `zip` and its kin can pull the frame's values."""
+        sent: Any = None
+        error: BaseException | None = None
+        handled: BaseException | None = None
+
+        def advance() -> Any:
+            nonlocal handled
+            outer, frame.caller = self.exception, self.frame
+            self.exception = handled or outer
+            frame.stack.append(sent)
+            self.suspended.discard(frame)
+            try:
+                return self.run(frame, error)
+            except BaseException:
+                frame.locals.clear()
+                frame.stack.clear()
+                raise
+            finally:
+                handled = None if self.exception is outer else self.exception
+                self.exception, frame.caller = outer, None
+
+        while True:
+            try:
+                value = self.nested(advance)
+            except Stop as stop:
+                if not isinstance(error, GeneratorExit):
+                    raise
+                self.lost = stop
+                return None
+            except GeneratorExit:
+                self._expected = error = None  # its traceback holds the generators that this used
+                return None
+            kind = frame.program.steps[frame.at][0]
+            if kind == bytecode.RETURN:
+                frame.locals.clear()
+                return value
+            if frame.program.has_handler(frame.at):
+                self.suspended.add(frame)
+            try:
+                error = None
+                if kind == bytecode.YIELD:
+                    sent = yield value
+                else:
+                    inner: Any = iteration.iterator(self, value)
+                    sent = yield from inner
+            except BaseException as thrown:
+                if self.is_over or isinstance(thrown, Stop):
+                    raise
+                error = self.expected(thrown)
+
+    # What library code asks of `thread.recorder`
+
+    def call_back(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        return self.library.call_back(function, args, kwargs)
+
+    def calls_methods(self, cls: type, names: tuple[str, ...]) -> None:
+        for name in names:
+            attributes.find(self, cls, name)
+
+    def wrote_older_memory(self, since: int) -> bool:
+        return self.recorder.wrote_older_memory(since)
+
+    def branched(self, condition: Tensor, outcome: bool) -> None:
+        self.recorder.builder.require(condition, outcome)
+
+    def reads(self, tensor: Tensor, values: Any, how: str, symbolic: bool) -> Any:
+        symbolic = symbolic and self.library.allow_symbols()
+        return self.recorder.read_numbers(tensor, values, how, symbolic)
+
+    def is_augmented_read(self) -> bool:
+        frame = self.frame
+        return frame is not None and frame.program.is_augmented_read(frame.at)
+
+    def is_outside(self, owner: object) -> bool:
+        return self.state.name_of(owner) is not None
+
+    def always_alias(self, a: Tensor, b: Tensor) -> bool:
+        place_of = self.recorder.builder.place_of
+        return place_of(a).block is place_of(b).block
+
+    def graph_break(self, reason: str, cure: str) -> None:
+        raise GraphBreak(reason, cure)
+
+    def fall_back(self, reason: str, cure: str) -> None:
+        raise Unsupported(reason, cure)
