@@ -82,11 +82,12 @@ def test_gradients_are_averaged_with_unused_parameters_accumulation_and_compile(
             model.zero_grad()
             model(x).backward()
 
-        warnings.simplefilter("ignore", torch.CompileWarning)
-        for number in range(3):
+        warnings.simplefilter("error", torch.CompileWarning)
+        for number in range(8):
             step(torch.tensor(2.0 * number))
             assert [each.grad for each in net.weights] == [number, number, None]
-        assert net.calls == 5 + rank
+        assert net.calls == 10 + rank
+        assert step.report().replays >= 5, step.report()
     """)
 
 
