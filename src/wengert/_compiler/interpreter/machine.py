@@ -61,9 +61,10 @@ class Machine:
     def keywords(self, given: dict[str, Any]) -> dict[str, Any]:
         return given
 
-    def catch(self, frame: Frame, error: BaseException) -> None:
-        """`error` has reached `frame`, whose handlers are next."""
+    def may_handle(self, frame: Frame, error: BaseException) -> bool:
+        """`error` has reached `frame`. Whether its handlers are next."""
         hide_compiler_frames(error)
+        return True
 
     def resume(self, frames: list[Frame], value: Any, error: BaseException | None = None) -> Any:
         """Go on after the operation in the last frame, which gave `value` or raised `error`."""
@@ -85,18 +86,20 @@ class Machine:
 
     def run(self, frame: Frame, error: BaseException | None = None) -> Any:
         """Run until the frame returns or yields. The step that it stands at then says which."""
-        while True:
-            if error is None:
-                try:
-                    return self._execute(frame)
-                except BaseException as raised:
-                    error = raised
-            self.catch(frame, error)
-            if frame.at not in frame.program.handlers:
-                raise error
-            start, depth, keeps_position = frame.program.handlers[frame.at]
-            frame.stack[depth:] = [0, error] if keeps_position else [error]
-            frame.at, error = start - 1, None
+        try:
+            while True:
+                if error is None:
+                    try:
+                        return self._execute(frame)
+                    except BaseException as raised:
+                        error = raised
+                if not self.may_handle(frame, error) or frame.at not in frame.program.handlers:
+                    raise error
+                start, depth, keeps_position = frame.program.handlers[frame.at]
+                frame.stack[depth:] = [0, error] if keeps_position else [error]
+                frame.at, error = start - 1, None
+        finally:
+            error = None  # its traceback holds this frame, and the cycle would hold the step's
 
     def _execute(self, frame: Frame) -> Any:
         steps, stack, slots, at = frame.program.steps, frame.stack, frame.locals, frame.at
@@ -112,29 +115,17 @@ class Machine:
                     unbound = operations.unbound_local(frame.program.names[arg])
                     operate(frame, operations.throw, (unbound,), NO_KEYWORDS)
                 push(value)
+                del value
             elif kind == APPLY:
-                function, count, constants = arg
-                if count == 1:
-                    args = pop(), *constants
-                else:
-                    args = *stack[len(stack) - count :], *constants
-                    del stack[len(stack) - count :]
                 self.steps += 1
-                push(operate(frame, function, args, NO_KEYWORDS))
+                push(operate(frame, arg[0], _popped(stack, arg[1]) + arg[2], NO_KEYWORDS))
             elif kind == CONST:
                 push(arg)
             elif kind == STORE:
                 slots[arg] = pop()
             elif kind == CALL:
-                count, names = arg
-                function, *args = [each for each in stack[-count - 2 :] if each is not NULL]  # type: ignore[assignment]
-                del stack[-count - 2 :]
-                kwargs = NO_KEYWORDS
-                if names:
-                    kwargs = dict(zip(names, args[-len(names) :], strict=True))
-                    args = args[: -len(names)]
                 self.steps += 1
-                push(operate(frame, function, tuple(args), kwargs))
+                push(operate(frame, *_popped_call(stack, *arg)))
             elif kind == POP:
                 pop()
             elif kind == JUMP_IF:
@@ -189,3 +180,23 @@ class Machine:
 
     def reraise(self, error: BaseException) -> None:
         raise error
+
+
+# No variable of the machine's holds an operand, which must die when the step drops it.
+
+
+def _popped(stack: list[Any], count: int) -> tuple[Any, ...]:
+    if count == 1:
+        return (stack.pop(),)
+    start = len(stack) - count
+    values = tuple(stack[start:])
+    del stack[start:]
+    return values
+
+
+def _popped_call(stack: list[Any], count: int, names: tuple[str, ...]) -> tuple[Any, Any, Any]:
+    """The function, arguments and keywords."""
+    function, *args = [each for each in _popped(stack, count + 2) if each is not NULL]
+    if not names:
+        return function, tuple(args), NO_KEYWORDS
+    return function, tuple(args[: -len(names)]), dict(zip(names, args[-len(names) :], strict=True))

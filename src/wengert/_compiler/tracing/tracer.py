@@ -106,15 +106,15 @@ class Tracer(Machine):
     def keywords(self, given: dict[str, Any]) -> dict[str, Any]:
         return self.state.contents(given)  # type: ignore[no-any-return]
 
-    def catch(self, frame: Frame, error: BaseException) -> None:
+    def may_handle(self, frame: Frame, error: BaseException) -> bool:
         """Only an error that a replay would meet too may reach the step's handlers."""
         if isinstance(error, Stop):
             error.site = error.site or frame.site()
         if self.is_expected(error):
-            return
+            return True
         if isinstance(error, Exception):
             raise Unsupported(f"recording it failed with {error!r}", site=frame.site()) from error
-        raise error
+        return False
 
     def reraise(self, error: BaseException) -> None:
         raise self.expected(error)
