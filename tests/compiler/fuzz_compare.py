@@ -52,7 +52,7 @@ class Snapshot:
             "layout": str((*layout, x.requires_grad, x.is_leaf)),
             # Autograd asks only whether a version has changed. None is for a new tensor.
             "written": self.old_versions[id(x)] != x._version if id(x) in self.old_met else None,
-            # A base that nobody else holds cannot be told from a copy.
+            # Only a base that has been met can be told from a copy.
             "base": self.met.get(id(x._base), [None])[0],
             "grad": self.of(x.grad) if x.is_leaf or x.retains_grad else None,
         }

@@ -86,6 +86,7 @@ OUTPUT = statements("""
     print(stats, stack, count, total, cell) | print(events[-1:] == [1], len(events), left, right)
     print(X.detach()) | print(X) | print(X.tolist()) | print(f"{X.flatten()[0]:.2f}")
     print(Z.shape, Z.dtype, Z.requires_grad) | print(T.is_grad_enabled(), weight.grad is None)
+    new = kept.leaf * E; print(kept.leaf + 1)
     logger.info('%d %s', i, E) | logger.warning(f"{E}") | sys.stdout.write(f"{E}") | shown(E)
     events.append(f"{E:+.1e}") | print(type(E).__name__, isinstance(E, float)) | print(box.t, ramp)
 """)

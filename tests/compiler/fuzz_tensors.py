@@ -64,7 +64,7 @@ WRITES = texts("""
     X.add_(Y); X.mul_(N); X.mul_(Y); X[K] = N; X[K] += 1; X[K] = Y.flatten()[-1] * 1; X.zero_();
     X.copy_(Y * 1); X[I] = N; X[I] += 1; X.neg_(); X.fill_(N); X.uniform_(); X[K].sub_(N)""")
 KINDS = [VIEWS, SHARP, ROUNDED, WRITES] * 3 + [SMOOTH] * 4 + [ROUNDED_SHARP]
-NUMBERS = ["2", "0.5", "-1.5", "0", "p", "p", "(1 - p * 2)", "S.gain", "table['k']", "SHIFT"]
+NUMBERS = ["2", "0.5", "-1.5", "0", "p", "p", "s", "(1 - p * 2)", "S.gain", "table['k']", "SHIFT"]
 
 Spec = collections.namedtuple("Spec", "shape dtype layout tracked")
 

@@ -90,6 +90,7 @@ ramp, grid = T.arange(12.0).double(), T.arange(24.0).reshape(6, 4)
 box = types.SimpleNamespace(k=1, t=T.ones(3).double(), view=ramp[:3], made=Meter())
 box.call, box.source = lambda: 1, iter(range(99))
 kept = types.SimpleNamespace(total=0.0, items=[], last=None, named={})
+kept.leaf = T.ones(2, requires_grad=True)  # its values are exact, and its gradient is not
 array, numbers = np.arange(6.0), np.random.default_rng(0)
 ticket, handles = itertools.count(), []
 
