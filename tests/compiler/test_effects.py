@@ -11,6 +11,7 @@ import time
 import traceback
 import types
 import warnings
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -34,6 +35,66 @@ def a_hook_that_piles_up(compile):
         return wengert.autograd.grad(weight @ x, weight)
 
     return [f(data(1, 2)) for _ in range(4)]
+
+
+@broken
+def a_hook_that_is_added_and_removed(compile):
+    net, kept = network(), []
+
+    @compile
+    def f(x):
+        handle = net[0].register_forward_hook(lambda module, given, result: kept.append(result))
+        result = net(x)
+        handle.remove()
+        return result.detach(), kept.pop().detach()
+
+    with wengert.no_grad():
+        return [f(data(i, 4, 3)) for i in range(8)], kept, len(net[0]._forward_hooks)
+
+
+@native
+def parameters_swapped_under_transforms(compile):
+    net = network()
+    weights = {name: each.detach() for name, each in net.named_parameters()}
+
+    def loss(weights, x):
+        return wengert.func.functional_call(net, weights, (x,)).sum()
+
+    f = compile(wengert.func.vmap(wengert.func.grad(loss), in_dims=(None, 0)))
+    return [f(weights, data(i, 4, 3)) for i in range(8)], [*net.parameters()]
+
+
+@native
+def a_lazy_module(compile):
+    wengert.manual_seed(0)
+    net = nn.LazyLinear(1).double()
+    net(data(0, 4, 3))
+    f = compile(training_step(net, wengert.optim.SGD(net.parameters(), lr=0.1)))
+    return [f(data(i, 4, 3)) for i in range(8)]
+
+
+@native
+def a_distribution_that_caches_its_inverse(compile):
+    kinds = wengert.distributions
+
+    @compile
+    def f(x):
+        made = kinds.TransformedDistribution(kinds.Normal(x, 1.0), [kinds.ExpTransform()])
+        return made.log_prob(x.exp() + 1)
+
+    return [f(data(i, 3)) for i in range(8)]
+
+
+@broken
+def a_window_that_is_added_to_while_tensor_is_patched(compile):
+    counts = wengert.zeros(16)
+
+    @compile
+    def f(i):
+        counts[i] += 1
+
+    with mock.patch.object(wengert.Tensor, "doubled", lambda x: x * 2, create=True):
+        return [(f(i), counts._version) for i in range(16)], counts
 
 
 @native

@@ -9,7 +9,6 @@ import warnings
 import pytest
 
 import wengert
-from wengert._compiler import segments
 from wengert.utils.checkpoint import checkpoint
 
 from compiler.scenarios import data, held, run_compiled
@@ -69,10 +68,10 @@ def overlapping_arguments(compile):
     return [f(a, b) for a, b in held((x[:3], x[1:]), (x[:3], y[1:]), (y, y.detach()))], x, y
 
 
-@eager("needs `size` as a plain value")
-def an_argument_that_keeps_changing(compile):
-    f = compile(lambda x, size: x.sum() * wengert.ones(size))
-    return [f(data(0, 2), i) for i in range(segments.MAX_RECORDINGS + 4)]
+@eager("needs `p` as a plain value")
+def an_option_that_keeps_changing_inside_a_transform(compile):
+    f = compile(lambda x, p: wengert.vmap(lambda row: row * {p: 2}[p])(x))
+    return [f(data(0, 2), i / 2) for i in range(12)]
 
 
 @eager("inside a transform")

@@ -213,10 +213,10 @@ return x * T.tensor(mask), T.tensor([i, i + 1, 2 * i])
 y = x.expand(20, 3) * data[:20, None]
 out = T.zeros(12, 3)
 out[i] = y[i + 1] * 2
-out[i : i + 1, 1] += 1
+out[i : i + 1, 1] = 1
 return data[i : i + 3] * x, data[i] + 1, y[i, 1:].sum(), y[..., i % 3].sum(), out
 --
-data[i] += 1
+data[i] = data[i] + 1
 data[i + 1 : i + 3] = x[:2]
 return data.sum()
 --
@@ -240,8 +240,44 @@ box.best = min(getattr(box, "best", 99.0), x.sum().item())
 --
 window.append(x.sum().item())
 return hasattr(box, "nothing"), callable(box), type(i), vars(box)["n"]
+--
+joined = sum([box.items], [])
+joined.append(x)
+return joined, box.items
+--
+return {(3,): x * 2}.get(x.shape), {T.Size([3]): 1}[(3,)]
+--
+more = [x]
+more.extend(len(more) * x for _ in range(3))
+return more
+--
+box.activation = getattr(box, "activation", T.tanh)
+return x if box.activation is T.relu else box.activation(x)
+--
+return x * T.from_numpy(np.ones(3) + np.eye(3)[0])
+--
+return T.stack([data[k : k + 3] for k in T.tensor([1, 5]) + i])
 """
 BROKEN = """
+data[i : i + 2] += x[0]
+data[i // 2] += 1
+return data._version
+--
+try: return box.items[i - 3] * x
+except IndexError: return -x
+--
+w = T.ones(3, requires_grad=True)
+out = T.zeros(2, 3)
+row = out[1]
+print(i)
+row.copy_(w * x)
+return T.autograd.grad(out.pow(2).sum(), w)
+--
+w = T.ones(3, requires_grad=True)
+y = T.utils.checkpoint.checkpoint(lambda v: (v * x).sin(), w, use_reentrant=False)
+print(i)
+return T.autograd.grad(y.sum(), w)
+--
 print("before", i)
 y = x * 2
 print(y, f"{y.sum():.3f}", y.sum().item(), sep="|")

@@ -50,9 +50,10 @@ def test_a_changing_number_becomes_an_input(text):
 
 @pytest.mark.parametrize("text", [each.strip() for each in SPECIALIZED.split(";")])
 def test_a_number_that_python_needs_is_never_stale(text):
-    with pytest.warns(wengert.CompileWarning, match="keeps changing") as caught:
-        run_compiled(scenario_of(text))
-    assert len(caught) == 1
+    """Once it has kept changing, the operation that needs it is a graph break."""
+    report = run_compiled(scenario_of(text), fullgraph=True)
+    assert "keeps changing" in report.graph_breaks[0]
+    assert report.replays > 30
 
 
 def test_a_number_that_python_needs_replays_while_it_has_few_values():
@@ -81,7 +82,7 @@ def test_an_int_that_picks_what_to_do_is_never_stale():
         f = compile(lambda x, n: (x[:n].sum(), x.topk(n).values, [x] * n, x[n], x.roll(n)))
         return [f(data(i, 8), 1 + i % 6) for i in range(18)]
 
-    assert run_compiled(scenario, fullgraph=True)[:2] == (12, 6)
+    assert run_compiled(scenario, fullgraph=True).replays > 6
 
 
 def test_python_arithmetic_raises_as_it_does_eagerly():

@@ -23,6 +23,7 @@ from wengert._core.source_location import depth_of_user, describe, user_site
 from wengert._core.state import process, thread
 
 if TYPE_CHECKING:
+    from wengert._compiler.interpreter.frames import Frame
     from wengert._compiler.replay.recording import Request
 
 P = ParamSpec("P")
@@ -30,8 +31,6 @@ R = TypeVar("R")
 
 # Each fallback is remembered with the state that led to it. After this many, nothing is recorded.
 MAX_FALLBACKS = 4
-# With so many recordings that hold for one value only and never saw it again, no more are made.
-MAX_UNUSED_SPECIALIZED = 8
 
 # How a segment ran. A call counts as the last of these that any of its segments was.
 _REPLAYED, _RECORDED, _EAGER = range(3)
@@ -123,6 +122,8 @@ def _listed(names: tuple[str | None, ...]) -> str:
 class CompiledFunction(Generic[P, R]):
     """What `compile` returns. Attributes that it lacks are the wrapped function's."""
 
+    _is_run_by_caller = False  # whether an eager call is left to the caller, unseen
+
     def __init__(self, function: Callable[P, R], fullgraph: bool, disable: bool) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function, self._fullgraph, self._disable = function, fullgraph, disable
@@ -149,7 +150,14 @@ class CompiledFunction(Generic[P, R]):
         entry = self._entry
         result = entry.latest(args, kwargs)
         if type(result) is GuardFailure or type(result) is Break:
-            return self._finish(result, args, kwargs)  # type: ignore[no-any-return]
+            handed, result = [result], None  # this frame must not keep a break's values alive
+            try:
+                return self._finish(handed.pop(), args, kwargs)  # type: ignore[no-any-return]
+            except BaseException as error:
+                from wengert._compiler.interpreter.frames import hide_compiler_frames
+
+                hide_compiler_frames(error)
+                raise
         entry.replays += 1
         return result  # type: ignore[no-any-return]
 
@@ -172,7 +180,7 @@ class CompiledFunction(Generic[P, R]):
 
     def report(self) -> Report:
         """How the calls so far went and why, and what a replay spends its time on."""
-        work = [start.kept[0].work() for start in self._used if start.kept]
+        work = [start.kept[0].work() for start in dict.fromkeys(self._used) if start.kept]
         numpy_calls, kernels = (sum(each[n] for each in work) for n in (0, 1))  # type: ignore[misc]
         times = sorted((time for each in work for time in each[2]), key=lambda t: -t.seconds)
         report = Report(
@@ -209,45 +217,51 @@ class CompiledFunction(Generic[P, R]):
             return self._eagerly(args, kwargs, None)
         start, how = self._entry, _REPLAYED
         used = self._used = [start]
+        why = verdict = error = None
         try:
-            while True:
-                if type(result) is GuardFailure:
-                    try:
+            try:
+                while True:
+                    if type(result) is GuardFailure:
                         outcome, result = self._after_miss(start, result, args, kwargs, how)
-                    except BaseException as error:
-                        how = _EAGER
-                        if start is self._entry:
-                            raise
-                        return self._interpret(start, args, error)
-                    how = max(how, outcome)
-                    if outcome == _EAGER:
-                        return self._fall_back(start, args, kwargs, *result)
-                else:
-                    self._note_replay(start)
-                if type(result) is not Break:
-                    return result
-                stop, start, kwargs = result, result.start, _NO_KEYWORDS
-                if start is None:
-                    raise stop.interrupt  # type: ignore[misc]
-                used.append(start)
-                try:
-                    if stop.interrupt is not None:
-                        raise stop.interrupt
-                    args = *stop.values, stop.trampoline(stop.function, stop.args, stop.kwargs)
+                        how = max(how, outcome)
+                        if outcome == _EAGER:
+                            why, verdict = result
+                            break
+                    else:
+                        self._note_replay(start)
+                    if type(result) is not Break:
+                        return result
+                    start, args, kwargs = result.start, result.values, _NO_KEYWORDS
+                    if result.interrupt is not None:
+                        raise result.interrupt
+                    used.append(start)
+                    args = *args, result.trampoline(result.function, result.args, result.kwargs)
                     if process.modes and (thread.observers or thread.levels or process.dual_level):
-                        how = _EAGER
                         break
                     result = start.latest(args, kwargs)
-                except BaseException as error:
-                    how, args, raised = _EAGER, stop.values, error
-                else:
-                    continue
-                return self._interpret(start, args, raised)
-            return self._interpret(start, args)
+            except BaseException as raised:
+                how = _EAGER
+                if start is None or start is self._entry:
+                    raise
+                error = raised  # it is for the handlers of the step's own frames
+            how = _EAGER
+            if start.frames is None:
+                if why is not None and verdict is None:
+                    self._warn(why)
+                result = self._run_function(args, kwargs)
+            else:
+                # Only the frames may hold the step's objects, which must die when it drops them.
+                frames = start.frames(args)
+                frames[-1].stack.append(args[-1])
+                del result, args
+                result = self._interpret(frames, error)
+            self._note_fallback(start, why, verdict)
+            return result
         finally:
             self._count(how)
-            while self._partly_eager:
-                self._warn(self._partly_eager.pop(), "runs in part eagerly")
+            for reason in self._partly_eager:
+                self._warn(reason, "runs in part eagerly")
+            self._partly_eager.clear()
 
     def _note_replay(self, start: Start) -> None:
         start.replays += 1
@@ -260,11 +274,11 @@ class CompiledFunction(Generic[P, R]):
             self._recordings += 1
         else:
             self._eager_calls += 1
-        if how == _REPLAYED and self._replays % 64:
+        if how == _REPLAYED and self._replays % 64 and len(self._used) < 64:
             return
         self._budget.settle(self._used, has_replayed=how == _REPLAYED)
         is_interpreted = self._eager_calls > self._replays + budget.FREE_RECORDINGS
-        if len(self._used) > 1 and self._budget.is_losing(self._used, is_interpreted):
+        if len(self._used) > 1 and self._budget.is_losing(is_interpreted):
             self._warn(_here(*budget.TOO_SCATTERED))
             self._is_off, self._entry.latest = True, never_called
 
@@ -342,14 +356,16 @@ class CompiledFunction(Generic[P, R]):
                 self._function, self._title, backward, self._checks, not self._fullgraph
             )
         unused = sum(each.is_specialized and not each.replays for each in start.kept)
-        request = self._request._replace(may_specialize=unused < MAX_UNUSED_SPECIALIZED)
+        request = self._request._replace(unused_specialized=unused)
         found = record.attempt(request, start, args, kwargs, self._partly_eager)
         start.misses = 0
         for each in self._used if found.outdates else ():
             each.forget()
         self._budget.seconds -= found.steps * budget.STEP
         if found.fallback is not None:
-            return _EAGER, (found.fallback, found.verdict)
+            start.refusals += 1
+            is_moot = found.has_failed and self._is_run_by_caller and start is self._entry
+            return _EAGER, (None, None) if is_moot else (found.fallback, found.verdict)
         start.recordings += 1
         if found.recording is None:
             start.latest = lambda args, kwargs: _SET_UP
@@ -362,41 +378,23 @@ class CompiledFunction(Generic[P, R]):
             self._graph_breaks[f"at {describe(call.site)}, {call.reason}"] = None
         return _RECORDED, found.result
 
-    def _fall_back(
-        self,
-        start: Start,
-        args: tuple[Any, ...],
-        kwargs: dict[str, Any],
-        why: FallbackReason | None,
-        verdict: Any,
-    ) -> Any:
-        """Run the rest of the call eagerly. If that raises, its error is all that the user sees."""
+    def _note_fallback(self, start: Start, why: FallbackReason | None, verdict: Any) -> None:
+        """The rest of the call has run eagerly. Had that raised, its error would be all to tell."""
         if why is not None:
             start.drop_wasteful()
-        if start is self._entry:
-            if why is not None and verdict is None:
-                self._warn(why)
-            result = self._run_function(args, kwargs)
-        else:
-            result = self._interpret(start, args)
-        if why is not None:
             start.verdicts += [(verdict, why)] if verdict else []
             self._warn(why)
-        return result
 
     def _run_function(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return self._function(*args, **kwargs)
 
-    def _interpret(
-        self, start: Start, values: tuple[Any, ...], error: BaseException | None = None
-    ) -> Any:
-        """Go on after a break with no recording. The last value is the opaque call's, if any."""
+    def _interpret(self, frames: list[Frame], error: BaseException | None) -> Any:
+        """Go on after a break with no recording."""
         from wengert._compiler.interpreter.machine import Machine
 
-        assert start.frames is not None
         machine = Machine()
         try:
-            return machine.resume(start.frames(values), values[-1], error)
+            return machine.resume(frames, error)
         finally:
             self._budget.seconds -= machine.steps * budget.STEP
 

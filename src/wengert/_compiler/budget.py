@@ -41,10 +41,10 @@ class Costs(NamedTuple):
     def estimate(cls, ops: int, nbytes: int, steps: int, guards: int) -> Costs:
         """From its tensor ops, the bytes that they make, its Python operations and its guards."""
         memory = nbytes * 2e-10
-        eager = ops * 2.5e-6 + memory + steps * 3e-8
+        eager = ops * 2.5e-6 + memory + steps * 2e-8
         record = 1e-3 + ops * 2e-5 + 3 * memory + steps * STEP + guards * 2e-5
         build = (1.2e-2 + ops * 6e-5 + min(ops, 250) * 3e-4) * bool(ops)
-        return cls(eager, record, build, 1e-6 + guards * 4e-8, ops * 1e-7 + memory / 2)
+        return cls(eager, record, build, 2e-6 + guards * 4e-8, ops * 1e-7 + memory / 2)
 
     @property
     def gain(self) -> float:
@@ -56,12 +56,13 @@ class Budget:
     def __init__(self, is_unlimited: bool = False) -> None:
         self._is_unlimited = is_unlimited
         self.seconds = ALLOWANCE  # that compiling may still lose
+        self._before, self._is_falling = ALLOWANCE, False
         self._eager_seconds = 0.0  # of the longest call that was recorded
 
     def note_recording(self, starts: list[Start]) -> None:
         """The call has gone through these starts, and the last has a new recording."""
-        costs = [each.kept[0].costs for each in starts if each.kept]
-        self.seconds -= sum(each.record for each in costs[-1:])
+        costs = [each.kept[0].costs for each in dict.fromkeys(starts) if each.kept]
+        self.seconds -= sum(each.costs.record for each in starts[-1].kept[:1])
         self._eager_seconds = max(self._eager_seconds, sum(each.eager for each in costs))
 
     def credit(self, start: Start) -> None:
@@ -75,17 +76,18 @@ class Budget:
     def settle(self, starts: list[Start], has_replayed: bool) -> None:
         """A call has ended, which went through these starts."""
         self.seconds += 0 if has_replayed else SHARE * self._eager_seconds
-        for start in starts:
+        for start in dict.fromkeys(starts):
             self.credit(start)
+        self._is_falling, self._before = has_replayed and self.seconds < self._before, self.seconds
 
-    def is_losing(self, starts: list[Start], is_interpreted: bool) -> bool:
-        gain = sum(each.kept[0].costs.gain for each in starts if each.kept)
-        return self.seconds < 0 and (gain < 0 or is_interpreted) and not self._is_unlimited
+    def is_losing(self, is_interpreted: bool) -> bool:
+        """Whether a call with graph breaks is better run eagerly from now on."""
+        return self.seconds < 0 and (self._is_falling or is_interpreted) and not self._is_unlimited
 
     def may_record(self, start: Start) -> bool:
         if start.has_too_many():
             return False
-        if self._is_unlimited or (start.recordings < FREE_RECORDINGS and not start.verdicts):
+        if self._is_unlimited or (start.recordings < FREE_RECORDINGS and not start.refusals):
             return True
         return self.seconds > sum(each.costs.record + each.costs.build for each in start.kept[:1])
 

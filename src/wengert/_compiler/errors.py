@@ -27,6 +27,10 @@ class Unsupported(Stop):
     """The rest of the call must run eagerly."""
 
 
+class StepFailed(Unsupported):
+    """The step, or one of its ops, has raised an error."""
+
+
 class Restart(Stop):
     """The recording must begin again, with what it has found out."""
 
@@ -37,6 +41,7 @@ class GraphBreak(Stop):
     frame: Any = None  # the innermost one that can be resumed
     call: tuple[Any, ...] = ()  # the function, arguments and keywords of its operation
     has_begun = False  # whether a part of the operation has run
+    lasts = False  # whether later recordings should break there too, whatever they find
     skips_ops = False  # whether tensor ops of the user's will run eagerly in it
 
 

@@ -3,17 +3,27 @@
 from __future__ import annotations
 
 import functools
+import sys
 import types
-from contextlib import closing
+import warnings
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
 from wengert._compiler.capture.recorder import StepRecorder
 from wengert._compiler.capture.rollback import Rollback
-from wengert._compiler.errors import FallbackReason, GraphBreak, Restart, Stop, Unsupported
+from wengert._compiler.errors import (
+    FallbackReason,
+    GraphBreak,
+    Restart,
+    StepFailed,
+    Stop,
+    Unsupported,
+)
 from wengert._compiler.gc_pause import no_collection
 from wengert._compiler.guards import kinds
 from wengert._compiler.guards.live import LIVES, SeenValues, SymFloat
-from wengert._compiler.interpreter.frames import CallPath, Frame
+from wengert._compiler.interpreter.frames import CallPath, Frame, call_through
 from wengert._compiler.interpreter.machine import Unread
 from wengert._compiler.interpreter.operations import NULL
 from wengert._compiler.python_source import GuardFailure, Replay, listed
@@ -30,6 +40,11 @@ from wengert._core.tensor import Tensor
 
 REFUSED = GuardFailure("a call like this one could not be replayed")
 MAX_RESTARTS = 24
+# After so many recordings that held for one value and never saw it again, the operation that
+# needs the value becomes opaque. Where it cannot, the step runs eagerly after so many.
+_SPECIALIZED_TO_BREAK, _MAX_SPECIALIZED = 3, 8
+# The interpreter has about so many real frames for each one of the step's.
+_FRAMES_PER_CALL, _USUAL_DEPTH = 6, 1000
 _FEW_BREAKS, _OPS_PER_BREAK = 3, 10
 
 # A segment may leave these changed. Other modes, such as a transform, must end within it.
@@ -40,7 +55,7 @@ def request_for(
     function: Any, title: str, compile_backward: Any, checks: bool, limits: bool
 ) -> Request:
     root = CallPath(None, None, 0)
-    return Request(function, title, root, SeenValues(), compile_backward, checks, limits, True)
+    return Request(function, title, root, SeenValues(), compile_backward, checks, limits, 0)
 
 
 class Attempt(NamedTuple):
@@ -53,6 +68,7 @@ class Attempt(NamedTuple):
     verdict: Replay | None = None  # gives REFUSED for calls that would be refused as this one was
     opaque_call: FallbackReason | None = None  # why the segment ends in a break
     steps: int = 0
+    has_failed: bool = False  # whether the fallback is for an error, which the eager run may repeat
     outdates: bool = False  # whether the recordings that lead here should be made anew
 
 
@@ -65,36 +81,38 @@ def attempt(
 ) -> Attempt:
     """`partly_eager` gets the reasons why tensor ops will run in opaque calls."""
     steps = 0
+    opaque: dict[tuple[CallPath, int], str] = {}
     for restarts in range(MAX_RESTARTS + 1):
         with (
+            _deeper_recursion(),
             no_collection(),  # a collection could also run anybody's code in mid-step
             closing(StepRecorder(request.seen)) as recorder,
-            closing(Tracer(recorder, request.root, request.limits_python)) as tracer,
+            closing(Tracer(recorder, request.root, opaque, request.limits_python)) as tracer,
         ):
             try:
                 if restarts == MAX_RESTARTS:
                     raise Unsupported("too much of it is opaque")
-                found = (segment := _Segment(request, start, tracer, partly_eager)).record(
-                    args, kwargs
-                )
+                segment = _Segment(request, start, tracer, partly_eager)
+                found = segment.record(args, kwargs)
                 return found._replace(steps=steps + tracer.steps, outdates=segment.is_outdated)
             except Restart:
                 recorder.rollback.restore()
             except (Stop, RecursionError) as error:
                 recorder.rollback.restore()
-                stop = (
-                    error if isinstance(error, Stop) else Unsupported("its objects nest too deep")
-                )
-                fallback = _reason_of(stop)
-                recorder.state.finish()
-                recorder.source.body = [f"return {recorder.source.constant(REFUSED)}"]
-                verdict = recorder.source.function()
-                return Attempt(fallback=fallback, verdict=verdict, steps=steps + tracer.steps)
+                return _refusal(recorder, error)._replace(steps=steps + tracer.steps)
             except BaseException:
                 recorder.rollback.restore()
                 raise
             steps += tracer.steps
     raise AssertionError
+
+
+def _refusal(recorder: StepRecorder, error: BaseException) -> Attempt:
+    stop = error if isinstance(error, Stop) else Unsupported("its objects nest too deep")
+    recorder.state.finish()
+    recorder.source.body = [f"return {recorder.source.constant(REFUSED)}"]
+    verdict, has_failed = recorder.source.function(), isinstance(stop, StepFailed)
+    return Attempt(fallback=_reason_of(stop), verdict=verdict, has_failed=has_failed)
 
 
 class _Segment:
@@ -110,6 +128,9 @@ class _Segment:
     def record(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Attempt:
         tracer, recorder, request = self.tracer, self.recorder, self.request
         recorder.site = lambda: user_site() if tracer.frame is None else tracer.frame.site()
+        recorder.breaks_to_specialize = lambda: (
+            request.unused_specialized >= _SPECIALIZED_TO_BREAK and tracer.is_at_own_op()
+        )
         recorder.guard_modes()
         other_modes, result, stop = _other_modes(), None, None
         try:
@@ -121,25 +142,26 @@ class _Segment:
         except BaseException as error:
             if not tracer.is_expected(error):
                 raise
-            raise Unsupported(f"it raised {error!r} only while it was recorded") from None
+            raise StepFailed(f"it raised {error!r} only while it was recorded") from None
         finally:
             recorder.stop()
-            thread.recorder = None
+            thread.recorder, tracer.frame = None, None
         if tracer.lost is not None:
             raise Unsupported(f"a generator ends, and {tracer.lost.reason}", site=tracer.lost.site)
         if stop is not None:
             self._settle(stop)
         for frame in tracer.suspended:  # Python must run it, to end it at the right time
             caller, what = frame.path.caller, "a generator stays suspended"
-            if caller is None or caller.program is None or frame.path.called_at in caller.opaque:
+            place = caller, frame.path.called_at
+            if caller is None or caller.program is None or place in tracer.opaque:
                 raise Unsupported(what, site=frame.site())
-            caller.opaque[frame.path.called_at] = what
+            tracer.opaque[caller, frame.path.called_at] = what
             raise Restart
         if other_modes != _other_modes():
             if stop is not None:
                 raise Unsupported(f"{stop.reason} while a mode is on", stop.cure, stop.site)
             raise Unsupported("it leaves a mode or the default dtype changed", "Set that outside")
-        if recorder.specialization is not None and not request.may_specialize:
+        if recorder.specialization is not None and request.unused_specialized >= _MAX_SPECIALIZED:
             raise Unsupported(*recorder.specialization)
 
         with closing(ReplayWriter(tracer, request)) as writer:
@@ -155,10 +177,8 @@ class _Segment:
         returned = objects.expression(result) if stop is None else self._break(stop, objects)
         self._write_modes(objects)
         recording, is_break = None, stop is not None
-        if self.state.adds_keys() and not self.start.recordings:  # it will hardly fit again
-            objects.write_stores()
-        else:
-            writer.write(returned, is_entry=self.start.frames is None, is_break=is_break)
+        writer.write(returned, is_entry=self.start.frames is None, is_break=is_break)
+        if self.start.recordings or not self.state.adds_keys():  # or it will hardly fit again
             recording = Recording(recorder, tracer.steps)
         if recording is not None and request.checks:
             paths = [each.path for each in recorder.outside.values()]
@@ -215,7 +235,12 @@ class _Segment:
         path, caller = frame.path, frame.caller
         ops = path.ops + self.recorder.builder.ops
         is_scattered = path.breaks >= _FEW_BREAKS and ops < _OPS_PER_BREAK * path.breaks
-        if is_scattered and caller is not None and caller.at not in caller.path.opaque:
+        if (
+            is_scattered
+            and not path.has_graph
+            and caller is not None
+            and caller.at not in caller.path.opaque
+        ):
             caller.path.opaque[caller.at] = f"it calls {frame.program.code.co_qualname}()"
             self.is_outdated = True
 
@@ -233,8 +258,10 @@ class _Segment:
             while callee.caller is not frame:
                 callee = callee.caller
             stop.reason = f"it calls {callee.program.code.co_qualname}()"
-        if must_restart or stop.skips_ops:
+        if frame is not stop.frame or stop.lasts:
             frame.path.opaque[frame.at] = stop.reason
+        elif must_restart:
+            self.tracer.opaque[frame.path, frame.at] = stop.reason
         if must_restart:
             raise Restart
 
@@ -269,7 +296,7 @@ class _Segment:
         named = listed(f"{constant(k)}: {objects.expression(v)}" for k, v in kwargs.items())
         parts = (
             *(constant(last.path.resumptions[last.at]), f"({listed(values)})"),
-            *(constant(last.trampoline()), objects.expression(function)),
+            *(constant(_trampoline(frames, function)), objects.expression(function)),
             *(f"({objects.listed(args)})", f"{{{named}}}"),
         )
         return f"{constant(Break)}({listed(parts)})"
@@ -286,8 +313,30 @@ class _Segment:
             self.source.fail_if(test, "grad mode")
 
 
+@contextmanager
+def _deeper_recursion() -> Iterator[None]:
+    limit = sys.getrecursionlimit()
+    if limit > _USUAL_DEPTH:  # the program has raised it, or another recording
+        yield
+        return
+    sys.setrecursionlimit(limit * _FRAMES_PER_CALL)
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
+
+
 def _reason_of(stop: Stop) -> FallbackReason:
     return FallbackReason(stop.reason, stop.cure, stop.site or user_site())
+
+
+def _trampoline(frames: list[Frame], function: Any) -> Any:
+    """Python code and warnings can look further up the stack than the innermost frame."""
+    if len(frames) == 1 or (
+        type(function) is types.BuiltinFunctionType and function is not warnings.warn
+    ):
+        return frames[-1].trampoline()
+    return functools.partial(call_through, [each.trampoline() for each in frames])
 
 
 def _can_be_dropped(value: Any, tracer: Tracer) -> bool:
@@ -324,7 +373,7 @@ def _reference(
     """What a replay is checked against: the function itself, or else a new recording."""
     if start.frames is None and not has_effects:
         return (result := request.function(*args, **kwargs)), result
-    found = attempt(request._replace(may_specialize=True), start, args, kwargs, [])
+    found = attempt(request._replace(unused_specialized=0), start, args, kwargs, [])
     if found.fallback is not None:
         raise RuntimeError(f"WENGERT_COMPILE=check: {request.title} replays, but {found.fallback}")
     return found.result, found.computed

@@ -35,7 +35,7 @@ class Start:
         self.latest: Replay = never_called
         self.kept: list[Recording] = []  # the last used first
         self.verdicts: list[tuple[Replay, FallbackReason]] = []
-        self.recordings = self.replays = 0
+        self.recordings = self.replays = self.refusals = 0
         self.credited = 0  # the replays that the budget knows of
         self.misses = 0  # since the last recording
 

@@ -26,8 +26,8 @@ class Recorder(Protocol):
     def calls_methods(self, cls: type, names: tuple[str, ...]) -> None:
         """Library code may call these attributes of the user's class."""
 
-    def wrote_older_memory(self, since: int) -> bool:
-        """Whether, after this time, memory from before it was written to."""
+    def may_not_repeat(self, since: int) -> bool:
+        """Whether what has run after this time had effects, or used a symbolic number."""
 
     def branched(self, condition: Tensor, outcome: bool) -> None:
         """Python went on by the truth of `condition`, which has one element."""
@@ -47,7 +47,7 @@ class Recorder(Protocol):
     def graph_break(self, reason: str, cure: str) -> None:
         """Raise, so that the call in progress runs as plain Python instead."""
 
-    def fall_back(self, reason: str, cure: str) -> None:
+    def op_failed(self, reason: str, cure: str) -> None:
         """Raise, so that the step runs eagerly instead."""
 
 
@@ -85,7 +85,7 @@ def kernel_failed() -> None:
     """If the step catches the error and goes on, its path depends on values unseen."""
     if thread.recorder is not None:
         reason = "it goes on after an operation failed"
-        thread.recorder.fall_back(reason, "Test for the cause with `if`")
+        thread.recorder.op_failed(reason, "Test for the cause with `if`")
 
 
 def cannot_replay(reason: str, cure: str = "Move it out of the compiled function") -> None:

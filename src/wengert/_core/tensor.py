@@ -289,14 +289,15 @@ def leaf_hooks(tensor: Tensor) -> dict[int, Callable[[Tensor], Tensor | None]]:
 
 def save_fields(tensor: Tensor) -> Callable[[], None]:
     """A function that puts back the tensor's memory, history, gradient and count of writes."""
-    count = tensor._versioned().count
+    writes = vars(tensor._versioned()).copy()
     names = ("_data", "_grad", "_node", "_requires_grad", "_view", "_writes")
     fields = {name: getattr(tensor, name) for name in names}
 
     def restore() -> None:
         for name, value in fields.items():
             setattr(tensor, name, value)
-        tensor._versioned().count = count
+        vars(tensor._versioned()).clear()
+        vars(tensor._versioned()).update(writes)
 
     return restore
 

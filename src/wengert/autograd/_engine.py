@@ -198,6 +198,8 @@ def _deliver(found: dict[Any, Tensor], create_graph: bool) -> None:
 class AfterAccumulation:
     """An entry among a leaf's hooks that lets the gradient pass, and waits for `.grad` instead."""
 
+    _is_guarded_by_type = True  # a recording reads `hook` by itself
+
     def __init__(self, hook: Callable[[Tensor], None]) -> None:
         self.hook = hook
 
@@ -207,6 +209,8 @@ class AfterAccumulation:
 
 class AfterBackward:
     """An entry among leaves' hooks. It runs once, when the outermost `backward` has ended."""
+
+    _is_guarded_by_type = True
 
     def __init__(self, hook: Callable[[], None]) -> None:
         self.hook = hook

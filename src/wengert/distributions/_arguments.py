@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import inspect
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any, TypeVar, cast
@@ -43,8 +42,10 @@ def naming_bad_arguments(function: Function) -> Function:
     if not wanted:
         return function
 
+    names = function.__code__.co_varnames[: function.__code__.co_argcount]
+
     def blame(args: tuple[Any, ...], kwargs: dict[str, Any], suspects: tuple[type, ...]) -> None:
-        given = dict(zip(inspect.signature(function).parameters, args, strict=False)) | kwargs
+        given = dict(zip(names, args, strict=False)) | kwargs
         for name, (kind, mistakes) in wanted.items():
             value = given.get(name)
             if isinstance(value, mistakes) and isinstance(value, suspects):

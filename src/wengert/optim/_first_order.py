@@ -111,7 +111,8 @@ class FirstOrder(Optimizer):
 
     def _step_on_tensors(self) -> None:
         for group in self.param_groups:
-            options = group | {"lr": keeps_changing(group["lr"])}
+            rate = group["lr"] if isinstance(group["lr"], Tensor) else rate_of(group)
+            options = group | {"lr": keeps_changing(rate)}
             for parameter in group["params"]:
                 if (gradient := parameter.grad) is not None:
                     self._update(parameter, gradient, options, None)

@@ -219,7 +219,7 @@ def checkpoint(
     region.complete()
     if (recorder := thread.recorder) is not None:
         # The second run may differ from the first, or have effects.
-        if context_fn or not preserve_rng_state or recorder.wrote_older_memory(started):
+        if context_fn or not preserve_rng_state or recorder.may_not_repeat(started):
             for ticket in region.tickets:
                 ticket.kept = None
         for each in leaves(result):

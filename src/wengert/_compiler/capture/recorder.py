@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from wengert._compiler import flush_denormal, ir
 from wengert._compiler.capture import history
@@ -23,7 +24,7 @@ from wengert._core.op import Op
 from wengert._core.rng import Generator, default_generator
 from wengert._core.shapes import Array
 from wengert._core.source_location import Site, user_site
-from wengert._core.state import NO_GRAD, thread, tick
+from wengert._core.state import NO_GRAD, modes_changed, thread, tick
 from wengert._core.tensor import Tensor, Version, use_own_array
 from wengert._prims.indexing.gather_scatter import nonzero
 from wengert._support.pytree import tree_map
@@ -47,6 +48,26 @@ class Outside:
     grad_replaced: bool = False
 
 
+class Gather(NamedTuple):
+    """A copy that stands for a view."""
+
+    restart: Callable[[], None]  # to record a real view instead
+    is_contiguous: bool  # whether the view would be
+
+
+@contextlib.contextmanager
+def unobserved() -> Iterator[None]:
+    """For what the guards will do in a replay."""
+    outer = thread.observers, thread.recorder
+    thread.observers, thread.recorder = (), None
+    modes_changed()
+    try:
+        yield
+    finally:
+        thread.observers, thread.recorder = outer
+        modes_changed()
+
+
 class StepRecorder(Observer):
     needs_slow_path = False
 
@@ -62,12 +83,15 @@ class StepRecorder(Observer):
         self.started = tick()
         self.has_written_outside = self.has_swept = False
         self.before_write: dict[Block, list[Callable[[], None]]] = {}
-        self.before_escape: dict[Block, Callable[[], None]] = {}
+        self.due_break: GraphBreak | None = None
+        self.gathers: dict[Block, Gather] = {}
+        self.breaks_to_specialize: Callable[[], bool] = lambda: False
         self.began_inferring = thread.inferring
         self.site: Callable[[], Site] = user_site
         self.on_hooks: Callable[[Any], None] = lambda hooks: None
         self._drawn: dict[bytes, tuple[Block, bytes]] = {}  # by the generator's state before
         self._next_draw = b""
+        self._outside_blocks: set[Block] = set()
         self._write_times: list[tuple[int, int]] = []  # when, and when that memory was made
         self._has_histories = self._extends_history = False
 
@@ -100,10 +124,13 @@ class StepRecorder(Observer):
 
     def _specialized(self, live: Live) -> None:
         origin = live._origin if live._origin.startswith("the ") else f"`{live._origin}`"
-        self._note_specialization(
-            f"it needs {origin} as a plain value, for Python or as an option of an op",
-            "Compute that with a tensor, or outside the compiled function",
-        )
+        reason = f"it needs {origin} as a plain value, for Python or as an option of an op"
+        cure = "Compute that with a tensor, or outside the compiled function"
+        if self.breaks_to_specialize():
+            # It waits for the operation's end, since NumPy swallows errors of `__index__`.
+            stop = self.due_break = GraphBreak(f"{reason}, and that keeps changing", cure)
+            stop.has_begun = stop.lasts = True
+        self._note_specialization(reason, cure)
 
     def _note_specialization(self, reason: str, cure: str) -> None:
         if self.specialization is None:
@@ -119,6 +146,7 @@ class StepRecorder(Observer):
             use_own_array(tensor)
         block = self.builder.add_input(tensor._data, self.source.variable())
         self.rollback.note_tensor(tensor)
+        self._outside_blocks.add(block)
         version, node, tracked = tensor._versioned(), tensor._node, tensor._requires_grad
         self._has_histories |= node is not None
         self.outside[id(tensor)] = Outside(
@@ -148,6 +176,11 @@ class StepRecorder(Observer):
                 expression = f"{self.source.constant(history.FACTS[name])}({each.variable})"
                 value = each.writes if name == "_version" else history.FACTS[name](each.tensor)
                 plain(self.state.read(expression, value, f"{each.path}.{name}"))
+
+    def looks_at_layout(self, tensor: Tensor, at_history: bool) -> None:
+        gather = self.gathers.get(self.builder.place_of(tensor).block)
+        if gather is not None and (at_history or not gather.is_contiguous):
+            gather.restart()
 
     def read_numbers(self, tensor: Tensor, values: Any, how: str, symbolic: bool) -> Any:
         """What Python gets for `values`, the tensor's `tolist()`."""
@@ -195,6 +228,9 @@ class StepRecorder(Observer):
 
     def wrote(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> None:
         if thread.grad_depth != NO_GRAD:
+            is_tracked = any(isinstance(arg, Tensor) and arg._requires_grad for arg in args)
+            if is_tracked and self.builder.place_of(args[0]).block in self._outside_blocks:
+                raise GraphBreak("it gives an outside tensor a new history", "Write to a clone()")
             self._note_history(args)
         self.builder.wrote(op, args, params)
 

@@ -29,6 +29,7 @@ from wengert._compiler.guards.live import (
 from wengert._compiler.ir import BOOL, FLOAT64, INT64, DType, Opcode, Value, converted, filled
 from wengert._compiler.python_source import PythonSource, listed
 from wengert._core.shapes import Array
+from wengert._core.state import tick
 from wengert._core.tensor import Tensor, wrap
 
 _NATIVE: dict[type, DType] = {float: FLOAT64, np.float64: FLOAT64, int: INT64}
@@ -76,6 +77,7 @@ class Numbers:
         self.source, self.builder, self._on_specialize = source, builder, on_specialize
         self.python = PythonValues(source, seen, self)
         self._is_open = True
+        self.last_operand = 0  # when an op last took a live number
 
     def close(self) -> None:
         vars(self).clear()
@@ -113,6 +115,7 @@ class Numbers:
             number.specialize()
         if not self._is_open or number._is_specialized:
             return number._value if is_whole else float(number._value)
+        self.last_operand = tick()
         with np.errstate(over="ignore"):
             array = np.array(number._value, dtype)
         # NumPy takes an int to float32 by way of float64.

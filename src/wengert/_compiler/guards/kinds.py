@@ -18,7 +18,7 @@ from wengert._core.devices import device
 from wengert._core.dtypes import dtype
 from wengert._core.op import Op
 from wengert._core.recorder import FOLLOWED_FUNCTIONS
-from wengert._core.rng import Generator
+from wengert._core.rng import default_generator
 from wengert._core.source_location import LIBRARY_ROOT
 
 ABSENT = object()  # stands for a name that is not bound
@@ -35,25 +35,28 @@ ARRAYS = frozenset({np.ndarray, np.memmap})
 DICTS = (collections.OrderedDict, dict)
 CONTAINERS = (*DICTS, list, tuple, collections.deque, set, frozenset)
 COMPILED_METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType)
+_CONSTRUCTORS = ("__new__", "__init__")
 IMMUTABLE_TYPE = 1 << 8  # among a class's `__flags__`
 
 # A step depends on the identity of these, and on nothing in them but attributes.
 _CONSTANTS = (
-    *(type, types.ModuleType, types.CodeType, enum.Enum, int, float, str, bytes, Op, Generator),
+    *(type, types.ModuleType, types.CodeType, enum.Enum, int, float, str, bytes, Op),
+    *(types.GenericAlias, types.UnionType),
     *(np.ufunc, type(np.sum), types.ClassMethodDescriptorType, *COMPILED_METHODS),
 )
 
 # The modules of wengert's that are interpreted like the user's, as they keep Python state.
 _FOLLOWED = """
-    nn.modules nn.parallel nn.utils optim distributions utils.data.dataset amp cuda _cli
-    _core.grad_mode func._modules fit._steps fit._flatten _support.pytree _compiler.api
-    _compiler.interpreter.operations _compiler.tracing.polyfills
+    nn.modules nn.parallel nn.utils optim distributions utils.data.dataset amp cuda accelerator
+    _cli _core.hooks _core.grad_mode func._modules fit._steps fit._flatten _support.pytree
+    _compiler.api _compiler.interpreter.operations _compiler.tracing.polyfills
 """
 # Those that read only their arguments and run ops, which the recorder observes.
 _OBSERVED = """
     _core _prims _ops nn autograd func linalg fft special signal utils.checkpoint fit._sweeps
     _compiler.replay.compiled_backward
 """
+_WEAK_MODULES = ("weakref", "_weakrefset")
 
 
 class Treatment(enum.Enum):
@@ -72,6 +75,14 @@ def same_atom(a: Any, b: Any) -> bool:
     if isinstance(a, np.generic):
         return bool(a.tobytes() == b.tobytes())
     return bool(repr(a) == repr(b) if isinstance(a, (float, complex, range)) else a == b)
+
+
+def acts_as_atom(cls: type) -> bool:
+    """A subclass of a number or of text, such as an enum, with no special method of the user's."""
+    members = [x for base in cls.__mro__ if base.__module__ != "enum" for x in vars(base).items()]
+    special = [x for name, x in members if name.startswith("__") and name not in _CONSTRUCTORS]
+    has_code = any(type(x) is types.FunctionType and x.__module__ != "enum" for x in special)
+    return issubclass(cls, (int, float, str, bytes)) and not has_code
 
 
 def holds_atoms(items: Any) -> bool:
@@ -121,6 +132,8 @@ def treatment_of_module(name: str) -> Treatment:
 
 
 def treatment_of(function: types.FunctionType) -> Treatment:
+    if function.__globals__.get("__name__") in _WEAK_MODULES:  # they must see objects die in time
+        return Treatment.OPAQUE
     if not is_library_function(function) or function.__code__ in FOLLOWED_FUNCTIONS:
         return Treatment.FOLLOWED
     return treatment_of_module(str(function.__globals__.get("__name__")))
@@ -144,10 +157,13 @@ def is_engine_class(cls: type) -> bool:
 def is_constant(value: Any) -> bool:
     kind = type(value)
     if kind is types.FunctionType:
-        return is_library_function(value) and not is_library_closure(value)
+        is_local = "<locals>" in value.__code__.co_qualname
+        is_local = is_local and treatment_of(value) is Treatment.FOLLOWED
+        return is_library_function(value) and not (is_local or is_library_closure(value))
     if kind is types.BuiltinFunctionType:
         return value.__self__ is None or isinstance(value.__self__, (types.ModuleType, type))
-    return kind is object or issubclass(kind, _CONSTANTS)
+    is_known = kind is object or value is default_generator or kind.__module__ == "typing"
+    return is_known or issubclass(kind, _CONSTANTS)
 
 
 def uses_wengert(table: dict[str, Any]) -> bool:

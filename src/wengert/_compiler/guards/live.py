@@ -57,7 +57,7 @@ class SymScalar(Live, SymNumber):
         return type(self._value)
 
     def as_param(self) -> Any:
-        return self._value
+        return float(self._value)
 
     def as_operand(self, dtype: DType) -> Any:
         return self._owner.as_operand(self, dtype)
@@ -120,6 +120,10 @@ def type_of(value: Any) -> Any:
     return type(value._value) if type(value) in LIVES else type(value)
 
 
+def changes(value: Any) -> bool:
+    return type(value) in LIVES and value._changes and not value._is_specialized
+
+
 def plain(value: Any) -> Any:
     return value.specialize() if type(value) in LIVES else value
 
@@ -174,22 +178,28 @@ class PythonValues:
     """The live values that the guards read, or compute from others."""
 
     def __init__(self, source: PythonSource, seen: SeenValues, owner: Arithmetic) -> None:
-        self.source, self._seen, self._owner = source, seen, owner
+        self.source, self.seen, self._owner = source, seen, owner
         self.by_expression: dict[str, Live] = {}
 
     def add(self, expression: str, value: Any, path: str, inputs: tuple[Live, ...] = ()) -> Any:
         """A live value, or the plain one if its type has only a few."""
+        live = self.add_live(expression, value, path, inputs)
+        if type(value) in kinds.SINGLETONS and not live._is_specialized:
+            self.specialize(live)
+        return live._value if live._is_specialized else live
+
+    def add_live(
+        self, expression: str, value: Any, path: str, inputs: tuple[Live, ...] = ()
+    ) -> Live:
         live = self.by_expression.get(expression)
         if live is None:
-            changes = any(x._changes for x in inputs) if inputs else self._seen.changes(path, value)
+            changes = any(x._changes for x in inputs) if inputs else self.seen.changes(path, value)
             live = self.by_expression[expression] = new_live(self._owner, value, path, changes)
             live._variable, live._expression = self.source.variable(), expression
             live._inputs, kind = inputs, self.source.constant(type(value))
             test = f"type({live._variable} := {expression}) is not {kind}"
             live._guard = self.source.fail_if(test, path)
-            if type(value) in kinds.SINGLETONS:
-                self.specialize(live)
-        return live._value if live._is_specialized else live
+        return live
 
     def specialize(self, live: Live) -> None:
         assert live._guard is not None

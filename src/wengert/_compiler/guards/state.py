@@ -7,6 +7,7 @@ and it changes those for real.
 from __future__ import annotations
 
 import collections
+import gc
 import types
 from collections import defaultdict
 from collections.abc import Callable
@@ -19,9 +20,11 @@ from wengert._compiler.guards.kinds import ABSENT
 from wengert._compiler.guards.live import LIVES, PythonValues
 from wengert._compiler.python_source import Guard, listed
 from wengert._core.methods import TensorMethods
+from wengert._core.state import tick
 from wengert._core.tensor import Tensor
 
-MAX_ITEMS = 20_000
+# Of a container that is read whole; and of one with only numbers or text, which is data.
+MAX_ITEMS, MAX_ATOMS = 20_000, 2_000
 _FEW_OBJECTS = 5
 _MAX_PATH = 200
 CELL = vars(types.CellType)["cell_contents"]
@@ -65,6 +68,8 @@ class OutsideState:
         self.stored_fields: dict[tuple[int, Any], str] = {}  # with the owner's variable
         self.attributes: dict[tuple[int, str], Any] = {}  # found since the last write
         self.new_classes: set[type] = set()
+        self.last_write = 0
+        self.owners: dict[int, object] = {}  # of the `__dict__`s that the step has made and taken
         self._on_tensor = on_tensor
         self._names: dict[int, str] = {}
         self._paths: dict[int, str] = {}
@@ -72,7 +77,7 @@ class OutsideState:
         self._members: dict[tuple[type, str], Any] = {}
         self._lacking: dict[type, set[str]] = {}
         self._of_type: defaultdict[type, list[str]] = defaultdict(list)
-        self._compared: set[type] = set()
+        self._compared: defaultdict[type, set[str]] = defaultdict(set)  # with their constants
         # For each key that was written: the variables of what has been used under it since.
         self._users: dict[Any, dict[str, None]] = {}
 
@@ -96,6 +101,8 @@ class OutsideState:
 
     def scope(self, table: dict[str, Any]) -> None:
         """Note the globals of a function, or the builtins."""
+        if self.name_of(table) is None:
+            self._of_type[dict].append(self.source.constant(table))
         self.constant(table, "")
         self.container(table, of_attributes=True)
 
@@ -152,15 +159,22 @@ class OutsideState:
 
     def compare(self, value: object) -> None:
         """The step depends on which objects of this type are one and the same."""
-        self._compared.add(type(value))
+        constants, name = self._compared[type(value)], self._names.get(id(value))
+        if name in self.source.namespace or (name is None and kinds.is_constant(value)):
+            constants.add(self.source.constant(value))
 
     def finish(self) -> None:
         self.values.fold_constants()
         constant = self.source.constant
         for cls, names in self._lacking.items():
-            test = f"not {constant(vars(cls).keys().isdisjoint)}({constant(tuple(names))})"
+            table = constant(_dict_of(cls))
+            test = " or ".join(f"{constant(name)} in {table}" for name in names)
             self.source.fail_if(test, cls.__name__)
-        groups = [self._of_type[kind] for kind in self._compared]
+        groups = [
+            [*self._of_type[kind], *constants]
+            for kind, constants in self._compared.items()
+            if self._of_type[kind]
+        ]
         for group in {frozenset(each) for each in (*groups, *self._users.values())}:
             if len(group) > 1 and not group <= self.source.namespace.keys():
                 self.source.fail_if(_overlap(sorted(group)), "which objects are one and the same")
@@ -178,25 +192,25 @@ class OutsideState:
             return self._members[cls, name]
         order, found = cls.__mro__, ABSENT
         for base in order[order.index(after) + 1 :] if after else order:
-            found = vars(base).get(name, ABSENT)
-            if base in self.new_classes or base is TensorMethods:
-                pass
-            elif found is not ABSENT:
-                found = self._own_member(base, name, found)
-            elif not base.__flags__ & kinds.IMMUTABLE_TYPE and name != "__class__":
-                self._lacking.setdefault(base, set()).add(name)
-            if found is not ABSENT:
+            if (found := self.own_member(base, name)) is not ABSENT:
                 break
         if after is None:
             self._members[cls, name] = found
         return found
 
-    def _own_member(self, cls: type, name: str, value: Any) -> Any:
+    def own_member(self, cls: type, name: str) -> Any:
+        value = vars(cls).get(name, ABSENT)
+        if cls in self.new_classes or cls is TensorMethods or "_is_generated" in vars(cls):
+            return value
         is_private = name[0] == "_" and name[-1] != "_" and kinds.is_library_class(cls)
         if cls.__flags__ & kinds.IMMUTABLE_TYPE or (is_private and _is_code(value)):
             return value
+        if value is ABSENT:
+            if not is_private and name != "__class__":
+                self._lacking.setdefault(cls, set()).add(name)
+            return value
         if (key := (id(cls), name)) not in self.fields:
-            item = f"{self.source.constant(vars(cls))}[{self.source.constant(name)}]"
+            item = f"{self.source.constant(_dict_of(cls))}[{self.source.constant(name)}]"
             path = f"{cls.__name__}.{name}"
             if _is_code(value):
                 self.pin(item, value, path)
@@ -234,7 +248,7 @@ class OutsideState:
             descriptor.__set__(owner, value)
         else:
             self._users.setdefault(descriptor, {})[name] = None
-            self.fields[id(owner), descriptor] = value
+            self.fields[id(owner), descriptor], self.last_write = value, tick()
             self.stored_fields[id(owner), descriptor] = name
         self.attributes.clear()
 
@@ -263,7 +277,8 @@ class OutsideState:
                 elif id(table) in self._names:
                     self.pin(expression, table, path)
                 else:
-                    self.remember(table, self.source.fetch(expression, path), path)
+                    variable = self.source.fetch(expression, path)
+                    self._of_type[dict].append(self.remember(table, variable, path))
                 self.container(table, of_attributes=True)
         return table
 
@@ -286,9 +301,9 @@ class OutsideState:
         """None if the step has made it, so that no outside dict can have it."""
         if type(key) in kinds.ATOMS:
             return self.source.constant(key)
-        if type(key) is tuple:
-            parts = list(map(self.expression_of_key, key))
-            return None if None in parts else f"({listed(parts)})"
+        if (base := kinds.base_container(key)) is not None:  # a subclass is equal to the plain one
+            parts = list(map(self.expression_of_key, base.__iter__(key)))
+            return None if None in parts else f"{base.__name__}([{listed(parts)}])"
         return self.constant(key, "a key") if kinds.is_constant(key) else self.name_of(key)
 
     def fetch_item(self, known: Container, key: Any, text: str, path: str = "") -> Any:
@@ -317,9 +332,12 @@ class OutsideState:
         known = self.container(table)
         if known is not None:
             was_deleted = key in known.stored and known.items[key] is ABSENT
-            if known.appended or (was_deleted and key in known.value):
+            if known.appended or (was_deleted and known.originals.get(key) is not ABSENT):
                 raise GraphBreak("it changes the order of a container's items")
+            if was_deleted:
+                del known.stored[key]
             self._note_write(known, key)
+            self.last_write = tick()
             known.items[key], known.stored[key], table = value, None, known.contents
         if table is not None and value is ABSENT:
             kinds.base_container(table).__delitem__(table, key)
@@ -331,6 +349,7 @@ class OutsideState:
         if known.contents is not None and known.base is not list:
             raise GraphBreak("it adds to a container that it has read")
         self.compare(known.value)
+        self.last_write = tick()
         known.appended.append(item)
         if known.contents is not None:
             known.contents.append(item)
@@ -356,7 +375,9 @@ class OutsideState:
             return value
         self.note_whole_read(known)
         if known.contents is None:
-            if known.appended or known.base.__len__(value) > MAX_ITEMS:
+            count = known.base.__len__(value)
+            is_long_data = count > MAX_ATOMS and kinds.holds_atoms(known.base.__iter__(value))
+            if known.appended or count > MAX_ITEMS or is_long_data:
                 raise GraphBreak(f"it reads all of `{known.path}`, which is long or growing")
             known.contents = self._read_whole(known)
             self._names[id(known.contents)] = known.name  # for an iterator that outlives a segment
@@ -376,19 +397,22 @@ class OutsideState:
             names = [source.variable() for _ in items]
             source.step(f"[{listed(names)}] = {whole}", path)
             items = [
-                self.read(name, item, known.path_of(number))
+                self._read_item(name, item, known.path_of(number))
                 for number, (name, item) in enumerate(zip(names, items, strict=True))
             ]
         if not is_keyed:
             return base(items)
-        if base not in kinds.DICTS:  # the order of a set depends on its past
-            keys = list(map(self.key, items))
-            if list(found := base(keys)) != keys:
-                raise GraphBreak(f"it reads all of the set `{path}`")
-            return found
+        if base not in kinds.DICTS:  # a set, which only an opaque call can change
+            list(map(self.key, items))
+            return known.value
         keys = [*map(self.key, items), *known.stored]
         pairs = [(key, self.lookup(known.value, key)) for key in keys]
         return base([(key, value) for key, value in pairs if value is not ABSENT])
+
+    def _read_item(self, name: str, item: Any, path: str) -> Any:
+        """A bool among data may only be moved about, and need no recording of its own."""
+        is_flag = type(item) is bool
+        return self.values.add_live(name, item, path) if is_flag else self.read(name, item, path)
 
     def key(self, value: Any) -> Any:
         """`value`, in a form that dicts and sets can hash and compare for real."""
@@ -413,6 +437,11 @@ _CODE = (
     *(types.FunctionType, property, staticmethod, classmethod, types.MemberDescriptorType),
     *(types.GetSetDescriptorType, type(collections.namedtuple("Any", "field").field)),  # type: ignore[attr-defined]
 )
+
+
+def _dict_of(cls: type) -> dict[str, Any]:
+    """The dict behind `vars(cls)`, for guards to read: the proxy would double their time."""
+    return gc.get_referents(vars(cls))[0]  # type: ignore[no-any-return]
 
 
 def _is_code(member: object) -> bool:

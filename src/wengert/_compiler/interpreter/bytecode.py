@@ -11,6 +11,7 @@ import dis
 import functools
 import inspect
 import operator
+import re
 import sys
 from collections.abc import Callable
 from types import CodeType
@@ -145,6 +146,9 @@ class Program:
             raise UnknownBytecode("is asynchronous")
         for name in _NEEDS_FRAME.intersection(code.co_names):
             raise UnknownBytecode(f"uses `{name}`")
+        texts = " ".join(each for each in code.co_consts if isinstance(each, str))
+        for name in set(re.findall(r"@(\w+)", texts)).intersection(self.names):
+            raise UnknownBytecode(f"has `@{name}` in a text, which pandas looks up in its frame")
         self._given = [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
         steps: list[Step] = []
         self.origins: list[dis.Instruction] = []

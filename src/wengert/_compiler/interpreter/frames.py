@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -26,10 +27,11 @@ class CallPath:
     def __init__(self, program: Program | None, caller: CallPath | None, called_at: int) -> None:
         self.program, self.caller, self.called_at = program, caller, called_at
         self.is_users = bool(program and not program.code.co_filename.startswith(LIBRARY_ROOT))
-        self.opaque: dict[int, str] = {}  # the steps that run as plain Python, and why
+        self.opaque: dict[int, str] = {}  # the steps that always run as plain Python, and why
         self.specialized: set[int] = set()  # those that take no symbolic numbers
         self.gathers: set[int] = set()  # those that index by a copy, and not by a view
         self.ops = self.breaks = 0  # those that recordings have met in it, and in its callees
+        self.has_graph = False  # whether one of those ops has made a node
         self.callees: dict[tuple[int, int], CallPath] = {}
         self.trampolines: dict[int, Any] = {}
         self.resumptions: dict[int, Any] = {}
@@ -73,6 +75,20 @@ def call(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, An
     return function(*args, **kwargs)
 
 
+def call_through(
+    trampolines: list[Trampoline], function: Any, args: Sequence[Any], kwargs: dict[str, Any]
+) -> Any:
+    """The traceback of an error starts at the last one, and gets the others as it unwinds."""
+    for trampoline in reversed(trampolines):
+        function, args, kwargs = trampoline, (function, args, kwargs), {}
+    try:
+        return function(*args)
+    except BaseException as error:
+        for _ in trampolines:
+            error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+        raise
+
+
 def _varint(number: int) -> Iterator[int]:
     while number >= 64:
         yield 64 | number & 63
@@ -96,10 +112,16 @@ def _located(code: CodeType, positions: Any) -> CodeType:
 
 
 def hide_compiler_frames(error: BaseException) -> None:
+    """They are emptied too, or they would keep the step's objects alive in a cycle with it."""
     entries, entry = [], error.__traceback__
     while entry is not None:
-        if not entry.tb_frame.f_code.co_filename.startswith(_COMPILER_ROOT):
+        code = entry.tb_frame.f_code
+        if not (is_ours := code.co_filename.startswith(_COMPILER_ROOT)):
             entries.append(entry)
+        is_trampoline = code.co_code == call.__code__.co_code
+        if (is_ours or is_trampoline) and not code.co_flags & inspect.CO_GENERATOR:
+            with contextlib.suppress(RuntimeError):  # it is still running
+                entry.tb_frame.clear()
         entry = entry.tb_next
     for each in reversed(entries):
         entry = TracebackType(entry, each.tb_frame, each.tb_lasti, each.tb_lineno)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 from collections.abc import Callable, Sequence
+from types import GeneratorType
 from typing import Any
 
 from wengert._compiler.interpreter import bytecode, operations
@@ -61,28 +63,30 @@ class Machine:
     def keywords(self, given: dict[str, Any]) -> dict[str, Any]:
         return given
 
+    def will_drop_generator(self, frame: Frame) -> None:
+        """It is on top of the stack, as when a loop is left early."""
+
     def may_handle(self, frame: Frame, error: BaseException) -> bool:
         """`error` has reached `frame`. Whether its handlers are next."""
         hide_compiler_frames(error)
         return True
 
-    def resume(self, frames: list[Frame], value: Any, error: BaseException | None = None) -> Any:
-        """Go on after the operation in the last frame, which gave `value` or raised `error`."""
-        for frame in reversed(frames):
-            if error is not None and frame is not frames[-1]:
-                try:
-                    frame.trampoline()(operations.throw, (error,), NO_KEYWORDS)
-                except BaseException as passing:
-                    error = passing
+    def resume(self, frames: list[Frame], error: BaseException | None) -> Any:
+        """Go on after the last frame's operation, which has pushed its result or raised `error`."""
+        while True:
+            frame = frames.pop()
             try:
-                frame.stack.append(value)
-                value, error = self.run(frame, error), None
+                if not frames:
+                    return self.run(frame, error)
+                frames[-1].stack.append(self.run(frame, error))
+                error = None
             except BaseException as raised:
+                frame.stack.clear()
+                if not frames:
+                    raise
                 error = raised
-        if error is None:
-            return value
-        hide_compiler_frames(error)
-        raise error
+                with contextlib.suppress(BaseException):  # for the entry in its traceback
+                    frames[-1].trampoline()(operations.throw, (error,), NO_KEYWORDS)
 
     def run(self, frame: Frame, error: BaseException | None = None) -> Any:
         """Run until the frame returns or yields. The step that it stands at then says which."""
@@ -127,6 +131,8 @@ class Machine:
                 self.steps += 1
                 push(operate(frame, *_popped_call(stack, *arg)))
             elif kind == POP:
+                if type(stack[-1]) is GeneratorType:
+                    self.will_drop_generator(frame)
                 pop()
             elif kind == JUMP_IF:
                 if (pop() is arg[1]) is arg[2]:

@@ -48,6 +48,8 @@ class Step:
 class _Body(api.CompiledFunction[..., Any]):
     """It leaves an eager iteration to the loop, and keeps its reasons for the summary."""
 
+    _is_run_by_caller = True
+
     def _run_function(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return NOT_RUN
 

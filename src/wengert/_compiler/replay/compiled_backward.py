@@ -97,8 +97,15 @@ class CompiledOp(Op):
         node = new_node(self, edges, (_SavedArrays(arrays, versions), None), (), shape)
         node.site = self._roots[0].site or node.site
         for number, output in enumerate(outputs):
-            shape = self._roots[number].shape
-            set_history(output, node if is_single else new_output_node(node, number, shape))
+            set_history(output, node if is_single else self._named_output(node, number))
+
+    def _named_output(self, node: Node, number: int) -> Node:
+        """An output node would show as `node`, and not under the name that it has eagerly."""
+        root = self._roots[number]
+        op = engine_ops.alias_op.shown_as(self.node_name if root.op is None else root.op.node_name)
+        named = new_node(op, (new_output_node(node, number, root.shape),), (), (), root.shape)
+        named.site = root.site or named.site
+        return named
 
     def output_count(self, node: Node) -> int:
         return len(self._roots)

@@ -36,13 +36,14 @@ from wengert._core.tensor import Tensor
 from wengert._core.views import ViewGeometry
 from wengert._support.pytree import tree_map
 from wengert.autograd._custom.function_node import FunctionOp
+from wengert.autograd._engine import AfterBackward
 
 if TYPE_CHECKING:
     from wengert._compiler.replay.writer import ReplayWriter
 
 # Saved values with fewer elements share one array, for each array costs a replay its own wrapping.
 _PACKED_BELOW = 1024
-_INSIDE = "Call backward() inside the compiled function, or return a detach() of the result"
+_INSIDE = "Call backward() inside the compiled function, before any print or other graph break"
 
 
 def write_histories(writer: ReplayWriter, results: list[tuple[Tensor, str]]) -> list[str]:
@@ -58,9 +59,7 @@ def _freed_history(tensor: Tensor, op: Op, shape: Shape, site: Site, why: Spent)
 
 
 def _unsupported(what: str, node: Node) -> Unsupported:
-    return Unsupported(
-        f"its result still needs a backward pass, through {what}", _INSIDE, node.site
-    )
+    return Unsupported(f"a result still needs a backward pass, through {what}", _INSIDE, node.site)
 
 
 class _Histories:
@@ -89,6 +88,7 @@ class _Histories:
                 op = node.op.with_context({}) if isinstance(node.op, FunctionOp) else node.op
                 details = ", ".join(map(self.constant, (op, node.shape, node.site, why)))
                 lines.append(f"{self.constant(_freed_history)}({name}, {details})")
+                lines += [f"{name}.retain_grad()"] if tensor.retains_grad else []
 
         # Results share a node only if the same histories lie behind them. Otherwise a sweep from
         # one would meet parts of the graph that it does not in eager mode.
@@ -126,6 +126,9 @@ class _Histories:
         for node in reversed(nodes):
             for edge in node.edges:
                 if isinstance(edge, Tensor):
+                    hooks = (edge._hooks or {}).values() if self.writer.is_break else ()
+                    if any(type(hook) is not AfterBackward for hook in hooks):
+                        raise _unsupported("a tensor with a hook", node)  # whose turn would change
                     if (name := self.writer.name_of(edge)) is not None:
                         self.visible[edge] = name
                     elif edge._hooks:
@@ -195,6 +198,7 @@ class _Histories:
                 return keep(value)
             raise _unsupported(f"{op.name}, whose ctx holds a {type(value).__name__}", node)
 
+        vars(op._ctx).update(specialized(vars(op._ctx)))  # the recorded call keeps this one
         return tree_map(kept, vars(op._ctx))  # type: ignore[no-any-return]
 
 

@@ -6,14 +6,17 @@ The recorded call runs these lines too, so it leaves what a replay leaves, and n
 from __future__ import annotations
 
 import collections
+import contextlib
 import functools
+import operator
+import sys
 import types
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wengert._compiler.capture.sym_numbers import is_in_graph
+from wengert._compiler.capture.sym_numbers import is_in_graph, value_of
 from wengert._compiler.errors import Restart, Unsupported
 from wengert._compiler.guards import kinds
 from wengert._compiler.guards.kinds import ABSENT
@@ -22,7 +25,6 @@ from wengert._compiler.guards.state import CELL, Container
 from wengert._compiler.interpreter.machine import Unread
 from wengert._compiler.python_source import listed
 from wengert._compiler.segments import Break
-from wengert._core.rng import Generator, default_generator
 from wengert._core.tensor import Tensor
 
 if TYPE_CHECKING:
@@ -32,11 +34,18 @@ _PICKLED_EXAMPLES: list[Any] = [[], (), range(0), range(2**64), "", "é"]
 # Iterators that `__reduce__` describes in full.
 _PICKLED = frozenset(
     {type(iter(each)) for each in _PICKLED_EXAMPLES}
-    | {type(reversed([])), reversed, enumerate, zip}
+    | {type(reversed([])), reversed, enumerate, zip, operator.itemgetter, operator.attrgetter}
 )
 _LAYOUTS = (*kinds.CONTAINERS, collections.defaultdict, types.SimpleNamespace, object)
 _LITERALS: dict[type, str] = {list: "[]", dict: "{}"}
-_FUNCTION_PARTS = ("__defaults__", "__kwdefaults__", "__qualname__", "__doc__", "__module__")
+_FUNCTION_PARTS: tuple[str, ...] = (
+    "__defaults__",
+    "__kwdefaults__",
+    "__qualname__",
+    "__doc__",
+    "__module__",
+)
+_FUNCTION_PARTS += ("__annotate__" if sys.version_info >= (3, 14) else "__annotations__",)
 
 
 def atomically(
@@ -73,6 +82,7 @@ class ObjectWriter:
 
     def commit(self, returned: str, is_break: bool) -> tuple[Any, tuple[Any, ...]]:
         """Make the recorded call's stores. Returns its result, and all that it computed."""
+        self._settle_closures()
         lives = self._state.values.by_expression.values()
         lines = atomically([*self.lines, *self.stores], returned, is_break, self._constant)
         scope = self._source.namespace | self._state.objects | self._values
@@ -82,6 +92,14 @@ class ObjectWriter:
             return scope["result"], tuple([scope[name] for name in self.computed])
         finally:
             scope.clear()
+
+    def _settle_closures(self) -> None:
+        """The recorded call's graph may run one of the step's functions again, for `checkpoint`."""
+        for function in self._tracer.new_objects:
+            for cell in getattr(function, "__closure__", None) or ():
+                if self._state.name_of(cell) is None:
+                    with contextlib.suppress(ValueError):  # it is empty
+                        cell.cell_contents = value_of(cell.cell_contents)
 
     def _let(self, value: object, expression: str) -> str:
         name = self.names[id(value)] = self._source.variable()
@@ -101,6 +119,9 @@ class ObjectWriter:
             return self._constant(value)
         if (name := self._state.name_of(value) or self.names.get(id(value))) is not None:
             return name
+        if id(value) in self._state.owners:
+            owner = self.expression(self._state.owners[id(value)])
+            return f"vars({owner})"
         if kind is Unread:
             name = self._source.fetch(value.expression, value.path)
             self._values[name] = value.value
@@ -135,11 +156,15 @@ class ObjectWriter:
             if (held := self._state.field(value, CELL)) is not ABSENT:
                 self.lines.append(f"{name}.cell_contents = {self.expression(held)}")
             return name
-        if kind is types.FunctionType and value in tracer.new_functions:
+        if kind is types.FunctionType and value in tracer.new_objects:
             return self._function(value)
         if kind is functools.partial:
             parts = self.listed((value.func, *value.args))
-            return self._let(value, f"{constant(kind)}({parts}**{self.expression(value.keywords)})")
+            name = self._let(value, f"{constant(kind)}({parts}**{self.expression(value.keywords)})")
+            self._fill_attributes(name, value)
+            return name
+        if kind is object and value in tracer.new_objects:
+            return self._let(value, "object()")
         if kind in _PICKLED:
             make, args, *position = value.__reduce__()
             name = self._let(value, f"{constant(make)}({self.listed(args)})")
@@ -158,8 +183,7 @@ class ObjectWriter:
             return not (kinds.is_library_function(value) and kinds.is_library_closure(value))
         if isinstance(value, type):
             return value not in self._state.new_classes
-        is_new = type(value) is Generator and value is not default_generator
-        return kinds.is_constant(value) and not is_new
+        return kinds.is_constant(value)
 
     def is_alone_in_memory(self, array: Any) -> bool:
         memory, count = id(array if array.base is None else array.base), len(self._memories)
@@ -179,8 +203,8 @@ class ObjectWriter:
         what = f"a {type(value).__name__} that it makes outlives its segment"
         for each in reversed(self._enclosing):
             path, at = self._tracer.births.get(id(each), (None, 0))
-            if path is not None and at not in path.opaque:
-                path.opaque[at] = what
+            if path is not None and (path, at) not in self._tracer.opaque:
+                self._tracer.opaque[path, at] = what
                 return Restart()
         return Unsupported(what, "Keep tensors and numbers, in tuples, lists, dicts or objects")
 

@@ -45,7 +45,7 @@ class Request(NamedTuple):
     compile_backward: Callable[[Callable[..., Any]], Callable[..., Any]]
     checks: bool  # whether replays are compared with eager calls
     limits_python: bool  # whether a step that is mostly Python is given up
-    may_specialize: bool  # whether the recording may hold for one value of a tensor or number only
+    unused_specialized: int  # earlier recordings that held for one value, and never saw it again
 
 
 class Recording:

@@ -32,6 +32,7 @@ class ReplayWriter:
         self.recorder, self.builder, self.source = recorder, recorder.builder, recorder.source
         self.constant = self.source.constant
         self.objects = ObjectWriter(tracer, self._tensor, self._number)
+        self.is_break = False
         self.after: list[str] = []  # statements that follow a successful run
         self.links: list[str] = []  # of views to their bases, once those have their histories
         self.outputs: dict[str, ir.Value] = {}
@@ -44,13 +45,14 @@ class ReplayWriter:
     def write(self, returned: str, is_entry: bool, is_break: bool) -> None:
         """`returned` is an expression from `objects`."""
         outside, objects = list(self.recorder.outside.values()), self.objects
+        self.is_break = is_break
         objects.write_stores()
         # All expressions come first, for they may refer to a tensor as it was before its effects.
         effects = [line for each in outside for line in self._effects(each)]
         histories = write_histories(self, self.with_history)
-        for block, refuse in self.recorder.before_escape.items():
+        for block, gather in self.recorder.gathers.items():
             if block in self._holders:
-                refuse()
+                gather.restart()
         graph = self.builder.graph
         for block in self.builder.inputs:
             if block.written:
@@ -134,8 +136,7 @@ class ReplayWriter:
     def _tensor(self, tensor: Tensor) -> str:
         tensor._sync()
         node = tensor._node
-        has_hooks = tensor._hooks or (node is not None and node.grad_hooks)
-        if has_hooks or tensor._level is not None or tensor._tangent is not None:
+        if tensor._hooks or tensor._level is not None or tensor._tangent is not None:
             raise Unsupported(
                 "a tensor that has hooks, or is part of a transform, outlives its segment",
                 "Keep a detach() of it, and move prints and the like behind backward()",

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from wengert._compiler.errors import GraphBreak
 from wengert._compiler.guards import kinds
 from wengert._compiler.guards.kinds import ABSENT
-from wengert._compiler.guards.live import DATA, plain, type_of
+from wengert._compiler.guards.live import DATA, Live, changes, plain, type_of
 from wengert._compiler.guards.state import CELL
 from wengert._compiler.interpreter import operations
 from wengert._compiler.interpreter.machine import NO_KEYWORDS
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from wengert._compiler.tracing.tracer import Tracer
 
 # The compiled classes of these modules find attributes as `object` does, but for a few.
-_GENERIC_MODULES = ("builtins", "collections", "functools", "itertools")
+_GENERIC_MODULES = ("builtins", "collections", "functools", "itertools", "numpy", "operator")
 _FIELDS = (types.MemberDescriptorType, types.GetSetDescriptorType)
 _TUPLE_FIELD = type(collections.namedtuple("Any", "field").field)  # type: ignore[attr-defined]
 # The slots of a tensor that its guards cover.
@@ -88,8 +88,10 @@ def get(t: Tracer, owner: Any, name: Any, default: Any = ABSENT) -> Any:
     if found is ABSENT:
         found = _search(t, owner, name) if default is ABSENT else find(t, owner, name)
     if found is ABSENT and default is ABSENT:
-        reason = f"'{type_of(owner).__name__}' object has no attribute '{name}'"
-        raise t.expected(AttributeError(reason, name=name))
+        what = f"'{type_of(owner).__name__}' object"
+        if isinstance(owner, (type, types.ModuleType)):
+            what = f"{'type object' if isinstance(owner, type) else 'module'} '{owner.__name__}'"
+        raise t.expected(AttributeError(f"{what} has no attribute '{name}'", name=name, obj=owner))
     return default if found is ABSENT else found
 
 
@@ -268,7 +270,8 @@ def _field(t: Tracer, descriptor: Any, owner: Any) -> Any:
     if name == "__class__":
         return type(owner)
     if name == "__dict__" and not isinstance(owner, type):
-        return t.state.table_of(owner)
+        t.state.owners[id(table := t.state.table_of(owner))] = owner
+        return table
     if descriptor.__objclass__ is Tensor:
         if name == "_grad":
             t.recorder.will_read_grad(owner)
@@ -276,7 +279,9 @@ def _field(t: Tracer, descriptor: Any, owner: Any) -> Any:
             raise GraphBreak(f"it reads a tensor's `{name}`")
         return getattr(owner, name)
     if name == "__dict__":
-        raise GraphBreak("it reads the dict of a class")
+        t.state.owners[id(members := vars(owner))] = owner
+        t.hold(members)
+        return members
     return t.state.field(owner, descriptor)
 
 
@@ -304,7 +309,7 @@ def _special_method(t: Tracer, owner: Any, name: str) -> Any:
 
 @handles(vars)
 def _vars(t: Tracer, owner: Any) -> Any:
-    if not type(owner).__dictoffset__ or isinstance(owner, type):
+    if not type(owner).__dictoffset__:
         raise opaque(vars)
     return get(t, owner, "__dict__")
 
@@ -344,7 +349,8 @@ def _store(t: Tracer, owner: Any, name: Any, value: Any = ABSENT) -> Any:
     if kinds.is_engine_class(cls) and not issubclass(cls, Tensor):
         if t.is_outside(owner):
             raise GraphBreak(f"it changes a {cls.__name__}")
-        value = plain(value)  # the library may keep it for a later backward pass
+        is_symbol = changes(value) and type(value) is not Live
+        value = value if is_symbol else plain(value)  # it may be kept for a later backward pass
     if not _is_data_descriptor(t, member):
         if not cls.__dictoffset__ or (value is ABSENT and _generic(t, owner, name) is member):
             raise opaque(setattr)
@@ -378,5 +384,5 @@ def _is_setting(owner: object) -> bool:
 @handles(operations.make_function)
 def _make_function(t: Tracer, parts: tuple[Any, ...], *rest: Any) -> types.FunctionType:
     function = operations.make_function(parts, *rest)
-    t.new_functions.add(function)
+    t.new_objects.add(function)
     return function

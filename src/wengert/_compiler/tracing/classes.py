@@ -7,7 +7,6 @@ import builtins
 import functools
 import operator
 import types
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from wengert._compiler.errors import GraphBreak
@@ -16,9 +15,9 @@ from wengert._compiler.guards.kinds import ABSENT
 from wengert._compiler.guards.live import plain, type_of
 from wengert._compiler.interpreter import operations
 from wengert._compiler.interpreter.machine import NO_KEYWORDS
-from wengert._compiler.tracing import polyfills
+from wengert._compiler.tracing import polyfills, pure
 from wengert._compiler.tracing.attributes import special
-from wengert._compiler.tracing.handlers import handles, opaque
+from wengert._compiler.tracing.handlers import handles, opaque, refuse
 from wengert._compiler.tracing.operators import truth
 
 if TYPE_CHECKING:
@@ -50,7 +49,11 @@ def _is_a(test: Any, hook: str, t: Tracer, value: Any, classes: Any) -> Any:
     if test is isinstance and t.state.member(type_of(value), "__class__") is not _CLASS:
         raise opaque(test)
     if type(classes) is type or t.state.member(type(classes), hook) in _PLAIN_CHECKS:
-        return t.real(issubclass, value if test is issubclass else type_of(value), classes)
+        found = t.real(issubclass, value if test is issubclass else type_of(value), classes)
+        if isinstance(classes, abc.ABCMeta) and not found:  # `register` would change that
+            token = f"{t.source.constant(abc.get_cache_token)}() != {abc.get_cache_token()}"
+            t.source.fail_if(token, "the classes that are registered with abstract ones")
+        return found
     return truth(t, t.call(special(t, classes, hook), value))
 
 
@@ -74,8 +77,16 @@ for _cls in (slice, super, staticmethod, classmethod, property, functools.partia
 handles(operations.exit_arguments)(functools.partial(_made_for_real, operations.exit_arguments))
 
 
+@handles(object)
+def _object(t: Tracer) -> object:
+    t.new_objects.add(made := object())
+    return made
+
+
 def instantiate(t: Tracer, cls: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     is_error = issubclass(cls, BaseException)
+    if cls is bytearray:
+        return pure.on_own_constants(t, cls, args, kwargs)
     if is_error and cls.__flags__ & kinds.IMMUTABLE_TYPE:
         return t.real(cls, *map(plain, args), **kwargs)
     treatment = kinds.treatment_of_class(cls)
@@ -95,9 +106,8 @@ def _throw(t: Tracer, error: Any, *cause: Any) -> Any:
     error = t.call(error) if isinstance(error, type) else error
     if t.is_outside(error) or not isinstance(error, BaseException):
         raise GraphBreak("it raises an exception from outside")
-    error.__context__ = t.exception if t.exception is not error else error.__context__
     if cause:
-        error.__cause__ = cause[0]
+        error.__cause__ = t.call(cause[0]) if isinstance(cause[0], type) else cause[0]
     raise t.expected(error)
 
 
@@ -112,11 +122,7 @@ def _build_class(t: Tracer, body: Any, name: str, *bases: Any, **options: Any) -
     t.nested(t.enter, frame)
     names = [t.state.member(type(each), "__set_name__") for each in namespace.values()]
     if any(type(each) is types.FunctionType for each in names):
-        t.nested(_refuse, builtins.__build_class__)
+        t.nested(refuse, builtins.__build_class__)
     cls = t.real(type, name, bases, namespace)
     t.state.new_classes.add(cls)
     return cls
-
-
-def _refuse(function: Callable[..., Any]) -> None:
-    raise opaque(function)

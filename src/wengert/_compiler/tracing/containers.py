@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import functools
 import operator
 import types
 from typing import TYPE_CHECKING, Any
@@ -13,22 +14,24 @@ from wengert._compiler.capture.sym_numbers import NOT_LIVE, is_in_graph, value_o
 from wengert._compiler.errors import GraphBreak
 from wengert._compiler.guards import kinds
 from wengert._compiler.guards.kinds import ABSENT
-from wengert._compiler.guards.live import LIVES, plain
+from wengert._compiler.guards.live import LIVES, changes, plain
 from wengert._compiler.guards.state import Container
 from wengert._compiler.interpreter import operations
 from wengert._compiler.interpreter.machine import NO_KEYWORDS
 from wengert._compiler.tracing import attributes, iteration, operators, polyfills, pure
-from wengert._compiler.tracing.handlers import handles, opaque
+from wengert._compiler.tracing.handlers import handles, opaque, refuse
 from wengert._compiler.tracing.iteration import elements
+from wengert._core.hooks import RemovableHandle
 
 if TYPE_CHECKING:
     from wengert._compiler.tracing.tracer import Tracer
 
 _DICTS = (*kinds.DICTS, collections.defaultdict)
+_DICT_ITERS = [each.__iter__ for each in kinds.DICTS]
 _SEQUENCES = (list, tuple, collections.deque)
 _SETS = (set, frozenset)
 _IMPURE_ARRAY_METHODS = ("dump", "resize", "setflags", "tofile", "__setstate__")
-_ALLOCATORS = (object, dict, list, set, collections.deque, types.SimpleNamespace)
+_ALLOCATORS = (dict, list, set, collections.deque, types.SimpleNamespace)
 _BUILTIN_SELF = vars(types.BuiltinFunctionType)["__self__"]
 # A longer list that gets an item set is not read whole for that.
 _SHORT = 64
@@ -41,7 +44,7 @@ def call_method(t: Tracer, method: Any, args: tuple[Any, ...], kwargs: dict[str,
             raise opaque(method)
         if name == "join" and len(args) == 2:
             return t.nested(pure.evaluate, t, method, (owner, elements(t, args[1])), kwargs)
-        return pure.evaluate(t, method, args, kwargs, exact=name.startswith("format"))
+        return pure.evaluate(t, method, args, kwargs, exact=False)
     if not issubclass(type(owner), cls):
         raise opaque(method)
     if cls in _DICTS:
@@ -52,7 +55,9 @@ def call_method(t: Tracer, method: Any, args: tuple[Any, ...], kwargs: dict[str,
         return _of_set(t, method, *args)
     if cls is object:
         return _of_object(t, method, *args)
-    if name in ("__or__", "__ror__") and cls in (type, types.UnionType):
+    if cls is types.MappingProxyType and not t.is_outside(owner):  # the dict of a class
+        return _of_class_dict(t, method, *args)
+    if name in ("__or__", "__ror__", "__repr__") and cls in (type, types.UnionType):
         return t.real(method, *args)
     if iteration.is_new_iterator(t, owner):
         return t.nested(t.real, method, *args)
@@ -61,6 +66,18 @@ def call_method(t: Tracer, method: Any, args: tuple[Any, ...], kwargs: dict[str,
             return _update(t, vars(owner), *args[1:], **kwargs)
         if issubclass(cls, BaseException):
             return t.real(method, owner, *map(plain, args[1:]))
+    if (
+        name in ("__str__", "__repr__")
+        and issubclass(cls, BaseException)
+        and not t.is_outside(owner)
+    ):
+        return pure.on_own_constants(t, lambda _: method(owner), (owner.args,), kwargs)
+    if name == "__call__" and cls in iteration.GETTERS:
+        return iteration.call_getter(t, *args)
+    if cls is np.ufunc and name != "at" and pure.is_pure(owner):
+        return pure.call(t, functools.partial(method, owner), args[1:], kwargs)
+    if cls is bytearray:
+        return pure.on_own_constants(t, method, args, kwargs)
     raise opaque(method)
 
 
@@ -69,11 +86,15 @@ def call_bound(t: Tracer, function: Any, args: tuple[Any, ...], kwargs: dict[str
     owner, name = function.__self__, function.__name__
     if isinstance(owner, type):
         if name == "__new__":
-            return _allocate(t, function, *args)
+            return _allocate(t, function, *args, **kwargs)
         if name == "fromkeys":
             return t.apply(polyfills.from_keys, (owner, *args), kwargs)
+        if owner in kinds.ATOMS:
+            return pure.evaluate(t, function, args, kwargs)
         if name == "from_iterable":
             return t.apply(polyfills.chained, args, kwargs)
+    elif getattr(function, "__module__", None) in ("_heapq", "_bisect"):
+        return pure.on_own_constants(t, function, args, kwargs)
     elif kinds.base_container(owner) or type(owner) in kinds.ATOMS:
         for cls in type(owner).__mro__:
             method = vars(cls).get(name)
@@ -86,14 +107,27 @@ def call_bound(t: Tracer, function: Any, args: tuple[Any, ...], kwargs: dict[str
     raise opaque(function)
 
 
-def _allocate(t: Tracer, new: Any, cls: type, *args: Any) -> Any:
+def _allocate(t: Tracer, new: Any, cls: type, /, *args: Any, **kwargs: Any) -> Any:
     base = new.__self__
+    if base is object:
+        return t.real(new, cls, *args, **kwargs)  # which may refuse the arguments
     if base in (tuple, frozenset):
         items = elements(t, *args) if args else []
         return t.real(new, cls, items if base is tuple else _keys(t, items))
     if base in _ALLOCATORS or issubclass(base, BaseException):
         return t.real(new, cls)
     raise opaque(cls)
+
+
+def _of_class_dict(t: Tracer, method: Any, table: Any, *args: Any) -> Any:
+    cls, name = t.state.owners.get(id(table)), method.__name__
+    if not isinstance(cls, type) or name not in ("__getitem__", "__contains__", "get"):
+        raise opaque(method)
+    key = plain(args[0])
+    found = t.state.own_member(cls, key)
+    if name == "__contains__" or found is ABSENT:
+        return t.real(method, table, key, *args[1:])
+    return found
 
 
 def _of_object(t: Tracer, method: Any, owner: Any, *args: Any) -> Any:
@@ -129,8 +163,24 @@ def _set(t: Tracer, items: Any = ()) -> set[Any]:
     return set(_keys(t, elements(t, items)))
 
 
+def _lazily(t: Tracer, items: Any) -> Any:
+    """For what takes items one by one, and must have added each before the next is made."""
+    is_plain = type(items) in (tuple, list) or t.is_outside(items)
+    return elements(t, items) if is_plain else iteration.iterator(t, items)
+
+
 def _keys(t: Tracer, items: list[Any]) -> list[Any]:
     return t.nested(list, map(t.state.key, items))  # type: ignore[no-any-return]
+
+
+@handles(RemovableHandle.remove)
+def _remove_hook(t: Tracer, handle: RemovableHandle) -> None:
+    """A sweep reads a tensor's hooks for real, and so would miss a write that waits."""
+    tables = t.state.contents(attributes.get(t, handle, "_tables"))
+    if any(map(t.is_outside, tables)):
+        raise opaque(RemovableHandle.remove)
+    for table in tables:
+        t.call(dict.pop, table, attributes.get(t, handle, "id"), None)
 
 
 # Dicts
@@ -160,27 +210,29 @@ def _merge_keywords(t: Tracer, keywords: dict[str, Any], more: Any) -> None:
 
 
 def _update(t: Tracer, table: Any, other: Any = (), /, **more: Any) -> None:
-    if type(other) in _DICTS:
-        pairs = [*t.state.contents(other).items()]
-    elif (
-        type(other) not in (list, tuple)
-        and (keys := attributes.find(t, other, "keys")) is not ABSENT
-    ):
+    def store(pair: Any) -> None:
+        _store(t, table, *t.call(operations.unpack, pair, 2, None))
+
+    if issubclass(type(other), dict) and t.state.member(type(other), "__iter__") in _DICT_ITERS:
+        pairs: Any = [*t.state.contents(other).items()]
+    elif (keys := attributes.find(t, other, "keys")) is not ABSENT:
         pairs = [(key, t.call(operator.getitem, other, key)) for key in elements(t, t.call(keys))]
     else:
-        pairs = [t.call(operations.unpack, pair, 2, None) for pair in elements(t, other)]
+        t.nested(t.real, list, map(store, _lazily(t, other)))
+        pairs = []
     for key, value in (*pairs, *more.items()):
         t.nested(_store, t, table, key, value)
 
 
 def _is_live_key(known: Container | None, key: Any) -> bool:
-    return known is not None and type(key) in LIVES and key._changes and not key._is_specialized
+    parts = key if type(key) is tuple else (key,)
+    return known is not None and any(map(changes, parts))
 
 
 def _lookup(t: Tracer, table: Any, key: Any) -> Any:
     known = t.state.container(table)
     if known and _is_live_key(known, key):
-        if known.is_written or is_in_graph(key):
+        if known.is_written or type(key) is tuple or is_in_graph(key):
             raise GraphBreak(f"it reads `{known.path}` under a key that keeps changing")
         t.state.note_whole_read(known)
         return t.state.fetch_item(known, key._value, key._variable, f"{known.path}[...]")
@@ -211,8 +263,10 @@ def _of_dict(t: Tracer, method: Any, table: Any, /, *args: Any, **kwargs: Any) -
         case ("get" | "setdefault", key, *default) if not kwargs:
             if (found := _lookup(t, table, key)) is ABSENT:
                 found = default[0] if default else None
-                if name == "setdefault":
+                if name == "setdefault" and method.__objclass__ is dict:
                     _store(t, table, key, found)
+                elif name == "setdefault":
+                    t.call(operator.setitem, table, key, found)
             return found
         case ("pop" | "__delitem__", key, *default) if not kwargs:
             if (found := state.lookup(table, key := state.key(key))) is not ABSENT:
@@ -223,7 +277,7 @@ def _of_dict(t: Tracer, method: Any, table: Any, /, *args: Any, **kwargs: Any) -
         case "__missing__", key:
             if (factory := attributes.get(t, table, "default_factory")) is None:
                 raise t.expected(KeyError(plain(key)))
-            t.nested(_store, t, table, key, found := t.call(factory))
+            t.call(operator.setitem, table, key, found := t.call(factory))
             return found
         case ("__init__", *rest) if method.__objclass__ is collections.defaultdict:
             if not t.is_outside(table):
@@ -301,11 +355,21 @@ def _of_sequence(t: Tracer, method: Any, items: Any, /, *args: Any, **kwargs: An
             return t.real(method, t.state.contents(items), plain(count))
         case ("__contains__" | "index" | "count" | "__eq__" | "__ne__", other):
             return _compare(t, method, items, other)
+        case ("__lt__" | "__le__" | "__gt__" | "__ge__", other) if issubclass(type(other), cls):
+            pair = [cls(t.state.contents(each)) for each in (items, other)]
+            return pure.evaluate(t, method, tuple(pair), kwargs)
+        case ("remove", other) if known is None:
+            return t.call(operator.delitem, items, _compare(t, cls.index, items, other))
         case ("sort",) if known is None:
             return t.apply(polyfills.sort, (items,), kwargs)
         case ("extend" | "__iadd__" | "extendleft" | "__init__", other, *rest) if known is None:
             options = {key: plain(value) for key, value in kwargs.items()}
-            return t.real(method, items, elements(t, other), *map(plain, rest), **options)
+            return t.nested(
+                functools.partial(t.real, method, **options),
+                items,
+                _lazily(t, other),
+                *map(plain, rest),
+            )
         case ("__setitem__", key, value) if known is None:
             value = elements(t, value) if type(key) is slice else value
             return t.real(method, items, _plain_index(key), value)
@@ -317,7 +381,7 @@ def _of_sequence(t: Tracer, method: Any, items: Any, /, *args: Any, **kwargs: An
             if known is None:
                 options = {key: plain(value) for key, value in kwargs.items()}
                 return t.real(method, items, *map(_plain_index, args), **options)
-    raise opaque(method)
+    return pure.on_own_constants(t, method, (items, *args), kwargs)
 
 
 def _index(t: Tracer, key: Any) -> Any:
@@ -338,8 +402,8 @@ def _of_outside(t: Tracer, known: Container, name: str, args: tuple[Any, ...]) -
         case ("append", item):
             return state.append(known, item)
         case ("extend" | "__iadd__", other):
-            for item in elements(t, other):
-                t.nested(state.append, known, item)
+            add = functools.partial(state.append, known)
+            t.nested(t.real, list, map(add, _lazily(t, other)))
             return None if name == "extend" else known.value
         case ("pop",) if known.appended and is_list:
             if known.contents is not None:
@@ -394,11 +458,7 @@ def _compare(t: Tracer, method: Any, items: Any, other: Any) -> Any:
     index = t.call(polyfills.position, list(t.state.contents(items)), other)
     if name == "__contains__" or (name == "index" and index is not None):
         return index if name == "index" else index is not None
-    return t.nested(_refuse, method)
-
-
-def _refuse(method: Any) -> None:
-    raise opaque(method)
+    return t.nested(refuse, method)
 
 
 # Sets, and the views of dicts
@@ -414,6 +474,8 @@ def _of_set(t: Tracer, method: Any, items: Any, *args: Any) -> Any:
         if args and "keys" not in type(items).__name__:
             raise opaque(method)
     if known is not None and name == "__contains__" and known.contents is None:
+        if _is_live_key(known, args[0]) and (type(args[0]) is tuple or is_in_graph(args[0])):
+            raise opaque(method)
         key = args[0] if _is_live_key(known, args[0]) else state.key(args[0])
         text = key._variable if type(key) in LIVES else state.expression_of_key(key)
         if text:
@@ -434,5 +496,5 @@ def _of_set(t: Tracer, method: Any, items: Any, *args: Any) -> Any:
             return NotImplemented
         others = [set(_keys(t, elements(t, each))) for each in args]
     else:
-        others = [_keys(t, elements(t, each)) for each in args]
-    return t.real(method, state.contents(items), *others)
+        others = [map(state.key, _lazily(t, each)) for each in args]
+    return t.nested(t.real, method, state.contents(items), *others)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import types
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from wengert._compiler.errors import GraphBreak
 
@@ -29,3 +29,8 @@ def opaque(function: object) -> GraphBreak:
     has_name |= isinstance(function, (types.MethodDescriptorType, types.WrapperDescriptorType))
     name = function.__qualname__ if has_name else f"a {type(function).__name__}"  # type: ignore[attr-defined]
     return GraphBreak(f"it calls {name}()" if has_name else f"it calls {name}")
+
+
+def refuse(function: object) -> NoReturn:
+    """For `Tracer.nested`, if a part of the operation has been done."""
+    raise opaque(function)

@@ -15,7 +15,7 @@ from wengert._compiler.capture.sym_numbers import NOT_LIVE
 from wengert._compiler.errors import GraphBreak
 from wengert._compiler.guards import kinds
 from wengert._compiler.guards.kinds import ABSENT
-from wengert._compiler.guards.live import DATA, SCALARS, plain
+from wengert._compiler.guards.live import DATA, SCALARS, changes, plain, type_of
 from wengert._compiler.interpreter import operations
 from wengert._compiler.interpreter.machine import NO_KEYWORDS
 from wengert._compiler.tracing import polyfills, pure
@@ -34,14 +34,18 @@ _MOVERS: dict[Any, int | None] = {
     **dict.fromkeys((zip, itertools.chain, itertools.product, itertools.zip_longest)),
     **dict.fromkeys((enumerate, itertools.islice, itertools.pairwise, itertools.cycle), 1),
     **dict.fromkeys((itertools.combinations, itertools.permutations), 1),
+    itertools.combinations_with_replacement: 1,
     **dict.fromkeys((itertools.count, itertools.repeat), 0),
 }
+_FILTERS = (filter, itertools.filterfalse, itertools.takewhile, itertools.dropwhile)
+_CALLERS = (*_FILTERS, map, itertools.starmap, itertools.accumulate)
 _EXAMPLES: list[Any] = [[], (), {}, set(), "", "é", b"", range(0), range(2**64), *_DICT_VIEWS]
 _EXAMPLES.append(collections.deque())
 _ITERATORS = frozenset(
     {type(iter(each)) for each in _EXAMPLES}
     | {type(reversed(each)) for each in _EXAMPLES if each != set()}
-    | {*_MOVERS, types.GeneratorType}
+    | {*_MOVERS, *_CALLERS, types.GeneratorType, itertools.groupby}
+    | {type(itertools.tee(())[0]), type(next(itertools.groupby(" "))[1])}
 )
 
 
@@ -56,9 +60,9 @@ def _iter(t: Tracer, value: Any, *sentinel: Any) -> Any:
         raise opaque(iter)
     if type(value) in _ITERATORS:
         return value
-    if type(value) in SCALARS:
+    if type(value) in SCALARS and not (changes(value) and type_of(value) is str):
         return t.real(iter, plain(value))
-    if type(value) in kinds.ARRAYS:
+    if type(value) in DATA:
         return t.apply(polyfills.rows, (value,), NO_KEYWORDS)
     if (method := special(t, value, "__iter__")) is not ABSENT:
         return t.apply(method, (), NO_KEYWORDS)
@@ -128,21 +132,70 @@ def _polyfilled(function: Any, polyfill: Any, t: Tracer, *args: Any, **kwargs: A
     return t.apply(polyfill, args, kwargs)
 
 
-def _register_iteration() -> None:
+GETTERS: dict[Any, Any] = {
+    operator.itemgetter: polyfills.item_getter,
+    operator.attrgetter: polyfills.attribute_getter,
+    operator.methodcaller: polyfills.method_caller,
+}
+
+
+def _make_getter(cls: Any, t: Tracer, *keys: Any, **kwargs: Any) -> Any:
+    if kwargs:
+        raise opaque(cls)
+    return t.real(cls, *(keys if cls is operator.itemgetter else (plain(keys[0]), *keys[1:])))
+
+
+def call_getter(t: Tracer, getter: Any, owner: Any) -> Any:
+    make, keys = getter.__reduce__()
+    if t.is_outside(getter):
+        t.state.constant(getter, "")
+    if make is not type(getter) or (t.is_outside(getter) and not kinds.holds_atoms(keys)):
+        raise opaque(getter)
+    return t.apply(GETTERS[make], (keys, owner), NO_KEYWORDS)
+
+
+def _with_function(cls: Any, t: Tracer, *args: Any, **kwargs: Any) -> Any:
+    """These call a function on items, and some ask for the truth of what it gives."""
+    if cls is itertools.accumulate:
+        given_function = args[1] if len(args) > 1 else kwargs.pop("func", None)
+        args = operator.add if given_function is None else given_function, args[0]
+    function, *iterables = args
+    if any(type(each) in _ITERATORS and t.is_outside(each) for each in iterables):
+        raise opaque(cls)
+
+    def call(*items: Any) -> Any:
+        items = tuple(elements(t, items[0])) if cls is itertools.starmap else items
+        found = items[0] if function is None else t.call(function, *items)
+        return t.call(bool, found) if cls in _FILTERS else found
+
+    given = [iterator(t, each) for each in iterables]
+    if cls is itertools.accumulate:
+        return t.real(cls, *given, call, **kwargs)
+    return t.real(map if cls is itertools.starmap else cls, call, *given, **kwargs)
+
+
+@handles(itertools.tee)
+def _tee(t: Tracer, items: Any, count: Any = 2) -> Any:
+    return t.real(itertools.tee, iterator(t, items), plain(count))
+
+
+@handles(itertools.groupby)
+def _groupby(t: Tracer, iterable: Any, key: Any = None) -> Any:
+    def key_of(item: Any) -> Any:
+        return t.state.key(item if key is None else t.call(key, item))
+
+    return itertools.groupby(iterator(t, iterable), key_of)
+
+
+def _register() -> None:
     for cls in _MOVERS:
         handles(cls)(functools.partial(_mover, cls))
+    for cls in _CALLERS:
+        handles(cls)(functools.partial(_with_function, cls))
+    for cls in GETTERS:
+        handles(cls)(functools.partial(_make_getter, cls))
     for function, polyfill in (polyfills.POLYFILLS | {math.prod: polyfills.product}).items():
         handles(function)(functools.partial(_polyfilled, function, polyfill))
 
 
-_register_iteration()
-
-
-@handles(operator.itemgetter)
-def _itemgetter(t: Tracer, *keys: Any) -> Any:
-    return functools.partial(polyfills.item_getter, keys)
-
-
-@handles(operator.attrgetter)
-def _attrgetter(t: Tracer, *paths: Any) -> Any:
-    return functools.partial(polyfills.attribute_getter, paths)
+_register()

@@ -3,27 +3,28 @@
 from __future__ import annotations
 
 import collections
-import contextlib
 import functools
 import operator
 import sys
 import types
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from wengert._compiler.capture import history
+from wengert._compiler.capture.recorder import unobserved
 from wengert._compiler.capture.sym_numbers import is_in_graph
 from wengert._compiler.errors import GraphBreak, Restart
 from wengert._compiler.guards import kinds
-from wengert._compiler.guards.live import LIVES, Live
+from wengert._compiler.guards.live import LIVES, Live, plain
 from wengert._compiler.guards.state import CELL
 from wengert._compiler.interpreter import frames
 from wengert._compiler.interpreter.machine import NO_KEYWORDS, Unread
-from wengert._compiler.tracing import attributes, polyfills, pure
+from wengert._compiler.tracing import attributes, iteration, polyfills, pure
 from wengert._core.methods import TensorMethods
 from wengert._core.recorder import cannot_replay
+from wengert._core.rng import Generator
 from wengert._core.shapes import Size
 from wengert._core.source_location import LIBRARY_ROOT
 from wengert._core.state import modes_changed, thread
@@ -42,20 +43,12 @@ _CONSTRUCTORS = {
 # A tensor of more live numbers is made by the guards, and enters the graph as one input.
 _FEW_NUMBERS = 2
 # These hand an argument that is no tensor on to the user's function.
-_TRANSFORMS = ("wengert.autograd.function", "wengert.func", "wengert.utils.checkpoint")
-
-
-@contextlib.contextmanager
-def unobserved() -> Iterator[None]:
-    """For what the guards will do in a replay."""
-    outer = thread.observers, thread.recorder
-    thread.observers, thread.recorder = (), None
-    modes_changed()
-    try:
-        yield
-    finally:
-        thread.observers, thread.recorder = outer
-        modes_changed()
+_TRANSFORMS = (
+    *("wengert.autograd.function", "wengert.autograd._custom", "wengert.func"),
+    *("wengert.utils.checkpoint", "wengert._compiler.replay.compiled_backward"),
+)
+# With these, a step could tell a gather from the view that it stands for.
+_LAYOUT_READERS = ("as_strided", "is_contiguous", "stride", "view", "view_as")
 
 
 class Callback:
@@ -96,7 +89,7 @@ class Library:
         self._originals: dict[int, tuple[Any, Any]] = {}
         self._allows_symbols, self._has_symbols = True, False
         self._callee: Any = None  # whose arguments are being prepared
-        self._is_paused = False
+        self.is_in_callback = False
         t.recorder.on_hooks = self._read_hooks
 
     def is_plain_tensor(self, value: Any) -> bool:
@@ -128,6 +121,10 @@ class Library:
         is_python = type(function) is types.FunctionType
         if is_python and id(function.__code__) in history.READERS:
             t.recorder.reads_history(args[0], function.__code__.co_name)
+        if is_python and t.recorder.gathers and args and isinstance(args[0], Tensor):
+            is_history = id(function.__code__) in history.READERS
+            if is_history or function.__name__ in _LAYOUT_READERS:
+                t.recorder.looks_at_layout(args[0], is_history)
         outer = self._allows_symbols, self._has_symbols
         self._allows_symbols = frame is None or frame.at not in frame.path.specialized
         self._has_symbols = False
@@ -148,6 +145,10 @@ class Library:
             raise
         finally:
             self._allows_symbols, self._has_symbols = outer
+        if type(result) is Tensor and result._node is not None:
+            path = None if frame is None else frame.path
+            while path is not None and not path.has_graph:
+                path.has_graph, path = True, path.caller
         if type(result) is np.ndarray:
             t.nested(t.graph_break, "it reads a tensor's memory", "Use tensor ops")
         return self._original(result) if self._originals else result
@@ -157,34 +158,46 @@ class Library:
         call = frames.call if frame is None else frame.users().trampoline()
         if not self._watches:
             return call(function, args, kwargs)
-        outer, paused, self._is_paused = sys.gettrace(), self._is_paused, False
+        outer, paused, self.is_in_callback = sys.gettrace(), self.is_in_callback, False
         sys.settrace(self._on_call)
         try:
             return call(function, args, kwargs)
         finally:
             sys.settrace(outer)
-            self._is_paused = paused
+            self.is_in_callback = paused
 
     def _on_call(self, frame: types.FrameType, event: str, arg: object) -> None:
         code, caller = frame.f_code, frame.f_back
-        if self._is_paused or code.co_filename.startswith(LIBRARY_ROOT) or caller is None:
+        if self.is_in_callback or code.co_filename.startswith(LIBRARY_ROOT) or caller is None:
             return
         is_ours = caller.f_code is Library._run.__code__
         if not is_ours and not kinds.is_infrastructure(frame) and _is_called_by_library(frame):
             raise GraphBreak(f"wengert calls {code.co_qualname}() in the middle of an op")
 
     def call_back(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        t, paused, self._is_paused = self._t, self._is_paused, True
+        t, paused, self.is_in_callback = self._t, self.is_in_callback, True
         try:
             named = {name: self._original(each) for name, each in kwargs.items()}
             result = t.nested(t.apply, function, tuple(map(self._original, args)), named)
             self._callee = None
             return self._prepared(result)
+        except GraphBreak as stop:
+            stop.skips_ops = True
+            raise
         finally:
-            self._is_paused = paused
+            self.is_in_callback = paused
 
     def _original(self, value: Any) -> Any:
-        return self._originals.get(id(value), (value,))[0]
+        """Library code may have put the substitutes into containers of its own."""
+        if id(value) in self._originals:
+            return self._originals[id(value)][0]
+        if type(value) not in (tuple, list, dict) or self._t.is_outside(value):
+            return value
+        items = [*(value.values() if type(value) is dict else value)]
+        found = list(map(self._original, items))
+        if all(map(operator.is_, found, items)):
+            return value
+        return dict(zip(value, found, strict=True)) if type(value) is dict else type(value)(found)
 
     def _construct(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """A tensor of live data, which the guards make; or None."""
@@ -218,7 +231,7 @@ class Library:
             if kind is Live and isinstance(value._value, (np.floating, np.integer)):
                 value = t.real(t.numbers.call, type(value._value).item, (value,))
             is_number = type(value) in LIVES and type(value) is not Live
-            return value if is_number and self.allow_symbols() else value.specialize()
+            return value if is_number and self.allow_symbols() else plain(value)
         if issubclass(kind, Tensor):
             self._watches |= not self.is_plain_tensor(value)
             return value
@@ -237,7 +250,7 @@ class Library:
         callee, made = self._callee, None
         if type(callee) is not types.FunctionType:
             made = callee and self._construct(tensor, (array,), NO_KEYWORDS)
-        elif callee.__globals__["__name__"].startswith(_TRANSFORMS):
+        elif self._is_transform(callee):
             return array
         elif callee.__name__ == "new_tensor":
             made = self._construct(tensor, (array,), NO_KEYWORDS)
@@ -274,22 +287,33 @@ class Library:
         if kind is types.FunctionType and t.treatment_of(value) is kinds.Treatment.OBSERVED:
             is_outside = t.is_outside(value) and kinds.is_library_closure(value)
             return self._prepared_closure(value) if is_outside else value
+        if kind is Generator and t.is_outside(value):
+            if t.numbers.python.seen.changes(t.state.path_of(value), id(value)):
+                raise GraphBreak("it draws from another generator each time")
+            t.state.constant(value, "")
+            return value
         if kinds.is_engine_class(kind) or kind is Callback or isinstance(value, type):
             is_constant = kinds.is_constant(value) or hasattr(kind, "_is_guarded_by_type")
             if t.is_outside(value) and not is_constant:
                 raise GraphBreak(f"it uses a {kind.__name__} from outside")
             return value
-        if kind is np.ndarray or (kinds.is_constant(value) and not callable(value)):
+        if kind is np.ndarray or kinds.acts_as_atom(kind) or kind in iteration.VIEWS:
+            if kind in iteration.VIEWS and t.is_outside(value):
+                raise GraphBreak("it reads a view of a dict from outside")
             return value
-        if callable(value):
-            return self._stands_for(value, Callback(value))
         if isinstance(value, Iterator):
             return map(self._prepared, t.call(polyfills.drain, value))
-        is_compiled = kind.__flags__ & kinds.IMMUTABLE_TYPE and kind is not types.SimpleNamespace
-        if is_compiled and t.is_outside(value):
-            raise GraphBreak(f"it gives a {kind.__name__} to wengert")
+        is_handed_on = self._callee is None or self._is_transform(self._callee)
+        if callable(value) and (is_handed_on or not isinstance(value, Iterable)):
+            return self._stands_for(value, Callback(value))
+        if not is_handed_on and (issubclass(kind, (int, float)) or not kinds.is_constant(value)):
+            raise GraphBreak(f"it gives a {kind.__name__} to an op")
         self._watches = True
         return value
+
+    def _is_transform(self, function: Any) -> bool:
+        is_python = type(function) is types.FunctionType
+        return is_python and function.__globals__["__name__"].startswith(_TRANSFORMS)
 
     def _prepared_closure(self, function: types.FunctionType) -> types.FunctionType:
         """A copy of what a transform has returned, in which the user's function is followed."""

@@ -26,7 +26,7 @@ from wengert._compiler.interpreter import operations
 from wengert._compiler.interpreter.machine import NO_KEYWORDS
 from wengert._compiler.tracing import polyfills, pure, subscripts
 from wengert._compiler.tracing.attributes import call_special, special
-from wengert._compiler.tracing.handlers import handles, opaque
+from wengert._compiler.tracing.handlers import handles, opaque, refuse
 from wengert._core.recorder import keeps_changing
 from wengert._core.state import process
 from wengert._core.tensor import Tensor
@@ -63,7 +63,10 @@ def _binary(function: Any, name: str, in_place: bool, t: Tracer, a: Any, b: Any)
     is_subclass = left is not right and left in right.__mro__
     if is_subclass and (name in _MIRRORED or member(right, mirrored) is not member(left, mirrored)):
         tries.reverse()
-    for owner, method_name, other in [(a, f"__i{name}__", b)] * in_place + tries:
+    tries = [(a, f"__i{name}__", b)] * in_place + tries
+    if left in (list, tuple) and right not in kinds.CONTAINERS and name in ("add", "mul"):
+        tries.insert(0, tries.pop())  # Python asks a sequence to join or repeat only at last
+    for owner, method_name, other in tries:
         if type(owner) in DATA and type(other) not in DATA:
             if issubclass(type(other), Tensor) and _is_numpy(owner):
                 return t.library.call(function, (a, b), NO_KEYWORDS)
@@ -161,7 +164,8 @@ def truth(t: Tracer, value: Any = False) -> bool:
     if type(value) in DATA:
         return pure.evaluate(t, bool, (value,), NO_KEYWORDS)  # type: ignore[no-any-return]
     if (method := special(t, value, "__bool__")) is not ABSENT:
-        return t.call(method)  # type: ignore[no-any-return]
+        found = t.call(method)
+        return plain(found) if type_of(found) is bool else t.nested(refuse, bool)  # type: ignore[no-any-return]
     if (method := special(t, value, "__len__")) is ABSENT:
         return True
     known = t.state.container(value) if type(value) in kinds.CONTAINERS else None
@@ -182,8 +186,10 @@ def _not(t: Tracer, value: Any) -> bool:
 @handles(operator.is_)
 def _is(t: Tracer, a: Any, b: Any) -> bool:
     state = t.state
-    if type_of(a) is not type_of(b) or type(a) in kinds.SINGLETONS:
-        return a is b
+    if type_of(a) is not type_of(b):
+        return False
+    if type_of(a) in kinds.SINGLETONS:
+        return plain(a) is plain(b)
     if type(a) in LIVES or type(b) in LIVES:
         if a is not b and (is_in_graph(a) or is_in_graph(b)):
             raise opaque(operator.is_)
@@ -195,6 +201,7 @@ def _is(t: Tracer, a: Any, b: Any) -> bool:
         found = first is second
     else:
         state.compare(a)
+        state.compare(b)
         return a is b
     if a is not b:
         t.source.fail_if(f"({texts[0]} is {texts[1]}) is not {found}", "which objects are the same")
@@ -216,13 +223,17 @@ def _id(t: Tracer, value: Any) -> Any:
     return t.state.read(f"id({name})", id(value), f"id({t.state.path_of(value)})")
 
 
+@handles(hash)
+def _hash(t: Tracer, value: Any) -> Any:
+    return pure.evaluate(t, hash, (value,), NO_KEYWORDS)
+
+
 @handles(len)
 def _len(t: Tracer, value: Any) -> Any:
-    return (
-        _unary(len, ("__len__",), t, value)
-        if type(value) in DATA
-        else call_special(t, value, "__len__")
-    )
+    if type(value) in DATA:
+        return pure.evaluate(t, len, (value,), NO_KEYWORDS)
+    found = t.nested(call_special, t, value, "__len__")
+    return found if type_of(found) is int else t.call(operator.index, found)
 
 
 @handles(operator.getitem)
@@ -231,8 +242,13 @@ def _getitem(t: Tracer, owner: Any, key: Any) -> Any:
         return pure.evaluate(t, operator.getitem, (owner, _as_index(t, key)), NO_KEYWORDS)
     if t.library.is_plain_tensor(owner):
         return subscripts.read(t, owner, key)
-    if isinstance(owner, type) and t.state.member(type(owner), "__getitem__") is ABSENT:
-        return t.real(operator.getitem, owner, specialized(key))  # as in `list[int]`
+    is_class = isinstance(owner, type) and t.state.member(type(owner), "__getitem__") is ABSENT
+    if is_class or type(owner).__module__ == "typing":
+        return t.real(
+            operator.getitem,
+            owner,
+            specialized(t.state.contents(key) if type(key) is tuple else key),
+        )  # as in `list[int]`
     return call_special(t, owner, "__getitem__", key)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import collections
 import functools
 import itertools
 import operator
@@ -19,8 +20,9 @@ def _replaces(function: object) -> Callable[[Any], Any]:
 
 def instantiate(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
     made = cls.__new__(cls, *args, **kwargs)
-    if cls in type(made).__mro__ and type(made).__init__ is not object.__init__:
-        type(made).__init__(made, *args, **kwargs)
+    has_init = cls in type(made).__mro__ and type(made).__init__ is not object.__init__
+    if has_init and (result := type(made).__init__(made, *args, **kwargs)) is not None:
+        raise TypeError(f"__init__() should return None, not '{type(result).__name__}'")
     return made
 
 
@@ -84,6 +86,8 @@ def _all(items: Iterable[Any], /) -> bool:
 @_replaces(sum)
 def _sum(items: Iterable[Any], /, start: Any = 0) -> Any:
     """Python adds up floats more exactly than `+` does, so those are left to it."""
+    if isinstance(start, (str, bytes)):
+        sum((), start)  # it raises
     numbers: list[Any] | None = [] if type(start) is int or type(start) is float else None
     for item in items:
         if numbers is None:
@@ -135,16 +139,6 @@ def sort(items: list[Any], *, key: Any = None, reverse: bool = False) -> None:
     items[:] = sorted(items, key=key, reverse=reverse)
 
 
-@_replaces(map)
-def _map(function: Any, *iterables: Any, strict: bool = False) -> Iterator[Any]:
-    return (function(*items) for items in zip(*iterables, strict=strict))
-
-
-@_replaces(filter)
-def _filter(function: Any, items: Iterable[Any], /) -> Iterator[Any]:
-    return (item for item in items if (item if function is None else function(item)))
-
-
 @_replaces(functools.reduce)
 def _reduce(function: Any, items: Iterable[Any], /, initial: Any = MISSING) -> Any:
     for item in items:
@@ -154,19 +148,15 @@ def _reduce(function: Any, items: Iterable[Any], /, initial: Any = MISSING) -> A
     return initial
 
 
-@_replaces(itertools.starmap)
-def _starmap(function: Any, items: Iterable[Any], /) -> Iterator[Any]:
-    return (function(*item) for item in items)
+@_replaces(collections._count_elements)  # type: ignore[attr-defined]
+def _count_elements(counts: Any, items: Iterable[Any]) -> None:
+    for item in items:
+        counts[item] = counts.get(item, 0) + 1
 
 
-@_replaces(itertools.accumulate)
-def _accumulate(iterable: Iterable[Any], func: Any = None, *, initial: Any = None) -> Iterator[Any]:
-    total = MISSING if initial is None else initial
-    if total is not MISSING:
-        yield total
-    for item in iterable:
-        total = item if total is MISSING else (func or operator.add)(total, item)
-        yield total
+@_replaces(itertools.compress)
+def _compress(data: Iterable[Any], selectors: Iterable[Any]) -> Iterator[Any]:
+    return (item for item, is_kept in zip(data, selectors, strict=False) if is_kept)
 
 
 def chained(iterables: Iterable[Any]) -> Iterator[Any]:
@@ -189,6 +179,10 @@ def item_getter(keys: tuple[Any, ...], owner: Any) -> Any:
 def attribute_getter(paths: tuple[str, ...], owner: Any) -> Any:
     found = tuple([functools.reduce(getattr, path.split("."), owner) for path in paths])
     return found[0] if len(paths) == 1 else found
+
+
+def method_caller(parts: tuple[Any, ...], owner: Any) -> Any:
+    return getattr(owner, parts[0])(*parts[1:])
 
 
 def product(items: Iterable[Any], /, *, start: Any = 1) -> Any:

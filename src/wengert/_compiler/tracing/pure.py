@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import builtins
 import collections
+import operator
 import types
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,9 +18,11 @@ from wengert._compiler.capture.sym_numbers import NOT_LIVE, is_in_graph
 from wengert._compiler.errors import GraphBreak
 from wengert._compiler.guards import kinds
 from wengert._compiler.guards.live import LIVES, SCALARS
+from wengert._compiler.guards.state import MAX_ATOMS
 from wengert._compiler.python_source import listed
-from wengert._compiler.tracing.handlers import opaque
+from wengert._compiler.tracing.handlers import opaque, refuse
 from wengert._core.shapes import Array, Size
+from wengert._core.state import thread
 from wengert._core.tensor import Tensor
 from wengert._support.pytree import leaves
 
@@ -37,10 +39,12 @@ _PURE = {
     for each in (
         *[getattr(builtins, name) for name in _BUILTINS.split()],
         *[getattr(np, name) for name in _NUMPY.split()],
-        *(np.bool_, *kinds.NUMPY_SCALARS),
+        *(str.maketrans, np.bool_, *kinds.NUMPY_SCALARS),
     )
 }
 _ArrayFunction = type(np.sum)
+_MAX_DEPTH = 32
+_CHEAP = (getattr, len, operator.getitem)  # however large the array
 _SEQUENCES: dict[type, str] = {tuple: "({})", list: "[{}]", Size: "({})"}
 
 
@@ -65,10 +69,11 @@ class Arguments:
     def __init__(
         self, t: Tracer, args: tuple[Any, ...], kwargs: dict[str, Any], exact: bool
     ) -> None:
-        self._t, self._exact = t, exact
+        self._t, self._exact, self._depth = t, exact, 0
         self.lives: list[Any] = []
         self.outside: list[Any] = []  # arrays, and sequences that are passed whole
         self.new_arrays: list[Array] = []
+        self._mutable: dict[int, object] = {}  # its lists, dicts and sets, most of them copies
         pairs = [self._convert(each) for each in args]
         named = {name: self._convert(each) for name, each in kwargs.items()}
         self.args = [value for value, _ in pairs]
@@ -81,7 +86,24 @@ class Arguments:
         named = listed(f"{constant(name)}: {text()}" for name, text in self._named.items())
         return listed(text() for text in self._texts) + (f"**{{{named}}}" if named else "")
 
+    def holds_a_copy(self, result: Any) -> bool:
+        """Whether the function has handed back a part of its arguments, which has an identity."""
+        if not self._mutable or type(result) not in (tuple, list, dict, set):
+            return False
+        items = result.values() if type(result) is dict else result
+        return id(result) in self._mutable or any(map(self.holds_a_copy, items))
+
     def _convert(self, value: Any) -> tuple[Any, Callable[[], str]]:
+        self._depth += 1
+        if self._depth > _MAX_DEPTH:  # it may hold itself
+            raise NotData
+        real, text = self._converted(value)
+        self._depth -= 1
+        if type(real) in (list, dict, set):
+            self._mutable[id(real)] = real
+        return real, text
+
+    def _converted(self, value: Any) -> tuple[Any, Callable[[], str]]:
         t, kind = self._t, type(value)
         constant, name = t.source.constant, t.state.name_of(value)
         if kind in LIVES:
@@ -92,7 +114,7 @@ class Arguments:
         if kind in kinds.ARRAYS and not value.dtype.hasobject:
             (self.outside if name else self.new_arrays).append(value)
             return value, lambda: name or f"{constant(value.copy('K'))}.copy('K')"
-        if not self._exact and issubclass(kind, (int, float, str, bytes)) and name:
+        if not self._exact and name and kinds.acts_as_atom(kind):
             return value, lambda: name
         if kind is slice:
             parts, text = self._convert((value.start, value.stop, value.step))
@@ -102,7 +124,9 @@ class Arguments:
         if kind in _SEQUENCES:
             pairs = [self._convert(each) for each in t.state.contents(value)]
             items = kind([item for item, _ in pairs])
-            return items, lambda: _SEQUENCES[kind].format(listed(text() for _, text in pairs))
+            opening = f"{constant(Size)}(" if kind is Size else "("
+            shape = opening + _SEQUENCES[kind] + ")"
+            return items, lambda: shape.format(listed(text() for _, text in pairs))
         if kind in (dict, set, frozenset):
             found = t.state.contents(value)
             items, text = self._convert(list(found.items() if kind is dict else found))
@@ -113,9 +137,14 @@ class Arguments:
         """A list of numbers may grow from call to call."""
         known = self._t.state.container(items)
         assert known is not None
-        if known.contents is not None or known.is_written or not kinds.holds_atoms(items):
+        if known.appended and known.contents is None:
+            raise GraphBreak(f"it reads all of `{known.path}`, which it has added to")
+        if known.contents is not None or known.is_written or len(items) > MAX_ATOMS:
             return False
-        test = f"not {self._t.source.constant(kinds.holds_atoms)}({known.name})"
+        if not kinds.holds_atoms(items):
+            return False
+        holds_atoms = self._t.source.constant(kinds.holds_atoms)
+        test = f"len({known.name}) > {MAX_ATOMS} or not {holds_atoms}({known.name})"
         self._t.source.fail_if(test, known.path)
         self.outside.append(items)
         return True
@@ -125,16 +154,37 @@ class Arguments:
 
 
 def call(t: Tracer, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    is_math = getattr(function, "__module__", None) == "math"
+    if (is_math or function is np.fromiter) and any(isinstance(x, Iterator) for x in args):
+        args = tuple([t.call(list, x) if isinstance(x, Iterator) else x for x in args])
+        return t.nested(call, t, function, args, kwargs)
     found = try_evaluate(t, function, args, kwargs)
     if found is not NOT_LIVE:
         return found
     given = leaves([t.state.contents(x) if type(x) in _SEQUENCES else x for x in args])
     if not any(issubclass(type(each), Tensor) for each in given):
         raise opaque(function)
-    if getattr(function, "__module__", None) != "math":
-        return t.library.call(function, args, kwargs)  # NumPy hands tensors back to wengert
-    numbers = [t.call(float, x) if issubclass(type(x), Tensor) else x for x in args]
-    return t.nested(evaluate, t, function, tuple(numbers), kwargs)
+    if is_math:
+        numbers = [t.call(float, x) if issubclass(type(x), Tensor) else x for x in args]
+        return t.nested(evaluate, t, function, tuple(numbers), kwargs)
+    if type(function) is not np.ufunc and any(type(x) in kinds.ARRAYS for x in given):
+        raise opaque(function)  # it may write to the array
+    return t.library.call(function, args, kwargs)  # NumPy hands tensors back to wengert
+
+
+def on_own_constants(
+    t: Tracer, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    """For one that changes its arguments at most. It runs now, if the step has made them all."""
+
+    def is_own(value: Any) -> bool:
+        if type(value) not in (tuple, list, set, collections.deque, bytearray):
+            return type(value) in kinds.ATOMS
+        return not t.is_outside(value) and all(map(is_own, value))
+
+    if not is_own((args, *kwargs.values())):
+        raise opaque(function)
+    return t.real(function, *args, **kwargs)
 
 
 def evaluate(
@@ -162,7 +212,13 @@ def try_evaluate(
         return _evaluate_in_graph(t, function, args, kwargs, given)
     if given.lives or given.outside:
         return emit(t, function, given)
-    result = t.real(function, *given.args, **given.kwargs)
+    try:
+        with _raising():
+            result = t.real(function, *given.args, **given.kwargs)
+    except FloatingPointError:
+        t.nested(refuse, function)  # so that it warns on each call
+    if given.holds_a_copy(result):
+        return NOT_LIVE
     if _is_plain(result):
         return result
     if given.new_arrays:
@@ -195,14 +251,20 @@ def _evaluate_in_graph(
 def emit(t: Tracer, function: Any, given: Arguments) -> Any:
     """Have the guards make the call, which must then change none of its arguments."""
     arrays = [each for each in given.outside if type(each) in kinds.ARRAYS]
+    is_heavy = sum(each.size for each in arrays) > MAX_ATOMS and function not in _CHEAP
+    if is_heavy and not t.nesting and thread.recorder is not None:
+        raise opaque(function)  # or each recording that is tried would repeat it
     for array in arrays:
         _guard_no_waiting_write(t, array)
     try:
-        if arrays or given.new_arrays:
-            _probe(function, given)
-        result = function(*given.args, **given.kwargs)
+        with _raising():
+            if arrays or given.new_arrays:
+                _probe(function, given)
+            result = function(*given.args, **given.kwargs)
     except Exception:
         raise opaque(function) from None  # whether it fails depends on live values
+    if given.holds_a_copy(result):
+        return NOT_LIVE
     made = [each for each in leaves(result) if type(each) is np.ndarray]
     if any(np.may_share_memory(a, b) for a in made for b in given.new_arrays):
         raise opaque(function)
@@ -214,6 +276,11 @@ def emit(t: Tracer, function: Any, given: Arguments) -> Any:
     return t.state.read(text, result, path)
 
 
+def _raising() -> np.errstate:
+    """NumPy raises where it would warn."""
+    return np.errstate(**{key: "raise" for key, how in np.geterr().items() if how != "ignore"})  # type: ignore[arg-type]
+
+
 def _probe(function: Any, given: Arguments) -> None:
     """It fails if the function writes to an array."""
 
@@ -223,8 +290,7 @@ def _probe(function: Any, given: Arguments) -> None:
             value.flags.writeable = False
         return type(value)(map(locked, value)) if type(value) in (list, tuple) else value
 
-    with warnings.catch_warnings(action="ignore"):
-        function(*locked(given.args), **{name: locked(x) for name, x in given.kwargs.items()})
+    function(*locked(given.args), **{name: locked(x) for name, x in given.kwargs.items()})
 
 
 def _guard_no_waiting_write(t: Tracer, array: Array) -> None:

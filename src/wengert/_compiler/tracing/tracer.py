@@ -6,6 +6,7 @@ and *pure* if the guards can call it. Any other is *opaque*, and ends the segmen
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 import types
@@ -13,12 +14,12 @@ from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
 from wengert._compiler.capture.recorder import StepRecorder
-from wengert._compiler.errors import GraphBreak, Stop, Unsupported
+from wengert._compiler.errors import GraphBreak, StepFailed, Stop, Unsupported
 from wengert._compiler.guards import kinds
 from wengert._compiler.guards.kinds import ABSENT, Treatment
 from wengert._compiler.guards.live import LIVES
-from wengert._compiler.interpreter import bytecode
-from wengert._compiler.interpreter.frames import CallPath, Frame, bind
+from wengert._compiler.interpreter import bytecode, operations
+from wengert._compiler.interpreter.frames import CallPath, Frame, bind, hide_compiler_frames
 from wengert._compiler.interpreter.machine import NO_KEYWORDS, Machine, Unread
 from wengert._compiler.interpreter.operations import NULL
 from wengert._compiler.tracing import attributes, classes, containers, iteration, library, pure
@@ -38,7 +39,13 @@ _PARTIAL = [vars(functools.partial)[name] for name in ("func", "args", "keywords
 class Tracer(Machine):
     is_over = True  # once it is closed
 
-    def __init__(self, recorder: StepRecorder, root: CallPath, limits_python: bool) -> None:
+    def __init__(
+        self,
+        recorder: StepRecorder,
+        root: CallPath,
+        opaque: dict[tuple[CallPath, int], str],
+        limits_python: bool,
+    ) -> None:
         super().__init__()
         self.recorder, self.state, self.numbers = recorder, recorder.state, recorder.numbers
         self.source, self.library = recorder.source, library.Library(self)
@@ -48,15 +55,19 @@ class Tracer(Machine):
         self.lost: Stop | None = None  # one that came up where nothing can be raised
         self.births: dict[int, tuple[CallPath, int]] = {}  # where the step got each odd object
         self.suspended: set[Frame] = set()  # generators that stand in a `try` or a `with`
-        self.new_functions: set[types.FunctionType] = set()
+        self.new_objects: set[Any] = set()  # the functions and plain objects that it has made
+        self.opaque = opaque  # the steps that must be opaque this time, as earlier attempts found
         self._root = root
         self._most_steps = MAX_STEPS if limits_python else math.inf
         self._expected: BaseException | None = None
+        self._errors: list[BaseException] = []
         self._held: list[object] = []
         self._treatments: dict[int, Treatment] = {}
         self._cells: dict[int, list[Any]] = {}
 
     def close(self) -> None:
+        for error in self._errors:
+            error.__traceback__ = None  # a cycle, which holds the step's objects
         vars(self.library).clear()
         vars(self).clear()
 
@@ -71,11 +82,15 @@ class Tracer(Machine):
         try:
             if frame.at in frame.path.opaque:
                 raise GraphBreak(frame.path.opaque[frame.at])
+            if self.opaque and (frame.path, frame.at) in self.opaque:
+                raise GraphBreak(self.opaque[frame.path, frame.at])
             handler = HANDLERS.get(id(function))
             if handler is None or kwargs:
                 result = self.apply(function, args, kwargs)
             else:
                 result = handler(self, *args)
+            if self.recorder.due_break is not None:
+                raise self.recorder.due_break
         except GraphBreak as stop:
             stop.site = stop.site or frame.site()
             if self.nesting or self.exception is not None:
@@ -106,15 +121,36 @@ class Tracer(Machine):
     def keywords(self, given: dict[str, Any]) -> dict[str, Any]:
         return self.state.contents(given)  # type: ignore[no-any-return]
 
+    def will_drop_generator(self, frame: Frame) -> None:
+        """That may run its `finally`, which must come after the effects so far."""
+        generator = frame.stack[-1]
+        if self.is_outside(generator) and not self.nesting and self.exception is None:
+            name, is_over = self.state.name_of(generator), generator.gi_frame is None
+            self.source.fail_if(f"({name}.gi_frame is None) is not {is_over}", "a generator")
+            if not is_over:
+                stop = GraphBreak("it leaves a generator unfinished", site=frame.site())
+                stop.frame, stop.call = frame, (bool, (), NO_KEYWORDS)
+                frame.stack.pop()
+                frame.at -= 1  # the result of the call takes its place, and is popped instead
+                raise stop
+
     def may_handle(self, frame: Frame, error: BaseException) -> bool:
         """Only an error that a replay would meet too may reach the step's handlers."""
         if isinstance(error, Stop):
             error.site = error.site or frame.site()
         if self.is_expected(error):
+            self._trace_back(frame, error)
             return True
         if isinstance(error, Exception):
             raise Unsupported(f"recording it failed with {error!r}", site=frame.site()) from error
         return False
+
+    def _trace_back(self, frame: Frame, error: BaseException) -> None:
+        """Give it the entry that the frame would, as a handler may look at its traceback."""
+        if frame.path.is_users and frame.program.steps[frame.at][0] != bytecode.RERAISE:
+            with contextlib.suppress(BaseException):
+                frame.trampoline()(operations.throw, (error,), NO_KEYWORDS)
+        hide_compiler_frames(error)
 
     def reraise(self, error: BaseException) -> None:
         raise self.expected(error)
@@ -122,7 +158,12 @@ class Tracer(Machine):
     # For handlers
 
     def expected(self, error: BaseException) -> BaseException:
+        if isinstance(error, RecursionError):  # the interpreter has frames of its own
+            raise Unsupported("it recurses too deep", "Write that as a loop")
+        if error.__context__ is None and error is not self.exception:
+            error.__context__ = self.exception
         self._expected = error
+        self._errors.append(error)
         return error
 
     def is_expected(self, error: BaseException) -> bool:
@@ -151,6 +192,14 @@ class Tracer(Machine):
             self.nesting -= 1
             self.frame = frame
 
+    def hold(self, value: object) -> None:
+        """So that its id stays its own."""
+        self._held.append(value)
+
+    def is_at_own_op(self) -> bool:
+        """Whether the operation in progress could be made opaque, and nothing else with it."""
+        return not self.is_over and self.frame is not None and not self.library.is_in_callback
+
     def call(self, function: Any, *args: Any) -> Any:
         return self.nested(self.apply, function, args, NO_KEYWORDS)
 
@@ -162,7 +211,7 @@ class Tracer(Machine):
         if kind is types.MethodType:
             owner = state.field(function, _METHOD_SELF, state.path_of(function).rpartition(".")[0])
             return self.apply(state.field(function, _METHOD_FUNCTION), (owner, *args), kwargs)
-        if kind is types.FunctionType:
+        if kind is types.FunctionType and not pure.is_pure(function):
             treatment = self.treatment_of(function)
             if treatment is Treatment.FOLLOWED:
                 return self._follow(function, args, kwargs)
@@ -196,7 +245,7 @@ class Tracer(Machine):
         return found
 
     def guard_function(self, function: types.FunctionType) -> None:
-        if function in self.new_functions:
+        if function in self.new_objects:
             return
         is_ours, constant = kinds.is_library_function(function), self.source.constant
         if is_ours and self.state.name_of(function) in (None, constant(function)):
@@ -325,8 +374,8 @@ class Tracer(Machine):
                     raise
                 self.lost = stop
                 return None
-            except GeneratorExit:
-                self._expected = error = None  # its traceback holds the generators that this used
+            except GeneratorExit as ended:
+                ended.__traceback__ = None  # it holds the generators that this one used
                 return None
             kind = frame.program.steps[frame.at][0]
             if kind == bytecode.RETURN:
@@ -355,8 +404,9 @@ class Tracer(Machine):
         for name in names:
             attributes.find(self, cls, name)
 
-    def wrote_older_memory(self, since: int) -> bool:
-        return self.recorder.wrote_older_memory(since)
+    def may_not_repeat(self, since: int) -> bool:
+        latest = max(self.state.last_write, self.numbers.last_operand)
+        return latest > since or self.recorder.wrote_older_memory(since)
 
     def branched(self, condition: Tensor, outcome: bool) -> None:
         self.recorder.builder.require(condition, outcome)
@@ -379,5 +429,5 @@ class Tracer(Machine):
     def graph_break(self, reason: str, cure: str) -> None:
         raise GraphBreak(reason, cure)
 
-    def fall_back(self, reason: str, cure: str) -> None:
-        raise Unsupported(reason, cure)
+    def op_failed(self, reason: str, cure: str) -> None:
+        raise StepFailed(reason, cure)

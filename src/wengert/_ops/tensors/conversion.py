@@ -97,7 +97,9 @@ def same_elements(first: Tensor, second: Tensor) -> builtins.bool:
     if address(a) != address(b) or (a.shape, a.strides, a.dtype) != (b.shape, b.strides, b.dtype):
         return False
     recorder = thread.recorder
-    return recorder is None or recorder.always_alias(first, second)
+    if recorder is not None and not recorder.always_alias(first, second):
+        recorder.graph_break("it copies between two tensors that share memory", "Pass a clone()")
+    return True
 
 
 @method

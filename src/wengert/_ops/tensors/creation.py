@@ -12,6 +12,7 @@ import numpy as np
 from wengert._core import dtypes, memory_formats
 from wengert._core.devices import check_device
 from wengert._core.dispatch import apply
+from wengert._core.recorder import followed
 from wengert._core.shapes import Array, Shape, Sizes, as_ints, as_shape
 from wengert._core.state import quiet
 from wengert._core.sym_number import SymNumber
@@ -52,6 +53,7 @@ def finished(made: Tensor, device: object, requires_grad: bool) -> Tensor:
     return made
 
 
+@followed
 def is_tensor(obj: object) -> bool:
     """Whether `obj` is a Tensor."""
     return isinstance(obj, Tensor)

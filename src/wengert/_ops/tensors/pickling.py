@@ -10,6 +10,7 @@ import numpy as np
 
 from wengert._core import dtypes
 from wengert._core.raw_memory import bytes_under, offset_in, typed_view
+from wengert._core.recorder import cannot_replay
 from wengert._core.shapes import Array, address
 from wengert._core.state import thread
 from wengert._core.tensor import Tensor, Version, as_leaf, set_grad, set_version, wrap
@@ -59,6 +60,8 @@ def _copied_values(tensor: Tensor, memo: dict[Any, Any]) -> Tensor:
 
 def _user_state(tensor: Tensor) -> tuple[dict[str, Any], dict[str, Any]]:
     """The attributes that the user has set, and the slots that a subclass has added."""
+    if thread.recorder is not None and thread.recorder.is_outside(tensor):
+        cannot_replay("it copies a tensor with its attributes", "Use clone()")
     attributes = {name: value for name, value in vars(tensor).items() if name not in _ENGINE_STATE}
     added = set(copyreg._slotnames(type(tensor))) - set(Tensor.__slots__)  # type: ignore[attr-defined]
     return attributes, {name: getattr(tensor, name) for name in added if hasattr(tensor, name)}

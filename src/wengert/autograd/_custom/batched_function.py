@@ -128,5 +128,5 @@ def _mapped(
         return on_samples(ctx, "forward", function.jvp, tangents, batched, len(calls[0].outputs))
 
     methods = {each.__name__: staticmethod(each) for each in (forward, backward, jvp)}
-    options = {"_runs_without_gradient": False}
+    options = {"_runs_without_gradient": False, "_is_generated": True}
     return type(function.__name__, (function._root(),), methods | options)

@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
+from wengert._core.recorder import followed
 from wengert._core.rng import Generator
 from wengert.utils.data._collating import default_collate, default_convert
 from wengert.utils.data._fetching import Recipe
@@ -106,9 +107,11 @@ class DataLoader(Generic[Sample]):
         self._workers: Workers | None = None
 
     @property
+    @followed
     def _keys(self) -> Any:
         return self.sampler if self.batch_sampler is None else self.batch_sampler
 
+    @followed
     def __len__(self) -> int:
         if isinstance(self.dataset, IterableDataset):
             return batch_count(len(self.dataset), self.batch_size or 1, self.drop_last)  # type: ignore[arg-type]
@@ -145,5 +148,6 @@ class _Epoch:
     def __next__(self) -> Any:
         return next(self._batches)
 
+    @followed
     def __len__(self) -> int:
         return len(self._loader)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sized
 
+from wengert._core.recorder import followed
 from wengert._core.rng import Generator
 from wengert._ops import arange, randperm
 from wengert.utils.data.sampler import Sampler, batch_count
@@ -56,5 +57,6 @@ class DistributedSampler(Sampler[int]):
         indices: list[int] = randperm(size, generator=generator)[wrapped].tolist()
         return iter(indices)
 
+    @followed
     def __len__(self) -> int:
         return self.num_samples

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import Any, Generic, TypeVar
 
 from wengert._core import dtypes
-from wengert._core.recorder import cannot_replay
+from wengert._core.recorder import cannot_replay, followed
 from wengert._core.rng import Generator, default_generator, integers
 from wengert._core.tensor import Tensor
 from wengert._ops import as_tensor, empty, multinomial, randperm
@@ -48,6 +48,7 @@ def _block_sizes(count: int, size: int) -> Iterator[int]:
     return (min(size, left) for left in range(count, 0, -size))
 
 
+@followed
 def batch_count(samples: int, size: int, drop_last: bool) -> int:
     return samples // size if drop_last else -(-samples // size)
 
@@ -68,6 +69,7 @@ class SequentialSampler(Sampler[int]):
     def __iter__(self) -> Iterator[int]:
         return iter(range(len(self)))
 
+    @followed
     def __len__(self) -> int:
         return len(self.data_source)
 
@@ -89,6 +91,7 @@ class RandomSampler(Sampler[int]):
         require_count("num_samples", self.num_samples)
 
     @property
+    @followed
     def num_samples(self) -> int:
         return len(self.data_source) if self._num_samples is None else self._num_samples
 
@@ -105,6 +108,7 @@ class RandomSampler(Sampler[int]):
         for left in range(count, -1 if self.generator else 0, -size):
             yield from randperm(size, generator=generator)[:left].tolist()
 
+    @followed
     def __len__(self) -> int:
         return self.num_samples
 
@@ -120,6 +124,7 @@ class SubsetRandomSampler(Sampler[int]):
         for place in randperm(len(self), generator=self.generator).tolist():
             yield self.indices[place]
 
+    @followed
     def __len__(self) -> int:
         return len(self.indices)
 
@@ -169,6 +174,7 @@ class WeightedRandomSampler(Sampler[int]):
                 drawn = multinomial(weights, max(part, 2), True, generator=generator)
                 yield from drawn[:part].tolist()
 
+    @followed
     def __len__(self) -> int:
         return self.num_samples
 
@@ -185,5 +191,6 @@ class BatchSampler(Sampler[list[int]]):
     def __iter__(self) -> Iterator[list[int]]:
         return batched(self.sampler, self.batch_size, self.drop_last)
 
+    @followed
     def __len__(self) -> int:
         return batch_count(len(self.sampler), self.batch_size, self.drop_last)
