@@ -66,6 +66,7 @@ UNGUARDED_GLOBALS = {
     "_core/copy_on_write.py": {"_spared"},
     "_core/dtypes.py": {"_default"},
     "_core/node.py": {"_accumulators", "hooked_siblings"},
+    "_core/recorder.py": {"FOLLOWED_FUNCTIONS"},
     "_core/state.py": {"process", "thread"},
     "_ops/support/return_types.py": {"RESULT_TYPES"},
     "_ops/support/settings.py": {"_followers"},

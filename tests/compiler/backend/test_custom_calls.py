@@ -10,7 +10,6 @@ import wengert
 from wengert._compiler.backend import custom_calls
 from wengert._compiler.backend.codegen.builder import Variable, register_type
 from wengert._compiler.backend.custom_calls import CodeGenerator, custom_call, implements
-from wengert._compiler.guards import allowlist
 from wengert._prims.families import Linear
 from wengert._prims.shape.copies import flip
 
@@ -47,15 +46,6 @@ class DecayedSum(CodeGenerator):
             with code.loop(rows, [total]) as row:
                 total.value = total.value * self.decay + x(row, column)
                 result.set(row, column, total.value)
-
-
-@pytest.fixture(autouse=True)
-def as_part_of_the_library(monkeypatch):
-    """The guards would otherwise refuse this file's kernel and rule, as a user's unknown code."""
-    is_trusted = allowlist.is_infrastructure
-    monkeypatch.setattr(
-        allowlist, "is_infrastructure", lambda f: f.f_globals is globals() or is_trusted(f)
-    )
 
 
 @pytest.fixture

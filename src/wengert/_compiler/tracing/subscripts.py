@@ -188,7 +188,8 @@ def _gather(t: Tracer, x: Tensor, items: list[Any]) -> Tensor:
 
 def write(t: Tracer, x: Tensor, key: Any, value: Any) -> Any:
     items = _live_items(t, key, takes_tensors=False)
-    may_overlap = isinstance(value, Tensor) and value._writes is x._versioned()
+    # Not `isinstance`: to read a field of what `x[mask] op= y` gives would count the mask.
+    may_overlap = value is x or (type(value) is Tensor and value._writes is x._versioned())
     if may_overlap and not t.nesting and not t.always_alias(value, x):
         raise GraphBreak("it assigns a tensor one of its own views, from outside the segment")
     if items is None or (x._requires_grad and x._node is None and thread.grad_depth != NO_GRAD):
