@@ -162,7 +162,7 @@ class Run:
         facts["results"] = snapshot.of(results, is_rough=True)
         facts["kept"] = snapshot.of([scope["kept"], [*scope["optimizer"].state.values()]], True)
         scope["kept"].items.clear()
-        held = [eval(place.read, scope) for place in self.program.places]
+        held = [self._held_in(place) for place in self.program.places]
         facts["places"] = str([(value, type(value)) for value in held])
         facts["others"] = str(
             [
@@ -175,6 +175,12 @@ class Run:
             *(random.random(), np.random.rand(), scope["numbers"].random()),
         ]
         self.seen.append(facts)
+
+    def _held_in(self, place):
+        try:
+            return eval(place.read, self.scope)
+        except AttributeError as error:  # a history that the program has stored under no_grad()
+            return str(error)
 
 
 @contextlib.contextmanager

@@ -429,3 +429,17 @@ def test_ctrl_c_among_the_effects_waits_until_all_are_done():
             sys.setprofile(None)
         assert len(log) == len(other) == total.item()
     assert 3 < interrupted < 12
+
+
+def test_a_value_overwritten_before_a_break_stops_a_gradient_behind_it():
+    weight = data(0, 3).requires_grad_()
+
+    @wengert.compile
+    def f(x):
+        y = weight.tanh().copy_(x)
+        print()
+        return wengert.autograd.grad(y.sum() + weight.sum(), weight)
+
+    for i in range(6):
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            f(data(i, 3))

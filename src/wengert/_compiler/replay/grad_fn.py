@@ -81,7 +81,9 @@ class _Histories:
                 twins.append(f"{self.constant(set_history)}({name}, {self.visible[node]})")
                 continue
             self.visible[node] = f"{name}._node"
-            if (why := self._why_unsweepable(node)) is None:
+            why = self._why_unsweepable(node)
+            # After a break, `grad` must find the path through an overwritten value, to refuse it.
+            if why is None or (isinstance(why, str) and self.writer.is_break):
                 roots.append((node, name))
             else:
                 # A Function's `ctx` holds the recorded call's tensors.
