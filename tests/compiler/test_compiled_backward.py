@@ -225,3 +225,14 @@ def test_a_module_compiled_in_place_keeps_its_keys_and_follows_its_hooks():
         wengert.testing.assert_close(net(data(0, 1, 3)), plain(data(0, 1, 3)))
     assert list(net.state_dict()) == list(plain.state_dict())
     wengert.testing.assert_close(copy.deepcopy(net)(data(0, 1, 3)), plain(data(0, 1, 3)))
+
+
+def test_a_result_leads_only_to_the_inputs_that_it_has_eagerly():
+    a, b = data(0, 3).requires_grad_(), data(1, 3).requires_grad_()
+    f = wengert.compile(lambda: (a.sin(), b.sin()), fullgraph=True)
+    for _ in range(4):
+        of_a, of_b = f()
+        y = of_a.exp()
+        wengert.autograd.grad((y + of_b).sum(), b)  # must not free what `exp` saved
+        wengert.testing.assert_close(wengert.autograd.grad(y.sum(), a)[0], y.detach() * a.cos())
+    assert f.report().replays == 3

@@ -174,6 +174,10 @@ class Op(Traits):
     def output_count(self, node: Node) -> int:
         return 1
 
+    def edges_behind_output(self, node: Node, number: int) -> Sequence[Any]:
+        """Where a gradient goes from one of several outputs."""
+        return (node,)
+
     def release(self, node: Node, origin: tuple[Site, int]) -> None:
         """For an irregular op: the sweep that began at `origin` has run `node`, and frees it."""
         node.saved, node.freed_by = None, origin

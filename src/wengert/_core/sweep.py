@@ -73,7 +73,10 @@ class Sweep:
         needed = self.needed = self.needed.intersection(wanted)
         running = []
         for node in reversed(self.nodes):
-            if not needed.isdisjoint(node.edges):
+            edges: Any = node.edges
+            if node.op.is_output_node and edges:  # a replay leaves a spent one with none
+                edges = edges[0].op.edges_behind_output(edges[0], *node.params)
+            if not needed.isdisjoint(edges):
                 needed.add(node)
                 running.append(node)
         self.nodes = running[::-1]

@@ -110,6 +110,21 @@ class CompiledOp(Op):
     def output_count(self, node: Node) -> int:
         return len(self._roots)
 
+    def edges_behind_output(self, node: Node, number: int) -> Sequence[Any]:
+        return list(compress(node.edges, self._inputs_behind[number]))
+
+    @functools.cached_property
+    def _inputs_behind(self) -> list[list[bool]]:
+        """For each output, which inputs its eager graph leads to."""
+        found = []
+        for root in self._roots:
+            reached: set[NodeSnapshot | None] = {root}
+            for node in reversed(self._nodes):
+                if node in reached:
+                    reached.update(node.sources)
+            found.append([each in reached for each in self._inputs])
+        return found
+
     def vjp_all(self, node: Node, v: Value, wanted: list[bool], on_tensors: bool) -> list[Value]:
         saved: _SavedArrays = node.saved[0]  # type: ignore[index]
         seeds = output_gradients(v, len(self._roots), on_tensors)
