@@ -11,6 +11,7 @@ import time
 import traceback
 import types
 import warnings
+import weakref
 from unittest import mock
 
 import numpy as np
@@ -18,6 +19,7 @@ import pytest
 
 import wengert
 from wengert import nn
+from wengert._compiler.gc_pause import no_collection
 
 from compiler.scenarios import data, held, network, run_compiled, training_step
 
@@ -443,3 +445,23 @@ def test_a_value_overwritten_before_a_break_stops_a_gradient_behind_it():
     for i in range(6):
         with pytest.raises(RuntimeError, match="modified by an inplace operation"):
             f(data(i, 3))
+
+
+def test_a_caught_error_keeps_none_of_the_callers_objects_alive():
+    @functools.lru_cache
+    def fail(x):
+        raise KeyError
+
+    @wengert.compile
+    def f(x):
+        with contextlib.suppress(KeyError):
+            fail(1)
+        return x + 1
+
+    def caller():
+        x = data(0, 2)
+        f(x)
+        return weakref.ref(x)
+
+    with no_collection():
+        assert [caller()() for _ in range(4)] == [None] * 4

@@ -258,6 +258,7 @@ class CompiledFunction(Generic[P, R]):
             self._note_fallback(start, why, verdict)
             return result
         finally:
+            error = None  # its traceback leads to this frame, and the cycle would hold the callers'
             self._count(how)
             for reason in self._partly_eager:
                 self._warn(reason, "runs in part eagerly")
@@ -396,6 +397,7 @@ class CompiledFunction(Generic[P, R]):
         try:
             return machine.resume(frames, error)
         finally:
+            del error
             self._budget.seconds -= machine.steps * budget.STEP
 
     def _eagerly(

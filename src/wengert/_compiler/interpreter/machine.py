@@ -87,6 +87,9 @@ class Machine:
                 error = raised
                 with contextlib.suppress(BaseException):  # for the entry in its traceback
                     frames[-1].trampoline()(operations.throw, (error,), NO_KEYWORDS)
+            finally:
+                if not frames:
+                    error = None  # as in `run`
 
     def run(self, frame: Frame, error: BaseException | None = None) -> Any:
         """Run until the frame returns or yields. The step that it stands at then says which."""
