@@ -8,7 +8,7 @@ so from its second use on it is native code.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any, NamedTuple
@@ -116,14 +116,8 @@ class CompiledOp(Op):
     @functools.cached_property
     def _inputs_behind(self) -> list[list[bool]]:
         """For each output, which inputs its eager graph leads to."""
-        found = []
-        for root in self._roots:
-            reached: set[NodeSnapshot | None] = {root}
-            for node in reversed(self._nodes):
-                if node in reached:
-                    reached.update(node.sources)
-            found.append([each in reached for each in self._inputs])
-        return found
+        reached = [_reached([root], self._nodes) for root in self._roots]
+        return [[each in found for each in self._inputs] for found in reached]
 
     def vjp_all(self, node: Node, v: Value, wanted: list[bool], on_tensors: bool) -> list[Value]:
         saved: _SavedArrays = node.saved[0]  # type: ignore[index]
@@ -162,10 +156,8 @@ class CompiledOp(Op):
             for node in self._nodes:
                 if not needed.isdisjoint(node.sources):
                     needed.add(node)
-            reached: set[NodeSnapshot | None] = set(compress(self._roots, seeded))
-            for node in reversed(self._nodes):
-                if node in reached and node in needed:
-                    reached.update(node.sources)
+            running = [node for node in self._nodes if node in needed]
+            reached = _reached(compress(self._roots, seeded), running)
             saving = frozenset(node for node in needed if node.saved and node in reached)
             views = [each for node in saving for each in node.saved if type(each) is SavedView]
             self._known_needs[seeded, wanted] = _Needs(saving, frozenset(v.source for v in views))
@@ -212,6 +204,15 @@ class CompiledOp(Op):
             if output is not own:
                 output.time = own.time + 1
             node.op, node.edges, node.saved, node.params = engine_ops.alias_op, (output,), (), ()
+
+
+def _reached(roots: Iterable[NodeSnapshot], nodes: list[NodeSnapshot]) -> set[NodeSnapshot | None]:
+    """The roots and what lies behind them, by way of `nodes`, which are oldest first."""
+    reached: set[NodeSnapshot | None] = set(roots)
+    for node in reversed(nodes):
+        if node in reached:
+            reached.update(node.sources)
+    return reached
 
 
 def _sweep_in_replay(

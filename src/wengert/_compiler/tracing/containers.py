@@ -32,7 +32,6 @@ _SEQUENCES = (list, tuple, collections.deque)
 _SETS = (set, frozenset)
 _IMPURE_ARRAY_METHODS = ("dump", "resize", "setflags", "tofile", "__setstate__")
 _ALLOCATORS = (dict, list, set, collections.deque, types.SimpleNamespace)
-_BUILTIN_SELF = vars(types.BuiltinFunctionType)["__self__"]
 # A longer list that gets an item set is not read whole for that.
 _SHORT = 64
 
