@@ -259,6 +259,8 @@ return x * T.from_numpy(np.ones(3) + np.eye(3)[0])
 return T.stack([data[k : k + 3] for k in T.tensor([1, 5]) + i])
 """
 BROKEN = """
+return x * bool(re.compile("a+").match("a" * (i % 2)))
+--
 data[i : i + 2] += x[0]
 data[i // 2] += 1
 return data._version

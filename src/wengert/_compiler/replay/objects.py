@@ -149,7 +149,8 @@ class ObjectWriter:
         if kind is types.MethodType:
             function, owner = self.expression(value.__func__), self.expression(value.__self__)
             if type(value.__func__) in kinds.COMPILED_METHODS:
-                return self._let(value, f"{function}.__get__({owner})")
+                # Without the class, CPython crashes on some, such as those of a regex.
+                return self._let(value, f"{function}.__get__({owner}, type({owner}))")
             return self._let(value, f"{constant(kind)}({function}, {owner})")
         if kind is types.CellType:
             name = self._let(value, f"{constant(kind)}()")

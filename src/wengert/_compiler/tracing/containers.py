@@ -97,11 +97,12 @@ def call_bound(t: Tracer, function: Any, args: tuple[Any, ...], kwargs: dict[str
     elif kinds.base_container(owner) or type(owner) in kinds.ATOMS:
         for cls in type(owner).__mro__:
             method = vars(cls).get(name)
-            if type(method) in kinds.COMPILED_METHODS and method.__get__(owner) == function:  # type: ignore[union-attr]
+            if type(method) in kinds.COMPILED_METHODS and method.__get__(owner, cls) == function:  # type: ignore[union-attr]
                 if (variable := t.state.name_of(function)) is not None:
                     path, bind = t.state.path_of(function), t.source.constant(method.__get__)  # type: ignore[union-attr]
                     owner = t.state.read(f"{variable}.__self__", owner, path)
-                    t.source.fail_if(f"{variable} != {bind}({variable}.__self__)", path)
+                    bound = f"{bind}({variable}.__self__, {t.source.constant(cls)})"
+                    t.source.fail_if(f"{variable} != {bound}", path)
                 return t.apply(method, (owner, *args), kwargs)
     raise opaque(function)
 
