@@ -10,7 +10,9 @@ import collections
 import gc
 import sys
 import traceback
+from unittest import mock
 
+from wengert._compiler.capture import graph_builder
 from wengert._compiler.replay.recording import NO_BACKEND
 
 from compiler.backend.fuzzer import limits_for
@@ -24,7 +26,9 @@ BUGS = (NO_BACKEND.cause, "recording it failed", "only while it was recorded")
 
 def compare(program):
     """What differs, and the reports of the compiled step or loops."""
-    with limits_for(program.seed):
+    # With 0, the recorder lets small arrays die too, and others then take their ids.
+    small = graph_builder._SMALL_BYTES * (program.seed % 2)
+    with limits_for(program.seed), mock.patch.object(graph_builder, "_SMALL_BYTES", small):
         eager, compiled = Run(program, is_compiled=False), Run(program, is_compiled=True)
     found, scale, kept_scale = [], 1.0, 1.0
     for call, (ours, theirs) in enumerate(zip(compiled.seen, eager.seen, strict=False)):

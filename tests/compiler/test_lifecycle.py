@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import threading
+import tracemalloc
 from inspect import CO_GENERATOR
 
 import pytest
@@ -239,3 +240,22 @@ def test_a_child_of_a_fork_replays_and_compiles():
         busy.join()
     """
     subprocess.run([sys.executable, "-c", code], check=True, timeout=60)
+
+
+def test_recording_frees_large_tensors_as_eager_mode_does():
+    def f(x):
+        for _ in range(100):
+            x = (x * 1.001)[:].flip(0)
+        return x
+
+    x, compiled = data(0, 100_000), wengert.compile(f, fullgraph=True)
+    wengert.compile(f)(data(0, 2))  # so that the imports do not count
+    tracemalloc.start()
+    try:
+        recorded = compiled(x)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 10 * x.nbytes
+    assert recorded.equal(f(x))
+    assert (compiled(x + 1).equal(f(x + 1)), compiled.report().replays) == (True, 1)

@@ -7,7 +7,9 @@ place in a block and needs no record; reading it is a `view` of that value, and 
 
 from __future__ import annotations
 
+import functools
 import math
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -37,11 +39,12 @@ from wengert._prims.indexing import gather_scatter
 from wengert._prims.shape import copies
 
 MAX_OPS = 1_000_000
-# A recording holds on to every array that the step makes, where an eager call would free most.
+# The backend may order the ops so that all their arrays are live at once.
 MAX_BYTES = 4 << 30
 
 Kernel = Callable[..., Any]
 _BYTES_PER_OP = 400
+_SMALL_BYTES = 4096
 _FLOATS = ir.FLOAT64, ir.FLOAT32
 _ON_FLOATS = {each: op for each, op in OPCODES.items() if op in ir.ELEMENTWISE - ir.INTEGERS_ONLY}
 
@@ -50,17 +53,20 @@ class Block:
     """Memory that the step was handed, or that one of its ops made."""
 
     __slots__ = (
-        *("array", "born", "on_use", "original", "position", "source", "value", "whole", "written"),
+        *("address", "array", "born", "dtype", "on_use", "original", "position", "reads"),
+        *("source", "value", "whole", "written"),
     )
+    array: Array  # only of an input, and of memory that Python can change unseen
 
     def __init__(self, array: Array, value: Value | None, source: str | None = None) -> None:
-        self.array = array  # holding it keeps its id and address from being used again
+        self.address, self.dtype = address(array), array.dtype
         self.value = value  # the memory from first element to last; None until an input is read
-        self.whole: Value | None = None  # `array` as the op gave it, until it is written
+        self.whole: Value | None = None  # the array as the op gave it, until it is written
         self.source = source  # for an input, the expression that gives its array in a replay
         self.position: int | None = None
         self.original: bytes | None = None  # of memory that Python can change unseen
         self.written = False
+        self.reads: list[int] = []  # the ids of its arrays that have a shortcut
         self.on_use: Callable[[], None] | None = None  # called before it is read or written
         self.born = 0 if source else tick()
 
@@ -68,7 +74,7 @@ class Block:
 class Place(NamedTuple):
     block: Block
     offset: int
-    array: Array
+    is_view: bool  # or else it is the array that the block was made of
 
 
 def _input(position: int, array: Array) -> Value:
@@ -87,7 +93,7 @@ def _memory_shape(array: Array) -> Shape:
 
 def retyping(block: Block, array: Array) -> Callable[[Array], Array]:
     """For a view of another dtype than its block's: how to take it from the block's memory."""
-    offset = address(array) - address(block.array) if array.size else 0
+    offset = address(array) - block.address if array.size else 0
     layout = array.dtype, array.shape, element_strides(array), offset
     return lambda memory: typed_view(np.ascontiguousarray(memory), *layout)
 
@@ -107,10 +113,11 @@ class GraphBuilder:
         self.graph = ir.Graph()
         self.inputs: list[Block] = []
         self._places: dict[int, Place] = {}
-        # Shortcuts by the id of an array: what reading it gives until the next write, and the
+        # Shortcuts by the id of an array: what reading it gives until it is written, and the
         # results of pointwise ops that have needed no block yet.
         self._reads: dict[int, Value] = {}
-        self._fresh: dict[int, tuple[Array, Value, int]] = {}
+        self._fresh: dict[int, tuple[Value, int]] = {}
+        self._held: list[object] = []
         self._literals: dict[tuple[Any, ...], Value] = {}
         self.ops = self.bytes = self._constant_bytes = 0
         self._fallible_custom_calls: list[Value] = []
@@ -128,11 +135,12 @@ class GraphBuilder:
         return id(array) in self._places or id(array) in self._fresh
 
     def place_of(self, tensor: Tensor) -> Place:
-        key = id(tensor._memory())
+        key = id(array := tensor._memory())
         if key in self._fresh:
-            array, value, born = self._fresh.pop(key)
+            value, born = self._fresh.pop(key)
             block = self._add_block(array, value)
             block.whole, block.born = value, born
+            block.reads.append(key)
         place = self._places.get(key)
         if place is None:
             raise GraphBreak(
@@ -143,11 +151,23 @@ class GraphBuilder:
 
     def _add_block(self, array: Array, value: Value | None, source: str | None = None) -> Block:
         block = Block(array, value, source)
-        self._places[id(array)] = Place(block, 0, array)
+        self._places[id(array)] = Place(block, 0, False)
+        self._hold(array)
         return block
 
+    def _hold(self, array: Array) -> None:
+        """No other array may be found under its id. A large one is freed as in eager mode."""
+        if array.nbytes < _SMALL_BYTES:
+            self._held.append(array)
+            return
+        for table in (self._places, self._reads, self._fresh):
+            # The callback is no Python function, which would swallow a Ctrl-C.
+            self._held.append(weakref.ref(array, functools.partial(table.pop, id(array))))
+
     def add_input(self, array: Array, source: str) -> Block:
-        return self._add_block(array, None, source)
+        block = self._add_block(array, None, source)
+        block.array = array
+        return block
 
     def add_twin(self, array: Array, block: Block) -> None:
         """`array` holds what `block`, an input, held on entry."""
@@ -166,8 +186,8 @@ class GraphBuilder:
             raise Unsupported("it makes a tensor of a broadcast NumPy array", "Use tensor(array)")
         block = self.bind(array, value)
         if borrowed:
-            block.original = raw
-            del self._reads[id(array)]
+            block.array, block.original = array, raw
+            self._forget_reads(block)
 
     def bind(self, array: Array, value: Value) -> Block:
         """Note that the new `array`, in whatever layout, holds `value`."""
@@ -188,6 +208,7 @@ class GraphBuilder:
                 memory = _updated(filled(0, _memory_shape(array), array.dtype), value, strides, 0)
         block = self._add_block(array, memory)
         block.whole = self._reads[id(array)] = value
+        block.reads.append(id(array))
         return block
 
     def contents(self, block: Block) -> Value:
@@ -205,15 +226,25 @@ class GraphBuilder:
     def read(self, tensor: Tensor) -> Value:
         value = self._reads.get(id(tensor._data))
         if value is None:
-            place = self.place_of(tensor)
-            value = self._read(*place)
+            place, array = self.place_of(tensor), tensor._memory()
+            value = self._read(place, array)
             if place.block.original is None:
-                self._reads[id(place.array)] = value
+                self._reads[id(array)] = value
+                place.block.reads.append(id(array))
         return value
 
-    def _read(self, block: Block, offset: int, array: Array) -> Value:
+    def _forget_reads(self, block: Block) -> None:
+        while block.reads:
+            self._reads.pop(block.reads.pop(), None)
+
+    def watch(self, block: Block, on_use: Callable[[], None]) -> None:
+        block.on_use = on_use
+        self._forget_reads(block)
+
+    def _read(self, place: Place, array: Array) -> Value:
+        block, offset, is_view = place
         memory = self.contents(block)
-        if array is block.array and block.whole is not None:
+        if not is_view and block.whole is not None:
             return block.whole
         if array.dtype != memory.dtype:
             return self.call(retyping(block, array), [memory], array.shape, array.dtype)
@@ -222,7 +253,8 @@ class GraphBuilder:
         return view(memory, array.shape, element_strides(array), offset)
 
     def _assign(self, target: Tensor, source: Value) -> None:
-        block, offset, array = self.place_of(target)
+        block, offset, is_view = self.place_of(target)
+        array = target._memory()
         if block.original is not None:
             reason = "it writes to a tensor that shares a NumPy array"
             raise GraphBreak(reason, "Use tensor(array)")
@@ -231,7 +263,7 @@ class GraphBuilder:
             raise GraphBreak("it writes to a view whose elements overlap", "Write to a clone()")
         if not array.size:
             return
-        self._reads.clear()
+        self._forget_reads(block)
         source = expanded(source, array.shape)
         if array.dtype != memory.dtype:
             values = [memory, source, retyping(block, array)]
@@ -240,7 +272,7 @@ class GraphBuilder:
             block.value = reshaped(source, memory.shape)
         else:
             block.value = _updated(memory, source, strides, offset)
-        block.whole = source if array is block.array else None
+        block.whole = None if is_view else source
         block.written = True
 
     # Operations
@@ -271,7 +303,8 @@ class GraphBuilder:
                 return False
             inputs.append(value if value.shape == shape else expanded(value, shape))
         value = self._reads[id(array)] = Value(opcode, tuple(inputs), None, shape, dtype)
-        self._fresh[id(array)] = array, value, tick()
+        self._fresh[id(array)] = value, tick()
+        self._hold(array)
         self.ops += 1
         self.bytes += array.nbytes
         return True
@@ -281,8 +314,10 @@ class GraphBuilder:
         array = out._memory()
         if op.detaches or out._view is not None:
             block = self.place_of(args[0]).block
-            offset = (address(array) - address(block.array)) // array.itemsize if array.size else 0
-            self._places[id(array)] = Place(block, offset, array)
+            offset = (address(array) - block.address) // array.itemsize if array.size else 0
+            if id(array) not in self._places:  # `detach` gives the same array
+                self._places[id(array)] = Place(block, offset, True)
+                self._hold(array)
         else:
             self.bind(array, self._translate(op, args, params, array))
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import itertools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from wengert._compiler import flush_denormal, ir
@@ -25,27 +24,23 @@ from wengert._core.rng import Generator, default_generator
 from wengert._core.shapes import Array
 from wengert._core.source_location import Site, user_site
 from wengert._core.state import NO_GRAD, modes_changed, thread, tick
-from wengert._core.tensor import Tensor, Version, use_own_array
+from wengert._core.tensor import Tensor, use_own_array
 from wengert._prims.indexing.gather_scatter import nonzero
 from wengert._support.pytree import tree_map
 
 MAX_NUMBERS_READ = 256
 
 
-@dataclass
 class Outside:
     """A tensor that was there before the segment, as that found it."""
 
-    tensor: Tensor
-    variable: str
-    path: str
-    block: Block
-    node: Node | None
-    requires_grad: bool
-    version: Version
-    writes: int
-    grad_known: bool = False  # guarded, or replaced before anything read it
-    grad_replaced: bool = False
+    def __init__(self, tensor: Tensor, variable: str, path: str, block: Block) -> None:
+        self.tensor, self.variable, self.path, self.block = tensor, variable, path, block
+        self.node, self.requires_grad = tensor._node, tensor._requires_grad
+        self.version = tensor._versioned()
+        self.writes = self.version.count
+        self.grad_known = False  # guarded, or replaced before anything read it
+        self.grad_replaced = False
 
 
 class Gather(NamedTuple):
@@ -147,11 +142,9 @@ class StepRecorder(Observer):
         block = self.builder.add_input(tensor._data, self.source.variable())
         self.rollback.note_tensor(tensor)
         self._outside_blocks.add(block)
-        version, node, tracked = tensor._versioned(), tensor._node, tensor._requires_grad
+        node, tracked = tensor._node, tensor._requires_grad
         self._has_histories |= node is not None
-        self.outside[id(tensor)] = Outside(
-            tensor, variable, path, block, node, tracked, version, version.count
-        )
+        self.outside[id(tensor)] = Outside(tensor, variable, path, block)
         self.source.fail_if(
             f"({variable}._view is not None and {variable}._sync()) "
             f"or {variable}._requires_grad is not {tracked} or {variable}._level is not None "

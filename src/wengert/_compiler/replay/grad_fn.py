@@ -46,11 +46,6 @@ _PACKED_BELOW = 1024
 _INSIDE = "Call backward() inside the compiled function, before any print or other graph break"
 
 
-def write_histories(writer: ReplayWriter, results: list[tuple[Tensor, str]]) -> list[str]:
-    """Statements for these results, which have nodes, and are held by these variables."""
-    return _Histories(writer).write(results) if results else []
-
-
 def _freed_history(tensor: Tensor, op: Op, shape: Shape, site: Site, why: Spent) -> None:
     """What a loss has after `backward()`: a `grad_fn` that refuses a second sweep."""
     node = new_node(op, (), None, (), shape)
@@ -62,7 +57,7 @@ def _unsupported(what: str, node: Node) -> Unsupported:
     return Unsupported(f"a result still needs a backward pass, through {what}", _INSIDE, node.site)
 
 
-class _Histories:
+class Histories:
     def __init__(self, writer: ReplayWriter) -> None:
         self.writer, self.recorder, self.constant = writer, writer.recorder, writer.constant
         self.started = self.recorder.started
@@ -73,6 +68,7 @@ class _Histories:
                 self.visible.setdefault(each.node, f"{each.variable}._node")
 
     def write(self, results: list[tuple[Tensor, str]]) -> list[str]:
+        """Statements for these results, which have nodes, and are held by these variables."""
         lines, roots, twins = [], [], []
         for tensor, name in results:
             node = tensor._node
@@ -215,9 +211,10 @@ class _Sources:
         self._packs: dict[np.dtype[Any], tuple[int, list[Value], list[int]]] = {}
 
     def geometry_in(self, tensor: Tensor) -> tuple[int, ViewGeometry]:
-        block, offset, array = self.builder.place_of(tensor)
+        block, offset, _ = self.builder.place_of(tensor)
+        array = tensor._memory()
         strides = element_strides(array)
-        if array.dtype != block.array.dtype:
+        if array.dtype != block.dtype:
             source, offset = self._kept(self.builder.read(tensor))
             strides = row_major_strides(array.shape)
         else:

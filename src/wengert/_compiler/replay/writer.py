@@ -13,7 +13,6 @@ from wengert._compiler.errors import Unsupported
 from wengert._compiler.guards.live import Live
 from wengert._compiler.python_source import listed
 from wengert._compiler.replay import verify
-from wengert._compiler.replay.grad_fn import write_histories
 from wengert._compiler.replay.objects import ObjectWriter, atomically
 from wengert._compiler.replay.recording import GUARD_FAILURES, Request
 from wengert._core.shapes import element_strides, strided_view
@@ -49,7 +48,7 @@ class ReplayWriter:
         objects.write_stores()
         # All expressions come first, for they may refer to a tensor as it was before its effects.
         effects = [line for each in outside for line in self._effects(each)]
-        histories = write_histories(self, self.with_history)
+        histories = self._histories()
         for block, gather in self.recorder.gathers.items():
             if block in self._holders:
                 gather.restart()
@@ -111,7 +110,8 @@ class ReplayWriter:
         return self._let(f"{self.constant(type(number._value))}({self.output(number._term)})")
 
     def _array(self, tensor: Tensor) -> str:
-        block, offset, array = self.builder.place_of(tensor)
+        block, offset, _ = self.builder.place_of(tensor)
+        array = tensor._memory()
         is_borrowed = block.original is not None and block not in self._arrays
         if is_borrowed and not self.objects.is_alone_in_memory(block.array):
             reason = "a tensor outlives its segment with the NumPy array that it shares"
@@ -125,7 +125,7 @@ class ReplayWriter:
             name = self._arrays[block]
             whole = array.shape == memory.shape and array.flags.c_contiguous and not offset
         if array.dtype != memory.dtype:
-            if not block.array.flags.c_contiguous and block.source is not None:
+            if block.source is not None and not block.array.flags.c_contiguous:
                 name = f"{self.constant(strided_view)}({name}, {memory.shape}, (1,))"
             return f"{self.constant(retyping(block, array))}({name})"
         if whole:
@@ -176,6 +176,13 @@ class ReplayWriter:
         if view._view is not None and view._view.synced_at != view._versioned().written_at:
             # Its history could not follow a write to its base, so using it must raise.
             self.links.append(f"{name}._view.base_node, {name}._view.synced_at = None, -1")
+
+    def _histories(self) -> list[str]:
+        if not self.with_history:
+            return []
+        from wengert._compiler.replay.grad_fn import Histories  # slow to import, and often unused
+
+        return Histories(self).write(self.with_history)
 
     # Effects
 

@@ -176,7 +176,7 @@ def _gather(t: Tracer, x: Tensor, items: list[Any]) -> Tensor:
     result: Tensor = t.call(Tensor.index_select, view, dim, positions)
     result = result if is_slice else t.call(Tensor.squeeze, result, dim)
     source, block = (recorder.builder.place_of(each).block for each in (x, result))
-    spoil = functools.partial(setattr, block, "on_use", restart)
+    spoil = functools.partial(recorder.builder.watch, block, restart)
     recorder.before_write.setdefault(source, []).append(spoil)
     recorder.before_write.setdefault(block, []).append(restart)
     has_step = is_slice and any(
