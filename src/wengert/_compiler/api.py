@@ -316,7 +316,7 @@ class CompiledFunction(Generic[P, R]):
             if found is failures.OVERLAP:
                 return _EAGER, (_here(found.cause, "Pass a clone()"), None)
             if found is failures.NO_BACKEND:
-                from wengert._compiler.backend.target import cure_for_missing_backend
+                from wengert._compiler.backend.platforms import cure_for_missing_backend
 
                 reason = f"{found.cause} ({recording.failure})"
                 return _EAGER, (_here(reason, cure_for_missing_backend()), None)

@@ -34,6 +34,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Sequence
 from enum import IntEnum, StrEnum
+from functools import lru_cache
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -156,9 +157,13 @@ def reshaped(x: Value, shape: Shape) -> Value:
 def expanded(x: Value, shape: Shape) -> Value:
     if x.shape == shape:
         return x
-    kept = zip(x.shape, row_major_strides(x.shape), strict=True)
-    strides = [0] * (len(shape) - len(x.shape)) + [0 if n == 1 else step for n, step in kept]
-    return view(x, shape, tuple(strides))
+    return Value(Opcode.VIEW, (x,), _broadcast(x.shape, len(shape)), shape, x.dtype)
+
+
+@lru_cache(maxsize=1024)
+def _broadcast(shape: Shape, rank: int) -> Strided:
+    kept = zip(shape, row_major_strides(shape), strict=True)
+    return Strided((*[0] * (rank - len(shape)), *[0 if n == 1 else step for n, step in kept]), 0)
 
 
 def converted(x: Value, dtype: DType) -> Value:

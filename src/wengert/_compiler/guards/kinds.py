@@ -7,7 +7,6 @@ import enum
 import functools
 import os
 import sys
-import sysconfig
 import types
 import weakref
 from typing import Any
@@ -176,7 +175,7 @@ def uses_wengert(table: dict[str, Any]) -> bool:
 
 
 _OWN_PACKAGES = ("wengert", "numpy", "scipy", "threadpoolctl")
-_PACKAGES = tuple({sysconfig.get_path(name) + os.sep for name in ("purelib", "platlib")})
+_PACKAGES = os.sep + "site-packages" + os.sep  # which may lie in the standard library's folder
 _STANDARD_LIBRARY = (os.path.dirname(os.__file__) + os.sep, "<frozen ")
 
 
@@ -185,4 +184,4 @@ def is_infrastructure(frame: types.FrameType) -> bool:
     module, filename = str(frame.f_globals.get("__name__")), frame.f_code.co_filename
     if module.partition(".")[0] in _OWN_PACKAGES or module.startswith("namedtuple_"):
         return True
-    return filename.startswith(_STANDARD_LIBRARY) and not filename.startswith(_PACKAGES)
+    return filename.startswith(_STANDARD_LIBRARY) and _PACKAGES not in filename

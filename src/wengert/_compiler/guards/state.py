@@ -167,9 +167,8 @@ class OutsideState:
         self.values.fold_constants()
         constant = self.source.constant
         for cls, names in self._lacking.items():
-            table = constant(_dict_of(cls))
-            test = " or ".join(f"{constant(name)} in {table}" for name in names)
-            self.source.fail_if(test, cls.__name__)
+            lacks = constant(_dict_of(cls).keys().isdisjoint)
+            self.source.fail_if(f"not {lacks}({constant(tuple(names))})", cls.__name__)
         groups = [
             [*self._of_type[kind], *constants]
             for kind, constants in self._compared.items()

@@ -152,21 +152,21 @@ class Program:
         self._given = [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
         steps: list[Step] = []
         self.origins: list[dis.Instruction] = []
-        starts: dict[int, int] = {}
-        end = 0
+        starts: list[int] = []  # by offset in the bytecode
         for number, instruction in enumerate(self._given):
-            starts |= dict.fromkeys(range(end, instruction.offset + 2, 2), len(steps))
-            end = instruction.offset + 2
-            steps += self._translate(number, instruction)
-            self.origins += [instruction] * (len(steps) - len(self.origins))
+            starts += [len(steps)] * (instruction.offset + 1 - len(starts))
+            steps += (added := self._translate(number, instruction))
+            self.origins += [instruction] * len(added)
+        starts += [len(steps)] * (len(code.co_code) + 1 - len(starts))
         self.steps: list[Step] = [
             (kind, (starts[arg[0]], *arg[1:]) if kind in (JUMP, JUMP_IF, NEXT) else arg)
             for kind, arg in steps
         ]
         # For each step that has one: where its handler starts, its depth, and a flag of CPython's.
         self.handlers: dict[int, tuple[int, int, bool]] = {}
-        for entry in dis.Bytecode(code).exception_entries:  # type: ignore[attr-defined]
-            for at in range(starts[entry.start], starts.get(entry.end, len(steps))):
+        entries = code.co_exceptiontable and dis.Bytecode(code).exception_entries  # type: ignore[attr-defined]
+        for entry in entries or ():
+            for at in range(starts[entry.start], starts[entry.end]):
                 self.handlers[at] = starts[entry.target], entry.depth, entry.lasti
 
     def is_compared_next(self, at: int) -> bool:

@@ -197,6 +197,8 @@ class Machine:
 def _popped(stack: list[Any], count: int) -> tuple[Any, ...]:
     if count == 1:
         return (stack.pop(),)
+    if count == 2:
+        return stack.pop(-2), stack.pop()
     start = len(stack) - count
     values = tuple(stack[start:])
     del stack[start:]

@@ -196,6 +196,7 @@ class Code:
         self.lines = ["entry:"]
         self.declarations: set[str] = set()
         self._block = "entry"
+        self._exits: dict[str, str] = {}  # the block for each early return, by what it returns
 
     def finish(self, result: Term | int = 0) -> FunctionBody:
         self.lines.append(f"ret {self.integer(result)}")
@@ -271,9 +272,12 @@ class Code:
         self._block = block
 
     def return_unless(self, condition: Term, status: Term | int) -> None:
-        failed, passed = self._label("failed"), self._label("passed")
+        """Each block costs LLVM time, so equal returns share one."""
+        value, new, passed = str(self.integer(status)), self._label("failed"), self._label("passed")
+        failed = self._exits.setdefault(value, new)
         self.lines.append(f"br {condition}, label %{passed}, label %{failed}")
-        self.lines.append(f"{failed}:\nret {self.integer(status)}")
+        if failed == new:
+            self.lines.append(f"{failed}:\nret {value}")
         self._enter(passed)
 
     @contextmanager

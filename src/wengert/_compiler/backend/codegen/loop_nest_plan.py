@@ -113,20 +113,22 @@ class _Describer:
     def _describe(self, node: Node, stored: bool) -> None:
         op, dtype = node.op, node.dtype
         first = 1 if op in ADDRESSING else 0
-        values = tuple(self._value(node, i) for i in range(first, len(node.operands)))
-        place = Access(node, node.pattern, node.offset)
+        values = tuple([self._value(node, i) for i in range(first, len(node.operands))])
         if op in REDUCTIONS:
-            self.reductions[self._add(Statement(op, dtype, values, self._access(place)))] = node
+            self.reductions[self._add(Statement(op, dtype, values, self._place(node)))] = node
         elif op is Opcode.UPDATE:
-            self._add(Statement(BackendOp.STORE, dtype, values, self._access(place)))
+            self._add(Statement(BackendOp.STORE, dtype, values, self._place(node)))
         elif isinstance(node.params, ir.Scatter):
             op = BackendOp.SCATTER_ADD if node.params.accumulate else Opcode.SCATTER
-            self._add(Statement(op, dtype, values, self._access(place)))
+            self._add(Statement(op, dtype, values, self._place(node)))
         else:
             source = self._access(node.operands[0]) if op is Opcode.GATHER else None
             result = self._computed[node] = self._add(Statement(op, dtype, values, source))
             if stored:
-                self._add(Statement(BackendOp.STORE, dtype, (result,), self._access(place)))
+                self._add(Statement(BackendOp.STORE, dtype, (result,), self._place(node)))
+
+    def _place(self, node: Node) -> int:
+        return self._access(Access(node, node.pattern, node.offset))
 
     def _add(self, statement: Statement) -> int:
         self.statements.append(statement)

@@ -142,8 +142,10 @@ def _split_at(view: AccessPattern, places: Sequence[int]) -> Iterable[tuple[int,
 def _bounds(axes: Iterable[tuple[int, int]], offset: int) -> tuple[int, int]:
     low = high = offset
     for extent, stride in axes:
-        low += min(0, (extent - 1) * stride)
-        high += max(0, (extent - 1) * stride)
+        if (reach := (extent - 1) * stride) < 0:
+            low += reach
+        else:
+            high += reach
     return low, high
 
 

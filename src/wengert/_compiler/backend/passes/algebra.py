@@ -116,6 +116,8 @@ class Algebra:
 
     def in_one_nest(self, operands: Operands, fixed: AccessPattern = ()) -> Operands:
         """The operands, with a copy for each that cannot be read in the loops of the others."""
+        if access_patterns.nestable(access_patterns.cuts_of(fixed, *[a.pattern for a in operands])):
+            return operands
         cuts, result = access_patterns.cuts_of(fixed), []
         for access in operands:
             joint = cuts | access_patterns.cuts_of(access.pattern)

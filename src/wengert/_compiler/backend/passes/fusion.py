@@ -259,7 +259,10 @@ class _Fuser:
 def _depths(cluster: list[Node], known: dict[Node, int]) -> dict[Node, int]:
     depths: dict[Node, int] = {}
     for node in cluster:
-        deepest = max([depths.get(each) or known.get(each, 0) for each, _, _ in node.operands])
+        deepest = 0
+        for source, _, _ in node.operands:
+            if (depth := depths.get(source) or known.get(source, 0)) > deepest:
+                deepest = depth
         depths[node] = deepest + min(ops.COSTS.get(node.op, 1), NEST_DEPTH // 2)
     return depths
 

@@ -39,8 +39,9 @@ def _transpose_operands_first(node: Node, algebra: Algebra) -> bool:
 
 
 def _arrange_products(program: Program, nodes: list[Node], algebra: Algebra) -> None:
-    _flip_for_readers(program, nodes)
-    tiled = [node for node in program.live_nodes() if node.op is Opcode.MATMUL]
+    if _flip_for_readers(program, nodes):
+        nodes = program.live_nodes()
+    tiled = [node for node in nodes if node.op is Opcode.MATMUL]
     sharers = Counter(access for node in tiled for access in node.operands)
     for node in tiled:
         _prepare_for_tiles(node, algebra, algebra.vector_bytes // node.dtype.itemsize, sharers)
@@ -79,9 +80,15 @@ def _flipped(product: Node) -> Node:
     return Node(product.op, operands, product.size, product.dtype, Sizes(batch, n, k, m))
 
 
-def _flip_for_readers(program: Program, nodes: list[Node]) -> None:
-    """A product that is only ever read transposed is computed that way."""
-    reads = _reads_of_products(program, nodes)
+def _flip_for_readers(program: Program, nodes: list[Node]) -> bool:
+    """A product that is only ever read transposed is computed that way. Whether there was one."""
+    turned = set()
+    for node, reads in _reads_of_products(program, nodes).items():
+        _, m, _, n = node.sizes
+        if 1 not in (m, n) and set(reads) == {transposed(node.read(), m, n)}:
+            turned.add(node)
+    if not turned:
+        return False
     flipped: dict[Node, Access] = {}
 
     def renewed(access: Access) -> Access:
@@ -89,12 +96,11 @@ def _flip_for_readers(program: Program, nodes: list[Node]) -> None:
 
     for node in nodes:
         node.operands = tuple(map(renewed, node.operands))
-        if node in reads:
-            _, m, _, n = node.sizes
-            if 1 not in (m, n) and set(reads[node]) == {transposed(node.read(), m, n)}:
-                flipped[node] = _flipped(node).read()
+        if node in turned:
+            flipped[node] = _flipped(node).read()
     program.outputs[:] = map(renewed, program.outputs)
     program.writes.update({position: renewed(value) for position, value in program.writes.items()})
+    return True
 
 
 def _cycles(product: Node, lanes: int, sharers: int) -> float:

@@ -26,7 +26,7 @@ CUSTOM_CALL   stacks of matrices     CustomCallSite  the result; if it can fail,
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -154,20 +154,20 @@ def dependencies_first(
     """Everything that the roots depend on, depth first and without recursion."""
     order: list[Item] = []
     seen: set[Item] = set()
-    path: list[Item] = []
-    pending = [iter(roots)]
-    while pending:
-        for item in pending[-1]:
+    path: list[tuple[Item, Iterator[Item]]] = []  # each with the siblings that come after it
+    pending = iter(roots)
+    while True:
+        for item in pending:
             if item not in seen:
                 seen.add(item)
-                path.append(item)
-                pending.append(iter(dependencies(item)))
+                path.append((item, pending))
+                pending = iter(dependencies(item))
                 break
         else:
-            pending.pop()
-            if path:
-                order.append(path.pop())
-    return order
+            if not path:
+                return order
+            item, pending = path.pop()
+            order.append(item)
 
 
 def _prerequisites(node: Node) -> list[Node]:

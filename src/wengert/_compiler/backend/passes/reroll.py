@@ -35,7 +35,7 @@ def stretches(rows: Table) -> Iterator[Stretch]:
     forms = np.zeros(len(rows), np.int64)
     for column in rows[:, [0, *range(1, rows.shape[1], 2)]].T:
         forms = np.unique(forms * (column.max() + 1) + column, return_inverse=True)[1]
-    places = np.ascontiguousarray(rows[:, 2::2])
+    places = np.ascontiguousarray(rows[:, 2::2].T)  # one array for each operand
     done = probe = 0
     while probe < len(rows):
         found = _widest_at(forms, places, done, probe)
@@ -88,5 +88,7 @@ def _first_break(forms: Table, places: Table, start: int, period: int) -> int:
 def _repeats(
     forms: Table, places: Table, first: int | Table, second: Table, third: Table
 ) -> NDArray[np.bool_]:
-    evenly = (places[first] + places[third] == 2 * places[second]).all(-1)
-    return np.asarray((forms[first] == forms[second]) & (forms[second] == forms[third]) & evenly)
+    holds: NDArray[np.bool_] = (forms[first] == forms[second]) & (forms[second] == forms[third])
+    for each in places:
+        holds &= each[first] + each[third] == 2 * each[second]
+    return holds

@@ -6,8 +6,9 @@ only for the arrays that have moved since the last run. If many have, overlap is
 
 from __future__ import annotations
 
+import operator
 from enum import IntEnum
-from functools import cache
+from functools import cache, reduce
 
 import numpy as np
 
@@ -99,8 +100,8 @@ class InputCheck(Code):
         super().__init__()
         self.words, arrays = self.argument("words"), self.argument("arrays")
         count = self.word(Header.ARRAYS)
-        self._require_equal(self._read(arrays, cpython_abi.TYPE), self.word(Header.TUPLE_TYPE))
-        self._require_equal(self._read(arrays, cpython_abi.TUPLE_LENGTH), count)
+        self._require_equal((self._read(arrays, cpython_abi.TYPE), self.word(Header.TUPLE_TYPE)))
+        self._require_equal((self._read(arrays, cpython_abi.TUPLE_LENGTH), count))
         with self.loop_if_any(count) as position:
             array = self._read(self.field(arrays, position), cpython_abi.TUPLE_ITEMS, "ptr")
             self._check_layout(array, _record(self, position))
@@ -127,8 +128,10 @@ class InputCheck(Code):
         pair = self.field(self.words, self.load_field(record, field) + position * 2)
         return self.load_field(pair, 0), self.load_field(pair, 1)
 
-    def _require_equal(self, found: Term, wanted: Term) -> None:
-        self._require(found.convert("zext", "i64").compare("eq", wanted))
+    def _require_equal(self, *pairs: tuple[Term, Term]) -> None:
+        """With one branch for all, which is quicker to compile."""
+        bits = [found.convert("zext", "i64") ^ wanted for found, wanted in pairs]
+        self._require(reduce(operator.or_, bits).compare("eq", 0))
 
     def _require(self, condition: Term) -> None:
         self.return_unless(condition, ir.Status.OTHER_LAYOUT)
@@ -143,24 +146,26 @@ class InputCheck(Code):
         # Kind and size rather than the type number, which tells `long` from an equal `long long`.
         descr = self._read(array, Array.descr.offset, "ptr")
         kind = self._read(descr, Descr.kind.offset, "i8")
-        self._require_equal(kind, self.load_field(record, Record.KIND))
         item_bytes = self._read(descr, Descr.elsize.offset)
-        self._require_equal(item_bytes, self.load_field(record, Record.ITEM_BYTES))
         byte_order = self._read(descr, Descr.byteorder.offset, "i8")
-        self._require(byte_order.compare("ne", ord(cpython_abi.SWAPPED)))
         wanted_flags = self.load_field(record, Record.FLAGS)
         flags = self._read(array, Array.flags.offset, "i32").convert("zext", "i64")
-        self._require_equal(flags & wanted_flags, wanted_flags)
-
         axis_count = self.load_field(record, Record.AXIS_COUNT)
+        self._require_equal(
+            (kind, self.load_field(record, Record.KIND)),
+            (item_bytes, self.load_field(record, Record.ITEM_BYTES)),
+            (byte_order.compare("eq", ord(cpython_abi.SWAPPED)), self.integer(0)),
+            (flags & wanted_flags, wanted_flags),
+            (self._read(array, Array.nd.offset, "i32"), axis_count),
+        )
+
         is_empty = self.load_field(record, Record.BYTES) < 1
-        self._require_equal(self._read(array, Array.nd.offset, "i32"), axis_count)
         with self.loop_if_any(axis_count) as axis:
             extent, stride = self._pair(record, Record.AXES, axis)
             found_extent = self.load_field(self._read(array, Array.dimensions.offset, "ptr"), axis)
             found_stride = self.load_field(self._read(array, Array.strides.offset, "ptr"), axis)
-            self._require_equal(found_extent, extent)
-            self._require(found_stride.compare("eq", stride) | (extent < 2) | is_empty)
+            stride = ((extent < 2) | is_empty).select(found_stride, stride)
+            self._require_equal((found_extent, extent), (found_stride, stride))
 
         start = self._read(array, Array.data.offset)
         with self.only_if(start.compare("ne", self.load_field(record, Record.START))):

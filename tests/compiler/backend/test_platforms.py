@@ -5,7 +5,7 @@ import sysconfig
 
 import pytest
 
-from wengert._compiler.backend.target import cure_for_missing_backend
+from wengert._compiler.backend.platforms import cure_for_missing_backend
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ def test_the_cure_fits_the_system(monkeypatch, system, machine, libc, advice):
 def test_the_cure_needs_no_llvmlite():
     code = (
         "import sys; sys.modules['llvmlite'] = None;"
-        "from wengert._compiler.backend.target import cure_for_missing_backend as cure;"
+        "from wengert._compiler.backend.platforms import cure_for_missing_backend as cure;"
         "print(cure())"
     )
     printed = subprocess.check_output([sys.executable, "-c", code], text=True)
