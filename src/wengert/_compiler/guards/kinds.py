@@ -46,7 +46,8 @@ _CONSTANTS = (
 
 # The modules of wengert's that are interpreted like the user's, as they keep Python state.
 _FOLLOWED = """
-    nn.modules nn.parallel nn.utils optim distributions utils.data.dataset amp cuda accelerator
+    nn.modules nn.parallel nn.utils optim distributions amp cuda accelerator
+    utils.data.dataset utils.data._collating
     _cli _core.hooks _core.grad_mode func._modules fit._steps fit._flatten _support.pytree
     _compiler.api _compiler.interpreter.operations _compiler.tracing.polyfills
 """

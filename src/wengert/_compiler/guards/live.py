@@ -48,6 +48,14 @@ class Live:
     def specialize(self) -> Any:
         return self._owner.specialize(self)
 
+    # A real dict calls these, for a field of one of its keys.
+
+    def __hash__(self) -> int:
+        return hash(self.specialize())
+
+    def __eq__(self, other: object) -> Any:
+        return self.specialize() == plain(other)
+
 
 class SymScalar(Live, SymNumber):
     __slots__ = ()
@@ -152,7 +160,7 @@ def _attach_methods() -> None:
     functions |= {"round": round, "floor": math.floor, "ceil": math.ceil, "trunc": math.trunc}
     for name, function in functions.items():
         setattr(SymScalar, f"__{name}__", forward(function))
-    conversions: tuple[Callable[..., Any], ...] = (float, int, complex, hash, repr, str, format)
+    conversions: tuple[Callable[..., Any], ...] = (float, int, complex, repr, str, format)
     for function in conversions:
         setattr(SymScalar, f"__{function.__name__}__", specializing(function))
 

@@ -60,6 +60,10 @@ class Container:
 
 
 class OutsideState:
+    # The tracer sets these.
+    follow_key: Callable[[Any], None]
+    can_break: Callable[[], bool]
+
     def __init__(self, values: PythonValues, on_tensor: Callable[[Tensor, str, str], None]) -> None:
         self.values, self.source = values, values.source
         self.objects: dict[str, object] = {}  # by variable
@@ -70,6 +74,7 @@ class OutsideState:
         self.new_classes: set[type] = set()
         self.last_write = 0
         self.owners: dict[int, object] = {}  # of the `__dict__`s that the step has made and taken
+        self.keys_by_hash: dict[int, dict[int, Any]] = {}  # whose `__hash__` is Python code
         self._on_tensor = on_tensor
         self._names: dict[int, str] = {}
         self._paths: dict[int, str] = {}
@@ -292,12 +297,14 @@ class OutsideState:
             self._users[key][known.name] = None
         if key not in known.items:
             text = self.expression_of_key(key)
+            if text is None and self.keys_by_hash:  # it may equal a key that the dict has
+                return self.contents(table).get(key, ABSENT)
             known.items[key] = ABSENT if text is None else self.fetch_item(known, key, text)
             known.originals[key] = known.items[key]
         return known.items[key]
 
     def expression_of_key(self, key: Any) -> str | None:
-        """None if the step has made it, so that no outside dict can have it."""
+        """None if the step has made it."""
         if type(key) in kinds.ATOMS:
             return self.source.constant(key)
         if (base := kinds.base_container(key)) is not None:  # a subclass is equal to the plain one
@@ -376,6 +383,7 @@ class OutsideState:
         if known.contents is None:
             count = known.base.__len__(value)
             is_long_data = count > MAX_ATOMS and kinds.holds_atoms(known.base.__iter__(value))
+            is_long_data = is_long_data and self.can_break()
             if known.appended or count > MAX_ITEMS or is_long_data:
                 raise GraphBreak(f"it reads all of `{known.path}`, which is long or growing")
             known.contents = self._read_whole(known)
@@ -427,7 +435,9 @@ class OutsideState:
         by_identity = hashed is object.__hash__
         by_identity &= issubclass(kind, Tensor) or compared is object.__eq__
         if not by_identity and not kinds.is_constant(value):
-            raise GraphBreak(f"it uses a {kind.__name__} as a key")
+            if type(hashed) is not types.FunctionType:
+                raise GraphBreak(f"it uses a {kind.__name__} as a key")
+            self.follow_key(value)
         self.compare(value)
         return value
 

@@ -165,6 +165,8 @@ def _get_by(t: Tracer, how: Any, owner: Any, name: str) -> Any:
         return _of_module(t, owner, name)
     if how.__objclass__ is types.MethodType and name not in ("__func__", "__self__"):
         return _search(t, _generic(t, owner, "__func__"), name)
+    if how.__objclass__ is types.GenericAlias and name in ("__args__", "__origin__"):
+        return _generic(t, owner, name)
     if how.__objclass__.__module__ in _GENERIC_MODULES or how.__objclass__ is types.SimpleNamespace:
         return _generic(t, owner, name)
     raise GraphBreak(f"it reads an attribute of a {type(owner).__name__}")

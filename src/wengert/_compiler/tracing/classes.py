@@ -26,9 +26,14 @@ if TYPE_CHECKING:
 
 @handles(type)
 def _type(t: Tracer, value: Any, *rest: Any) -> Any:
-    if rest:
+    if not rest:
+        return type_of(value)
+    if not t.nesting or len(rest) != 2 or (type(rest[0]), type(rest[1])) != (tuple, dict):
         raise opaque(type)
-    return type_of(value)
+    bases, namespace = map(t.state.contents, rest)
+    if _has_hooks(t, bases):
+        raise opaque(type)
+    return _new_class(t, plain(value), bases, namespace)
 
 
 @handles(operator.call)
@@ -113,16 +118,25 @@ def _throw(t: Tracer, error: Any, *cause: Any) -> Any:
 
 @handles(builtins.__build_class__)
 def _build_class(t: Tracer, body: Any, name: str, *bases: Any, **options: Any) -> Any:
-    hooks = [t.state.member(x, "__init_subclass__") for x in bases if type(x) is type]
-    if options or len(hooks) < len(bases) or any(isinstance(x, classmethod) for x in hooks):
+    if options or _has_hooks(t, bases):
         raise opaque(builtins.__build_class__)
     namespace: dict[str, Any] = {}
     frame = t.new_frame(body, (), NO_KEYWORDS)
     frame.locals[-1] = namespace
     t.nested(t.enter, frame)
+    return _new_class(t, name, bases, namespace)
+
+
+def _has_hooks(t: Tracer, bases: tuple[Any, ...]) -> bool:
+    hooks = [t.state.member(x, "__init_subclass__") for x in bases if type(x) is type]
+    return len(hooks) < len(bases) or any(isinstance(x, classmethod) for x in hooks)
+
+
+def _new_class(t: Tracer, name: str, bases: tuple[Any, ...], namespace: dict[str, Any]) -> Any:
     names = [t.state.member(type(each), "__set_name__") for each in namespace.values()]
     if any(type(each) is types.FunctionType for each in names):
         t.nested(refuse, builtins.__build_class__)
-    cls = t.real(type, name, bases, namespace)
+    module = t.frame and t.frame.globals.get("__name__")
+    cls = t.real(type, name, bases, {"__module__": module} | namespace)
     t.state.new_classes.add(cls)
     return cls

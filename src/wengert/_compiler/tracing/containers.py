@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import functools
+import gc
 import operator
 import types
 from typing import TYPE_CHECKING, Any
@@ -18,8 +19,8 @@ from wengert._compiler.guards.live import LIVES, changes, plain
 from wengert._compiler.guards.state import Container
 from wengert._compiler.interpreter import operations
 from wengert._compiler.interpreter.machine import NO_KEYWORDS
-from wengert._compiler.tracing import attributes, iteration, operators, polyfills, pure
-from wengert._compiler.tracing.handlers import handles, opaque, refuse
+from wengert._compiler.tracing import attributes, iteration, operators, polyfills, proxies, pure
+from wengert._compiler.tracing.handlers import handles, opaque
 from wengert._compiler.tracing.iteration import elements
 from wengert._core.hooks import RemovableHandle
 
@@ -31,6 +32,16 @@ _DICT_ITERS = [each.__iter__ for each in kinds.DICTS]
 _SEQUENCES = (list, tuple, collections.deque)
 _SETS = (set, frozenset)
 _IMPURE_ARRAY_METHODS = ("dump", "resize", "setflags", "tofile", "__setstate__")
+_MAPPING_METHODS = (
+    "__contains__",
+    "__getitem__",
+    "__iter__",
+    "__len__",
+    "get",
+    "items",
+    "keys",
+    "values",
+)
 _ALLOCATORS = (dict, list, set, collections.deque, types.SimpleNamespace)
 # A longer list that gets an item set is not read whole for that.
 _SHORT = 64
@@ -43,6 +54,8 @@ def call_method(t: Tracer, method: Any, args: tuple[Any, ...], kwargs: dict[str,
             raise opaque(method)
         if name == "join" and len(args) == 2:
             return t.nested(pure.evaluate, t, method, (owner, elements(t, args[1])), kwargs)
+        if method is str.format and t.nesting:
+            return _format(t, *args, **kwargs)
         return pure.evaluate(t, method, args, kwargs, exact=False)
     if not issubclass(type(owner), cls):
         raise opaque(method)
@@ -54,8 +67,10 @@ def call_method(t: Tracer, method: Any, args: tuple[Any, ...], kwargs: dict[str,
         return _of_set(t, method, *args)
     if cls is object:
         return _of_object(t, method, *args)
-    if cls is types.MappingProxyType and not t.is_outside(owner):  # the dict of a class
-        return _of_class_dict(t, method, *args)
+    if cls is types.MappingProxyType:
+        return _of_mapping_proxy(t, method, *args)
+    if method is slice.indices:
+        return pure.evaluate(t, method, args, kwargs)
     if name in ("__or__", "__ror__", "__repr__") and cls in (type, types.UnionType):
         return t.real(method, *args)
     if iteration.is_new_iterator(t, owner):
@@ -65,12 +80,11 @@ def call_method(t: Tracer, method: Any, args: tuple[Any, ...], kwargs: dict[str,
             return _update(t, vars(owner), *args[1:], **kwargs)
         if issubclass(cls, BaseException):
             return t.real(method, owner, *map(plain, args[1:]))
-    if (
-        name in ("__str__", "__repr__")
-        and issubclass(cls, BaseException)
-        and not t.is_outside(owner)
-    ):
-        return pure.on_own_constants(t, lambda _: method(owner), (owner.args,), kwargs)
+    if name in ("__str__", "__repr__") and issubclass(cls, BaseException):
+        if not t.is_outside(owner):
+            return pure.on_own_constants(t, lambda _: method(owner), (owner.args,), kwargs)
+        if method is BaseException.__str__:
+            return t.apply(polyfills.error_text, (owner,), kwargs)
     if name == "__call__" and cls in iteration.GETTERS:
         return iteration.call_getter(t, *args)
     if cls is np.ufunc and name != "at" and pure.is_pure(owner):
@@ -78,6 +92,14 @@ def call_method(t: Tracer, method: Any, args: tuple[Any, ...], kwargs: dict[str,
     if cls is bytearray:
         return pure.on_own_constants(t, method, args, kwargs)
     raise opaque(method)
+
+
+def _format(t: Tracer, text: Any, /, *args: Any, **kwargs: Any) -> Any:
+    found = pure.try_evaluate(t, str.format, (text, *args), kwargs, exact=False)
+    if found is not NOT_LIVE:
+        return found
+    named = {name: proxies.Proxy(t, each) for name, each in kwargs.items()}
+    return t.real(str.format, plain(text), *proxies.items_of(t, args), **named)
 
 
 def call_bound(t: Tracer, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -119,9 +141,26 @@ def _allocate(t: Tracer, new: Any, cls: type, /, *args: Any, **kwargs: Any) -> A
     raise opaque(cls)
 
 
-def _of_class_dict(t: Tracer, method: Any, table: Any, *args: Any) -> Any:
+def _mapping_behind(proxy: Any) -> Any:
+    return gc.get_referents(proxy)[0]
+
+
+@handles(types.MappingProxyType)
+def _mapping_proxy(t: Tracer, mapping: Any) -> Any:
+    return t.real(types.MappingProxyType, mapping)
+
+
+def _of_mapping_proxy(t: Tracer, method: Any, table: Any, *args: Any) -> Any:
     cls, name = t.state.owners.get(id(table)), method.__name__
-    if not isinstance(cls, type) or name not in ("__getitem__", "__contains__", "get"):
+    if not isinstance(cls, type):
+        mapping = _mapping_behind(table)
+        if (variable := t.state.name_of(table)) is not None:
+            text = f"{t.source.constant(_mapping_behind)}({variable})"
+            mapping = t.state.read(text, mapping, t.state.path_of(table))
+        if type(mapping) not in _DICTS or name not in _MAPPING_METHODS:
+            raise opaque(method)
+        return t.apply(getattr(type(mapping), name), (mapping, *args), NO_KEYWORDS)
+    if name not in ("__getitem__", "__contains__", "get"):  # the dict of a class
         raise opaque(method)
     key = plain(args[0])
     found = t.state.own_member(cls, key)
@@ -141,6 +180,9 @@ def _of_object(t: Tracer, method: Any, owner: Any, *args: Any) -> Any:
             return equal if equal is NotImplemented else not operators.truth(t, equal)
         case "__lt__" | "__le__" | "__gt__" | "__ge__":
             return NotImplemented
+        case "__hash__" if (name := t.state.name_of(owner)) is not None:
+            text = f"{t.source.constant(method)}({name})"
+            return t.state.read(text, method(owner), f"hash({t.state.path_of(owner)})")
         case "__str__":
             return t.apply(repr, (owner,), NO_KEYWORDS)
         case "__format__" if args == ("",):
@@ -295,6 +337,9 @@ def _of_dict(t: Tracer, method: Any, table: Any, /, *args: Any, **kwargs: Any) -
             made = state.contents(table).copy()
             _update(t, made, *others)
             return made
+        case ("copy",) if type(table) is collections.defaultdict:
+            factory = attributes.get(t, table, "default_factory")
+            return collections.defaultdict(factory, state.contents(table))
         case ("keys" | "values" | "items" | "__iter__" | "__reversed__" | "__len__",):
             found = state.contents(table)
             return getattr(kinds.base_container(found), name)(found)
@@ -304,7 +349,7 @@ def _of_dict(t: Tracer, method: Any, table: Any, /, *args: Any, **kwargs: Any) -
         case ("__eq__" | "__ne__", other):
             if not issubclass(type(other), dict):
                 return NotImplemented
-            return pure.evaluate(t, method, (table, other), kwargs)
+            return _compare(t, method, table, other)
     raise opaque(method)
 
 
@@ -341,6 +386,10 @@ def _of_sequence(t: Tracer, method: Any, items: Any, /, *args: Any, **kwargs: An
     match name, *args:
         case ("__getitem__", key):
             return t.real(method, t.state.contents(items), _plain_index(key))
+        case ("copy",) if type(items) is collections.deque:
+            return cls(t.state.contents(items), plain(attributes.get(t, items, "maxlen")))
+        case ("__hash__",):
+            return proxies.evaluate(t, method, (items,), lambda: [proxies.items_of(t, items)])
         case ("__len__" | "__iter__" | "__reversed__" | "copy",) if (
             cls is not collections.deque or name != "copy"
         ):
@@ -353,13 +402,16 @@ def _of_sequence(t: Tracer, method: Any, items: Any, /, *args: Any, **kwargs: An
             if type(value_of(count)) not in (int, bool, *kinds.NUMPY_SCALARS):
                 return NotImplemented
             return t.real(method, t.state.contents(items), plain(count))
-        case ("__contains__" | "index" | "count" | "__eq__" | "__ne__", other):
+        case ("__contains__" | "index" | "count", other):
             return _compare(t, method, items, other)
-        case ("__lt__" | "__le__" | "__gt__" | "__ge__", other) if issubclass(type(other), cls):
-            pair = [cls(t.state.contents(each)) for each in (items, other)]
-            return pure.evaluate(t, method, tuple(pair), kwargs)
+        case ("__eq__" | "__ne__" | "__lt__" | "__le__" | "__gt__" | "__ge__", other):
+            is_alike = issubclass(type(other), cls)
+            return _compare(t, method, items, other) if is_alike else NotImplemented
         case ("remove", other) if known is None:
-            return t.call(operator.delitem, items, _compare(t, cls.index, items, other))
+            kept = proxies.items_of(t, items)
+            t.nested(t.real, method, kept, proxies.Proxy(t, other))
+            cls.clear(items)
+            return cls.extend(items, map(proxies.value_behind, kept))
         case ("sort",) if known is None:
             return t.apply(polyfills.sort, (items,), kwargs)
         case ("extend" | "__iadd__" | "extendleft" | "__init__", other, *rest) if known is None:
@@ -447,18 +499,12 @@ def _item(t: Tracer, known: Container, key: Any) -> Any:
 
 
 def _compare(t: Tracer, method: Any, items: Any, other: Any) -> Any:
-    name, cls = method.__name__, method.__objclass__
-    if name in ("__eq__", "__ne__") and not issubclass(type(other), cls):
-        return NotImplemented
+    """With another container, or with an item to look for."""
     if (found := pure.try_evaluate(t, method, (items, other), NO_KEYWORDS)) is not NOT_LIVE:
         return found
-    if name in ("__eq__", "__ne__"):
-        same = t.call(polyfills.same_items, t.state.contents(items), t.state.contents(other))
-        return same is (name == "__eq__")
-    index = t.call(polyfills.position, list(t.state.contents(items)), other)
-    if name == "__contains__" or (name == "index" and index is not None):
-        return index if name == "index" else index is not None
-    return t.nested(refuse, method)
+    is_search = method.__name__ in ("__contains__", "index", "count")
+    given = proxies.Proxy(t, other) if is_search else proxies.items_of(t, other)
+    return t.nested(t.real, method, proxies.items_of(t, items), given)
 
 
 # Sets, and the views of dicts

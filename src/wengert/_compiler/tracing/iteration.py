@@ -57,7 +57,9 @@ def is_new_iterator(t: Tracer, value: Any) -> bool:
 @handles(iter)
 def _iter(t: Tracer, value: Any, *sentinel: Any) -> Any:
     if sentinel:
-        raise opaque(iter)
+        if not t.nesting:  # the real one can outlive the segment
+            raise opaque(iter)
+        return t.apply(polyfills.until, (value, *sentinel), NO_KEYWORDS)
     if type(value) in _ITERATORS:
         return value
     if type(value) in SCALARS and not (changes(value) and type_of(value) is str):

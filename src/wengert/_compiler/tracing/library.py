@@ -22,6 +22,7 @@ from wengert._compiler.guards.state import CELL
 from wengert._compiler.interpreter import frames
 from wengert._compiler.interpreter.machine import NO_KEYWORDS, Unread
 from wengert._compiler.tracing import attributes, iteration, polyfills, pure
+from wengert._compiler.tracing.handlers import handles
 from wengert._core.methods import TensorMethods
 from wengert._core.recorder import cannot_replay
 from wengert._core.rng import Generator
@@ -29,7 +30,7 @@ from wengert._core.shapes import Size
 from wengert._core.source_location import LIBRARY_ROOT
 from wengert._core.state import modes_changed, thread
 from wengert._core.tensor import Tensor
-from wengert._ops import as_tensor, asarray, from_numpy, tensor
+from wengert._ops import as_tensor, asarray, from_numpy, get_num_threads, tensor
 from wengert._ops.tensors.legacy_types import TensorType
 from wengert.autograd._engine import AfterAccumulation, AfterBackward
 
@@ -335,6 +336,13 @@ class Library:
         for hook in state.contents(hooks).values():
             if type(hook) in (AfterAccumulation, AfterBackward):
                 attributes.get(self._t, hook, "hook")
+
+
+@handles(get_num_threads)
+def _get_num_threads(t: Tracer) -> Any:
+    """It asks the system and BLAS, so the guards must too."""
+    text = f"{t.source.constant(get_num_threads)}()"
+    return t.state.read(text, get_num_threads(), "get_num_threads()")
 
 
 def _is_called_by_library(frame: types.FrameType) -> bool:

@@ -24,7 +24,7 @@ from wengert._compiler.guards.live import (
 )
 from wengert._compiler.interpreter import operations
 from wengert._compiler.interpreter.machine import NO_KEYWORDS
-from wengert._compiler.tracing import polyfills, pure, subscripts
+from wengert._compiler.tracing import polyfills, proxies, pure, subscripts
 from wengert._compiler.tracing.attributes import call_special, special
 from wengert._compiler.tracing.handlers import handles, opaque, refuse
 from wengert._core.recorder import keeps_changing
@@ -70,7 +70,9 @@ def _binary(function: Any, name: str, in_place: bool, t: Tracer, a: Any, b: Any)
         if type(owner) in DATA and type(other) not in DATA:
             if issubclass(type(other), Tensor) and _is_numpy(owner):
                 return t.library.call(function, (a, b), NO_KEYWORDS)
-            if _is_numpy(owner) or (name == "mod" and type_of(owner) in (str, bytes)):
+            if name == "mod" and type_of(a) is str:
+                return _percent_format(t, a, b)
+            if _is_numpy(owner) or (name == "mod" and type_of(owner) is bytes):
                 raise opaque(function)
             if not issubclass(type(other), (int, float, str, bytes)):
                 continue
@@ -81,6 +83,17 @@ def _binary(function: Any, name: str, in_place: bool, t: Tracer, a: Any, b: Any)
     if name in ("eq", "ne"):
         return _is(t, a, b) is (name == "eq")
     raise opaque(function)
+
+
+def _percent_format(t: Tracer, text: Any, values: Any) -> Any:
+    def given() -> Any:
+        if issubclass(type(values), tuple):
+            return plain(text), proxies.items_of(t, values)
+        proxy = proxies.Proxy(t, values)
+        is_mapping = t.state.member(type(values), "__getitem__") is not ABSENT
+        return plain(text), proxy if is_mapping else (proxy,)
+
+    return proxies.evaluate(t, operator.mod, (text, values), given)
 
 
 def _is_good_place_to_split(t: Tracer) -> bool:
@@ -101,6 +114,9 @@ def _is_operand(t: Tracer, value: Any) -> bool:
 
 def _unary(function: Any, names: tuple[str, ...], t: Tracer, *args: Any, **kwargs: Any) -> Any:
     """A function that asks its first argument for the result."""
+    is_text = function in (str, repr) and len(args) == 1 and not kwargs
+    if is_text and type(args[0]) in (*kinds.DICTS, list, tuple):
+        return proxies.evaluate(t, function, args, lambda: [proxies.items_of(t, args[0])])
     if not args or type(args[0]) in DATA or type(args[0]) in kinds.CONTAINERS:
         return pure.evaluate(t, function, args, kwargs)
     if issubclass(type(args[0]), Tensor) and t.library.is_plain_tensor(args[0]):
@@ -153,8 +169,11 @@ def _range(t: Tracer, *args: Any) -> Any:
 
 
 @handles(polyfills.sorting_order)
-def _sorting_order(t: Tracer, *args: Any) -> Any:
-    return pure.evaluate(t, polyfills.sorting_order, args, NO_KEYWORDS)
+def _sorting_order(t: Tracer, keys: list[Any], reverse: Any) -> Any:
+    def given() -> Any:
+        return proxies.items_of(t, keys), truth(t, reverse)
+
+    return proxies.evaluate(t, polyfills.sorting_order, (keys, reverse), given)
 
 
 @handles(bool, operator.truth)
@@ -223,15 +242,12 @@ def _id(t: Tracer, value: Any) -> Any:
     return t.state.read(f"id({name})", id(value), f"id({t.state.path_of(value)})")
 
 
-@handles(hash)
-def _hash(t: Tracer, value: Any) -> Any:
-    return pure.evaluate(t, hash, (value,), NO_KEYWORDS)
-
-
 @handles(len)
 def _len(t: Tracer, value: Any) -> Any:
     if type(value) in DATA:
         return pure.evaluate(t, len, (value,), NO_KEYWORDS)
+    if t.state.member(type(value), "__len__") is ABSENT:
+        return t.real(len, value)  # it raises
     found = t.nested(call_special, t, value, "__len__")
     return found if type_of(found) is int else t.call(operator.index, found)
 

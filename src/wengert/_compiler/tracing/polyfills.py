@@ -10,6 +10,8 @@ import operator
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+import numpy as np
+
 MISSING: Any = object()
 POLYFILLS: dict[Any, Callable[..., Any]] = {}
 
@@ -52,19 +54,19 @@ def next_or(iterator: Any, default: Any) -> Any:
         return default
 
 
-def position(items: Iterable[Any], wanted: Any) -> int | None:
-    for index, item in enumerate(items):
-        if item is wanted or item == wanted:
-            return index
-    return None
+def until(function: Callable[[], Any], sentinel: Any) -> Iterator[Any]:
+    while True:
+        try:
+            item = function()
+        except StopIteration:
+            return
+        if sentinel is item or sentinel == item:
+            return
+        yield item
 
 
 def contains(items: Iterable[Any], wanted: Any) -> bool:
-    return position(items, wanted) is not None
-
-
-def same_items(a: Any, b: Any) -> bool:
-    return len(a) == len(b) and all(x is y or x == y for x, y in zip(a, b, strict=True))
+    return any(item is wanted or item == wanted for item in items)
 
 
 @_replaces(any)
@@ -157,6 +159,17 @@ def _count_elements(counts: Any, items: Iterable[Any]) -> None:
 @_replaces(itertools.compress)
 def _compress(data: Iterable[Any], selectors: Iterable[Any]) -> Iterator[Any]:
     return (item for item, is_kept in zip(data, selectors, strict=False) if is_kept)
+
+
+@_replaces(np.ndenumerate)
+def _ndenumerate(arr: Any) -> Iterator[Any]:
+    array = np.asarray(arr)
+    return ((index, array[index]) for index in itertools.product(*map(range, array.shape)))
+
+
+def error_text(error: BaseException) -> str:
+    parts = error.args
+    return str(parts[0] if len(parts) == 1 else parts or "")
 
 
 def chained(iterables: Iterable[Any]) -> Iterator[Any]:

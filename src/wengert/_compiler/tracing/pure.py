@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import builtins
 import collections
+import math
 import operator
 import types
 from collections.abc import Callable, Iterator
@@ -17,6 +18,7 @@ import numpy as np
 from wengert._compiler.capture.sym_numbers import NOT_LIVE, is_in_graph
 from wengert._compiler.errors import GraphBreak
 from wengert._compiler.guards import kinds
+from wengert._compiler.guards.kinds import ABSENT
 from wengert._compiler.guards.live import LIVES, SCALARS
 from wengert._compiler.guards.state import MAX_ATOMS
 from wengert._compiler.python_source import listed
@@ -43,6 +45,8 @@ _PURE = {
     )
 }
 _ArrayFunction = type(np.sum)
+_OF_INTEGERS = (math.comb, math.factorial, math.gcd, math.isqrt, math.lcm, math.perm)
+_ROUNDINGS = (math.floor, math.ceil, math.trunc)
 _MAX_DEPTH = 32
 _CHEAP = (getattr, len, operator.getitem)  # however large the array
 _SEQUENCES: dict[type, str] = {tuple: "({})", list: "[{}]", Size: "({})"}
@@ -161,15 +165,27 @@ def call(t: Tracer, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
     found = try_evaluate(t, function, args, kwargs)
     if found is not NOT_LIVE:
         return found
+    if is_math:
+        numbers = tuple([_as_number(t, function, each) for each in args])
+        return t.nested(evaluate, t, function, numbers, kwargs)
     given = leaves([t.state.contents(x) if type(x) in _SEQUENCES else x for x in args])
     if not any(issubclass(type(each), Tensor) for each in given):
         raise opaque(function)
-    if is_math:
-        numbers = [t.call(float, x) if issubclass(type(x), Tensor) else x for x in args]
-        return t.nested(evaluate, t, function, tuple(numbers), kwargs)
     if type(function) is not np.ufunc and any(type(x) in kinds.ARRAYS for x in given):
         raise opaque(function)  # it may write to the array
     return t.library.call(function, args, kwargs)  # NumPy hands tensors back to wengert
+
+
+def _as_number(t: Tracer, function: Any, value: Any) -> Any:
+    """As a function of `math` converts it. A number, or what it would not convert, stays."""
+    kind, member = type(value), t.state.member
+    name = "__index__" if function in _OF_INTEGERS else "__float__"
+    if kind in LIVES or issubclass(kind, (int, float)):
+        return value
+    is_own = function in _ROUNDINGS and member(kind, f"__{function.__name__}__") is not ABSENT
+    if is_own or type(member(kind, name)) is not types.FunctionType:
+        return value
+    return t.call(operator.index if function in _OF_INTEGERS else float, value)
 
 
 def on_own_constants(

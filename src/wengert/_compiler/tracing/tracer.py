@@ -22,7 +22,15 @@ from wengert._compiler.interpreter import bytecode, operations
 from wengert._compiler.interpreter.frames import CallPath, Frame, bind, hide_compiler_frames
 from wengert._compiler.interpreter.machine import NO_KEYWORDS, Machine, Unread
 from wengert._compiler.interpreter.operations import NULL
-from wengert._compiler.tracing import attributes, classes, containers, iteration, library, pure
+from wengert._compiler.tracing import (
+    attributes,
+    classes,
+    containers,
+    iteration,
+    library,
+    proxies,
+    pure,
+)
 from wengert._compiler.tracing.handlers import HANDLERS, opaque
 from wengert._core.tensor import Tensor
 
@@ -49,6 +57,8 @@ class Tracer(Machine):
         super().__init__()
         self.recorder, self.state, self.numbers = recorder, recorder.state, recorder.numbers
         self.source, self.library = recorder.source, library.Library(self)
+        self.state.follow_key = functools.partial(proxies.follow_key, self)
+        self.state.can_break = lambda: not self.library.is_in_callback
         self.frame: Frame | None = None
         self.nesting = 0  # how many real frames lie between the interpreter's own
         self.is_over = False
