@@ -1,7 +1,9 @@
 """A compiled forward pass, whose backward pass is called outside it."""
 
 import copy
+import itertools
 import pickle
+import traceback
 
 import pytest
 
@@ -155,6 +157,54 @@ def a_write_inside_the_call(compile):
     for i in range(4):
         with pytest.raises(RuntimeError, match="modified by an inplace operation"):
             f(leaf(i, 3)).sum().backward()
+
+
+class Saves(wengert.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, reads):
+        ctx.save_for_backward(x)
+        ctx.reads = reads
+        return x * 2
+
+    @staticmethod
+    def backward(ctx, v):
+        return v * (ctx.saved_tensors[0] if ctx.reads else 2), None
+
+
+@scenario
+def a_function_minds_a_write_only_if_it_reads_what_it_saved(compile):
+    @compile
+    def f(x, reads, writes):
+        saved = x * 3
+        y = Saves.apply(saved, reads)
+        saved.mul_(2) if writes else None
+        return y + y.sin().sin(), saved
+
+    seen = []
+    for reads, inside, i in itertools.product((False, True), (False, True), range(4)):
+        y, saved = f(x := leaf(i, 3), reads, inside)
+        with wengert.no_grad():
+            saved.add_(1)
+        try:
+            seen.append(grad(y.sum(), x))
+        except RuntimeError as error:
+            seen.append((str(error)[:50], "backward" in traceback.format_exc().split()))
+    return seen
+
+
+@scenario
+def a_sweep_that_is_refused_has_changed_nothing(compile):
+    f, seen = compile(lambda x, w: ((x * w).exp(), w.sin())), []
+    for i, is_freed in itertools.product(range(4), (False, True)):
+        x, w = data(i, 3), leaf(0, 3)
+        y, _ = f(x, w)
+        y.sum().backward() if is_freed else x.mul_(2)
+        later = w.cos()
+        later.register_hook(lambda v: seen.append(v))
+        with pytest.raises(RuntimeError, match="a second time" if is_freed else "inplace"):
+            (y + later).sum().backward()
+        seen.append(grad(later.sum(), w))
+    return seen
 
 
 @scenario

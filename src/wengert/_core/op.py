@@ -15,7 +15,7 @@ from wengert._core.engine_ops import SparseCotangent, pass_on
 from wengert._core.node import Node
 from wengert._core.shapes import Shape
 from wengert._core.source_location import Site
-from wengert._core.sweep import check_saved, restored, with_history
+from wengert._core.sweep import Sweep, check_saved, restored, with_history
 from wengert._core.tensor import Tensor
 
 # What rules compute with: bare NumPy values in a plain first-order sweep, and Tensors elsewhere.
@@ -177,6 +177,9 @@ class Op(Traits):
     def edges_behind_output(self, node: Node, number: int) -> Sequence[Any]:
         """Where a gradient goes from one of several outputs."""
         return (node,)
+
+    def check_ahead(self, node: Node, sweep: Sweep) -> None:
+        """For an op that `checks_saved`: raise now what is sure to stop the sweep at `node`."""
 
     def release(self, node: Node, origin: tuple[Site, int]) -> None:
         """For an irregular op: the sweep that began at `origin` has run `node`, and frees it."""

@@ -68,6 +68,8 @@ class Sweep:
     def _check(self, node: Node) -> None:
         if node.saved is None or not node.op.checks_saved:
             check_saved(node, self.nodes)
+        else:
+            node.op.check_ahead(node, self)
 
     def _keep_paths_to(self, wanted: Collection[Edge]) -> None:
         needed = self.needed = self.needed.intersection(wanted)

@@ -18,9 +18,9 @@ from wengert._core.engine_ops import engine_ops
 from wengert._core.node import Edge, Node, new_node, set_history
 from wengert._core.op import Op, Value
 from wengert._core.shapes import Array
-from wengert._core.snapshot import NodeSnapshot, Spent
+from wengert._core.snapshot import NodeSnapshot, Spent, why_spent
 from wengert._core.source_location import Site
-from wengert._core.state import NO_GRAD, process, thread
+from wengert._core.state import NO_GRAD, process, thread, tick
 from wengert._core.sweep import Sweep, held_gradient
 from wengert._core.tensor import Tensor, Version, set_version, wrap
 from wengert._core.views import ViewGeometry, forget_base
@@ -58,9 +58,16 @@ class _SavedArrays:
         self.arrays, self.versions = arrays, versions
         self.spent: dict[NodeSnapshot, Spent] = {}
 
+    def is_spoilt(self, needs: _Needs, since: int) -> bool:
+        """Whether something that is needed has been freed or overwritten."""
+        if self.spent and not needs.saving_nodes.isdisjoint(self.spent):
+            return True
+        versions = [self.versions[i] for i in needs.sources] if process.last_write > since else ()
+        return any(each is not None and each.written_at > since for each in versions)
+
 
 class CompiledOp(Op):
-    irregular = differentiable = True
+    irregular = differentiable = checks_saved = True
     input_names = param_names = rules = ()
     rest = None
     _is_guarded_by_type = True  # it never changes, and has a compiled function to itself
@@ -119,27 +126,42 @@ class CompiledOp(Op):
         reached = [_reached([root], self._nodes) for root in self._roots]
         return [[each in found for each in self._inputs] for found in reached]
 
+    def check_ahead(self, node: Node, sweep: Sweep) -> None:
+        saved: _SavedArrays = node.saved[0]  # type: ignore[index]
+        wanted = tuple([edge in sweep.needed for edge in node.edges])
+        seeded = (True,) * len(self._roots)
+        if not saved.is_spoilt(self._needs(seeded, wanted), node.time):
+            return
+        if len(self._roots) > 1:
+            outputs = [x for x in sweep.nodes if x.op.is_output_node and x.edges[:1] == (node,)]
+            numbers = {each.params[0] for each in outputs}
+            seeded = tuple([number in numbers for number in range(len(self._roots))])
+        self._new_sweep(self._restored(node, is_spoilt=True), seeded, wanted)
+
     def vjp_all(self, node: Node, v: Value, wanted: list[bool], on_tensors: bool) -> list[Value]:
         saved: _SavedArrays = node.saved[0]  # type: ignore[index]
         seeds = output_gradients(v, len(self._roots), on_tensors)
         needs = saved.needs = self._needs(tuple([s is not None for s in seeds]), tuple(wanted))
-        versions = (
-            [saved.versions[i] for i in needs.sources] if process.last_write > node.time else ()
-        )
-        is_spoilt = any(each is not None and each.written_at > node.time for each in versions)
-        sources = tuple(map(wrap, saved.arrays))
-        if on_tensors or is_spoilt or not needs.saving_nodes.isdisjoint(saved.spent):
-            for source, version in zip(sources, saved.versions, strict=True):
-                set_version(source, version)
-            nodes = self.build(sources, saved.spent)
-            for each in nodes.values() if is_spoilt else ():
-                each.time = node.time  # so that the sweep says what was overwritten, and where
+        is_spoilt = saved.is_spoilt(needs, node.time)
+        if on_tensors or is_spoilt:
+            nodes = self._restored(node, is_spoilt)
             found = self.sweep(nodes, seeds, wanted)
             if thread.grad_depth != NO_GRAD:
                 self._join(nodes, node)
         else:
+            sources = tuple(map(wrap, saved.arrays))
             found = self._compiled(self, sources, seeds, tuple(wanted), self._rules)
         return [None if each is None else held_gradient(each, on_tensors) for each in found]
+
+    def _restored(self, node: Node, is_spoilt: bool) -> Nodes:
+        saved: _SavedArrays = node.saved[0]  # type: ignore[index]
+        sources = tuple(map(wrap, saved.arrays))
+        for source, version in zip(sources, saved.versions, strict=True):
+            set_version(source, version)
+        nodes = self.build(sources, saved.spent)
+        for each in nodes.values() if is_spoilt else ():
+            _note_writes_since(node.time, each)
+        return nodes
 
     def release(self, node: Node, origin: tuple[Site, int]) -> None:
         """As in the eager graph, a sweep frees only the nodes that it ran."""
@@ -149,6 +171,8 @@ class CompiledOp(Op):
             super().release(node, origin)
         else:
             saved.spent |= dict.fromkeys(ran, origin)
+            if ran:
+                process.last_write = tick()  # or later sweeps would not check the node ahead
 
     def _needs(self, seeded: tuple[bool, ...], wanted: tuple[bool, ...]) -> _Needs:
         if (seeded, wanted) not in self._known_needs:
@@ -187,12 +211,15 @@ class CompiledOp(Op):
     def sweep(
         self, nodes: Nodes, seeds: Sequence[Tensor | None], wanted: Sequence[bool]
     ) -> list[Tensor | None]:
-        inputs = [nodes[each] for each in self._inputs]
-        roots = [nodes[r] for r, seed in zip(self._roots, seeds, strict=True) if seed is not None]
-        sweep = Sweep(roots, set(compress(inputs, wanted)))
+        sweep = self._new_sweep(nodes, [seed is not None for seed in seeds], wanted)
         given = [seed for seed in seeds if seed is not None]
         found = sweep.run(given, create_graph=thread.grad_depth != NO_GRAD, on_tensors=True)
-        return [found.get(node) for node in inputs]
+        return [found.get(nodes[each]) for each in self._inputs]
+
+    def _new_sweep(self, nodes: Nodes, seeded: Sequence[bool], wanted: Sequence[bool]) -> Sweep:
+        """Making it checks the saved values."""
+        roots = [nodes[each] for each in compress(self._roots, seeded)]
+        return Sweep(roots, {nodes[each] for each in compress(self._inputs, wanted)})
 
     def _join(self, nodes: Nodes, own: Node) -> None:
         """Gradients with a history lead into `nodes`, which must lead on into the user's graph."""
@@ -204,6 +231,16 @@ class CompiledOp(Op):
             if output is not own:
                 output.time = own.time + 1
             node.op, node.edges, node.saved, node.params = engine_ops.alias_op, (output,), (), ()
+
+
+def _note_writes_since(time: int, node: Node) -> None:
+    """A rebuilt node is newer than the writes that have spoilt what it saved."""
+    own_time, node.time = node.time, time
+    why, node.time = why_spent(node), own_time
+    if isinstance(why, str) and isinstance(node.op, FunctionOp):
+        node.op.overwritten = why
+    elif why is not None:
+        node.saved, node.freed_by = None, why
 
 
 def _reached(roots: Iterable[NodeSnapshot], nodes: list[NodeSnapshot]) -> set[NodeSnapshot | None]:

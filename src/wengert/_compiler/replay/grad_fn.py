@@ -53,6 +53,11 @@ def _freed_history(tensor: Tensor, op: Op, shape: Shape, site: Site, why: Spent)
     set_history(tensor, node)
 
 
+def _why_refused(node: Node) -> Spent | None:
+    """An overwritten value matters to a Function only if its `backward` reads that."""
+    return None if isinstance(node.op, FunctionOp) and node.saved is not None else why_spent(node)
+
+
 def _unsupported(what: str, node: Node) -> Unsupported:
     return Unsupported(f"a result still needs a backward pass, through {what}", _INSIDE, node.site)
 
@@ -104,7 +109,7 @@ class Histories:
         spent: dict[int, Spent] = {}
 
         def is_end(node: Node) -> bool:
-            if node.time > self.started and (why := why_spent(node)) is not None:
+            if node.time > self.started and (why := _why_refused(node)) is not None:
                 spent[node.time] = why
             return node.time < self.started or node.time in spent
 
@@ -171,13 +176,15 @@ class Histories:
 
         if node.grad_hooks or "vjp_all" in vars(node.op):
             raise _unsupported("a hook or retain_grad()", node)
-        is_spent = why_spent(node) is not None
-        snapshot = NodeSnapshot.of(node, snapshots.get, lambda _, x: None if is_spent else keep(x))
-        if is_spent:
+        why = why_spent(node)
+        snapshot = NodeSnapshot.of(node, snapshots.get, lambda _, x: None if why else keep(x))
+        snapshot.spent = _why_refused(node)
+        if snapshot.spent:
             snapshot.saved = ()
         if isinstance(node.op, FunctionOp):
-            context = {} if is_spent else self._context(node.op, node, keep)
-            snapshot.op = node.op.with_context(context)
+            context = {} if snapshot.spent else self._context(node.op, node, keep)
+            snapshot.op = op = node.op.with_context(context)
+            op.overwritten = why if isinstance(why, str) else None
         if self.writer.builder.is_symbolic:
             snapshot.params = specialized(node.params)
         return snapshot

@@ -28,6 +28,8 @@ class FunctionOp(Op):
     irregular = differentiable = checks_saved = True
     input_names = param_names = rules = ()
     rest = None
+    # In a graph that was rebuilt after a write: the error that reading `saved_tensors` raises.
+    overwritten: str | None = None
 
     def __init__(self, call: FunctionCall, args: Sequence[Any]) -> None:
         self.name = call.function.__name__
@@ -77,6 +79,8 @@ class FunctionOp(Op):
             raise RuntimeError(
                 "saved_tensors have been freed by backward(); pass retain_graph=True"
             )
+        if self.overwritten is not None:
+            raise RuntimeError(self.overwritten)
         if process.last_write > node.time:
             check_saved(node, [node])
         tensors = [
