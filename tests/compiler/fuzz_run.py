@@ -25,10 +25,14 @@ STATE = texts("""
 
 
 class Run:
-    """`seen` has all that can be seen after each call or iteration. A seed fixes their inputs."""
+    """`seen` has all that can be seen after each call or iteration. A seed fixes their inputs.
 
-    def __init__(self, program, is_compiled):
-        self.program, self.is_compiled = program, is_compiled
+    It is compiled if it is given the eager run.
+    """
+
+    def __init__(self, program, eager=None):
+        self.program, self.eager, self.is_compiled = program, eager, eager is not None
+        self.carried = []  # at the start of each call: the values that differ by rounding
         self.chance, self.specs = random.Random(program.seed), dict(program.specs)
         self.seen, self.reports, self.arguments, self.snapshot = [], [], (), None
         self.p, self.p_step = 0.25, self.chance.choice([0, 0.125])
@@ -87,6 +91,7 @@ class Run:
             for x in (scope["buffer"], scope["weight"], scope["weight"].grad):
                 if x is not None and x.is_floating_point():
                     x.nan_to_num_(1, 1, 1).clamp_(-2, 2)
+        self._start_alike()
         if number > 1 and chance.random() < 0.2:
             self._change_tensors_or_settings()
         if number > 1 and chance.random() < 0.3:
@@ -102,6 +107,18 @@ class Run:
         array[:] = [chance.randint(-8, 8) / 4 for _ in range(4)]
         scalar = self.scalar(chance.randint(0, 6) / 2)
         self.arguments = a, b, c, self.p, number, array, scalar, *self.pair
+
+    def _start_alike(self):
+        """What the last call left has been compared. Training can magnify its rounding at will."""
+        scope, weight = self.scope, self.scope["weight"]
+        states = [x for state in scope["optimizer"].state.values() for x in state.values()]
+        tensors = [x for x in (scope["buffer"], weight, weight.grad, *states) if x is not None]
+        arrays = [x.detach().numpy() for x in tensors]
+        if self.is_compiled and len(self.carried) < len(self.eager.carried):
+            for ours, theirs in zip(arrays, self.eager.carried[len(self.carried)], strict=False):
+                if ours.shape == theirs.shape:
+                    ours[...] = theirs
+        self.carried.append([each.copy() for each in arrays])
 
     def _change_tensors_or_settings(self):
         chance, specs, scope = self.chance, self.specs, self.scope

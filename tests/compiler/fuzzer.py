@@ -29,7 +29,7 @@ def compare(program):
     # With 0, the recorder lets small arrays die too, and others then take their ids.
     small = graph_builder._SMALL_BYTES * (program.seed % 2)
     with limits_for(program.seed), mock.patch.object(graph_builder, "_SMALL_BYTES", small):
-        eager, compiled = Run(program, is_compiled=False), Run(program, is_compiled=True)
+        compiled = Run(program, eager := Run(program))
     found, scale, kept_scale = [], 1.0, 1.0
     for call, (ours, theirs) in enumerate(zip(compiled.seen, eager.seen, strict=False)):
         scale = max(scale, largest_in([theirs["tensors"], theirs["results"]]))
