@@ -30,7 +30,7 @@ from wengert._compiler.interpreter import bytecode
 from compiler.scenarios import frozen
 
 MODULES = collections, contextlib, copy, dataclasses, enum, functools, heapq, io, itertools
-MODULES += logging, math, operator, re, sys, traceback, types, typing
+MODULES += logging, math, operator, re, sys, traceback, types, typing, warnings
 PRELUDE = """
 log, table, box = [], {"a": 1, "b": 2.5}, types.SimpleNamespace(n=0, items=[1, 2, 3])
 data, array, count = T.arange(40.0), np.arange(12.0), 0
@@ -64,12 +64,15 @@ class Noted:
     def __enter__(self): log.append("in"); return 5
     def __exit__(self, kind, error, tb): log.append(("out", kind and kind.__name__)); return True
 
+class Old:
+    def __init__(self): warnings.warn("old", stacklevel=2)
+
 class Counter:
     def __init__(self, n): self.n = n
     def __iter__(self): return self
     def __next__(self):
         self.n -= 1
-        if self.n < 0: raise StopIteration
+        if self.n < 0: raise StopIteration("spent")
         return self.n
 
 @contextlib.contextmanager
@@ -257,8 +260,54 @@ return x if box.activation is T.relu else box.activation(x)
 return x * T.from_numpy(np.ones(3) + np.eye(3)[0])
 --
 return T.stack([data[k : k + 3] for k in T.tensor([1, 5]) + i])
+--
+def rate(y, t, function, cls, self): return y * t + function + cls + self
+return functools.partial(rate, t=i, function=1, cls=2, self=3)(x)
+--
+return held.f.__call__(x), held.f.__name__
+--
+class Noisy:
+    def __iter__(self): log.append("iter"); return iter([i])
+for k in itertools.chain([1], Noisy()): log.append(k)
+--
+def source():
+    with noted("open"): yield 1
+    log.append("went on")
+items = source()
+next(items)
+items.close()
+--
+def outer(): log.append((yield from Counter(1)))
+return list(outer())
+--
+mine = other = {"a"}
+mine |= table.keys()
+return sorted(mine), other, type(frozenset("a") & table.keys()).__name__
+--
+return math.gcd(T.tensor(6), 4), [x].__mul__(T.tensor(2))
 """
 BROKEN = """
+def loud(y):
+    print(y.sum().item())
+    return y * fail(i)
+try: return loud(x * 2)
+except ValueError: return -x
+--
+both = itertools.chain([1], [i])
+print(type(both).__name__)
+return type(both).__name__, list(both)
+--
+pair = [Base(1), Base(2)]
+log.append(sorted(pair, key=id)[0] is pair[id(pair[1]) < id(pair[0])])
+--
+return collections.deque([1, 2], 3) + collections.deque([i, i])
+--
+class Made(print() or Base): pass
+return Made(2).f(x)
+--
+with warnings.catch_warnings(record=True, action="always") as caught: Old()
+return caught[0].filename, caught[0].lineno
+--
 return x * bool(re.compile("a+").match("a" * (i % 2)))
 --
 data[i : i + 2] += x[0]
@@ -415,6 +464,10 @@ def test_a_step_with_graph_breaks_or_errors(body):
     with warnings.catch_warnings(action="ignore", category=wengert.CompileWarning):
         report = compare(body)
     assert report.replays > 0, report.reasons
+
+
+def test_an_error_after_a_break_in_a_callee_is_recorded_up_to_its_handler():
+    assert compare(bodies(BROKEN)[0].values[0], fullgraph=True).eager_calls == 0
 
 
 @pytest.mark.parametrize("body", bodies(WHOLE) + bodies(BROKEN))

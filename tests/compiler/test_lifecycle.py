@@ -14,8 +14,10 @@ import wengert
 from wengert._compiler import segments
 from wengert._compiler.backend.passes import simplify
 from wengert._compiler.capture import graph_builder
+from wengert._compiler.guards import state
 from wengert._compiler.interpreter import bytecode
 from wengert._compiler.ir import Opcode
+from wengert._compiler.replay.writer import ReplayWriter
 from wengert._core.source_location import LIBRARY_ROOT
 
 from compiler.scenarios import data, network, run_compiled, training_step
@@ -100,6 +102,26 @@ def test_a_trace_past_its_limit_runs_eagerly(monkeypatch, limit, text):
     monkeypatch.setattr(graph_builder, limit, 50)
     with pytest.warns(wengert.CompileWarning, match=f"more than .*{text}"):
         assert run_compiled(scenario)[:3] == (0, 0, 3)
+
+
+def test_a_step_that_reads_too_much_runs_eagerly(monkeypatch):
+    def scenario(compile):
+        gains = [[float(i)] for i in range(100)]
+        net = network()
+        f = compile(lambda x: x * net[0].in_features * sum(each[0] for each in gains))
+        return [f(data(i, 2)) for i in range(3)]
+
+    monkeypatch.setattr(state, "MAX_GUARDS", 50)
+    with pytest.warns(wengert.CompileWarning, match="more than 50 Python values"):
+        assert run_compiled(scenario)[:3] == (0, 0, 3)
+
+
+def test_a_fault_in_writing_a_recording_leaves_the_call_to_eager_mode(monkeypatch):
+    monkeypatch.setattr(ReplayWriter, "write", None)
+    total = wengert.zeros(1)
+    with pytest.warns(wengert.CompileWarning, match="recording it failed"):
+        wengert.compile(lambda x: x.add_(1))(total)
+    assert total.item() == 1
 
 
 def test_recordings_that_hold_too_much_memory_are_dropped(monkeypatch):

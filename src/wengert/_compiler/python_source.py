@@ -6,10 +6,6 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-from wengert._compiler.errors import Unsupported
-
-MAX_GUARDS = 100_000
-
 
 class GuardFailure:
     """What a generated function returns when its recording does not fit the call."""
@@ -57,9 +53,6 @@ class PythonSource:
 
     def step(self, statement: str, path: str, is_condition: bool = False) -> Guard:
         """A statement among the guards. If it raises, `path` has changed."""
-        if len(self.guards) == MAX_GUARDS:
-            reason = f"it reads more than {MAX_GUARDS:,} Python values, which each call must check"
-            raise Unsupported(reason, "Keep the data in tensors or NumPy arrays")
         self.guards.append(guard := Guard(statement, path, is_condition))
         return guard
 

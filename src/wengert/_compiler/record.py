@@ -32,6 +32,7 @@ from wengert._compiler.replay.objects import ObjectWriter
 from wengert._compiler.replay.recording import Recording, Request
 from wengert._compiler.replay.writer import ReplayWriter
 from wengert._compiler.segments import Break, Start
+from wengert._compiler.tracing import polyfills
 from wengert._compiler.tracing.tracer import Tracer
 from wengert._core import dtypes
 from wengert._core.source_location import line_of, user_site
@@ -97,7 +98,9 @@ def attempt(
                 return found._replace(steps=steps + tracer.steps, outdates=segment.is_outdated)
             except Restart:
                 recorder.rollback.restore()
-            except (Stop, RecursionError) as error:
+            except (Stop, Exception) as error:
+                if recorder.is_committed:
+                    raise
                 recorder.rollback.restore()
                 return _refusal(recorder, error)._replace(steps=steps + tracer.steps)
             except BaseException:
@@ -108,7 +111,9 @@ def attempt(
 
 
 def _refusal(recorder: StepRecorder, error: BaseException) -> Attempt:
-    stop = error if isinstance(error, Stop) else Unsupported("its objects nest too deep")
+    is_deep = isinstance(error, RecursionError)
+    reason = "its objects nest too deep" if is_deep else f"recording it failed with {error!r}"
+    stop = error if isinstance(error, Stop) else Unsupported(reason)
     recorder.state.finish()
     recorder.source.body = [f"return {recorder.source.constant(REFUSED)}"]
     verdict, has_failed = recorder.source.function(), isinstance(stop, StepFailed)
@@ -185,7 +190,7 @@ class _Segment:
             has_effects = is_break or bool(objects.stores)
             eagerly = functools.partial(_reference, request, self.start, has_effects)
             recording.replay = verify.checked(recording.replay, eagerly, request.title, paths)
-        recorder.rollback = Rollback()  # from here on, nothing is taken back
+        recorder.rollback, recorder.is_committed = Rollback(), True  # nothing is taken back now
         result, computed = objects.commit(returned, is_break)
         call = None if stop is None else _reason_of(stop)
         return Attempt(result, computed, recording, opaque_call=call)
@@ -224,9 +229,15 @@ class _Segment:
         value = state.read(next(places), values[-1], f"the result of a call in line {line}")
         if type(value) is SymFloat:
             value._changes = True
+        error = None
         for frame in reversed(frames):
             frame.stack.append(value)
-            value = self.tracer.enter(frame)
+            try:
+                value, error = self.tracer.enter(frame, error), None
+            except BaseException as raised:
+                if frame is frames[0] or not self.tracer.is_expected(raised):
+                    raise
+                error = raised  # its caller may have a handler
             self._reconsider(frame)
         return value
 
@@ -336,7 +347,8 @@ def _trampoline(frames: list[Frame], function: Any) -> Any:
         type(function) is types.BuiltinFunctionType and function is not warnings.warn
     ):
         return frames[-1].trampoline()
-    return functools.partial(call_through, [each.trampoline() for each in frames])
+    callers = [each for each in frames[:-1] if each.globals is not vars(polyfills)]
+    return functools.partial(call_through, [each.trampoline() for each in (*callers, frames[-1])])
 
 
 def _can_be_dropped(value: Any, tracer: Tracer) -> bool:

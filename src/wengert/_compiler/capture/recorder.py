@@ -76,7 +76,7 @@ class StepRecorder(Observer):
         self.specialization: FallbackReason | None = None  # why it holds for certain values only
         self.draws: list[tuple[str, Callable[[], Array]]] = []
         self.started = tick()
-        self.has_written_outside = self.has_swept = False
+        self.has_written_outside = self.has_swept = self.is_committed = False
         self.before_write: dict[Block, list[Callable[[], None]]] = {}
         self.due_break: GraphBreak | None = None
         self.gathers: dict[Block, Gather] = {}

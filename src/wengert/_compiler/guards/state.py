@@ -14,7 +14,7 @@ from collections.abc import Callable
 from itertools import combinations
 from typing import Any
 
-from wengert._compiler.errors import GraphBreak
+from wengert._compiler.errors import GraphBreak, Unsupported
 from wengert._compiler.guards import kinds
 from wengert._compiler.guards.kinds import ABSENT
 from wengert._compiler.guards.live import LIVES, PythonValues
@@ -25,6 +25,7 @@ from wengert._core.tensor import Tensor
 
 # Of a container that is read whole; and of one with only numbers or text, which is data.
 MAX_ITEMS, MAX_ATOMS = 20_000, 2_000
+MAX_GUARDS = 100_000
 _FEW_OBJECTS = 5
 _MAX_PATH = 200
 CELL = vars(types.CellType)["cell_contents"]
@@ -73,8 +74,10 @@ class OutsideState:
         self.attributes: dict[tuple[int, str], Any] = {}  # found since the last write
         self.new_classes: set[type] = set()
         self.last_write = 0
+        self.stores = 0  # also those to the step's own objects
         self.owners: dict[int, object] = {}  # of the `__dict__`s that the step has made and taken
         self.keys_by_hash: dict[int, dict[int, Any]] = {}  # whose `__hash__` is Python code
+        self.key_parts: set[int] = set()  # the ids of those keys, and of their `__dict__`s
         self._on_tensor = on_tensor
         self._names: dict[int, str] = {}
         self._paths: dict[int, str] = {}
@@ -114,6 +117,9 @@ class OutsideState:
     def read(self, expression: str, value: Any, path: str) -> Any:
         """What the step gets for `value`, which `expression` gives in a replay."""
         kind, source = type(value), self.source
+        if len(source.guards) > MAX_GUARDS:
+            reason = f"it reads more than {MAX_GUARDS:,} Python values, which each call must check"
+            raise Unsupported(reason, "Keep the data in tensors or NumPy arrays")
         if kind in kinds.SINGLETONS:
             source.fail_if(f"{expression} is not {source.constant(value)}", path)
         elif kind in kinds.ATOMS:
@@ -244,6 +250,7 @@ class OutsideState:
 
     def store_field(self, owner: Any, descriptor: Any, value: Any) -> None:
         name = self._names.get(id(owner))
+        self._will_store(owner)
         if value is ABSENT and (name is not None or self.field(owner, descriptor) is ABSENT):
             raise GraphBreak("it deletes a variable or an attribute")
         if name is None and value is ABSENT:
@@ -254,6 +261,11 @@ class OutsideState:
             self._users.setdefault(descriptor, {})[name] = None
             self.fields[id(owner), descriptor], self.last_write = value, tick()
             self.stored_fields[id(owner), descriptor] = name
+
+    def _will_store(self, target: object) -> None:
+        if id(target) in self.key_parts:  # a replay would hash it anew, to rebuild a dict
+            raise GraphBreak("it changes an object that it uses as a key")
+        self.stores += 1
         self.attributes.clear()
 
     # Containers
@@ -334,7 +346,7 @@ class OutsideState:
 
     def store(self, table: Any, key: Any, value: Any) -> None:
         """Set an item of a dict or a list. ABSENT deletes it."""
-        self.attributes.clear()
+        self._will_store(table)
         known = self.container(table)
         if known is not None:
             was_deleted = key in known.stored and known.items[key] is ABSENT
@@ -351,7 +363,7 @@ class OutsideState:
             kinds.base_container(table).__setitem__(table, key, value)
 
     def append(self, known: Container, item: Any) -> None:
-        self.attributes.clear()
+        self._will_store(known.value)
         if known.contents is not None and known.base is not list:
             raise GraphBreak("it adds to a container that it has read")
         self.compare(known.value)

@@ -163,7 +163,7 @@ def _get_by(t: Tracer, how: Any, owner: Any, name: str) -> Any:
         return bind(t, member, ABSENT if subject is cls else subject, cls)
     if how.__objclass__ is types.ModuleType:
         return _of_module(t, owner, name)
-    if how.__objclass__ is types.MethodType and name not in ("__func__", "__self__"):
+    if how.__objclass__ is types.MethodType and t.state.member(types.MethodType, name) is ABSENT:
         return _search(t, _generic(t, owner, "__func__"), name)
     if how.__objclass__ is types.GenericAlias and name in ("__args__", "__origin__"):
         return _generic(t, owner, name)
@@ -187,10 +187,15 @@ def _is_data_descriptor(t: Tracer, member: object) -> bool:
     return any(t.state.member(kind, name) is not ABSENT for name in ("__set__", "__delete__"))
 
 
+def _has_precedence(t: Tracer, member: object) -> bool:
+    """Whether a read finds it before the instance's own attribute."""
+    return _is_data_descriptor(t, member) and t.state.member(type(member), "__get__") is not ABSENT
+
+
 def _generic(t: Tracer, owner: Any, name: str) -> Any:
     cls, state = type(owner), t.state
     member = state.member(cls, name)
-    if _is_data_descriptor(t, member) and state.member(type(member), "__get__") is not ABSENT:
+    if _has_precedence(t, member):
         return bind(t, member, owner, cls)
     # Nobody gives one tensor a method of its own, and each such guard would cost it a dict.
     is_op = (
@@ -211,7 +216,7 @@ def _generic(t: Tracer, owner: Any, name: str) -> Any:
 
 def _of_class(t: Tracer, cls: type, name: str) -> Any:
     meta = t.state.member(type(cls), name)
-    if not _is_data_descriptor(t, meta) and (member := t.state.member(cls, name)) is not ABSENT:
+    if not _has_precedence(t, meta) and (member := t.state.member(cls, name)) is not ABSENT:
         return bind(t, member, ABSENT, cls)
     if cls not in t.state.new_classes:
         t.state.constant(cls, cls.__name__)

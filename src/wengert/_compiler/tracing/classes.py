@@ -33,7 +33,7 @@ def _type(t: Tracer, value: Any, *rest: Any) -> Any:
     bases, namespace = map(t.state.contents, rest)
     if _has_hooks(t, bases):
         raise opaque(type)
-    return _new_class(t, plain(value), bases, namespace)
+    return _new_class(t, value, bases, namespace)
 
 
 @handles(operator.call)
@@ -70,7 +70,7 @@ handles(isinstance)(functools.partial(_is_a, isinstance, "__instancecheck__"))
 handles(issubclass)(functools.partial(_is_a, issubclass, "__subclasscheck__"))
 
 
-def _made_for_real(cls: Any, t: Tracer, *args: Any, **kwargs: Any) -> Any:
+def _made_for_real(cls: Any, t: Tracer, /, *args: Any, **kwargs: Any) -> Any:
     """These only hold their arguments."""
     if cls is functools.partial and type(args[0]) is cls and t.is_outside(args[0]):
         raise opaque(cls)  # it would look into that
@@ -117,7 +117,7 @@ def _throw(t: Tracer, error: Any, *cause: Any) -> Any:
 
 
 @handles(builtins.__build_class__)
-def _build_class(t: Tracer, body: Any, name: str, *bases: Any, **options: Any) -> Any:
+def _build_class(t: Tracer, body: Any, name: str, /, *bases: Any, **options: Any) -> Any:
     if options or _has_hooks(t, bases):
         raise opaque(builtins.__build_class__)
     namespace: dict[str, Any] = {}
@@ -132,11 +132,11 @@ def _has_hooks(t: Tracer, bases: tuple[Any, ...]) -> bool:
     return len(hooks) < len(bases) or any(isinstance(x, classmethod) for x in hooks)
 
 
-def _new_class(t: Tracer, name: str, bases: tuple[Any, ...], namespace: dict[str, Any]) -> Any:
+def _new_class(t: Tracer, name: Any, bases: tuple[Any, ...], namespace: dict[str, Any]) -> Any:
     names = [t.state.member(type(each), "__set_name__") for each in namespace.values()]
     if any(type(each) is types.FunctionType for each in names):
         t.nested(refuse, builtins.__build_class__)
     module = t.frame and t.frame.globals.get("__name__")
-    cls = t.real(type, name, bases, {"__module__": module} | namespace)
+    cls = t.real(type, plain(name), bases, {"__module__": module} | namespace)
     t.state.new_classes.add(cls)
     return cls

@@ -85,6 +85,8 @@ def call_method(t: Tracer, method: Any, args: tuple[Any, ...], kwargs: dict[str,
             return pure.on_own_constants(t, lambda _: method(owner), (owner.args,), kwargs)
         if method is BaseException.__str__:
             return t.apply(polyfills.error_text, (owner,), kwargs)
+    if name == "__call__" and cls in (types.FunctionType, types.MethodType):
+        return t.apply(owner, args[1:], kwargs)
     if name == "__call__" and cls in iteration.GETTERS:
         return iteration.call_getter(t, *args)
     if cls is np.ufunc and name != "at" and pure.is_pure(owner):
@@ -207,7 +209,7 @@ def _set(t: Tracer, items: Any = ()) -> set[Any]:
 
 def _lazily(t: Tracer, items: Any) -> Any:
     """For what takes items one by one, and must have added each before the next is made."""
-    is_plain = type(items) in (tuple, list) or t.is_outside(items)
+    is_plain = type(items) in _SEQUENCES or t.is_outside(items)
     return elements(t, items) if is_plain else iteration.iterator(t, items)
 
 
@@ -302,7 +304,7 @@ def _of_dict(t: Tracer, method: Any, table: Any, /, *args: Any, **kwargs: Any) -
             return _has_key(t, table, key)
         case ("__setitem__", key, value):
             return _store(t, table, key, value)
-        case ("get" | "setdefault", key, *default) if not kwargs:
+        case ("get" | "setdefault", key, *default) if not kwargs and len(default) < 2:
             if (found := _lookup(t, table, key)) is ABSENT:
                 found = default[0] if default else None
                 if name == "setdefault" and method.__objclass__ is dict:
@@ -310,7 +312,7 @@ def _of_dict(t: Tracer, method: Any, table: Any, /, *args: Any, **kwargs: Any) -
                 elif name == "setdefault":
                     t.call(operator.setitem, table, key, found)
             return found
-        case ("pop" | "__delitem__", key, *default) if not kwargs:
+        case ("pop" | "__delitem__", key, *default) if not kwargs and len(default) < 2:
             if (found := state.lookup(table, key := state.key(key))) is not ABSENT:
                 state.store(table, key, ABSENT)
             elif not default:
@@ -394,14 +396,14 @@ def _of_sequence(t: Tracer, method: Any, items: Any, /, *args: Any, **kwargs: An
             cls is not collections.deque or name != "copy"
         ):
             return method(t.state.contents(items))
-        case ("__add__", other):
+        case ("__add__", other) if cls is not collections.deque:
             if not issubclass(type(other), cls):
                 return NotImplemented
             return cls([*t.state.contents(items), *t.state.contents(other)])
         case ("__mul__" | "__rmul__", count) if cls is not collections.deque:
-            if type(value_of(count)) not in (int, bool, *kinds.NUMPY_SCALARS):
+            if t.state.member(type(value_of(count)), "__index__") is ABSENT:
                 return NotImplemented
-            return t.real(method, t.state.contents(items), plain(count))
+            return t.real(method, t.state.contents(items), plain(_index(t, count)))
         case ("__contains__" | "index" | "count", other):
             return _compare(t, method, items, other)
         case ("__eq__" | "__ne__" | "__lt__" | "__le__" | "__gt__" | "__ge__", other):
@@ -538,7 +540,8 @@ def _of_set(t: Tracer, method: Any, items: Any, *args: Any) -> Any:
     if name in ("add", "discard", "remove", "__contains__"):
         others = [state.key(each) for each in args]
     elif name.startswith("__") and name != "__init__":
-        if not all(issubclass(type(x), (*_SETS, *iteration.VIEWS)) for x in args):
+        alike = (*_SETS, *iteration.VIEWS) if method.__objclass__ in iteration.VIEWS else _SETS
+        if not all(issubclass(type(x), alike) for x in args):
             return NotImplemented
         others = [set(_keys(t, elements(t, each))) for each in args]
     else:

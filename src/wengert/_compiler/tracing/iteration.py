@@ -20,7 +20,7 @@ from wengert._compiler.interpreter import operations
 from wengert._compiler.interpreter.machine import NO_KEYWORDS
 from wengert._compiler.tracing import polyfills, pure
 from wengert._compiler.tracing.attributes import call_special, special
-from wengert._compiler.tracing.handlers import handles, opaque
+from wengert._compiler.tracing.handlers import handles, opaque, refuse
 
 if TYPE_CHECKING:
     from wengert._compiler.tracing.tracer import Tracer
@@ -31,7 +31,7 @@ _DICT_VIEWS: list[Any] = [view for x in _DICTS for view in (x.keys(), x.values()
 VIEWS = frozenset(map(type, _DICT_VIEWS))
 # They only move their arguments' items about. For each: how many arguments are iterables.
 _MOVERS: dict[Any, int | None] = {
-    **dict.fromkeys((zip, itertools.chain, itertools.product, itertools.zip_longest)),
+    **dict.fromkeys((zip, itertools.product, itertools.zip_longest)),
     **dict.fromkeys((enumerate, itertools.islice, itertools.pairwise, itertools.cycle), 1),
     **dict.fromkeys((itertools.combinations, itertools.permutations), 1),
     itertools.combinations_with_replacement: 1,
@@ -79,6 +79,14 @@ def iterator(t: Tracer, value: Any) -> Iterator[Any]:
     return found if is_new_iterator(t, found) else t.call(polyfills.drain, found)  # type: ignore[no-any-return]
 
 
+def delegate(t: Tracer, items: Any) -> Iterator[Any]:
+    """For `yield from`, which would pass `send`, `throw` and `close` on to it."""
+    members = [t.state.member(type(items), name) for name in ("send", "throw", "close")]
+    if type(items) is not types.GeneratorType and any(each is not ABSENT for each in members):
+        t.nested(refuse, type(items))
+    return iterator(t, items)
+
+
 def elements(t: Tracer, value: Any, limit: int | None = None) -> list[Any]:
     if type(value) is tuple or type(value) is list:
         return list(t.state.contents(value))
@@ -98,7 +106,7 @@ def _next(t: Tracer, items: Any, *default: Any) -> Any:
     return call_special(t, items, "__next__")
 
 
-def _mover(cls: Any, t: Tracer, *args: Any, **kwargs: Any) -> Any:
+def _mover(cls: Any, t: Tracer, /, *args: Any, **kwargs: Any) -> Any:
     count = len(args) if _MOVERS[cls] is None else _MOVERS[cls]
     if any(type(each) in _ITERATORS and t.is_outside(each) for each in args):
         raise opaque(cls)
@@ -126,7 +134,7 @@ def _unpack(t: Tracer, value: Any, before: int, after: int | None) -> tuple[Any,
     return t.real(operations.unpack, items, before, after)  # type: ignore[no-any-return]
 
 
-def _polyfilled(function: Any, polyfill: Any, t: Tracer, *args: Any, **kwargs: Any) -> Any:
+def _polyfilled(function: Any, polyfill: Any, t: Tracer, /, *args: Any, **kwargs: Any) -> Any:
     if function in (sum, min, max, any, all, math.prod) and kwargs.get("key") is None:
         found = pure.try_evaluate(t, function, args, kwargs)
         if found is not NOT_LIVE and (type(found) in DATA or function is sum):
@@ -141,7 +149,7 @@ GETTERS: dict[Any, Any] = {
 }
 
 
-def _make_getter(cls: Any, t: Tracer, *keys: Any, **kwargs: Any) -> Any:
+def _make_getter(cls: Any, t: Tracer, /, *keys: Any, **kwargs: Any) -> Any:
     if kwargs:
         raise opaque(cls)
     return t.real(cls, *(keys if cls is operator.itemgetter else (plain(keys[0]), *keys[1:])))
@@ -156,7 +164,7 @@ def call_getter(t: Tracer, getter: Any, owner: Any) -> Any:
     return t.apply(GETTERS[make], (keys, owner), NO_KEYWORDS)
 
 
-def _with_function(cls: Any, t: Tracer, *args: Any, **kwargs: Any) -> Any:
+def _with_function(cls: Any, t: Tracer, /, *args: Any, **kwargs: Any) -> Any:
     """These call a function on items, and some ask for the truth of what it gives."""
     if cls is itertools.accumulate:
         given_function = args[1] if len(args) > 1 else kwargs.pop("func", None)

@@ -112,7 +112,7 @@ def _is_operand(t: Tracer, value: Any) -> bool:
     return (type(value) in _OPERANDS or t.library.is_plain_tensor(value)) and t.library.is_unpatched
 
 
-def _unary(function: Any, names: tuple[str, ...], t: Tracer, *args: Any, **kwargs: Any) -> Any:
+def _unary(function: Any, names: tuple[str, ...], t: Tracer, /, *args: Any, **kwargs: Any) -> Any:
     """A function that asks its first argument for the result."""
     is_text = function in (str, repr) and len(args) == 1 and not kwargs
     if is_text and type(args[0]) in (*kinds.DICTS, list, tuple):
@@ -235,7 +235,7 @@ def _is_not(t: Tracer, a: Any, b: Any) -> bool:
 @handles(id)
 def _id(t: Tracer, value: Any) -> Any:
     t.state.compare(value)
-    if t.frame is not None and not t.frame.path.is_users:
+    if t.frame is not None and not t.frame.path.is_users and t.frame.globals is not vars(polyfills):
         return id(value)  # wengert only tells objects apart by it
     if (name := t.state.name_of(value)) is None or t.state.objects[name] is not value:
         raise opaque(id)

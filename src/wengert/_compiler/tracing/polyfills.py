@@ -7,7 +7,7 @@ import collections
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -28,8 +28,12 @@ def instantiate(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
     return made
 
 
-def drain(iterator: Any) -> Iterator[Any]:
-    while (item := next(iterator, MISSING)) is not MISSING:
+def drain(iterator: Any) -> Generator[Any, None, Any]:
+    while True:
+        try:
+            item = next(iterator)
+        except StopIteration as end:
+            return end.value
         yield item
 
 
@@ -37,7 +41,7 @@ def by_index(items: Any) -> Iterator[Any]:
     for index in itertools.count():
         try:
             item = items[index]
-        except IndexError:
+        except (IndexError, StopIteration):
             return
         yield item
 
@@ -174,10 +178,16 @@ def error_text(error: BaseException) -> str:
 
 def chained(iterables: Iterable[Any]) -> Iterator[Any]:
     for iterable in iterables:
-        yield from iterable
+        for item in iterable:  # noqa: UP028 (`yield from` would close it)
+            yield item
 
 
-def from_keys(cls: Any, keys: Iterable[Any], value: Any = None, /) -> Any:
+@_replaces(itertools.chain)
+def _chain(*iterables: Any) -> Iterator[Any]:
+    return chained(iterables)
+
+
+def from_keys(cls: Any, keys: Iterable[Any], value: Any = None) -> Any:
     made = cls()
     for key in keys:
         made[key] = value

@@ -90,14 +90,15 @@ def _hash(t: Tracer, value: Any) -> Any:
 
 def follow_key(t: Tracer, key: Any) -> None:
     """Guard all that its `__hash__` and `__eq__` read, so that a dict may call them for real."""
-    state, since = t.state, t.state.last_write
+    state, since = t.state, t.state.stores
     code = t.nested(t.real, hash, Proxy(t, key))
     alike = state.keys_by_hash.setdefault(code, {})
     others = [each for each in alike.values() if each is not key]
     outcomes = [_equals(Proxy(t, each), key) for each in others]
     # The real calls must have no effects, and they miss any write that waits.
-    is_pure = state.last_write == since
+    is_pure = state.stores == since
     if not is_pure or hash(key) != code or outcomes != [bool(each == key) for each in others]:
         reason = f"it changes a {type(key).__name__} that it uses as a key"
         t.nested(t.graph_break, reason, MOVE_IT_OUT)
     alike[id(key)] = key
+    state.key_parts |= {id(key), id(state.table_of(key) if type(key).__dictoffset__ else key)}

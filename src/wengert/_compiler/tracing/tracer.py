@@ -28,6 +28,7 @@ from wengert._compiler.tracing import (
     containers,
     iteration,
     library,
+    polyfills,
     proxies,
     pure,
 )
@@ -109,9 +110,11 @@ class Tracer(Machine):
                 stop.frame, stop.call = frame, (function, args, kwargs)
             raise
         if type(result) not in _COMMON and not self.nesting and id(result) not in self.births:
-            self.births[id(result)] = frame.path, frame.at
             if type(result) is not types.GeneratorType:  # which must end when the step drops it
                 self._held.append(result)
+            elif frame.globals is vars(polyfills):  # the built-in would give no generator
+                return result
+            self.births[id(result)] = frame.path, frame.at
         return result
 
     def _check_steps(self) -> None:
@@ -179,7 +182,7 @@ class Tracer(Machine):
     def is_expected(self, error: BaseException) -> bool:
         return error is self._expected
 
-    def real(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    def real(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Call it for real. The guards decide whether it fails."""
         try:
             return function(*args, **kwargs)
@@ -386,7 +389,7 @@ class Tracer(Machine):
                 return None
             except GeneratorExit as ended:
                 ended.__traceback__ = None  # it holds the generators that this one used
-                return None
+                raise
             kind = frame.program.steps[frame.at][0]
             if kind == bytecode.RETURN:
                 frame.locals.clear()
@@ -398,7 +401,7 @@ class Tracer(Machine):
                 if kind == bytecode.YIELD:
                     sent = yield value
                 else:
-                    inner: Any = iteration.iterator(self, value)
+                    inner: Any = iteration.delegate(self, value)
                     sent = yield from inner
             except BaseException as thrown:
                 if self.is_over or isinstance(thrown, Stop):
