@@ -266,6 +266,10 @@ return functools.partial(rate, t=i, function=1, cls=2, self=3)(x)
 --
 return held.f.__call__(x), held.f.__name__
 --
+class Diverged(Exception):
+    def __init__(self, step): self.step = step
+return Diverged(3).args
+--
 class Noisy:
     def __iter__(self): log.append("iter"); return iter([i])
 for k in itertools.chain([1], Noisy()): log.append(k)

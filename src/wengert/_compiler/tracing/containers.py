@@ -138,7 +138,9 @@ def _allocate(t: Tracer, new: Any, cls: type, /, *args: Any, **kwargs: Any) -> A
     if base in (tuple, frozenset):
         items = elements(t, *args) if args else []
         return t.real(new, cls, items if base is tuple else _keys(t, items))
-    if base in _ALLOCATORS or issubclass(base, BaseException):
+    if issubclass(base, BaseException):
+        return t.real(new, cls, *map(plain, args))  # they become its `args`
+    if base in _ALLOCATORS:
         return t.real(new, cls)
     raise opaque(cls)
 
