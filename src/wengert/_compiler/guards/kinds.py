@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import enum
 import functools
+import gc
 import os
 import sys
 import types
@@ -92,6 +93,10 @@ def holds_atoms(items: Any) -> bool:
 def base_container(value: object) -> Any:
     """The built-in container that it is an instance of, or None."""
     return next((kind for kind in CONTAINERS if issubclass(type(value), kind)), None)
+
+
+def mapping_behind(proxy: types.MappingProxyType[Any, Any]) -> Any:
+    return gc.get_referents(proxy)[0]
 
 
 def in_library(module: object) -> bool:

@@ -7,7 +7,6 @@ and it changes those for real.
 from __future__ import annotations
 
 import collections
-import gc
 import types
 from collections import defaultdict
 from collections.abc import Callable
@@ -462,7 +461,7 @@ _CODE = (
 
 def _dict_of(cls: type) -> dict[str, Any]:
     """The dict behind `vars(cls)`, for guards to read: the proxy would double their time."""
-    return gc.get_referents(vars(cls))[0]  # type: ignore[no-any-return]
+    return kinds.mapping_behind(vars(cls))  # type: ignore[no-any-return]
 
 
 def _is_code(member: object) -> bool:

@@ -95,6 +95,12 @@ def elements(t: Tracer, value: Any, limit: int | None = None) -> list[Any]:
     return t.nested(t.real, list, itertools.islice(iterator(t, value), limit))  # type: ignore[no-any-return]
 
 
+def lazily(t: Tracer, items: Any) -> Any:
+    """For what takes items one by one, and must have added each before the next is made."""
+    is_plain = type(items) in (list, tuple, collections.deque) or t.is_outside(items)
+    return elements(t, items) if is_plain else iterator(t, items)
+
+
 @handles(next)
 def _next(t: Tracer, items: Any, *default: Any) -> Any:
     if is_new_iterator(t, items):

@@ -83,6 +83,15 @@ def evaluate(t: Tracer, function: Any, args: tuple[Any, ...], proxies: Callable[
     return t.nested(t.real, function, *proxies())
 
 
+def compare(t: Tracer, method: Any, items: Any, other: Any) -> Any:
+    """With another container, or with an item to look for."""
+    if (found := pure.try_evaluate(t, method, (items, other), NO_KEYWORDS)) is not NOT_LIVE:
+        return found
+    is_search = method.__name__ in ("__contains__", "index", "count")
+    given = Proxy(t, other) if is_search else items_of(t, other)
+    return t.nested(t.real, method, items_of(t, items), given)
+
+
 @handles(hash)
 def _hash(t: Tracer, value: Any) -> Any:
     return evaluate(t, hash, (value,), lambda: [Proxy(t, value)])

@@ -25,9 +25,9 @@ from wengert._compiler.interpreter.operations import NULL
 from wengert._compiler.tracing import (
     attributes,
     classes,
-    containers,
     iteration,
     library,
+    methods,
     polyfills,
     proxies,
     pure,
@@ -231,7 +231,7 @@ class Tracer(Machine):
             if treatment is Treatment.OBSERVED:
                 return self.library.call(function, args, kwargs)
         elif kind in kinds.COMPILED_METHODS and args:
-            return containers.call_method(self, function, args, kwargs)
+            return methods.call_method(self, function, args, kwargs)
         elif kind is library.Callback:
             return self.apply(function.__wrapped__, args, kwargs)
         elif kind is functools.partial:
@@ -242,7 +242,7 @@ class Tracer(Machine):
         elif pure.is_pure(function):
             return pure.call(self, function, args, kwargs)
         elif kind is types.BuiltinFunctionType or kind is types.MethodWrapperType:
-            return containers.call_bound(self, function, args, kwargs)
+            return methods.call_bound(self, function, args, kwargs)
         elif (method := attributes.special(self, function, "__call__")) is not ABSENT:
             if getattr(method, "__func__", None) is type.__call__:
                 return classes.instantiate(self, function, args, kwargs)
