@@ -1,6 +1,7 @@
 """What cannot be replayed runs eagerly, with one warning that says why."""
 
 import contextlib
+import gc
 import io
 import subprocess
 import sys
@@ -136,3 +137,14 @@ def test_without_llvmlite_it_runs_eagerly_and_says_so_once():
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert done.stdout == "[1.0, 2.0, 3.0] (0, 1, 2, 0)\n"
     assert done.stderr.count("Install llvmlite") == 1
+
+
+def test_a_break_in_a_dual_level_leaves_the_level_to_the_eager_call():
+    def f(x):
+        with wengert.autograd.forward_ad.dual_level():
+            dual = wengert.autograd.forward_ad.make_dual(x, x).sin()
+            gc.collect()  # the block that the recording has dropped must not close this level
+            return wengert.autograd.forward_ad.unpack_dual(dual).tangent
+
+    with pytest.warns(wengert.CompileWarning, match="while a mode is on"):
+        assert wengert.compile(f)(wengert.ones(2)).equal(f(wengert.ones(2)))

@@ -80,12 +80,21 @@ EXPRESSIONS = """
 """
 
 
+PLACES = {
+    "transform": "step = T.func.grad(lambda x: (x * x * (...)).sum())",
+    "generator": "step = lambda x: sum(x * 2 * (...) for _ in 'ab')",
+    "handler": "def step(x):\n try: {}[0]\n except KeyError: return x * 2 * (...)",
+    "dual level": "def step(x):\n with T.autograd.forward_ad.dual_level(): return x * 2 * (...)",
+}
+
+
+@pytest.mark.parametrize("place", PLACES)
 @pytest.mark.parametrize("expression", [each.strip() for each in EXPRESSIONS.split(";")])
-def test_it_is_followed_inside_a_transform(expression):
+def test_it_is_followed(expression, place):
     def scenario(compile):
         scope = world()
-        step = compile(eval(f"T.func.grad(lambda x: (x * x * ({expression})).sum())", scope))
-        seen = []
+        exec(PLACES[place].replace("...", expression), scope)
+        step, seen = compile(scope["step"]), []
         for n in held(1, 2, 3):
             change(scope, n)
             seen.append(step(data(n, 2)))

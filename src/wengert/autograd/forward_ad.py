@@ -58,11 +58,12 @@ def exit_dual_level(*, level: int | None = None) -> None:
 @contextmanager
 def dual_level() -> Iterator[int]:
     """The block in which tensors can have tangents. They lose them at its end."""
-    number = enter_dual_level()
+    number, opened = enter_dual_level(), process.dual_level
     try:
         yield number
     finally:
-        exit_dual_level()
+        if process.dual_level is opened:  # a recording that was taken back has closed it
+            exit_dual_level()
 
 
 def _without_tangent(tensor: Tensor) -> Tensor:

@@ -38,7 +38,10 @@ class CallPath:
 
 
 class Frame:
-    __slots__ = ("at", "caller", "globals", "locals", "ops_before", "path", "program", "stack")
+    __slots__ = (
+        *("at", "caller", "globals", "is_nested", "locals", "ops_before", "path", "program"),
+        "stack",
+    )
 
     def __init__(
         self, path: CallPath, table: dict[str, Any], slots: list[Any], caller: Frame | None
@@ -48,6 +51,7 @@ class Frame:
         self.globals, self.locals = table, slots
         self.stack: list[Any] = []
         self.at = -1  # the step in progress
+        self.is_nested = False  # whether a real frame lies between it and its callers
         self.ops_before = -1  # the tensor ops recorded when it began, if that was in this segment
 
     def trampoline(self) -> Trampoline:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 def _type(t: Tracer, value: Any, *rest: Any) -> Any:
     if not rest:
         return type_of(value)
-    if not t.nesting or len(rest) != 2 or (type(rest[0]), type(rest[1])) != (tuple, dict):
+    if t.can_break() or len(rest) != 2 or (type(rest[0]), type(rest[1])) != (tuple, dict):
         raise opaque(type)
     bases, namespace = map(t.state.contents, rest)
     if _has_hooks(t, bases):

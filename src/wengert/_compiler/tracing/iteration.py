@@ -57,7 +57,7 @@ def is_new_iterator(t: Tracer, value: Any) -> bool:
 @handles(iter)
 def _iter(t: Tracer, value: Any, *sentinel: Any) -> Any:
     if sentinel:
-        if not t.nesting:  # the real one can outlive the segment
+        if t.can_break():  # the real one can outlive the segment
             raise opaque(iter)
         return t.apply(polyfills.until, (value, *sentinel), NO_KEYWORDS)
     if type(value) in _ITERATORS:

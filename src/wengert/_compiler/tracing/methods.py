@@ -43,7 +43,7 @@ def call_method(t: Tracer, method: Any, args: tuple[Any, ...], kwargs: dict[str,
             raise opaque(method)
         if name == "join" and len(args) == 2:
             return t.nested(pure.evaluate, t, method, (owner, elements(t, args[1])), kwargs)
-        if method is str.format and t.nesting:
+        if method is str.format and not t.can_break():
             return _format(t, *args, **kwargs)
         return pure.evaluate(t, method, args, kwargs, exact=False)
     if not issubclass(type(owner), cls):

@@ -78,7 +78,7 @@ def evaluate(t: Tracer, function: Any, args: tuple[Any, ...], proxies: Callable[
     found = pure.try_evaluate(t, function, args, NO_KEYWORDS, exact=False)
     if found is not NOT_LIVE:
         return found
-    if not t.nesting:
+    if t.can_break():
         raise opaque(function)
     return t.nested(t.real, function, *proxies())
 

@@ -268,7 +268,7 @@ def emit(t: Tracer, function: Any, given: Arguments) -> Any:
     """Have the guards make the call, which must then change none of its arguments."""
     arrays = [each for each in given.outside if type(each) in kinds.ARRAYS]
     is_heavy = sum(each.size for each in arrays) > MAX_ATOMS and function not in _CHEAP
-    if is_heavy and not t.nesting and thread.recorder is not None:
+    if is_heavy and not t.nesting and t.can_break() and thread.recorder is not None:
         raise opaque(function)  # or each recording that is tried would repeat it
     for array in arrays:
         _guard_no_waiting_write(t, array)

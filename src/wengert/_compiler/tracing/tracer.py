@@ -33,6 +33,7 @@ from wengert._compiler.tracing import (
     pure,
 )
 from wengert._compiler.tracing.handlers import HANDLERS, opaque
+from wengert._core.state import process, thread
 from wengert._core.tensor import Tensor
 
 # The Python operations of one segment: so many, and so many more for each tensor op.
@@ -59,7 +60,7 @@ class Tracer(Machine):
         self.recorder, self.state, self.numbers = recorder, recorder.state, recorder.numbers
         self.source, self.library = recorder.source, library.Library(self)
         self.state.follow_key = functools.partial(proxies.follow_key, self)
-        self.state.can_break = lambda: not self.library.is_in_callback
+        self.state.can_break = self.can_break
         self.frame: Frame | None = None
         self.nesting = 0  # how many real frames lie between the interpreter's own
         self.is_over = False
@@ -213,6 +214,12 @@ class Tracer(Machine):
         """Whether the operation in progress could be made opaque, and nothing else with it."""
         return not self.is_over and self.frame is not None and not self.library.is_in_callback
 
+    def can_break(self) -> bool:
+        """Whether a graph break would leave only the operation in progress to Python."""
+        is_nested = self.frame is not None and self.frame.is_nested
+        has_mode = process.dual_level is not None or thread.saving_hooks is not None
+        return not (is_nested or has_mode or self.library.is_in_callback) and self.exception is None
+
     def call(self, function: Any, *args: Any) -> Any:
         return self.nested(self.apply, function, args, NO_KEYWORDS)
 
@@ -295,7 +302,7 @@ class Tracer(Machine):
         if frame.program.steps[frame.at][0] != bytecode.START_GENERATOR:
             frame.locals.clear()  # a generator among them must end now
             return result
-        frame.caller = None
+        frame.caller, frame.is_nested = None, True
         generator: Any = self._generator(frame)
         generator.__name__, generator.__qualname__ = function.__name__, function.__qualname__
         self.births.pop(id(generator), None)
@@ -346,7 +353,7 @@ class Tracer(Machine):
         return True
 
     def enter(self, frame: Frame, error: BaseException | None = None) -> Any:
-        caller, handled = self.frame, self.exception
+        caller, handled, frame.is_nested = self.frame, self.exception, self.nesting > 0
         try:
             return self.run(frame, error)
         except Stop as stop:
