@@ -6,6 +6,8 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
+_FEW_OBJECTS = 5
+
 
 class GuardFailure:
     """What a generated function returns when its recording does not fit the call."""
@@ -89,6 +91,13 @@ class PythonSource:
         self.namespace["failures"] = [GuardFailure(f"`{each.path}` changed") for each in guards]
         exec(compile("\n".join(lines), __file__ + ":replay", "exec"), self.namespace)
         return self.namespace.pop("replay")  # type: ignore[no-any-return]
+
+
+def any_two_same(names: list[str], key: str = "id({})") -> str:
+    """A test of whether two of the variables hold one object. `key` makes one hashable."""
+    if len(names) > _FEW_OBJECTS:
+        return f"len({{{listed(map(key.format, names))}}}) != {len(names)}"
+    return " or ".join(f"{a} is {b}" for a, b in itertools.combinations(names, 2))
 
 
 def listed(items: Any) -> str:

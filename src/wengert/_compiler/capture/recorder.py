@@ -13,6 +13,7 @@ from wengert._compiler.capture.graph_builder import Block, GraphBuilder
 from wengert._compiler.capture.rollback import Rollback
 from wengert._compiler.capture.sym_numbers import Numbers
 from wengert._compiler.errors import FallbackReason, GraphBreak, Unsupported
+from wengert._compiler.guards import kinds
 from wengert._compiler.guards.live import Live, SeenValues, plain
 from wengert._compiler.guards.state import OutsideState
 from wengert._compiler.python_source import PythonSource
@@ -105,7 +106,7 @@ class StepRecorder(Observer):
         negation = "not " if flush_denormal.SMALLEST else ""
         source.fail_if(negation + constant(flush_denormal.SMALLEST), "set_flush_denormal()")
         # Its methods are in a base class, so a patch adds a member.
-        members = constant(vars(Tensor))
+        members = constant(kinds.mapping_behind(vars(Tensor)))
         count = len(vars(Tensor)) - ("__slotnames__" in vars(Tensor))  # which pickle adds
         source.fail_if(f"len({members}) - ('__slotnames__' in {members}) != {count}", "Tensor")
         if thread.grad_depth == NO_GRAD:

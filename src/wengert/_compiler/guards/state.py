@@ -10,14 +10,13 @@ import collections
 import types
 from collections import defaultdict
 from collections.abc import Callable
-from itertools import combinations
 from typing import Any
 
 from wengert._compiler.errors import GraphBreak, Unsupported
 from wengert._compiler.guards import kinds
 from wengert._compiler.guards.kinds import ABSENT
 from wengert._compiler.guards.live import LIVES, PythonValues
-from wengert._compiler.python_source import Guard, listed
+from wengert._compiler.python_source import Guard, any_two_same, listed
 from wengert._core.methods import TensorMethods
 from wengert._core.state import tick
 from wengert._core.tensor import Tensor
@@ -25,7 +24,6 @@ from wengert._core.tensor import Tensor
 # Of a container that is read whole; and of one with only numbers or text, which is data.
 MAX_ITEMS, MAX_ATOMS = 20_000, 2_000
 MAX_GUARDS = 100_000
-_FEW_OBJECTS = 5
 _MAX_PATH = 200
 CELL = vars(types.CellType)["cell_contents"]
 
@@ -186,7 +184,9 @@ class OutsideState:
         ]
         for group in {frozenset(each) for each in (*groups, *self._users.values())}:
             if len(group) > 1 and not group <= self.source.namespace.keys():
-                self.source.fail_if(_overlap(sorted(group)), "which objects are one and the same")
+                self.source.fail_if(
+                    any_two_same(sorted(group)), "which objects are one and the same"
+                )
 
     def adds_keys(self) -> bool:
         """Whether the step has given a dict a key that it first found missing."""
@@ -473,9 +473,3 @@ def _field_or_absent(descriptor: Any, owner: object) -> Any:
         return descriptor.__get__(owner, type(owner))
     except (AttributeError, ValueError):  # the latter from an empty cell
         return ABSENT
-
-
-def _overlap(names: list[str]) -> str:
-    if len(names) > _FEW_OBJECTS:
-        return f"len({{{listed(f'id({name})' for name in names)}}}) != {len(names)}"
-    return " or ".join(f"{a} is {b}" for a, b in combinations(names, 2))

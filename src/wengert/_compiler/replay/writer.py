@@ -11,7 +11,7 @@ from wengert._compiler.capture.graph_builder import Block, retyping
 from wengert._compiler.capture.recorder import Outside
 from wengert._compiler.errors import Unsupported
 from wengert._compiler.guards.live import Live
-from wengert._compiler.python_source import listed
+from wengert._compiler.python_source import any_two_same, listed
 from wengert._compiler.replay import verify
 from wengert._compiler.replay.objects import ObjectWriter, atomically
 from wengert._compiler.replay.recording import GUARD_FAILURES, Request
@@ -227,10 +227,8 @@ class ReplayWriter:
     def _guard_tensors(self, outside: list[Outside], is_native: bool) -> None:
         source = self.source
         if len(outside) > 1:
-            names = ", ".join(each.variable for each in outside)
-            source.fail_if(
-                f"len({{{names}}}) != {len(outside)}", "which tensors are one and the same"
-            )
+            test = any_two_same([each.variable for each in outside], key="{}")
+            source.fail_if(test, "which tensors are one and the same")
         for each in outside:
             array, name = each.block.array, each.block.source
             # A 0-d tensor may hold a NumPy scalar, which has no memory to point to.

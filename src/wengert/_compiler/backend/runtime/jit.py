@@ -13,7 +13,7 @@ from llvmlite import binding as llvm
 from wengert._compiler.backend.codegen.builder import SIGNATURE, FunctionBody, switch
 from wengert._compiler.backend.codegen.kernel import Kernel, body_of
 from wengert._compiler.backend.runtime import disk_cache, libm
-from wengert._compiler.backend.target import Target, llvm_lock
+from wengert._compiler.backend.target import GENERIC, Target, llvm_lock
 
 # LLVM's quick code generator takes a fraction of the careful one's time, and makes slower code.
 # It gets the kernels that together do no more than this share of a step's work.
@@ -29,9 +29,9 @@ FUNCTION_LINES = 1000
 class _Library:
     """Loaded object code."""
 
-    def __init__(self, code: bytes, target: Target) -> None:
+    def __init__(self, code: bytes) -> None:
         libm.register()
-        machine = _machine(target, careful=False)
+        machine = _machine(GENERIC, careful=False)  # it only loads, and is quicker to make
         self.engine = engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
         weakref.finalize(self, _unload, engine).atexit = False
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
@@ -74,7 +74,7 @@ def compile_kernels(work: Mapping[Kernel, float], target: Target) -> dict[Kernel
         for careful in (True, False):
             if batches := _batches({k: n for k, n in lines.items() if (k not in quick) == careful}):
                 joined = [switch([bodies[kernel] for kernel in batch]) for batch in batches]
-                library = _Library(object_code(joined, target, careful), target)
+                library = _Library(object_code(joined, target, careful))
                 for position, batch in enumerate(batches):
                     for case, kernel in enumerate(batch):
                         functions[kernel] = LoadedKernel(library, position, careful, case)
@@ -85,7 +85,7 @@ def compile_kernels(work: Mapping[Kernel, float], target: Target) -> dict[Kernel
 def load(bodies: Sequence[FunctionBody], target: Target, careful: bool) -> list[LoadedKernel]:
     """The functions in native code, from LLVM's careful code generator or its quick one."""
     with llvm_lock:
-        library = _Library(object_code(bodies, target, careful), target)
+        library = _Library(object_code(bodies, target, careful))
         return [LoadedKernel(library, i, careful) for i in range(len(bodies))]
 
 
