@@ -46,6 +46,8 @@ _PURE = {
 }
 _ArrayFunction = type(np.sum)
 _OF_INTEGERS = (math.comb, math.factorial, math.gcd, math.isqrt, math.lcm, math.perm)
+_MATH = ("math", "math.integer")  # Python 3.15 has moved `gcd` and its kin
+_PURE_MODULES = (*_MATH, "cmath", "_bisect")
 _ROUNDINGS = (math.floor, math.ceil, math.trunc)
 _MAX_DEPTH = 32
 _CHEAP = (getattr, len, operator.getitem)  # however large the array
@@ -58,7 +60,7 @@ def is_pure(function: Any) -> bool:
         return function.__module__.startswith("numpy") and not function.__name__.startswith("save")
     if kind is np.ufunc:  # one from `frompyfunc` hides a Python function
         return any("O" not in each for each in function.types)
-    if kind is types.BuiltinFunctionType and function.__module__ in ("math", "cmath", "_bisect"):
+    if kind is types.BuiltinFunctionType and function.__module__ in _PURE_MODULES:
         return not function.__name__.startswith("insort")
     return id(function) in _PURE
 
@@ -158,7 +160,7 @@ class Arguments:
 
 
 def call(t: Tracer, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    is_math = getattr(function, "__module__", None) == "math"
+    is_math = getattr(function, "__module__", None) in _MATH
     if (is_math or function is np.fromiter) and any(isinstance(x, Iterator) for x in args):
         args = tuple([t.call(list, x) if isinstance(x, Iterator) else x for x in args])
         return t.nested(call, t, function, args, kwargs)
