@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wengert._compiler.capture.sym_numbers import NOT_LIVE
 from wengert._compiler.guards import kinds
 from wengert._compiler.guards.live import plain
 from wengert._compiler.interpreter.machine import NO_KEYWORDS
@@ -43,8 +42,10 @@ def call_method(t: Tracer, method: Any, args: tuple[Any, ...], kwargs: dict[str,
             raise opaque(method)
         if name == "join" and len(args) == 2:
             return t.nested(pure.evaluate, t, method, (owner, elements(t, args[1])), kwargs)
-        if method is str.format and not t.can_break():
-            return _format(t, *args, **kwargs)
+        if method is str.format:
+            return proxies.evaluate(
+                t, method, args, lambda: [plain(owner), *proxies.items_of(t, args[1:])], kwargs
+            )
         return pure.evaluate(t, method, args, kwargs, exact=False)
     if not issubclass(type(owner), cls):
         raise opaque(method)
@@ -83,14 +84,6 @@ def call_method(t: Tracer, method: Any, args: tuple[Any, ...], kwargs: dict[str,
     if cls is bytearray:
         return pure.on_own_constants(t, method, args, kwargs)
     raise opaque(method)
-
-
-def _format(t: Tracer, text: Any, /, *args: Any, **kwargs: Any) -> Any:
-    found = pure.try_evaluate(t, str.format, (text, *args), kwargs, exact=False)
-    if found is not NOT_LIVE:
-        return found
-    named = {name: proxies.Proxy(t, each) for name, each in kwargs.items()}
-    return t.real(str.format, plain(text), *proxies.items_of(t, args), **named)
 
 
 def call_bound(t: Tracer, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

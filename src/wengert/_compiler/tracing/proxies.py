@@ -5,6 +5,7 @@ The built-in runs for real, on proxies that hand each such call back to the trac
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -70,17 +71,24 @@ def items_of(t: Tracer, container: Any) -> Any:
     return base([Proxy(t, item) for item in base.__iter__(found)])
 
 
-def evaluate(t: Tracer, function: Any, args: tuple[Any, ...], proxies: Callable[[], Any]) -> Any:
+def evaluate(
+    t: Tracer,
+    function: Any,
+    args: tuple[Any, ...],
+    proxies: Callable[[], Any],
+    kwargs: dict[str, Any] = NO_KEYWORDS,
+) -> Any:
     """A pure function of `args`, or else of what `proxies` gives in their place.
 
     That guards every outcome, so it is only for where a graph break would cost more.
     """
-    found = pure.try_evaluate(t, function, args, NO_KEYWORDS, exact=False)
+    found = pure.try_evaluate(t, function, args, kwargs, exact=False)
     if found is not NOT_LIVE:
         return found
     if t.can_break():
         raise opaque(function)
-    return t.nested(t.real, function, *proxies())
+    named = {name: Proxy(t, each) for name, each in kwargs.items()}
+    return t.nested(functools.partial(t.real, function, *proxies(), **named))
 
 
 def compare(t: Tracer, method: Any, items: Any, other: Any) -> Any:

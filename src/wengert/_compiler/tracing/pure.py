@@ -181,13 +181,13 @@ def call(t: Tracer, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 def _as_number(t: Tracer, function: Any, value: Any) -> Any:
     """As a function of `math` converts it. A number, or what it would not convert, stays."""
     kind, member = type(value), t.state.member
-    name = "__index__" if function in _OF_INTEGERS else "__float__"
+    convert: Any = operator.index if function in _OF_INTEGERS else float
     if kind in LIVES or issubclass(kind, (int, float)):
         return value
     is_own = function in _ROUNDINGS and member(kind, f"__{function.__name__}__") is not ABSENT
-    if is_own or type(member(kind, name)) is not types.FunctionType:
+    if is_own or type(member(kind, f"__{convert.__name__}__")) is not types.FunctionType:
         return value
-    return t.call(operator.index if function in _OF_INTEGERS else float, value)
+    return t.call(convert, value)
 
 
 def on_own_constants(
