@@ -140,6 +140,8 @@ def _result(
 
 
 def _slow_path(op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> Tensor:
+    if thread.stage is not None:
+        return _apply_in_transform(op, args, params)
     arrays, tracked = [], False
     for arg in args:
         if isinstance(arg, Tensor):
@@ -189,13 +191,17 @@ def _with_operands(args: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def _apply_in_transform(op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> Tensor:
     args = tuple([current(a, not op.detaches) if isinstance(a, Tensor) else a for a in args])
-    level = deepest_level(args)
-    if level is None:
-        return apply(op, args, params)
     if any(isinstance(arg, SymNumber) for arg in args):
         args = _with_operands(args)
+    level, stage = deepest_level(args), thread.stage
+    if stage is not None and stage.covers(level):
+        level, args = stage, stage.lifted(args)
+    if level is None:
+        return apply(op, args, params)
     below = tuple([level.unwrap(arg) for arg in args])
-    if not level.batch_axes:
+    if level is stage:
+        result = stage.compute(op, below, params)
+    elif not level.batch_axes:
         result = apply(op, below, params)
     elif op.batch is not None:
         batched = [inner is not outer for inner, outer in zip(below, args, strict=True)]

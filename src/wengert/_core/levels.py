@@ -6,17 +6,23 @@ tangent or a batch axis. An op peels off the deepest level among its inputs and 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from wengert._core.state import NO_GRAD, modes_changed, thread
 from wengert._core.tensor import Tensor, wrap
+
+if TYPE_CHECKING:
+    from wengert._core.op import Op
+    from wengert._core.rng import Generator
+    from wengert._core.shapes import Array, Shape
 
 
 class Level:
     batch_axes = 0
     records_graph = False
+    is_staged = False
 
     def __init__(self) -> None:
         self.depth = len(thread.levels) + 1
@@ -74,6 +80,46 @@ class BatchLevel(Level):
         return sample.expand(self.size, *sample._shape)
 
 
+class StagingLevel(Level):
+    """The body of a loop is being staged: its ops are noted down, to be run any number of times.
+
+    Every op that no deeper level takes comes here, even one on plain tensors. The tensor below
+    holds only an example of the values.
+    """
+
+    records_graph = is_staged = True
+
+    def covers(self, level: Level | None) -> bool:
+        return level is None or level.depth <= self.depth
+
+    def lifted(self, args: Sequence[Any]) -> tuple[Any, ...]:
+        """The arguments, with a tensor of this level for each from outside."""
+        raise NotImplementedError
+
+    def compute(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> Tensor:
+        """It takes and gives the tensors below."""
+        raise NotImplementedError
+
+    def check_target(self, target: Tensor) -> None:
+        """Refuse a write to memory that the body has not made."""
+        raise NotImplementedError
+
+    def write(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...], adopt: bool) -> None:
+        raise NotImplementedError
+
+    def function_applied_to(self, function: Any, args: list[Any], outputs: list[Any]) -> list[Any]:
+        """The outputs of an `autograd.Function`, given what its `forward` has returned."""
+        raise NotImplementedError
+
+    def draw(
+        self, generator: Generator, shape: Shape, sampler: Callable[[Generator, Shape], Array]
+    ) -> Tensor:
+        raise NotImplementedError
+
+    def refuse(self, reason: str, cure: str) -> NoReturn:
+        raise NotImplementedError
+
+
 def current(tensor: Tensor, strict: bool = True) -> Tensor:
     """`tensor` with its history up to date, and without the levels of finished transforms."""
     while True:
@@ -85,6 +131,11 @@ def current(tensor: Tensor, strict: bool = True) -> Tensor:
         if level.batch_axes:
             raise RuntimeError(
                 "this tensor escaped from inside a function being vmapped. "
+                "Return it from that function instead of storing it outside."
+            )
+        if level.is_staged:
+            raise RuntimeError(
+                "this tensor escaped from the body of a loop or cond. "
                 "Return it from that function instead of storing it outside."
             )
         tensor = tensor._data
@@ -106,6 +157,19 @@ def batch_levels(tensor: Tensor) -> list[Level]:
             found.append(tensor._level)
         tensor = tensor._data
     return found
+
+
+def is_staged(tensor: Tensor) -> bool:
+    while tensor._level is not None:
+        if tensor._level.is_staged:
+            return True
+        tensor = tensor._data
+    return False
+
+
+def has_many_values(tensor: Tensor) -> bool:
+    """Whether it differs by sample or by iteration, so that Python cannot go by its value."""
+    return tensor._level is not None and (bool(batch_levels(tensor)) or is_staged(tensor))
 
 
 def push_down(tensor: Tensor, level: Level | None) -> Tensor:

@@ -44,6 +44,15 @@ class Recorder(Protocol):
     def always_alias(self, a: Tensor, b: Tensor) -> bool:
         """Whether two tensors that share memory now will do so in every replay."""
 
+    def run_loop(self, loop: Any, args: Sequence[Tensor]) -> list[Tensor]:
+        """Record a staged loop on plain tensors, and give its results."""
+
+    def watch_effects(self, function: Any) -> Callable[[], bool]:
+        """A test of whether Python state that `function` can reach has changed since this call."""
+
+    def run_eagerly(self, reason: str, cure: str) -> None:
+        """As `graph_break`, for a call that has tensor ops of the user's to run."""
+
     def graph_break(self, reason: str, cure: str) -> None:
         """Raise, so that the call in progress runs as plain Python instead."""
 

@@ -13,7 +13,7 @@ import numpy as np
 
 if TYPE_CHECKING:
     from wengert._core.forward_mode import DualLevel
-    from wengert._core.levels import Level
+    from wengert._core.levels import Level, StagingLevel
     from wengert._core.observers import Observer
     from wengert._core.recorder import Recorder
     from wengert._core.saved_tensors import SavingHooks
@@ -27,6 +27,7 @@ class ThreadState(threading.local):
     # What `grad_depth` is while gradients are on. `func.grad` under `no_grad` raises it.
     grad_floor = 0
     levels: tuple[Level, ...] = ()
+    stage: StagingLevel | None = None  # the innermost among the levels
     observers: tuple[Observer, ...] = ()  # the outermost first
     recorder: Recorder | None = None  # the observer that is the compiler
     # Forward rules run on the dual tensors themselves, and must not differentiate again.

@@ -104,7 +104,11 @@ def write(op: Op, args: tuple[Any, ...], params: tuple[Any, ...] = (), adopt: bo
     With `adopt`, the op is a copy from a temporary `args[1]`, whose history the target takes over.
     """
     args = tuple([current(arg) if isinstance(arg, Tensor) else arg for arg in args])
-    level = deepest_level(args)
+    level, stage = deepest_level(args), thread.stage if process.modes else None
+    if stage is not None:
+        stage.check_target(args[0])
+        if stage.covers(level):
+            level, args = stage, stage.lifted(args)
     if level is not None:
         _check_batches(args)
         if args[0]._level is not level:
@@ -132,6 +136,10 @@ def write(op: Op, args: tuple[Any, ...], params: tuple[Any, ...] = (), adopt: bo
 
     if level is None:
         _write_memory(op, args, params)
+    elif level is stage:
+        copy_spared(target)
+        stage.write(op, args, params, adopt)
+        note_write(target)
     else:
         write(op, tuple([level.unwrap(arg) for arg in args]), params, adopt)
 

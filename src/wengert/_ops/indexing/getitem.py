@@ -13,7 +13,7 @@ from typing import Any, Self
 
 from wengert._core import dtypes
 from wengert._core.dispatch import apply_to
-from wengert._core.levels import batch_levels
+from wengert._core.levels import has_many_values
 from wengert._core.shapes import may_overlap
 from wengert._core.state import thread
 from wengert._core.tensor import Tensor
@@ -54,13 +54,13 @@ def _picks(item: Any) -> bool:
 def _with_ints(items: list[Any]) -> list[Any]:
     """A 0-d index acts as an int, and so gives a view, unless it differs between samples."""
     return [
-        operator.index(item) if _is_position(item) and not batch_levels(item) else item
+        operator.index(item) if _is_position(item) and not has_many_values(item) else item
         for item in items
     ]
 
 
 def _is_batched(items: list[Any]) -> bool:
-    return any(batch_levels(item) for item in items if isinstance(item, Tensor))
+    return any(has_many_values(item) for item in items if isinstance(item, Tensor))
 
 
 def _must_stay_unread(x: Tensor, items: list[Any]) -> bool:

@@ -110,5 +110,7 @@ def may_be_differentiated(x: Tensor) -> bool:
     while not (x.requires_grad and thread.grad_depth != NO_GRAD) and x._tangent is None:
         if x._level is None:
             return False
+        if x._level.is_staged:
+            break
         x = x._data
     return True

@@ -23,6 +23,7 @@ from wengert._core.shapes import (
     wrap_dim,
     wrap_dims,
 )
+from wengert._core.state import thread
 from wengert._core.tensor import Tensor, set_version, wrap
 from wengert._ops.shape.strides import existing_dim
 from wengert._ops.support.inplace import in_place_view
@@ -110,6 +111,8 @@ def view(self: Tensor, *shape: Sizes | dtypes.dtype, size: Sequence[int] | None 
 def _reinterpreted(x: Tensor, dtype: dtypes.dtype) -> Tensor:
     if dtype is x.dtype:
         return x.detach()
+    if thread.stage is not None:
+        thread.stage.refuse("it views memory as another dtype", "Do that outside the loop")
     if batch_levels(x):
         raise NotImplementedError("vmap: view(dtype) cannot be batched")
     cannot_replay("it views memory as another dtype")

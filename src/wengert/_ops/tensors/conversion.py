@@ -12,7 +12,7 @@ from wengert._core.copy_on_write import copy_spared
 from wengert._core.devices import check_device
 from wengert._core.dispatch import apply
 from wengert._core.forward_mode import set_tangent
-from wengert._core.levels import batch_levels, current
+from wengert._core.levels import batch_levels, current, has_many_values, is_staged
 from wengert._core.node import set_history
 from wengert._core.recorder import cannot_replay
 from wengert._core.shapes import address
@@ -96,6 +96,8 @@ def same_elements(first: Tensor, second: Tensor) -> builtins.bool:
     a, b = first._memory(), second._memory()
     if address(a) != address(b) or (a.shape, a.strides, a.dtype) != (b.shape, b.strides, b.dtype):
         return False
+    if is_staged(first) or is_staged(second):  # their examples say nothing of other tensors
+        return first._writes is second._writes and is_staged(first) is is_staged(second)
     recorder = thread.recorder
     if recorder is not None and not recorder.always_alias(first, second):
         recorder.graph_break("it copies between two tensors that share memory", "Pass a clone()")
@@ -313,7 +315,7 @@ def __bool__(self: Tensor) -> builtins.bool:
     count = "more than one value" if self._numel else "no values"
     message = f"Boolean value of Tensor with {count} is ambiguous: use .any() or .all()"
     recorder = thread.recorder
-    if recorder is None or self._numel != 1 or batch_levels(self):
+    if recorder is None or self._numel != 1 or has_many_values(self):
         return bool(_only_element(self, "`if`, `while` or bool()", RuntimeError, message))
     outcome = bool(self._memory())
     recorder.branched(self, outcome)

@@ -44,7 +44,9 @@ def _needs_grad(value: object) -> bool:
 
 
 def _apply(function: type[Function], args: list[Any], needs: tuple[bool, ...]) -> FunctionCall:
-    level = deepest_level(args)
+    level, stage = deepest_level(args), thread.stage
+    if stage is not None and stage.covers(level):
+        level, args = stage, [*stage.lifted(args)]
     if isinstance(level, BatchLevel):
         return run_batched(function, args, needs, level)
 
@@ -57,6 +59,11 @@ def _apply(function: type[Function], args: list[Any], needs: tuple[bool, ...]) -
     if level is None:
         call = run_forward(function, args, needs)
         _detach_outputs(call, args)
+    elif level is stage:
+        call = run_forward(function, args, needs)
+        if call.dirty:
+            stage.refuse(f"{function.__name__} changes its input in place", "Return a new tensor")
+        call.outputs = stage.function_applied_to(function, args, call.outputs)
     else:
         below = [level.unwrap(arg) for arg in args]
         call = _apply(function, [current(b) if isinstance(b, Tensor) else b for b in below], needs)
