@@ -92,3 +92,30 @@ def test_compiled_matches_eager_in_values_and_in_aliases(program):
         for position, result in enumerate(results):
             result += position
     assert_same(got, wanted)
+
+
+def tangent_function(function, count):
+    """The function from the inputs, and a direction for each, to the outputs' tangents."""
+    return lambda *xs: wengert.func.jvp(function, xs[:count], xs[count:])[1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("program", SEEDS[::15], indirect=True)
+def test_tangents_can_be_differentiated_and_partly_batched(program):
+    function, count = program.function(wengert), len(program.arrays)
+    inputs = tuple(map(wengert.tensor, program.arrays))
+    tangents = tangent_function(function, count)
+    for check in (check_reverse, check_forward):
+        check(tangents, program.arrays * 2)
+
+    # One vector alone has a batch axis, so buffers gain theirs on the way.
+    outputs, pullback = wengert.func.vjp(function, *inputs)
+    for linear, vectors in [
+        (lambda *directions: tangents(*inputs, *directions), weights_like(wengert, inputs, 2)),
+        (lambda *seeds: pullback(seeds), weights_like(wengert, outputs, 1)),
+    ]:
+        first, second, *others = vectors
+        samples = [linear(first, second * scale, *others) for scale in (1, -2)]
+        dims = (None, 0, *[None] * len(others))
+        got = wengert.vmap(linear, dims)(first, wengert.stack([second, second * -2]), *others)
+        assert_same(got, [wengert.stack(each) for each in zip(*samples, strict=True)])

@@ -21,6 +21,7 @@ from wengert._core.shapes import Shape
 from wengert._core.source_location import user_site
 from wengert._core.state import NO_GRAD, process, quiet, thread, tick
 from wengert._core.tensor import Tensor, alias, wrap
+from wengert._core.writes import has_levels_of
 
 _by_time = operator.attrgetter("time")
 _ARRAY = np.ndarray
@@ -242,11 +243,13 @@ class Sweep:
                 self._add_sparse(edge.edges[0], passed, shape_of(edge.edges[0]))
                 return
         total = self.pending.get(edge)
-        if total is None or (self.on_tensors and sparse.value._level is not None):
-            # The total may lack a batch axis of the new part, and then cannot take it in place.
-            self._add(edge, sparse.add(engine_ops.zeros(sparse.value, shape), sparse.value))
+        if total is None:
+            buffer = engine_ops.zeros(sparse.value, shape)
+        elif self.on_tensors and not has_levels_of(total, sparse.value):
+            buffer = total + engine_ops.zeros(sparse.value, ())  # a copy that has them
         else:
-            self.pending[edge] = sparse.add(self._own(edge, total), sparse.value)
+            buffer = self._own(edge, total)
+        self.pending[edge] = sparse.add(buffer, sparse.value)
         self.owned.add(edge)
 
     def _own(self, edge: Any, value: Any) -> Any:

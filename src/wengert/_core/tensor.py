@@ -28,6 +28,7 @@ class Version:
     # Most memory is never written to, and defaults in the class cost nothing to set up.
     count = written_at = 0
     inference = False
+    is_tangent_buffer = False  # see `forward_mode`
     site: Site | None = None  # of the last write
     # The last few other lines that wrote, each with the last time that it did.
     earlier: tuple[tuple[int, Site], ...] = ()

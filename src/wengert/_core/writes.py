@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from wengert._core.copy_on_write import copy_spared
 from wengert._core.dispatch import edges_at
 from wengert._core.engine_ops import engine_ops
-from wengert._core.forward_mode import on_tangents, output_tangent, set_tangent, tangents_at
+from wengert._core.forward_mode import (
+    is_in_buffer,
+    on_tangents,
+    output_tangent,
+    release_buffer,
+    set_tangent,
+    tangents_at,
+)
 from wengert._core.grad_mode import enable_grad
 from wengert._core.levels import Level, batch_levels, current, deepest_level, push_down
 from wengert._core.node import Edge, Node, edge_of, new_node, select_saved, set_history
 from wengert._core.recorder import kernel_failed
+from wengert._core.shapes import is_dense, same_strides
 from wengert._core.source_location import user_site
 from wengert._core.state import NO_GRAD, process, quiet, thread, tick
 from wengert._core.tensor import Tensor, Version, alias, wrap
-from wengert._core.views import ops_and_geometry
+from wengert._core.views import geometry_of, ops_and_geometry
 
 if TYPE_CHECKING:
     from wengert._core.op import Op
@@ -73,6 +81,7 @@ def snapshot(tensor: Tensor) -> Tensor:
 def replace_memory(tensor: Tensor, source: Tensor) -> None:
     """Point `tensor` at `source`'s memory. Its views stay on the old memory, and are let go."""
     tensor._sync()
+    release_buffer(tensor)
     old, new = tensor._versioned(), Version()
     new.count, new.written_at = old.count, old.written_at
     tensor._data, tensor._writes, tensor._view = source._memory(), new, None
@@ -81,6 +90,7 @@ def replace_memory(tensor: Tensor, source: Tensor) -> None:
 def become_view(tensor: Tensor, view_of: Callable[[Tensor], Tensor]) -> None:
     """Make `tensor` a view of its former self."""
     copy_spared(tensor)
+    release_buffer(tensor)
     if tensor._requires_grad and tensor._node is None:
         if thread.grad_depth != NO_GRAD or tensor._level is not None:
             check_recordable(tensor, tensor)
@@ -125,7 +135,13 @@ def write(op: Op, args: tuple[Any, ...], params: tuple[Any, ...] = (), adopt: bo
     if records:
         check_recordable(target, base)
     tangents = tangents_at(level, args) if target.dtype._differentiable else None
-    tangent = None if tangents is None else output_tangent(op, tangents, args, params, target)
+    tangent = tangent_args = None
+    is_partial = base is not target or not op.overwrites
+    if tangents is not None:
+        if is_partial:
+            tangent_args = on_tangents(level, lambda: _args_on_buffer(args, tangents, base))
+        if tangent_args is None:
+            tangent = output_tangent(op, tangents, args, params, target)
 
     history: Edge | None = None
     if records and op.overwrites and (adopt or base is not target):
@@ -144,9 +160,54 @@ def write(op: Op, args: tuple[Any, ...], params: tuple[Any, ...] = (), adopt: bo
         write(op, tuple([level.unwrap(arg) for arg in args]), params, adopt)
 
     rewrite_history(target, base, records, history, tangent)
+    if tangent_args is not None:  # a write is linear, so it is its own forward rule
+        on_tangents(level, write, op, tangent_args, params)
+    elif tangent is not None and is_partial and base._tangent is not None:
+        base._tangent._versioned().is_tangent_buffer = True
     if level is None and process.modes:
         for observer in thread.observers:
             observer.finished(op, args, params, target)
+
+
+def _args_on_buffer(
+    args: tuple[Any, ...], tangents: list[Tensor | None], base: Tensor
+) -> tuple[Tensor, ...] | None:
+    """The arguments of the same write on the base's tangent, if that can be changed in place."""
+    target, buffer = args[0], base._tangent
+    if buffer is None or not is_in_buffer(buffer) or buffer._view is not None:
+        return None
+    if target.dtype is not base.dtype or buffer.is_inference() != thread.inferring:
+        return None
+    for layer in _layers(buffer):  # an unrecorded write would leave it a history that is false
+        if layer._requires_grad and thread.grad_depth > (layer._level.depth if layer._level else 0):
+            return None
+    source = tangents[1] if tangents[1] is not None else engine_ops.zeros(buffer, args[1]._shape)
+    indices = args[2:] if target._level is None else map(target._level.unwrap, args[2:])
+    operands = (source, *indices)
+    if not has_levels_of(buffer, *operands):
+        return None
+    if target is base:
+        return buffer, *operands
+    if not same_strides(base._shape, base._strides, buffer._strides):
+        return None
+    return engine_ops.views.read(buffer, geometry_of(target, base)), *operands
+
+
+def _layers(tensor: Tensor) -> Iterator[Tensor]:
+    """The tensor, and each that it wraps."""
+    while isinstance(tensor, Tensor):
+        yield tensor
+        tensor = tensor._data
+
+
+def has_levels_of(buffer: Tensor, *values: Tensor) -> bool:
+    """Whether `buffer` has the values' batch axes and other levels, and can take them in place."""
+    for value in values:
+        while (level := value._level) is not None:
+            if level.alive and all(layer._level is not level for layer in _layers(buffer)):
+                return False
+            value = value._data
+    return True
 
 
 def _write_memory(op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> None:
@@ -199,13 +260,17 @@ def rewrite_history(
     if base is target:
         if isinstance(history, Node):
             set_history(target, history)
-        if tangent is not None:
+        if tangent is None:
+            return
+        # Views read a tangent that lies as the base does. Each would copy any other for itself.
+        shape, strides = base._shape, base._strides
+        if same_strides(shape, strides, tangent._strides) or not is_dense(shape, strides):
             set_tangent(target, tangent)
-        return
-    if not records and tangent is None:
+            return
+    elif not records and tangent is None:
         return
     ops, geometry = ops_and_geometry(target, base)
-    if records:
+    if records and base is not target:
         edges = (edge_of(base), history)
         set_history(base, new_node(ops.write_op, edges, (), (geometry,), base._shape))
     if tangent is not None:
@@ -223,6 +288,7 @@ def _join(target: Tensor, level: Level) -> None:
     base = base_of(target)
     if not thread.grad_depth and base._level is None and base._requires_grad:
         check_recordable(target, base)
+    release_buffer(base)
     below = push_down(base, level)
     set_tangent(below, below._tangent)
     if target._view is not None:

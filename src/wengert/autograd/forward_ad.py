@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from wengert._core.forward_mode import DualLevel, muted, set_tangent
+from wengert._core.forward_mode import DualLevel, muted, release_buffer, set_tangent
 from wengert._core.levels import current
 from wengert._core.state import process
 from wengert._core.tensor import Tensor
@@ -103,4 +103,5 @@ def unpack_dual(tensor: Tensor, *, level: int | None = None) -> UnpackedDualTens
         raise NotImplementedError("unpack_dual() on a tensor of a transform; use wengert.func.jvp")
     if tensor._tangent is None or tensor._level is not None:
         return UnpackedDualTensor(tensor, None)
+    release_buffer(tensor)
     return UnpackedDualTensor(_without_tangent(tensor), tensor._tangent)

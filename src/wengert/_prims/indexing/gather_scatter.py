@@ -16,7 +16,7 @@ from wengert._core.engine_ops import SparseCotangent
 from wengert._core.op import Op, Rule, Value
 from wengert._core.shapes import Array, element_strides, extent, strided_view
 from wengert._core.tensor import Tensor
-from wengert._core.writes import write
+from wengert._core.writes import has_levels_of, write
 from wengert._prims.families import Linear, all_batched, total, with_params
 from wengert._prims.shape.copies import count_up, zeros
 from wengert._prims.shape.views import expand, reshape
@@ -54,7 +54,7 @@ def _scatter_into(buffer: Value, part: Value, indices: Sequence[Value], accumula
     """In place where that is safe. Under `vmap`, the buffer may lack the indices' batch axis."""
     if not isinstance(buffer, Tensor):
         scatter.write(buffer, part, *indices, accumulate)
-    elif any(value._level is not None for value in (part, *indices)):
+    elif not has_levels_of(buffer, part, *indices):
         return scatter(buffer, part, *indices, accumulate)
     else:
         write(scatter, (buffer, part, *indices), (accumulate,))

@@ -91,8 +91,7 @@ class _AsStrided(ViewOp):
     # A loop that reads and writes elements of a view makes one of these nodes in each round.
     def sparse_vjp(self, sparse: SparseCotangent, *params: Any) -> SparseCotangent | None:
         (geometry,) = params
-        in_transform = isinstance(sparse.value, Tensor) and sparse.value._level is not None
-        if in_transform or may_overlap(geometry.shape, geometry.strides):
+        if may_overlap(geometry.shape, geometry.strides):
             return None
 
         def add(buffer: Value, value: Value) -> Value:
