@@ -1,4 +1,4 @@
-"""Fitting models: SciPy's optimizers, fed with exact and compiled derivatives."""
+"""Fitting models and solving equations, with exact derivatives and differentiable solutions."""
 
 from wengert._support import exports as _exports
 from wengert.fit import _steps, _sweeps
@@ -6,7 +6,8 @@ from wengert.fit._jacobian import Jacobian, jacobian
 from wengert.fit._least_squares import least_squares
 from wengert.fit._minimize import minimize
 from wengert.fit._result import Result
+from wengert.fit._root import fixed_point, root
 
-__all__ = ["Jacobian", "Result", "jacobian", "least_squares", "minimize"]
+__all__ = ["Jacobian", "Result", "fixed_point", "jacobian", "least_squares", "minimize", "root"]
 
 _exports.publish(__name__, _steps.Runner, _steps.jacobian_matrix, _sweeps.Planner)

@@ -11,6 +11,7 @@ from scipy import optimize
 
 from wengert._core.shapes import Array
 from wengert._core.tensor import Tensor
+from wengert._ops import cat, tensor, where
 from wengert._support.pytree import is_branch, leaves, tree_map
 from wengert.fit._flatten import Layout
 
@@ -33,7 +34,10 @@ def _is_pair(spec: object) -> bool:
 
 
 def _is_plain_pair(spec: Any) -> bool:
-    return _is_pair(spec) and all(isinstance(each, numbers.Real | None) for each in spec)
+    return _is_pair(spec) and all(
+        isinstance(each, numbers.Real | None) or (isinstance(each, Tensor) and not each.ndim)
+        for each in spec
+    )
 
 
 def _is_sequence(skeleton: object, length: int) -> bool:
@@ -147,3 +151,25 @@ def read_bounds(layout: Layout, bounds: Any, prefer_pairs: bool) -> Box:
     inner = Box(_inwards(layout, lower, 1), _inwards(layout, upper, -1))
     pinched = inner.lower > inner.upper
     return Box(*[np.where(pinched, layout.rounded(lower), side) for side in inner])
+
+
+def bounds_as_tensors(layout: Layout, bounds: Any, box: Box, prefer_pairs: bool) -> list[Tensor]:
+    """The two sides of `box`, with the history of those bounds that were given as tensors."""
+    sides = [tensor(side) for side in box]
+    if not any(isinstance(each, Tensor) for each in leaves(bounds)):
+        return sides
+    given = [tensor(np.zeros(1))]
+
+    def numbered(bound: Any) -> Any:
+        if not isinstance(bound, Tensor):
+            return None if bound is None else np.zeros(np.shape(bound))[()]
+        first = sum(map(len, given))
+        given.append(bound.reshape(-1))
+        return tensor(np.arange(first, first + bound.numel(), 1.0).reshape(bound.shape))
+
+    # Reading the bounds with each element's number in its place shows where each one goes.
+    sources = np.nan_to_num(
+        _box(layout, tree_map(numbered, bounds), prefer_pairs), posinf=0, neginf=0
+    )
+    places = tensor(sources.astype(np.int64))
+    return [where(at > 0, cat(given)[at], side) for at, side in zip(places, sides, strict=True)]

@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 from scipy import optimize, sparse
 
+from wengert._core.dtypes import float64
 from wengert._core.shapes import Array
 from wengert._core.tensor import Tensor
+from wengert._ops import as_tensor, cat, tensor
+from wengert._support.pytree import leaves
 from wengert.fit._flatten import Layout
 from wengert.fit._function import Function
 from wengert.fit._steps import Problem
@@ -50,17 +53,27 @@ class Constraint:
     ) -> None:
         self.function, self._keep_feasible = function, keep_feasible
         size = len(function.first)
-        sides = [
-            np.ravel(each.tolist() if isinstance(each, Tensor) else each) for each in (lower, upper)
+        self._sides = sides = [
+            cat([as_tensor(each, dtype=float64).reshape(-1) for each in leaves(side)])
+            for side in (lower, upper)
         ]
         if any(len(side) not in (1, size) for side in sides):
             raise ValueError(f"a constraint has {size} values, and limits for another number")
-        self.lower, self.upper = (np.broadcast_to(side, size).astype(np.float64) for side in sides)
+        self.lower, self.upper = (side.numpy(force=True).copy() for side in self.limits())
+
+    def limits(self) -> list[Tensor]:
+        """The lower and the upper ones, with their history."""
+        return [side.expand(len(self.function.first)) for side in self._sides]
+
+    def call(self, x: Tensor) -> Tensor:
+        if isinstance(self.function, _Affine):
+            return tensor(self.function._matrix, dtype=x.dtype) @ x
+        return self.function.problem.call(x)
 
     def slack(self, x: Array) -> Array:
         """How far each value is inside its limits; not positive for an equality."""
         values = self.function.values(x)
-        return np.minimum(values - self.lower, self.upper - values)
+        return np.minimum(values - self.lower, self.upper - values)  # type: ignore[no-any-return]
 
     def for_scipy(self, with_hessian: bool) -> Any:
         function, limits = self.function, (self.lower, self.upper)

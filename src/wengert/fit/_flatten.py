@@ -19,6 +19,7 @@ from wengert._core.sweep import Sweep
 from wengert._core.tensor import Tensor
 from wengert._ops import cat, stack, tensor
 from wengert._support.pytree import is_branch, leaves, tree_map, with_leaves
+from wengert.fit._sweeps import below_transforms
 from wengert.func._modules import own_tensors, substituted, tie
 from wengert.nn import Module
 
@@ -102,7 +103,7 @@ class Layout:
             if not dtype.is_floating_point:
                 raise TypeError(f"parameter {path} must have a floating-point dtype, not {dtype}")
         self.dtype = functools.reduce(dtypes.promote_types, self.dtypes)
-        values = [each.detach().numpy().ravel() for each in tensors]
+        values = [below_transforms(each).numpy(force=True).ravel() for each in tensors]
         self.start: Array = np.concatenate(values, dtype=np.float64)
 
     def names(self) -> Iterator[str]:
@@ -123,9 +124,10 @@ class Layout:
             ]
         return np.concatenate(parts, dtype=np.float64)
 
-    def structured(self, vector: Array) -> Any:
+    def structured(self, vector: Array | Tensor) -> Any:
         """New tensors in the user's structure, which for a module is a dict by name."""
-        return tree_map(Tensor.clone, self._split(tensor(vector)))
+        vector = vector if isinstance(vector, Tensor) else tensor(vector)
+        return tree_map(Tensor.clone, self._split(vector))
 
     def _split(self, vector: Tensor) -> Any:
         parts = [
@@ -148,14 +150,13 @@ class Layout:
         _refuse_captured(result, own)
         return result
 
-    def deliver(self, vector: Array) -> Any:
-        """The result of a fit: new tensors, or the module with these values written to it."""
-        values = self.structured(vector)
+    def deliver(self, values: Any) -> Any:
+        """The result of a fit: these `structured` values, or the module with them written to it."""
         if self.module is None:
             return values
         with no_grad():
             for name, value in values.items():
-                self.module.get_parameter(name).copy_(value)
+                self.module.get_parameter(name).copy_(below_transforms(value).detach())
         return self.module
 
 

@@ -8,17 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from wengert._core.grad_mode import enable_grad
 from wengert._core.shapes import Array
 from wengert._core.tensor import Tensor
 from wengert._ops import tensor
 from wengert.fit import _steps as steps
 from wengert.fit._sparsity.structure import is_opaque
-from wengert.fit._sweeps import Matrix, Planner, nodes_between
+from wengert.fit._sweeps import Matrix, Planner, nodes_between, recording
 
 
 def _array(values: Tensor) -> Array:
-    return values.numpy().astype(np.float64)
+    return values.numpy(force=True).astype(np.float64)
 
 
 class Function:
@@ -29,7 +28,7 @@ class Function:
     ) -> None:
         self.problem, self._start = problem, start
         self._run, self._planner = steps.Runner(compile), Planner() if sparse else None
-        with enable_grad():
+        with recording():
             x, y = problem.record(self._tensor(start))
         nodes = nodes_between(x, y)
         self.first = _array(y.detach())

@@ -12,34 +12,19 @@ import numpy as np
 from scipy import optimize
 
 from wengert._core.shapes import Array
-from wengert.fit import _covariance as covariance
+from wengert._core.tensor import Tensor
+from wengert.fit import _covariance as covariance, _losses as losses
 from wengert.fit._bounds import Box, read_bounds
 from wengert.fit._flatten import Layout
 from wengert.fit._function import Function
+from wengert.fit._kkt import Minimum, differentiable_minimum
 from wengert.fit._result import Result, finished
+from wengert.fit._solution import as_solution
 from wengert.fit._steps import Problem
 
 # With exact Jacobians, the last digits cost few steps.
 _TIGHT = 1e-15
 _NOT_PASSED_ON = ("jac", "jac_sparsity", "diff_step", "kwargs", "workers")
-
-# The first two derivatives of each robust loss, by the squared residual.
-_LOSS_SLOPES: dict[str, Callable[[Array], tuple[Array, Array]]] = {
-    "soft_l1": lambda z: ((1 + z) ** -0.5, -0.5 * (1 + z) ** -1.5),
-    "huber": lambda z: (z.clip(1) ** -0.5, np.where(z > 1, -0.5 * z.clip(1) ** -1.5, 0)),
-    "cauchy": lambda z: (1 / (1 + z), -1 / (1 + z) ** 2),
-    "arctan": lambda z: (1 / (1 + z * z), -2 * z / (1 + z * z) ** 2),
-}
-
-
-def _scatter(residuals: Array, loss: Any, f_scale: float) -> float:
-    """The sum of squares or, for a robust loss, what Huber's covariance has in its place."""
-    if loss == "linear":
-        return float(residuals @ residuals)
-    z = (residuals / f_scale) ** 2
-    first, second = loss(z)[1:] if callable(loss) else _LOSS_SLOPES[loss](z)
-    stiffness = np.mean(first + 2 * z * second)
-    return float(np.sum((first * residuals) ** 2) / stiffness**2) if stiffness > 0 else math.nan
 
 
 def _uncertainty(
@@ -127,7 +112,7 @@ def least_squares(
     bounds: Any = None,
     method: str = "trf",
     loss: Any = "linear",
-    f_scale: float = 1.0,
+    f_scale: float | Tensor = 1.0,
     sparse: bool = False,
     absolute_sigma: bool = False,
     compile: bool = True,
@@ -140,6 +125,7 @@ def least_squares(
 
     The covariance is `s**2 * inverse(J.T @ J)`, with `s**2` estimated from the residuals. If they
     are already divided by known standard deviations, `absolute_sigma` takes it to be 1.
+    The solution is differentiable in the tensors that `fn`, the bounds and `f_scale` hold.
     """
     for name in options.keys() & _NOT_PASSED_ON:
         raise TypeError(
@@ -153,11 +139,12 @@ def least_squares(
     start = _inside(layout, box)
     function = Function(Problem(fn, layout, args), start, compile, sparse)
     function.require_usable("a residual")
-    found, x = _solve(function, start, box, method, {"loss": loss, "f_scale": f_scale, **options})
+    scale = f_scale.item() if isinstance(f_scale, Tensor) else f_scale
+    found, x = _solve(function, start, box, method, {"loss": loss, "f_scale": scale, **options})
 
     x = layout.rounded(x)
     jacobian = function.jacobian(x)  # SciPy's is weighted by a robust loss
-    scatter = None if absolute_sigma else _scatter(found.fun, loss, f_scale)
+    scatter = None if absolute_sigma else losses.scatter(found.fun, loss, scale)
     factor = "" if absolute_sigma else "s^2 " if loss == "linear" else "Huber's robust s^2 times "
     fields = dict(
         found,
@@ -169,4 +156,12 @@ def least_squares(
         eager_reason=function.eager_reason,
     )
     estimate = functools.partial(_uncertainty, jacobian, x, box, scatter, function.eps)
-    return finished(fields, layout, x, functools.cache(estimate))
+    residuals = function.problem.call
+    minimum = Minimum(lambda at: losses.cost(residuals(at), loss, f_scale), layout, x, bounds, box)
+    solution = differentiable_minimum(
+        minimum, fields, function.eps, prefer_pairs=False, sparse=sparse
+    )
+    if solution is not None:
+        fields["fun"] = as_solution(residuals(solution).clone())
+        fields["cost"] = as_solution(losses.cost(residuals(solution), loss, f_scale).sum())
+    return finished(fields, layout, x, functools.cache(estimate), solution)

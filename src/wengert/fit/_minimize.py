@@ -17,7 +17,9 @@ from wengert.fit._constraints import Constraint, read_constraints
 from wengert.fit._covariance import Uncertainty
 from wengert.fit._flatten import Layout
 from wengert.fit._function import Function
+from wengert.fit._kkt import Minimum, differentiable_minimum
 from wengert.fit._result import FEW_PARAMETERS, Result, finished
+from wengert.fit._solution import as_solution
 from wengert.fit._steps import Problem
 
 
@@ -155,6 +157,7 @@ def minimize(
     the parameters after each iteration.
 
     The covariance is the inverse Hessian, which is right if `fn` is a negative log-likelihood.
+    The solution is differentiable in the tensors that `fn`, the bounds and the constraints hold.
     """
     layout = Layout(x0)
     box = read_bounds(layout, bounds, prefer_pairs=True)
@@ -195,4 +198,8 @@ def minimize(
         error_method=f"inverse Hessian{how}",
         eager_reason=next(filter(None, reasons), None),
     )
-    return finished(fields, layout, x, estimate)
+    minimum = Minimum(objective.problem.call, layout, x, bounds, box, limits)
+    solution = differentiable_minimum(minimum, fields, objective.eps, prefer_pairs=True)
+    if solution is not None:
+        fields["fun"] = as_solution(minimum.objective(solution).sum())
+    return finished(fields, layout, x, estimate, solution)

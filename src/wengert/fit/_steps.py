@@ -9,11 +9,17 @@ from scipy import sparse
 
 from wengert._compiler.api import CompiledFunction
 from wengert._compiler.errors import FallbackReason
-from wengert._core.grad_mode import enable_grad
 from wengert._core.tensor import Tensor
 from wengert._ops import ones_like
 from wengert.fit._flatten import Layout
-from wengert.fit._sweeps import Planner, dense_jacobian, sparse_jacobian, vjp
+from wengert.fit._sweeps import (
+    Planner,
+    below_transforms,
+    dense_jacobian,
+    recording,
+    sparse_jacobian,
+    vjp,
+)
 
 
 class Problem:
@@ -25,10 +31,13 @@ class Problem:
         self.fn, self.layout = fn, layout
         self.args = args if isinstance(args, tuple) else (args,)
 
+    def call(self, x: Tensor) -> Tensor:
+        return self.layout.call(self.fn, x, self.args)
+
     def record(self, point: Tensor) -> tuple[Tensor, Tensor]:
         """A leaf with the values of `point`, and the function of it."""
         x = point.detach().requires_grad_()
-        return x, self.layout.call(self.fn, x, self.args)
+        return x, below_transforms(self.call(x))
 
 
 def values(problem: Problem, point: Tensor) -> Tensor:
@@ -89,7 +98,7 @@ class Runner:
             if step not in self._compiled:
                 self._compiled[step] = _Quiet(step, fullgraph=False, disable=False)
             step = self._compiled[step]
-        with enable_grad():
+        with recording():
             return step(*args)
 
     @property

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
+from wengert._core.levels import current, has_many_values
 from wengert._core.node import Node
 from wengert._core.recorder import cannot_replay
 from wengert._core.snapshot import NodeSnapshot
+from wengert._core.state import modes_changed, thread
 from wengert._core.sweep import Sweep
 from wengert._core.tensor import Tensor, from_python
 from wengert._ops import arange, stack, zeros_like
@@ -49,6 +52,35 @@ class Planner:
         if last is None or last[0] != key:
             last = self._last = key, colouring_for(find_pattern(graph), modes)
         return last[1]
+
+
+@contextmanager
+def recording() -> Iterator[None]:
+    """Plain tensors get a history, even under inference mode, or a transform under `no_grad`."""
+    outer = thread.grad_depth, thread.grad_floor, thread.inferring
+    thread.grad_depth, thread.grad_floor, thread.inferring = 0, 0, False
+    modes_changed()
+    try:
+        yield
+    finally:
+        thread.grad_depth, thread.grad_floor, thread.inferring = outer
+        modes_changed()
+
+
+def below_transforms(values: Tensor) -> Tensor:
+    """The plain tensor with these values. Its history is the one that a solver needs."""
+    if values._level is None:
+        return values
+    values = current(values)
+    if has_many_values(values):
+        raise RuntimeError(
+            "wengert.fit solves one problem at a time, so the problem cannot differ by the sample "
+            "of a vmap or the iteration of a staged loop. Use a Python loop, or solve all of the "
+            "problems as one."
+        )
+    while values._level is not None:
+        values = values._data
+    return values
 
 
 def nodes_between(x: Tensor, y: Tensor) -> list[Node] | None:
