@@ -142,6 +142,24 @@ def test_a_deep_equilibrium_layer_has_the_gradient_of_its_unrolled_form(batch):
     assert_close(grad(found.x.square().sum(), wanted), grad(z.square().sum(), wanted))
 
 
+def test_second_order_and_forward_mode_without_a_matrix():
+    shift = wave(3500)
+
+    def step(z, a):
+        return (a * z.roll(1) + shift).tanh()
+
+    def solved(a):
+        return fit.fixed_point(step, 0 * shift, (a,), **EAGER).x.square().sum()
+
+    def unrolled(a):
+        z = shift
+        for _ in range(30):
+            z = step(z, a)
+        return z.square().sum()
+
+    assert_close(func.hessian(solved)(double(0.3)), func.hessian(unrolled)(double(0.3)))
+
+
 def test_the_penalty_of_ridge_regression():
     x, y, penalty = wave(20, 4), wave(21)[1:], double(0.3, True)
 
@@ -202,7 +220,7 @@ def test_an_active_bound_takes_over_the_derivative(method):
     target, top = double([2.0, 0.0], True), double(1.0, True)
 
     def residuals(x):
-        return wengert.stack([x[0] - target[0], x[1] - target[1] - 3 * x[0]])
+        return wengert.stack([x[0] - target[0], x[1] - target[1] - 2 * x[0]])
 
     if method == "trf":
         found = fit.least_squares(residuals, [0.0, 0.0], bounds=(-5, [top, 9]), **EAGER)
@@ -214,10 +232,9 @@ def test_an_active_bound_takes_over_the_derivative(method):
             (),
             method,
             bounds=bounds,
-            tol=1e-14,
             **EAGER,
         )
-    assert_close(grad(found.x.sum(), [target, top]), (double([0.0, 1.0]), double(4.0)))
+    assert_close(grad(found.x.sum(), [target, top]), (double([0.0, 1.0]), double(3.0)))
 
 
 def test_a_bound_that_is_near_but_not_reached_does_not():
@@ -278,7 +295,24 @@ def test_a_sparse_boundary_value_problem():
 def test_a_solver_inside_a_solver():
     a = double(2.0, True)
     found = fit.root(lambda y: CUBE_ROOTS["root"](y) - a, 5.0, **EAGER)
-    assert grad(found.x, a)[0].item() == pytest.approx(12)
+    (slope,) = grad(found.x, a, create_graph=True)
+    assert [slope.item(), grad(slope, a)[0].item()] == pytest.approx([12, 12])
+
+
+def test_a_minimum_inside_a_minimum():
+    def shrunk(penalty):
+        return fit.minimize(lambda x: (x - 1) ** 2 + penalty * x * x, 0.0, tol=1e-10, **EAGER).x
+
+    target = double(0.4, True)
+    best = fit.minimize(lambda p: (shrunk(p) - target) ** 2, 1.0, tol=1e-10, **EAGER).x
+    assert grad(best, target)[0].item() == pytest.approx(-1 / 0.4**2)
+
+
+def test_a_tensor_kept_from_inside_the_function_is_refused():
+    a, kept = double(2.0, True), []
+    fit.root(lambda x: kept.append(2 * x) or x - a, 1.0, **EAGER)
+    with pytest.raises(RuntimeError, match="kept from inside"):
+        sum(kept).backward()
 
 
 class NumpySquare(wengert.autograd.Function):
@@ -306,6 +340,7 @@ def blurred(x, a):
         (lambda a: fit.minimize(lambda x: (x - a) ** 4, 0.7), "singular|converge"),
         (lambda a: fit.minimize(lambda x: (x - a).cosh(), 5.0, options={"maxiter": 1}), "converge"),
         (lambda a: fit.minimize(lambda x: NumpySquare.apply(x - a) + x * x, 1.0), "custom"),
+        (lambda a: fit.minimize(lambda x: (x.item() - a) ** 2, 1.0, (), "Powell"), "not depend"),
         (lambda a: fit.fixed_point(lambda x: x.cos() + a, 0.0, options={"maxiter": 2}), "converge"),
     ],
 )
@@ -354,7 +389,10 @@ def test_a_history_that_nobody_asked_for_is_not_in_the_way():
     assert x.requires_grad
     assert model.weight.grad is None
     assert x.numpy().tolist() == np.asarray(x).tolist() == [each.numpy() for each in x] == values
-    assert x[0].numpy() == values[0]
+    assert (2 * x[0]).abs().numpy() == abs(2 * values[0])
+    assert round(found.fun, 3) == round(found.fun.item(), 3)
+    with pytest.raises(RuntimeError, match="requires grad"):
+        (x + model.bias).numpy()
     assert np.isfinite(found.stderr.numpy()).all()
     for twin in (copy.deepcopy(found), pickle.loads(pickle.dumps(found))):
         assert type(twin.x) is wengert.Tensor

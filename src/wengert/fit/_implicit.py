@@ -165,7 +165,11 @@ class _Implicit(Op):
     def vjp_all(self, node: Node, v: Value, wanted: list[bool], on_tensors: bool) -> list[Value]:
         cannot_replay("it differentiates the solution of a solver")
         graph, solve, given = self._graph, self._solve, shown_gradient(v, on_tensors)
-        assert graph is not None
+        if graph is None:
+            raise RuntimeError(
+                "this tensor was kept from inside the function of a solver, and has no derivative. "
+                "Compute it again from the result's x."
+            )
         if is_grad_enabled():
             # The gradients will depend on the solution through the node that the conditions saw.
             # That node gets the graph no sooner, since the two then form a reference cycle.

@@ -74,6 +74,8 @@ def _system(
         value, values = below_transforms(minimum.objective(x)), limited(x)
         can_move = has_derivative(cat([values, *limits]), x)
         values = below_transforms(values)
+        if nodes_between(x, value) is None:  # which a method without gradients allows
+            raise RuntimeError("the objective does not depend on x through tensor operations")
         is_doubtful = any(map(is_opaque, nodes_between(x, cat([value, values])) or ()))
         gradient = vjp(value, x, ones_like(value), create_graph=True)
         normals = np.concatenate(
@@ -145,7 +147,8 @@ def _active_set(
 
     diagonal = _curvatures(x, gradient, is_near[:size] | normals[rows].any(0))
     stiffness = np.concatenate([diagonal, normals**2 @ diagonal])
-    is_pushed = np.where(at_upper, outwards, -outwards) * lengths**4 > stiffness * slack
+    near_slack = np.where(is_near, slack, 0)
+    is_pushed = np.where(at_upper, outwards, -outwards) * lengths**4 > stiffness * near_slack
     touches = success & (slack <= 8 * eps * abs(values[:size]).max() * lengths)
     return is_equality | touches | (is_near & is_pushed), at_upper
 

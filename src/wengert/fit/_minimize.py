@@ -19,7 +19,7 @@ from wengert.fit._flatten import Layout
 from wengert.fit._function import Function
 from wengert.fit._kkt import Minimum, differentiable_minimum
 from wengert.fit._result import FEW_PARAMETERS, Result, finished
-from wengert.fit._solution import as_solution
+from wengert.fit._solution_tensor import as_solution
 from wengert.fit._steps import Problem
 
 

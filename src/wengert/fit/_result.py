@@ -15,7 +15,8 @@ from wengert._ops import tensor
 from wengert._support.pytree import leaves, tree_map
 from wengert.fit._covariance import Uncertainty
 from wengert.fit._flatten import Layout
-from wengert.fit._solution import as_solution, without_derivative
+from wengert.fit._solution import without_derivative
+from wengert.fit._solution_tensor import as_solution
 
 # With more parameters, errors cost as much as the fit or more, and wait until they are read.
 FEW_PARAMETERS = 100

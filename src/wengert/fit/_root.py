@@ -19,8 +19,10 @@ from wengert.fit._function import Function
 from wengert.fit._iterations import ANDERSON_MEMORY, Stopping, anderson, newton
 from wengert.fit._linear_solve import FEW_UNKNOWNS
 from wengert.fit._result import Result, finished
-from wengert.fit._solution import System, as_solution, differentiable
+from wengert.fit._solution import System, differentiable
+from wengert.fit._solution_tensor import as_solution
 from wengert.fit._steps import Problem
+from wengert.fit._sweeps import recording
 from wengert.nn import Module
 
 # SciPy's methods that use a Jacobian, and each one's statuses for having run out of evaluations.
@@ -133,24 +135,23 @@ def _solve(
         options.get("maxiter", 5000 if method in _MEMORIES else 200),
         lambda x: callback and callback(layout.structured(x)),
     )
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), recording():
         if method in _MEMORIES:
             found = anderson(function, layout.start, stop, _MEMORIES[method])
         elif method in _NEWTON:
             found = newton(function, layout.start, stop, sparse)
         else:
             found = _minpack(function, method, stop, options)
-
-    x = layout.rounded(found["x"])
+        x = layout.rounded(found["x"])
+        found["fun"] = function.uncompiled().values(x)
     found.update(method=method, eager_reason=function.eager_reason)
     point = tensor(x, dtype=layout.dtype)
     system = functools.partial(
         System, lambda z: problem.call(z).to(layout.dtype), point, "Jacobian"
     )
     solution = differentiable(point, problem.call, system, found, function.eps, sparse)
-    found["fun"] = (
-        function.values(x) if solution is None else as_solution(problem.call(solution).clone())
-    )
+    if solution is not None:
+        found["fun"] = as_solution(problem.call(solution).clone())
     return finished(found, layout, x, None, solution)
 
 

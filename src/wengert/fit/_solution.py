@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,7 +46,10 @@ def has_derivative(values: Tensor, but_for: Tensor | None = None) -> bool:
     if values._level is not None:
         return values.requires_grad or has_derivative(values._data, but_for)
     behind = edges_behind([values._node or values], lambda _: False) if values.requires_grad else ()
-    return any(isinstance(edge, Tensor) and edge is not but_for for edge in behind)
+    # A node without edges is the unknown of an outer solver, whose conditions are being evaluated.
+    return any(
+        each is not but_for if isinstance(each, Tensor) else not each.edges for each in behind
+    )
 
 
 def differentiable(
@@ -173,42 +176,3 @@ class _NoDerivative(Function):
 def without_derivative(value: Tensor, source: Tensor, message: str) -> Tensor:
     """`value`, which depends on `source` in a way that is not known."""
     return _NoDerivative.apply(value, source, message)  # type: ignore[no-any-return]
-
-
-class Solution(Tensor):
-    """A result with a history that its user may not have asked for, and so can ignore.
-
-    Any function that calls a module gives one, since a module's parameters require grad.
-    """
-
-    __slots__ = ()
-
-    def numpy(self, *, force: bool = False) -> Array:
-        return Tensor.numpy(self, force=force or self._tangent is None)
-
-    def requires_grad_(self, requires_grad: bool = True) -> Tensor:
-        if self.is_leaf:
-            return super().requires_grad_(requires_grad)
-        if not requires_grad:
-            return self.detach_()
-        self.retain_grad()
-        return self
-
-    def __getitem__(self, index: Any) -> Tensor:
-        return as_solution(super().__getitem__(index))
-
-    def __iter__(self) -> Iterator[Tensor]:
-        return map(as_solution, super().__iter__())
-
-    def __deepcopy__(self, memo: dict[Any, Any]) -> Tensor:
-        return self.detach().clone()
-
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        return self.detach().__reduce_ex__(protocol)
-
-
-def as_solution(values: Tensor) -> Tensor:
-    """For a tensor that nobody else has seen."""
-    if values._level is None and values.requires_grad:
-        values.__class__ = Solution
-    return values
