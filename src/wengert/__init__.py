@@ -94,6 +94,7 @@ if _typing.TYPE_CHECKING:
         fft as fft,
         fit as fit,
         func as func,
+        integrate as integrate,
         linalg as linalg,
         mps as mps,
         nn as nn,
@@ -109,6 +110,7 @@ if _typing.TYPE_CHECKING:
         version as version,
         xpu as xpu,
     )
+    from wengert._control_flow import cond as cond, scan as scan, while_loop as while_loop
     from wengert._explain import explain as explain, record as record
     from wengert.amp import GradScaler as GradScaler, autocast as autocast
     from wengert.func import vmap as vmap
@@ -157,11 +159,14 @@ _sys.meta_path.append(_exports.OldModuleFinder)
 _LAZY_NAMES = {
     "GradScaler": "amp",
     "autocast": "amp",
+    "cond": "_control_flow",
     "explain": "_explain",
     "load": "serialization",
     "record": "_explain",
     "save": "serialization",
+    "scan": "_control_flow",
     "vmap": "func",
+    "while_loop": "_control_flow",
 }
 _LAYER_FUNCTIONS = """
     celu conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d

@@ -38,10 +38,11 @@ class Costs(NamedTuple):
     native: float
 
     @classmethod
-    def estimate(cls, ops: int, nbytes: int, steps: int, guards: int) -> Costs:
-        """From its tensor ops, the bytes that they make, its Python operations and its guards."""
+    def estimate(cls, ops: int, nbytes: int, steps: int, guards: int, looped: int) -> Costs:
+        """From its tensor ops, the bytes that they make, its Python operations, its guards, and
+        the ops that its loops would run eagerly."""
         memory = nbytes * 2e-10
-        eager = ops * 2.5e-6 + memory + steps * 2e-8
+        eager = (ops + looped) * 2.5e-6 + memory + steps * 2e-8
         record = 1e-3 + ops * 2e-5 + 3 * memory + steps * STEP + guards * 2e-5
         build = (1.2e-2 + ops * 6e-5 + min(ops, 250) * 3e-4) * bool(ops)
         return cls(eager, record, build, 2e-6 + guards * 4e-8, ops * 1e-7 + memory / 2)

@@ -20,19 +20,28 @@ GATHER       x, *indices                                 `x[indices]`
 SCATTER      x, part, *indices               Scatter     x, with `[indices]` set or added to
 CALL         arrays                          Call        `function(*arrays)`, in Python
 CUSTOM_CALL  arrays                          CustomCall  the same, in the generator's native code
+LOOP         carries, sequences, invariants  Loop        nothing by itself
+RESULT       a loop                          Result      one of its last carries, or of its stacks
 ===========  ==============================  ==========  ========================================
 
 Indices are int64 values of one shape that address the leading axes of x. They may be negative, and
 one that is out of range fails the run. Of repeated indices in a plain scatter, the last wins. The
 view of an update never overlaps itself. A call returns an array of the value's dtype, neither
 changes nor keeps an argument, and fails the run by raising. A result of another shape counts as a
-failed check, and so does a custom call that fails. Calls are never merged.
+failed check, and so does a custom call that fails. Only calls with a `meaning` may be merged.
+
+A loop's body is a graph. Its inputs are the carries, a row of each sequence, and the invariants.
+Its outputs are the next carries, and then rows to stack. With `reverse`, rows are read and stacked
+from the last to the first. A loop without a length runs once for each row of its sequences, or if
+it has none, while any element of its first carry is true. The first extent of its sequences and
+stacks is `UNKNOWN`, and only loops of the same graph may read them.
 """
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
+import textwrap
+from collections.abc import Callable, Hashable, Sequence
 from enum import IntEnum, StrEnum
 from functools import lru_cache
 from operator import attrgetter
@@ -58,6 +67,7 @@ NATIVE_DTYPES = frozenset(
 Opcode = StrEnum(
     "Opcode",
     """INPUT CONSTANT VIEW UPDATE CONCATENATE GATHER SCATTER WHERE CAST MATMUL CALL CUSTOM_CALL
+    LOOP RESULT
     ADD SUB MUL DIV NEG ABS SIGN MAXIMUM MINIMUM EQ NE LT LE GT GE FLOOR CEIL ROUND TRUNC
     POW SQRT EXP EXPM1 LOG LOG1P SIN COS TANH ERF BITWISE_AND BITWISE_OR BITWISE_XOR BITWISE_NOT
     SUM PROD AMAX AMIN ARGMAX ARGMIN""",
@@ -116,6 +126,7 @@ class Scatter(NamedTuple):
 class Call(NamedTuple):
     name: str  # for the report
     function: Callable[..., Array]
+    meaning: Hashable = None  # if any: equal for calls that give equal results from equal inputs
 
 
 class CustomCall(NamedTuple):
@@ -125,7 +136,25 @@ class CustomCall(NamedTuple):
     axis: int  # that the generator sees as the rows of matrices
 
 
-Params = Input | Array | Strided | Axes | Scatter | Call | CustomCall | None
+class Loop(NamedTuple):
+    body: Graph
+    carries: int
+    sequences: int
+    length: int | None
+    reverse: bool = False
+    runs_once: bool = False  # at most, and perhaps seldom
+
+    @property
+    def is_while(self) -> bool:
+        return self.length is None and not self.sequences
+
+
+class Result(NamedTuple):
+    number: int
+
+
+UNKNOWN = -1
+Params = Input | Array | Strided | Axes | Scatter | Call | CustomCall | Loop | Result | None
 _next_serial = itertools.count().__next__
 
 
@@ -144,6 +173,10 @@ class Value:
     def params_as(self, kind: type[P]) -> P:
         assert isinstance(self.params, kind)
         return self.params
+
+
+def input_value(position: int, shape: Shape, dtype: DType) -> Value:
+    return Value(Opcode.INPUT, (), Input(position), shape, dtype)
 
 
 def view(x: Value, shape: Shape, strides: Shape, offset: int = 0) -> Value:
@@ -178,8 +211,43 @@ def filled(number: Any, shape: Shape, dtype: DType) -> Value:
     return expanded(constant(quiet().run(np.array, number, dtype)), shape)
 
 
+def constant_like(array: Array) -> Value:
+    """A copy of the array's values, or of only one if all are the same."""
+    raw = array.tobytes()
+    if array.size > 1 and raw == raw[: array.itemsize] * array.size:
+        return filled(array.flat[0], array.shape, array.dtype)
+    return constant(np.array(array, order="C"))
+
+
+def constant_behind(value: Value) -> Array | None:
+    """The array of the constant that the value is, or is a view of."""
+    while value.op is Opcode.VIEW:
+        value = value.inputs[0]
+    return value.params if isinstance(value.params, np.ndarray) else None
+
+
+def loop(params: Loop, inputs: Sequence[Value]) -> Value:
+    return Value(Opcode.LOOP, tuple(inputs), params, (), BOOL)
+
+
+def results_of(value: Value) -> list[Value]:
+    body, carries, _, length, *_ = value.params_as(Loop)
+    rows = (UNKNOWN if length is None else length,)
+    return [
+        Value(
+            Opcode.RESULT, (value,), Result(n), y.shape if n < carries else rows + y.shape, y.dtype
+        )
+        for n, y in enumerate(body.outputs)
+    ]
+
+
 def call(
-    kernel: Callable[..., Any], arguments: Sequence[Any], shape: Shape, dtype: DType, name: str
+    kernel: Callable[..., Any],
+    arguments: Sequence[Any],
+    shape: Shape,
+    dtype: DType,
+    name: str,
+    is_pure: bool = False,
 ) -> Value:
     """A call of `kernel`. The arguments that are values become inputs, and the others are fixed."""
     inputs = tuple(each for each in arguments if isinstance(each, Value))
@@ -192,7 +260,13 @@ def call(
             given[position] = array
         return np.asarray(quiet().run(kernel, *given))
 
-    return Value(Opcode.CALL, inputs, Call(name, function), shape, dtype)
+    # Some options cannot be hashed, and some that are equal differ in type. Objects show their ids.
+    meaning = (
+        (kernel, repr(template))
+        if is_pure and not any(isinstance(x, np.ndarray) for x in template)
+        else None
+    )
+    return Value(Opcode.CALL, inputs, Call(name, function, meaning), shape, dtype)
 
 
 class Layout(NamedTuple):
@@ -237,6 +311,8 @@ class Graph:
         for value, name in names.items():
             arguments = ", ".join([*map(names.__getitem__, value.inputs), *_shown(value.params)])
             lines.append(f"{name}: {value.dtype}{list(value.shape)} = {value.op}({arguments})")
+            if isinstance(value.params, Loop):
+                lines.append(textwrap.indent(str(value.params.body), "    "))
         lines += [f"check {names[value]}" for value in self.checks]
         lines += [f"write {names[value]} to input {i}" for i, value in self.writes.items()]
         return "\n".join([*lines, f"return {', '.join(names[value] for value in self.outputs)}"])

@@ -55,6 +55,8 @@ class Traits:
     is_identity = False
     # The op is constant between its jumps, so its derivative is 0 wherever there is one.
     is_step = False
+    # The kernel reads or moves a random generator, so later draws must wait for it.
+    touches_generator = False
     # `mixes(*params)` gives the dims along which an element of the result reads other elements.
     mixes: Callable[..., Shape] | None = None
     # The saved inputs, or "out", that a program may overwrite: a write copies them first.

@@ -122,9 +122,12 @@ class Generator:
 
     def _words(self, count: int, wide: bool = False) -> Array:
         """Draw `count` values of 32 bits, or of 64 if `wide`, as uint64."""
-        with self._lock:
-            words: Array = self._started().random_raw(2 * count if wide else count)
+        words = self._next_words(2 * count if wide else count)
         return (words[::2] << 32) | words[1::2] if wide else words
+
+    def _next_words(self, count: int) -> Array:
+        with self._lock:
+            return self._started().random_raw(count)
 
 
 default_generator = Generator()

@@ -302,10 +302,9 @@ def grad(
             "Expected allow_unused to be True or not passed when materialize_grads=True"
         )
     ys, xs = _as_list(outputs, "outputs"), _as_list(inputs, "inputs")
-    if process.modes and (stage := thread.stage) is not None:
-        if any(x._level is not stage and stage.covers(x._level) and x._requires_grad for x in xs):
-            reason = "it calls autograd.grad() for a tensor from outside"
-            stage.refuse(reason, "Use wengert.func.grad there")
+    stage = thread.stage if process.modes else None
+    if stage is not None and any(x._level is not stage and stage.covers(x._level) for x in xs):
+        stage.refuse("it calls autograd.grad() for a tensor from outside", "Use func.grad there")
     if is_grads_batched:
         options = {"allow_unused": allow_unused, "materialize_grads": materialize_grads}
         return _batched_grad(ys, xs, grad_outputs, retain_graph, create_graph, options)

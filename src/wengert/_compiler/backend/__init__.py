@@ -13,8 +13,9 @@ if TYPE_CHECKING:
 def build(graph: ir.Graph, target: Target | None = None) -> Executable:
     """Compile the graph, by default for this CPU."""
     # These load llvmlite. Recording imports `custom_calls` from this package, and must not.
+    from wengert._compiler.backend.passes.loops import optimize_loops
     from wengert._compiler.backend.plan import ExecutionPlan
     from wengert._compiler.backend.runtime.executable import Executable
     from wengert._compiler.backend.target import host
 
-    return Executable(ExecutionPlan(graph, target or host()))
+    return Executable(ExecutionPlan(optimize_loops(graph), target or host()))

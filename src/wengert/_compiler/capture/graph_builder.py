@@ -78,7 +78,7 @@ class Place(NamedTuple):
 
 
 def _input(position: int, array: Array) -> Value:
-    return Value(Opcode.INPUT, (), ir.Input(position), _memory_shape(array), array.dtype)
+    return ir.input_value(position, _memory_shape(array), array.dtype)
 
 
 def _updated(x: Value, part: Value, strides: Shape, offset: int) -> Value:
@@ -120,6 +120,8 @@ class GraphBuilder:
         self._held: list[object] = []
         self._literals: dict[tuple[Any, ...], Value] = {}
         self.ops = self.bytes = self._constant_bytes = 0
+        self.ops_in_loops = 0  # about how many eager mode would run
+        self.loaded_code: list[object] = []  # of the loops that have run, for the step to share
         self._fallible_custom_calls: list[Value] = []
         self._custom_call_failed = False
         self.is_symbolic = False
@@ -175,18 +177,21 @@ class GraphBuilder:
         assert block.position is not None
         self._add_block(array, _input(block.position, array))
 
+    def add_view(self, array: Array, source: Tensor) -> None:
+        block = self.place_of(source).block
+        offset = (address(array) - block.address) // array.itemsize if array.size else 0
+        if id(array) not in self._places:  # `detach` gives the same array
+            self._places[id(array)] = Place(block, offset, True)
+            self._hold(array)
+
     def add_constant(self, array: Array, borrowed: bool) -> None:
-        raw = array.tobytes()
-        if array.size > 1 and raw == raw[: array.itemsize] * array.size:
-            value = filled(array.flat[0], array.shape, array.dtype)
-        else:
-            value = ir.constant(np.array(array, order="C"))
-            self._constant_bytes += array.nbytes
+        value = ir.constant_like(array)
+        self._constant_bytes += array.nbytes if value.op is Opcode.CONSTANT else 0
         if borrowed and may_overlap(array.shape, element_strides(array)):
             raise Unsupported("it makes a tensor of a broadcast NumPy array", "Use tensor(array)")
         block = self.bind(array, value)
         if borrowed:
-            block.array, block.original = array, raw
+            block.array, block.original = array, array.tobytes()
             self._forget_reads(block)
 
     def bind(self, array: Array, value: Value) -> Block:
@@ -313,11 +318,7 @@ class GraphBuilder:
         self._count()
         array = out._memory()
         if op.detaches or out._view is not None:
-            block = self.place_of(args[0]).block
-            offset = (address(array) - block.address) // array.itemsize if array.size else 0
-            if id(array) not in self._places:  # `detach` gives the same array
-                self._places[id(array)] = Place(block, offset, True)
-                self._hold(array)
+            self.add_view(array, args[0])
         else:
             self.bind(array, self._translate(op, args, params, array))
 
@@ -390,23 +391,35 @@ class GraphBuilder:
                 self._note_custom_call(custom, out)
                 return custom
         dtypes = {operand.dtype for operand in operands if isinstance(operand, Value)}
-        if op.decompose is not None and dtypes <= ir.NATIVE_DTYPES:
-            plain = [wrap(arg._memory()) if isinstance(arg, Tensor) else arg for arg in args]
-            return self.read(op.decompose(*plain, *params))
+        if dtypes <= ir.NATIVE_DTYPES and (simpler := self._decomposed(op, args, params)):
+            return simpler
         params = specialized(params) if self.is_symbolic else params
-        return self.call(op.kernel, [*operands, *params], shape, dtype, op.name)
+        is_pure = not op.touches_generator
+        self.graph.fallible.append(
+            ir.call(op.kernel, [*operands, *params], shape, dtype, op.name, is_pure)
+        )
+        return self.graph.fallible[-1]
+
+    def _decomposed(self, op: Op, args: Sequence[Any], params: Sequence[Any]) -> Value | None:
+        if op.decompose is None:
+            return None
+        plain = [wrap(arg._memory()) if isinstance(arg, Tensor) else arg for arg in args]
+        return self.read(op.decompose(*plain, *params))
+
+    def _would_succeed(self, call: ir.CustomCall, result: Array) -> bool:
+        return quiet().run(call.generator.would_succeed, result)
 
     def _note_custom_call(self, value: Value, result: Array) -> None:
         """If one custom call of a step would fail, all that can fail become NumPy calls.
 
         A replay that fails thus costs one more recording, and not one for each such call.
         """
-        generator = value.params_as(ir.CustomCall).generator
-        if not generator.can_fail:
+        call = value.params_as(ir.CustomCall)
+        if not call.generator.can_fail:
             return
         self.graph.fallible.append(value)
         self._fallible_custom_calls.append(value)
-        if self._custom_call_failed or not quiet().run(generator.would_succeed, result):
+        if self._custom_call_failed or not self._would_succeed(call, result):
             self._custom_call_failed = True
             for each in self._fallible_custom_calls:
                 name, function, _, _ = each.params_as(ir.CustomCall)

@@ -87,6 +87,9 @@ class StepRecorder(Observer):
         self.on_hooks: Callable[[Any], None] = lambda hooks: None
         self._drawn: dict[bytes, tuple[Block, bytes]] = {}  # by the generator's state before
         self._next_draw = b""
+        # Draws come before the native code, until a loop takes numbers that it cannot count ahead.
+        self._draws_in_graph = False
+        self._drawn_in_graph: dict[tuple[bytes, bytes], ir.Value] = {}
         self._outside_blocks: set[Block] = set()
         self._write_times: list[tuple[int, int]] = []  # when, and when that memory was made
         self._has_histories = self._extends_history = False
@@ -203,6 +206,7 @@ class StepRecorder(Observer):
     def computed(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...], out: Tensor) -> None:
         if self._has_histories and op.differentiable and thread.grad_depth != NO_GRAD:
             self._note_history(args)
+        self._draws_in_graph |= op.touches_generator
         if op.primitive is nonzero:
             self._note_specialization(
                 "a shape depends on a tensor's values (a bool mask as index, or nonzero)",
@@ -251,6 +255,12 @@ class StepRecorder(Observer):
         block, values = self._drawn.get(key, (None, b""))
         if block is not None and values == array.tobytes():  # `checkpoint` runs a part again
             self.builder.add_twin(array, block)
+            return
+        if self._draws_in_graph:
+            if (key, array.tobytes()) not in self._drawn_in_graph:
+                value = self.builder.call(draw, [], array.shape, array.dtype, "draw")
+                self._drawn_in_graph[key, array.tobytes()] = value
+            self.builder.bind(array, self._drawn_in_graph[key, array.tobytes()])
             return
         self.draws.append((self.source.variable(), draw))
         self._drawn[key] = self.builder.add_input(array, self.draws[-1][0]), array.tobytes()

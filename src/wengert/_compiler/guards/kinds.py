@@ -55,7 +55,7 @@ _FOLLOWED = """
 # Those that read only their arguments and run ops, which the recorder observes.
 _OBSERVED = """
     _core _prims _ops nn autograd func linalg fft special signal utils.checkpoint fit._sweeps
-    _compiler.replay.compiled_backward
+    _control_flow integrate _compiler.replay.compiled_backward
 """
 _WEAK_MODULES = ("weakref", "_weakrefset")
 

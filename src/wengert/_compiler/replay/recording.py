@@ -57,7 +57,10 @@ class Recording:
         self._executable: Executable | None = None
         self.failure: str | None = None  # why there is no native code
         self.size = builder.size  # the bytes that it holds, roughly
-        self.costs = Costs.estimate(builder.ops, builder.bytes, steps, len(source.guards))
+        self._loaded_code = builder.loaded_code
+        self.costs = Costs.estimate(
+            builder.ops, builder.bytes, steps, len(source.guards), builder.ops_in_loops
+        )
         self.is_specialized = recorder.specialization is not None
         self.may_build = False  # its owner sets this, once a replay has given NOT_BUILT
         self.replays = self.wasted_runs = self.eager_calls = 0
@@ -80,7 +83,7 @@ class Recording:
                 self._namespace["run"], self.size = executable.run, executable.size
         except Exception as error:  # whatever it is, the call can still run eagerly
             self.failure = f"{type(error).__name__}: {error}"
-        self._graph = None
+        self._graph, self._loaded_code = None, []
 
     def _build_and_run(self, arrays: tuple[Array, ...]) -> int:
         if (graph := self._graph) is not None:

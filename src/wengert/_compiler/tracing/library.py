@@ -47,6 +47,7 @@ _FEW_NUMBERS = 2
 _TRANSFORMS = (
     *("wengert.autograd.function", "wengert.autograd._custom", "wengert.func"),
     *("wengert.utils.checkpoint", "wengert._compiler.replay.compiled_backward"),
+    *("wengert._control_flow", "wengert.integrate"),
 )
 # With these, a step could tell a gather from the view that it stands for.
 _LAYOUT_READERS = ("as_strided", "is_contiguous", "stride", "view", "view_as")

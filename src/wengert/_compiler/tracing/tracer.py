@@ -25,6 +25,7 @@ from wengert._compiler.interpreter.operations import NULL
 from wengert._compiler.tracing import (
     attributes,
     classes,
+    effects,
     iteration,
     library,
     methods,
@@ -75,6 +76,7 @@ class Tracer(Machine):
         self._errors: list[BaseException] = []
         self._held: list[object] = []
         self._treatments: dict[int, Treatment] = {}
+        self._loops: Any = None
         self._cells: dict[int, list[Any]] = {}
 
     def close(self) -> None:
@@ -445,6 +447,21 @@ class Tracer(Machine):
     def always_alias(self, a: Tensor, b: Tensor) -> bool:
         place_of = self.recorder.builder.place_of
         return place_of(a).block is place_of(b).block
+
+    def run_loop(self, loop: Any, args: Sequence[Tensor]) -> list[Tensor]:
+        from wengert._compiler.capture.loops import LoopRecorder
+
+        self._loops = self._loops or LoopRecorder(self.recorder.builder)
+        return self._loops.run(loop, args)  # type: ignore[no-any-return]
+
+    def watch_effects(self, function: Any) -> Callable[[], bool]:
+        is_callback = type(function) is library.Callback
+        return effects.watch(self.state, function.__wrapped__ if is_callback else function)
+
+    def run_eagerly(self, reason: str, cure: str) -> None:
+        stop = GraphBreak(reason, cure)
+        stop.skips_ops = True
+        raise stop
 
     def graph_break(self, reason: str, cure: str) -> None:
         raise GraphBreak(reason, cure)

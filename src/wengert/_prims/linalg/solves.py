@@ -91,6 +91,8 @@ solve_cholesky: Op = _Solve(
 
 # The `factors` of the ops below. `factorizations.lu` is the same with a derivative.
 lu_factors = OnMatrices("lu", elimination.lu, params=("complaint",), a=None)
+# For a caller that neither raises nor tells of a singular matrix, whose solutions are inf or NaN.
+unchecked_lu = OnMatrices("lu", lambda a: elimination.lu(a, None), a=None)
 
 
 def _solve_transposed(v: Value, a: Value, factors: Value, transposed: bool) -> Value:

@@ -264,6 +264,9 @@ class Code:
         listed = ", ".join(map(str, arguments))
         return self.let(element, 1, f"call {element} {function.name}({listed})")
 
+    def call_void(self, function: Term, *arguments: Term) -> None:
+        self.lines.append(f"call void {function.name}({', '.join(map(str, arguments))})")
+
     def _label(self, prefix: str) -> str:
         return f"{prefix}{len(self.lines)}"
 
@@ -281,10 +284,13 @@ class Code:
         self._enter(passed)
 
     @contextmanager
-    def only_if(self, condition: Term, variables: Sequence[Variable] = ()) -> Iterator[None]:
+    def only_if(
+        self, condition: Term, variables: Sequence[Variable] = (), is_rare: bool = False
+    ) -> Iterator[None]:
         before, then, after = self._block, self._label("then"), self._label("after")
         skipped = [variable.value for variable in variables]
-        self.lines.append(f"br {condition}, label %{then}, label %{after}")
+        odds = ', !prof !{!"branch_weights", i32 1, i32 10000}' if is_rare else ""
+        self.lines.append(f"br {condition}, label %{then}, label %{after}{odds}")
         self._enter(then)
         yield
         last = self._block
@@ -295,8 +301,10 @@ class Code:
             variable.value = self.let(old.element, old.lanes, merge)
 
     @contextmanager
-    def loop(self, trips: Term | int, variables: Sequence[Variable] = ()) -> Iterator[Term]:
-        """Counts from 0. The body runs at least once."""
+    def loop(
+        self, trips: Term | int | Callable[[], Term], variables: Sequence[Variable] = ()
+    ) -> Iterator[Term]:
+        """Counts from 0. The body runs at least once. A function says whether to run it again."""
         before, body, after = self._block, self._label("loop"), self._label("done")
         self.lines.append(f"br label %{body}")
         self._enter(body)
@@ -308,9 +316,10 @@ class Code:
             variable.value = self.let(old.element, old.lanes, merge)
         yield counter.value
         counter.value = counter.value.binary("add nuw nsw", 1)
+        again = trips() if callable(trips) else counter.value.compare("ne", trips)
         for line, variable in enumerate(variables, first_line):
             self.lines[line] += f", [{variable.value.name}, %{self._block}]"
-        self.lines.append(f"br {counter.value.compare('ne', trips)}, label %{body}, label %{after}")
+        self.lines.append(f"br {again}, label %{body}, label %{after}")
         self._enter(after)
 
     @contextmanager

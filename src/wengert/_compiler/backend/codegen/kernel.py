@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Hashable, Sequence
 from itertools import pairwise
 from typing import NamedTuple, Protocol
@@ -23,13 +24,18 @@ class KernelSpec(Hashable, Protocol):
 # A function, described without any address or else by its own text. Equal ones are compiled once.
 Kernel = KernelSpec | FunctionBody
 Words = list[int | Address]
+# In a table of calls, this comes before each kernel's words.
+CallHeader = enum.IntEnum("CallHeader", "KERNEL CASE LEAST_NANOSECONDS WORD_COUNT", start=0)
+# Addresses that only the runtime knows.
+Runtime = enum.Enum("Runtime", "POLL POLL_STATE REALLOC")
+Word = int | Address | Runtime
 
 
 class Launch(NamedTuple):
     """One call of a kernel. Its arguments are 64-bit *words*."""
 
     kernel: Kernel
-    words: Sequence[int | Address]
+    words: Sequence[Word]
     work: float  # roughly, in instructions; it decides how hard LLVM tries
     parts: int = 0  # if any, the words are those of so many calls, which threads share
 

@@ -88,7 +88,7 @@ def custom_call(call: ir.Value, generator: CodeGenerator, axis: int) -> ir.Value
         return None
     if 0 not in call.shape and any(0 in each.shape for each in call.inputs):
         return None
-    params = ir.CustomCall(*call.params_as(ir.Call), generator, axis)
+    params = ir.CustomCall(*call.params_as(ir.Call)[:2], generator, axis)
     return ir.Value(ir.Opcode.CUSTOM_CALL, call.inputs, params, call.shape, call.dtype)
 
 

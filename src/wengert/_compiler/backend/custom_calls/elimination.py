@@ -84,6 +84,11 @@ class LU(_Elimination):
         return _has_safe_diagonal(np.abs(np.tril(result[..., :-1, :])))
 
 
+class UncheckedLU(_Elimination):
+    def write(self, code: Code, rows: Term, size: Term, matrices: list[Matrix]) -> None:
+        LU().write(code, rows, size, matrices)
+
+
 class Substitution(_Elimination):
     name, kernel = "substitute", elimination.solve_triangular
 
@@ -189,6 +194,11 @@ def _cholesky(call: Value, reads_upper: bool, check_errors: bool) -> Value | Non
 @implements(solves.lu_factors)
 def _lu(call: Value, complaint: object) -> Value | None:
     return _factored(call, LU())
+
+
+@implements(solves.unchecked_lu)
+def _unchecked_lu(call: Value) -> Value | None:
+    return _factored(call, UncheckedLU())
 
 
 @implements(solves.solve_triangular)

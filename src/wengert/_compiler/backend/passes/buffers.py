@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import itertools
 from bisect import bisect_left, insort
 from collections import defaultdict
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wengert._compiler.backend.passes.fusion import Group
-from wengert._compiler.backend.passes.nodes import Access, Node
+from wengert._compiler.backend.passes.nodes import Access, LoopSite, Node
 from wengert._compiler.backend.passes.ops import READ_ONLY, STREAMED, BackendOp
 from wengert._compiler.backend.passes.schedule import Ordered
 from wengert._compiler.ir import Input
 
 # Regions from 0 up are the arrays of a run: its inputs, then its outputs.
-ARENA, SCALARS, CONSTANTS, PARTIALS = -1, -2, -3, -4
+ARENA, SCALARS, CONSTANTS, PARTIALS, STACKS = -1, -2, -3, -4, -5
+# Each further one is a row that a loop moves along, and that only the loop's kernel can find.
+new_row_region = itertools.count(-6, -1).__next__
+# The region STACKS has one of these for each loop that grows a buffer, and keeps it between runs.
+StackHeader = IntEnum("StackHeader", "DATA BYTES COUNT", start=0)
 CACHE_LINE = 64
 SCALAR_BYTES = 8
 
@@ -72,9 +78,14 @@ class Memory:
     def __init__(self, ordered: Ordered, groups: list[Group], input_count: int) -> None:
         self.constants = bytearray()
         self.arena = Arena()
-        self.scalar_bytes = self.partial_bytes = 0
+        self.scalar_bytes = self.partial_bytes = self._stack_bytes = 0
+        self._stack_headers: dict[Node, Address] = {}
         self._free_scalars: list[int] = []
-        self._owners = owners = ordered.owners
+        self._owners = owners = dict(ordered.owners)
+        for node in ordered.nodes:
+            if type(node.params) is LoopSite:
+                carries = node.operands[: node.params.loop.carries]
+                owners |= {x.node: y for x, y in zip(carries, node.params.results, strict=False)}
         self._places = {
             owners.get(node, node): Address(input_count + position, 0)
             for node, position in ordered.outputs.items()
@@ -96,12 +107,14 @@ class Memory:
         nodes = [node for node in inside if node in group.stored and node.op is not BackendOp.CHECK]
         for node in inside:
             nodes += [x for x, _, _ in node.operands if x not in inside or x.op not in STREAMED]
+            if type(node.params) is LoopSite:
+                nodes += node.params.results
         owners = [self._owners.get(node, node) for node in nodes]
         return [o for o in owners if o.op not in READ_ONLY and o not in self._places]
 
     def _allocate(self, node: Node) -> Address:
         if _bytes(node) > SCALAR_BYTES:
-            return Address(ARENA, self.arena.allocate(_whole_lines(_bytes(node))))
+            return Address(ARENA, self.arena.allocate(whole_lines(_bytes(node))))
         if not self._free_scalars:
             self._free_scalars.append(self.scalar_bytes)
             self.scalar_bytes += SCALAR_BYTES
@@ -110,13 +123,18 @@ class Memory:
     def _release(self, node: Node) -> None:
         region, offset = self._places[node]
         if region == ARENA:
-            self.arena.release(offset, _whole_lines(_bytes(node)))
+            self.arena.release(offset, whole_lines(_bytes(node)))
         else:
             self._free_scalars.append(offset)
 
     def region_bytes(self) -> dict[int, int]:
         """What each run in progress needs of its own."""
-        return {ARENA: self.arena.size, SCALARS: self.scalar_bytes, PARTIALS: self.partial_bytes}
+        return {
+            ARENA: self.arena.size,
+            SCALARS: self.scalar_bytes,
+            PARTIALS: self.partial_bytes,
+            STACKS: self._stack_bytes,
+        }
 
     def address(self, node: Node, element: int = 0) -> Address:
         owner = self._owners.get(node, node)
@@ -132,7 +150,7 @@ class Memory:
         """For each node, evenly spaced memory for `count` partial results of the node's size."""
         found, end = [], 0
         for node in nodes:
-            step = _whole_lines(_bytes(node))
+            step = whole_lines(_bytes(node))
             found.append([Address(PARTIALS, end + i * step) for i in range(count)])
             end += count * step
         self.partial_bytes = max(self.partial_bytes, end)
@@ -142,10 +160,22 @@ class Memory:
         if isinstance(node.params, Input):
             return Address(node.params.position, 0)
         alignment = CACHE_LINE if node.size > 1 else node.dtype.itemsize
+        return self.add_constants(np.ascontiguousarray(node.array).tobytes(), alignment)
+
+    def add_constants(self, data: bytes, alignment: int = CACHE_LINE) -> Address:
         self.constants += bytes(-len(self.constants) % alignment)
         address = Address(CONSTANTS, len(self.constants))
-        self.constants += np.ascontiguousarray(node.array).tobytes()
+        self.constants += data
         return address
+
+    def add_stack_headers(self, size: int) -> Address:
+        self._stack_bytes += size
+        return Address(STACKS, self._stack_bytes - size)
+
+    def stack_header(self, loop: Node) -> Address:
+        if loop not in self._stack_headers:
+            self._stack_headers[loop] = self.add_stack_headers(len(StackHeader) * SCALAR_BYTES)
+        return self._stack_headers[loop]
 
 
 def aligned(size: int) -> NDArray[np.uint8]:
@@ -158,5 +188,5 @@ def _bytes(node: Node) -> int:
     return node.size * node.dtype.itemsize
 
 
-def _whole_lines(size: int) -> int:
+def whole_lines(size: int) -> int:
     return size + -size % CACHE_LINE

@@ -119,11 +119,14 @@ class _Fuser:
                 self.last_read[source] = index
 
     def place_standalone(self, node: Node) -> None:
+        if node.op is Opcode.RESULT:
+            self.home[node] = self.home[node.operands[0].node]
+            return
         group = self._open("standalone")
         group.nodes[node] = None
         self.home[node] = group.index
         self._note_reads(node, group.index)
-        if node.op in ops.IN_PYTHON:
+        if node.op in ops.IN_PYTHON or node.op is Opcode.LOOP:
             self.last_fallible = group.index
 
     def place_scalar(self, node: Node) -> None:

@@ -21,6 +21,8 @@ TRANSPOSE     x                                      a copy, made tile by tile
 SCALAR_BLOCK  literals, sources      ScalarBlock     a number for each row of the block
 CALL          arguments              CallSite        what the Python function returns
 CUSTOM_CALL   stacks of matrices     CustomCallSite  the result; if it can fail, then 1 for success
+LOOP          as in the IR           LoopSite        the memory that its body works in
+RESULT        a loop                                 what the loop leaves there
 ============  =====================  ==============  ==============================================
 """
 
@@ -115,7 +117,14 @@ class CustomCallSite(NamedTuple):
     shapes: tuple[Shape, ...]  # likewise, each as (batch, rows, columns)
 
 
-_Site = CallSite | CustomCallSite
+class LoopSite(NamedTuple):
+    """The operand for a carry is a copy for the loop alone, which lies in the result's memory."""
+
+    loop: ir.Loop
+    results: list[Node]
+
+
+_Site = CallSite | CustomCallSite | LoopSite
 Params: TypeAlias = "ir.Input | Array | ir.Scatter | ir.Status | Sizes | ScalarBlock | _Site | None"
 
 

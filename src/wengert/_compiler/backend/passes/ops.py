@@ -28,7 +28,7 @@ PRODUCTS = frozenset({Opcode.MATMUL, BackendOp.BLAS})
 IN_PYTHON = frozenset({BackendOp.BLAS, Opcode.CALL})
 # These are never fused.
 STANDALONE = IN_PYTHON | PRODUCTS | {BackendOp.TRANSPOSE, BackendOp.SCALAR_BLOCK}
-STANDALONE |= {Opcode.CUSTOM_CALL}
+STANDALONE |= {Opcode.CUSTOM_CALL, Opcode.LOOP, Opcode.RESULT}
 
 # Rough instruction counts; any other op counts as one.
 COSTS: dict[NodeOp, int] = dict.fromkeys(ir.ELEMENTARY, 25)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from wengert._compiler import ir
 from wengert._compiler.backend.passes import access_patterns
 from wengert._compiler.backend.passes.algebra import Algebra
-from wengert._compiler.backend.passes.nodes import Access, Node
+from wengert._compiler.backend.passes.nodes import Access, Item, Node
 from wengert._compiler.backend.passes.ops import POINTWISE, BackendOp, NodeOp
 from wengert._compiler.ir import BOOL, FLOAT32, FLOAT64, DType, Opcode
 
@@ -30,8 +30,8 @@ BLOCK, LITERALS = 0, 1
 MAX_OPERANDS = 3
 
 _DTYPES = frozenset({BOOL, FLOAT32, FLOAT64})  # a float64 holds each exactly
-_RENAMINGS = frozenset({Opcode.VIEW, Opcode.CONCATENATE, Opcode.UPDATE})
-_OPS = POINTWISE | _RENAMINGS | {Opcode.SUM}
+RENAMINGS = frozenset({Opcode.VIEW, Opcode.CONCATENATE, Opcode.UPDATE})
+_OPS = POINTWISE | RENAMINGS | {Opcode.SUM}
 _UNUSED = BLOCK, -1
 
 Number = tuple[int, Any]  # a source, and a place in it or else the literal
@@ -145,7 +145,7 @@ class _BlockBuilder:
 
     def take_in(self, value: ir.Value, access: Access) -> None:
         node, pattern, offset = access
-        places = _places(pattern, offset)
+        places = places_of(pattern, offset)
         if isinstance(node.params, np.ndarray):
             self.numbers[value] = [(LITERALS, float(node.params[place])) for place in places]
         else:
@@ -160,8 +160,8 @@ class _BlockBuilder:
             results = numbers[value] = []
             for operands in zip(*map(numbers.__getitem__, inputs), strict=True):
                 results.append(self._row(kind, operands))
-        elif op in _RENAMINGS:
-            numbers[value] = _renamed(value, [numbers[each] for each in inputs])
+        elif op in RENAMINGS:
+            numbers[value] = renamed(value, [numbers[each] for each in inputs])
         else:
             numbers[value] = self._sums(value)
 
@@ -183,7 +183,7 @@ class _BlockBuilder:
     def _sums(self, value: ir.Value) -> list[Number]:
         (x,), axes = value.inputs, value.params_as(ir.Axes).axes
         kept = [axis not in axes for axis in range(len(x.shape))]
-        places = _places(access_patterns.packed(x.shape, kept), 0)
+        places = places_of(access_patterns.packed(x.shape, kept), 0)
         add = self._kind(Opcode.ADD, x.dtype, 2)
         totals: dict[int, Number] = {}
         for place, term in zip(places, self.numbers[x], strict=True):
@@ -214,28 +214,29 @@ class _BlockBuilder:
         return Node(BackendOp.SCALAR_BLOCK, operands, self.count, FLOAT64, block)
 
 
-def _places(axes: Iterable[tuple[int, int]], offset: int) -> list[int]:
+def places_of(axes: Iterable[tuple[int, int]], offset: int) -> list[int]:
     places = [offset]
     for extent, stride in axes:
         places = [place + step * stride for place in places for step in range(extent)]
     return places
 
 
-def _renamed(value: ir.Value, inputs: list[list[Number]]) -> list[Number]:
+def renamed(value: ir.Value, inputs: Sequence[Sequence[Item]]) -> list[Item]:
+    """The elements of a view, an update or a concatenation, from those of its inputs."""
     if value.op is Opcode.CONCATENATE:
         outer = math.prod(value.shape[: value.params_as(ir.Axes).axes[0]])
         return [
-            number
+            part[place]
             for i in range(outer)
             for part in inputs
-            for number in part[i * len(part) // outer : (i + 1) * len(part) // outer]
+            for place in range(i * len(part) // outer, (i + 1) * len(part) // outer)
         ]
     strides, offset = value.params_as(ir.Strided)
     shape = value.shape if value.op is Opcode.VIEW else value.inputs[1].shape
-    places = _places(zip(shape, strides, strict=True), offset)
+    places = places_of(zip(shape, strides, strict=True), offset)
     if value.op is Opcode.VIEW:
         return [inputs[0][place] for place in places]
-    numbers = inputs[0].copy()
+    numbers = list(inputs[0])
     for place, number in zip(places, inputs[1], strict=True):
         numbers[place] = number
     return numbers

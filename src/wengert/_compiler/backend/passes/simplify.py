@@ -10,7 +10,13 @@ import numpy as np
 
 from wengert._compiler import ir
 from wengert._compiler.backend.passes import indexing, matmul, nodes, scalar_blocks
-from wengert._compiler.backend.passes.access_patterns import dense, length, merged, packed
+from wengert._compiler.backend.passes.access_patterns import (
+    dense,
+    length,
+    merged,
+    packed,
+    strides_along,
+)
 from wengert._compiler.backend.passes.algebra import Algebra, literal
 from wengert._compiler.backend.passes.nodes import Access, Node, Program
 from wengert._compiler.backend.passes.ops import POINTWISE, REDUCTIONS, BackendOp
@@ -64,6 +70,10 @@ class _Translator:
         operands = tuple([self.accesses[x] for x in value.inputs])
         if type(params) is ir.Call:
             return self._call(value, params, operands)
+        if type(params) is ir.Loop:
+            return self._loop(value, params, operands)
+        if type(params) is ir.Result:
+            return operands[0].node.params_as(nodes.LoopSite).results[params.number].read()
         if op in ir.INDEXED:
             return self._indexed(value, operands)
         if 0 in value.shape:
@@ -104,6 +114,29 @@ class _Translator:
         self.last_call = Node(Opcode.CALL, operands, math.prod(value.shape), value.dtype, site)
         self.fallible.append(self.last_call)
         return self.last_call.read()
+
+    def _loop(self, value: ir.Value, loop: ir.Loop, operands: tuple[Access, ...]) -> Access:
+        """The body finds each of its inputs in one piece of memory."""
+        given = []
+        for position, (x, (shape, _, dtype)) in enumerate(
+            zip(operands, loop.body.inputs, strict=True)
+        ):
+            size = math.prod(shape)
+            if position < loop.carries:
+                x = Node(BackendOp.COPY, (x,), size, dtype).read()
+            elif position >= loop.carries + loop.sequences:
+                x = x if x.pattern == dense(size) else self.algebra.copy(x)
+            elif loop.length is not None:
+                strides = strides_along(x.pattern, (loop.length, size))
+                x = x if strides and (strides[1] == 1 or size == 1) else self.algebra.copy(x)
+            given.append(x)
+        site = nodes.LoopSite(loop, [])
+        node = Node(Opcode.LOOP, tuple(given), 1, np.dtype(np.uint8), site)
+        for each in ir.results_of(value):
+            size = 1 if ir.UNKNOWN in each.shape else math.prod(each.shape)
+            site.results.append(Node(Opcode.RESULT, (node.read(),), size, each.dtype))
+        self.fallible.append(node)  # Ctrl-C may end it too
+        return node.read()
 
     def _custom_call(
         self, value: ir.Value, call: ir.CustomCall, operands: tuple[Access, ...]

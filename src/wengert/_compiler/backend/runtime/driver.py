@@ -17,18 +17,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wengert._compiler.backend.codegen.builder import Code, FunctionBody, Term, Variable
+from wengert._compiler.backend.codegen.kernel import CallHeader
 from wengert._compiler.backend.passes.buffers import Address
 from wengert._compiler.backend.plan import ExecutionPlan
 from wengert._compiler.backend.runtime import check_inputs, cpython_abi, jit
-from wengert._compiler.backend.runtime.numpy_steps import NEVER_TIMED, Arrays
+from wengert._compiler.backend.runtime.numpy_steps import BoundStep
 from wengert._compiler.backend.target import host
 
 Header = IntEnum("Header", "TO_PYTHON CLOCK NOW RUNS CALLS", start=0)
-CallHeader = IntEnum("CallHeader", "KERNEL CASE LEAST_NANOSECONDS WORD_COUNT", start=0)
+NEVER_TIMED = 2**62  # in place of the least nanoseconds so far
+RAISED = -1  # a kernel's status when Python has an exception to raise
 _METH_O = 8
 
 Table = NDArray[np.int64]
-KernelCall = tuple[jit.LoadedKernel, Sequence[int | Address]]  # with its words
+Arrays = tuple[NDArray[Any], ...]
+Word = int | Address | BoundStep
+KernelCall = tuple[jit.LoadedKernel, Sequence[Word]]  # with its words
 Run = Callable[[Arrays], int]
 
 
@@ -53,7 +57,8 @@ def _driver() -> FunctionBody:
         words, kernel = code.field(call.value, len(CallHeader)), code.load(call.value, "ptr")
         case = code.load_field(call.value, CallHeader.CASE)
         status = code.call(kernel, "i64", words, code.argument("arrays"), case)
-        with code.only_if(status > 0):
+        with code.only_if(status.compare("ne", 0)):
+            code.return_unless(status > 0, 0)  # a null pointer
             code.return_unless(status < 0, code.call(to_python, "i64", status))
         with code.only_if(is_timed):
             least = code.field(call.value, CallHeader.LEAST_NANOSECONDS)
@@ -89,37 +94,38 @@ class _Runtime:
 _runtime = cache(_Runtime)
 
 
-def _header(calls: int) -> list[int]:
-    return [cpython_abi.c_function("PyLong_FromLongLong"), cpython_abi.clock_address(), 0, 0, calls]
+def words_of(calls: Sequence[KernelCall]) -> list[Word]:
+    words: list[Word] = []
+    for kernel, arguments in calls:
+        words += [kernel.address, kernel.case, NEVER_TIMED, len(arguments), *arguments]
+    return words
 
 
-def make_tables(
-    segments: list[list[KernelCall]], regions: Mapping[int, NDArray[Any]], plan: ExecutionPlan
-) -> list[Table]:
-    """A table for each segment, all in one array. The first starts with the input check."""
+def make_table(
+    calls: Sequence[KernelCall], regions: Mapping[int, NDArray[Any]], plan: ExecutionPlan
+) -> tuple[Table, list[BoundStep]]:
+    """The table, which starts with the input check, and the steps that it points to."""
     starts = {region: memory.ctypes.data for region, memory in regions.items()}
     words: list[int] = []  # after the input check, which must know where each array is used
     uses: list[list[tuple[int, int]]] = [[] for _ in plan.layouts]
-    headers = []
-    for number, calls in enumerate(segments):
-        if number:
-            headers.append(len(words))
-            words += _header(len(calls))
-        for kernel, arguments in calls:
-            words += [kernel.address, kernel.case, NEVER_TIMED, len(arguments)]
-            for word in arguments:
-                if not isinstance(word, Address):
-                    words.append(word)
-                elif word.region in starts:
-                    words.append(starts[word.region] + word.offset)
-                else:
-                    uses[word.region].append((len(words), word.offset))
-                    words.append(0)
+    steps: dict[BoundStep, int] = {}
+    for word in words_of(calls):
+        if isinstance(word, Address):
+            if word.region in starts:
+                word = starts[word.region] + word.offset
+            else:
+                uses[word.region].append((len(words), word.offset))
+                word = 0
+        elif isinstance(word, BoundStep):
+            steps[word], word = len(words) + 1, id(word)
+        words.append(word)
     check = check_inputs.words_for(plan, uses)
-    front = _header(1 + len(segments[0]))
-    front += [_runtime().input_check.address, 0, NEVER_TIMED, len(check), *check]
+    front = [cpython_abi.c_function("PyLong_FromLongLong"), cpython_abi.clock_address(), 0, 0]
+    front += [1 + len(calls), _runtime().input_check.address, 0, NEVER_TIMED, len(check), *check]
     table = np.array(front + words, np.int64)
-    return [table, *(table[len(front) + start :] for start in headers)]
+    for step, start in steps.items():
+        step.bind(table[len(front) + start :])
+    return table, list(steps)
 
 
 def times(table: Table) -> list[int]:

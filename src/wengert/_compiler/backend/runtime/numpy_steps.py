@@ -1,9 +1,9 @@
-"""The steps that Python runs between native segments: calls, and products for BLAS."""
+"""The steps that native code calls Python for: calls, and products for BLAS."""
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable, Mapping
+import ctypes
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,81 +14,84 @@ from wengert._compiler.backend.passes.buffers import Address, Memory
 from wengert._compiler.backend.passes.nodes import Access, CallSite, Node
 from wengert._core.shapes import Array, Shape
 
-NEVER_TIMED = 2**62  # in place of the least nanoseconds so far
-Arrays = tuple[Array, ...]
+# In instructions, for deciding how often a loop looks for Ctrl-C.
+CALL_WORK = 5000
 
 
-class ArrayView(NamedTuple):
+class ArrayLayout(NamedTuple):
     """An array to be made over the memory of a run. Strides are in bytes."""
 
-    address: Address
     shape: Shape
     strides: Shape
     dtype: ir.DType
 
-    def over(self, memory: Array) -> Array:
-        if not memory.flags.c_contiguous:
-            last = sum((n - 1) * s for n, s in zip(memory.shape, memory.strides, strict=True))
-            size = memory.itemsize
-            memory = np.lib.stride_tricks.as_strided(memory, (last // size + 1,), (size,))
-        return np.ndarray(self.shape, self.dtype, memory.data, self.address.offset, self.strides)
-
-    def opener(self, regions: Mapping[int, Array]) -> Callable[[Arrays], Array]:
-        region = self.address.region
-        if 0 in self.shape:
-            return lambda _: np.empty(self.shape, self.dtype)
-        if region >= 0:
-            return lambda arrays: self.over(arrays[region])
-        fixed = self.over(regions[region])
-        return lambda _: fixed
+    def opener(self) -> Callable[[int], Array]:
+        """A function from the address of the first element to the array."""
+        shape, strides, dtype = self
+        if 0 in shape:
+            return lambda _: np.empty(shape, dtype)
+        reaches = [(n - 1) * stride for n, stride in zip(shape, strides, strict=True)]
+        before = -sum(reach for reach in reaches if reach < 0)
+        memory = ctypes.c_char * (sum(map(abs, reaches)) + dtype.itemsize)
+        return lambda at: np.ndarray(
+            shape, dtype, memory.from_address(at - before), before, strides
+        )
 
 
 class NumpyStep(NamedTuple):
+    """Its arrays are the result, and then the arguments. Its words are their addresses."""
+
     function: Callable[..., Any] | None  # None for a matrix product
-    arguments: list[ArrayView]
-    result: ArrayView
+    layouts: list[ArrayLayout]
+    words: list[Address | int]
+    work: float
 
 
 class BoundStep:
-    """A step over the memory of one workspace."""
+    """A step over the memory of one workspace. Native code calls it, and gets a status."""
 
-    def __init__(self, step: NumpyStep, regions: Mapping[int, Array]) -> None:
-        self._function, self._result = step.function, step.result.opener(regions)
-        self._arguments = [view.opener(regions) for view in step.arguments]
-        self.least_nanoseconds = NEVER_TIMED
+    def __init__(self, step: NumpyStep) -> None:
+        self._function, self._openers = step.function, [each.opener() for each in step.layouts]
+        self._addresses = [-1] * len(step.layouts)
+        self._arrays: list[Any] = [None] * len(step.layouts)
 
-    def __call__(self, arrays: Arrays) -> int:
-        start = time.perf_counter_ns()
-        arguments = [argument(arrays) for argument in self._arguments]
+    def bind(self, table: Array) -> None:
+        """The table starts with its words."""
+        self._words = table[: len(self._arrays)]
+
+    def __call__(self) -> int:
+        addresses = self._words.tolist()
+        if addresses != self._addresses:
+            for place, address in enumerate(addresses):
+                if address != self._addresses[place]:
+                    self._arrays[place] = self._openers[place](address)
+                    self._addresses[place] = address
+        result, *arguments = self._arrays
         if self._function is None:
-            np.matmul(arguments[0], arguments[1], out=self._result(arrays))
-        else:
-            try:
-                returned = self._function(*arguments)
-            except Exception:
-                return ir.Status.OP_FAILED.value
-            result = self._result(arrays)
-            if np.shape(returned) != result.shape:  # as when `nonzero` finds another count
-                return ir.Status.CHECK_FAILED.value
-            result[...] = returned
-        if (taken := time.perf_counter_ns() - start) < self.least_nanoseconds:
-            self.least_nanoseconds = taken
+            np.matmul(arguments[0], arguments[1], out=result)
+            return 0
+        try:
+            returned = self._function(*arguments)
+        except Exception:
+            return ir.Status.OP_FAILED.value
+        if np.shape(returned) != result.shape:  # as when `nonzero` finds another count
+            return ir.Status.CHECK_FAILED.value
+        result[...] = returned
         return 0
 
 
 def numpy_step(node: Node, memory: Memory) -> NumpyStep:
-    def view_of(access: Access, shape: Shape) -> ArrayView:
+    def layout_of(access: Access, shape: Shape) -> ArrayLayout:
         dtype = access.node.dtype
-        if 0 in shape:
-            return ArrayView(Address(0, 0), shape, (), dtype)
-        steps = access_patterns.strides_of(access.pattern, shape)
-        strides = tuple(step * dtype.itemsize for step in steps)
-        return ArrayView(memory.start_of(access), shape, strides, dtype)
+        steps = () if 0 in shape else access_patterns.strides_of(access.pattern, shape)
+        return ArrayLayout(shape, tuple(step * dtype.itemsize for step in steps), dtype)
 
     if isinstance(node.params, CallSite):
-        function, shapes = node.params.call.function, node.params.shapes
+        function, shapes, work = node.params.call.function, node.params.shapes, node.size
     else:
         (_, m, k, n), batch = node.sizes, matmul.batch_loops(node)
         function, shapes = None, ((*batch, m, n), (*batch, m, k), (*batch, k, n))
-    result, *arguments = map(view_of, (node.read(), *node.operands), shapes)
-    return NumpyStep(function, arguments, result)
+        work = node.size * k // 8
+    accesses = node.read(), *node.operands
+    words = [0 if 0 in s else memory.start_of(x) for x, s in zip(accesses, shapes, strict=True)]
+    return NumpyStep(function, list(map(layout_of, accesses, shapes)), words, CALL_WORK + work)

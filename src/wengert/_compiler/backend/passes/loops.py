@@ -1,0 +1,244 @@
+"""Takes out of loops what they need not do: dead work, invariant work, and dense sums."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections import Counter, defaultdict
+
+from wengert._compiler import ir
+from wengert._compiler.backend.passes.common_values import duplicates
+from wengert._compiler.backend.passes.regions import OpenLoop, substituted, with_replacements
+from wengert._compiler.ir import Opcode, Value
+
+# These may fail or never end, so they must not run for a loop that has no iterations.
+_STAYING = frozenset({Opcode.LOOP, Opcode.RESULT, Opcode.CALL, Opcode.CUSTOM_CALL, *ir.INDEXED})
+# From this many elements, a sum of products is computed as one product after the loop.
+SMALLEST_SUNK_PRODUCT = 256
+
+
+def optimize_loops(graph: ir.Graph) -> ir.Graph:
+    return _pruned(_improved(_pruned(graph)))
+
+
+def _pruned(graph: ir.Graph) -> ir.Graph:
+    """Without the carries, stacks and inputs of loops that nothing needs."""
+    values = graph.live_values()
+    if not any(value.op is Opcode.LOOP for value in values):
+        return graph
+    live, replacements = set(graph.roots()), {}
+    results: dict[Value, list[Value]] = defaultdict(list)
+    for value in reversed(values):
+        if value not in live:
+            continue
+        if value.op is Opcode.RESULT:
+            results[value.inputs[0]].append(value)
+        elif value.op is Opcode.LOOP:
+            replacements |= _prune_loop(value, results[value])
+            value = replacements[value]
+        live.update(value.inputs)
+    return with_replacements(graph, replacements)
+
+
+def _prune_loop(value: Value, results: list[Value]) -> dict[Value, Value]:
+    loop = value.params_as(ir.Loop)
+    kept = {each.params_as(ir.Result).number for each in results} | (
+        {0} if loop.is_while else set()
+    )
+    while True:
+        body = copy.copy(loop.body)
+        body.outputs = [loop.body.outputs[number] for number in sorted(kept)]
+        body = _pruned(body)
+        read = {x.params.position for x in body.live_values() if isinstance(x.params, ir.Input)}
+        carries = {position for position in read if position < loop.carries}
+        if carries <= kept:
+            break
+        kept |= carries
+    outputs = dict(zip(sorted(kept), body.outputs, strict=True))
+    unused = ir.filled(0, (), ir.BOOL)
+    body.outputs = [outputs.get(number, unused) for number in range(len(loop.body.outputs))]
+    opened = OpenLoop.of(value, body)
+    parts = [*opened.init, *opened.stacked]
+    opened.init = {x: init for n, (x, init) in enumerate(opened.init.items()) if n in kept}
+    opened.next = {x: opened.next[x] for x in opened.init}
+    opened.stacked = [parts[number] for number in sorted(kept) if number >= loop.carries]
+    closed = opened.close()
+    replacements = {value: closed.loop}
+    for each in results:
+        number = each.params_as(ir.Result).number
+        replacements[each] = (closed.finals if number < loop.carries else closed.stacks)[
+            parts[number]
+        ]
+    return replacements
+
+
+def _improved(graph: ir.Graph) -> ir.Graph:
+    replacements: dict[Value, Value] = {}
+    results: dict[Value, list[Value]] = {}
+    for value in graph.live_values():
+        if value.op is Opcode.LOOP:
+            replacements[value], results[value] = _improve_loop(value)
+        elif value.op is Opcode.RESULT:
+            replacements[value] = results[value.inputs[0]][value.params_as(ir.Result).number]
+    return with_replacements(graph, replacements) if replacements else graph
+
+
+def _improve_loop(value: Value) -> tuple[Value, list[Value]]:
+    """A new loop, and what takes the place of each result."""
+    loop = OpenLoop.of(value, _improved(value.params_as(ir.Loop).body))
+    carries, first, count = list(loop.init), dict(loop.init), len(loop.stacked)
+    _take_in_constants(loop)
+    loop.replace(duplicates(loop.values()))
+    loop.replace(
+        {
+            after: added
+            for carry, after in loop.next.items()
+            if (term := _added_to(carry, after)) and (added := _sparse_sum(carry, term))
+        }
+    )
+    products = _stack_factors(loop)
+    if not loop.runs_once:
+        _hoist_invariants(loop)
+
+    rows = loop.stacked
+    loop.stacked = [row for row in rows if row not in loop.sequences and 0 not in row.shape]
+    closed = loop.close()
+    length = ir.UNKNOWN if loop.length is None else loop.length
+    stacks = [
+        loop.sequences.get(row) or closed.stacks.get(row) or ir.filled(0, (0,), row.dtype)
+        if loop.length is None or 0 not in row.shape
+        else ir.filled(0, (length, *row.shape), row.dtype)
+        for row in rows
+    ]
+    finals = first | closed.finals
+    for (carry, layout), a, b in zip(
+        products.items(), stacks[count::2], stacks[count + 1 :: 2], strict=True
+    ):
+        total = _product_of_stacks(a, b)
+        total = total if layout is None else ir.view(total, carry.shape, *layout)
+        finals[carry] = Value(Opcode.ADD, (first[carry], total), None, carry.shape, carry.dtype)
+    return closed.loop, [finals[carry] for carry in carries] + stacks[:count]
+
+
+def _is_constant(value: Value) -> bool:
+    array = ir.constant_behind(value)
+    return array is not None and array.size <= 64
+
+
+def _is_zero(value: Value) -> bool:
+    array = ir.constant_behind(value)
+    return array is not None and not array.any()
+
+
+def _take_in_constants(loop: OpenLoop) -> None:
+    """Small constants can then be folded, and empty arrays need no memory."""
+    replacements = {x: outer for x, outer in loop.invariants.items() if _is_constant(outer)}
+    for each in (*loop.init, *loop.sequences, *loop.invariants):
+        if 0 in each.shape:
+            replacements[each] = ir.filled(0, each.shape, each.dtype)
+            loop.init.pop(each, None)
+            loop.next.pop(each, None)
+    loop.replace(replacements)
+
+
+def _hoist_invariants(loop: OpenLoop) -> None:
+    values, invariant, hoisted = loop.values(), set(loop.invariants), {}
+    fixed = {value for value in values if value.op is Opcode.CONSTANT}  # the body folds these
+    for value in values:
+        if (
+            value.inputs
+            and value.op not in _STAYING
+            and all(x in invariant or x in fixed for x in value.inputs)
+        ):
+            (fixed if fixed.issuperset(value.inputs) else invariant).add(value)
+
+    def hoist(value: Value, reader: Opcode | None) -> None:
+        # A view costs nothing, but a product would pack a transposed one in every iteration.
+        while value.op is Opcode.VIEW and not (reader is Opcode.MATMUL and _is_permutation(value)):
+            value = value.inputs[0]
+        if value.op is not Opcode.INPUT:
+            hoisted[value] = None
+
+    for value in values:
+        for source in () if value in invariant else value.inputs:
+            if source in invariant:
+                hoist(source, value.op)
+    for root in loop.roots():
+        if root in invariant:
+            hoist(root, None)
+    outside = substituted(hoisted, loop.invariants)
+    loop.replace({value: loop.invariant(outside[value]) for value in hoisted})
+
+
+def _is_permutation(view: Value) -> bool:
+    strides = view.params_as(ir.Strided).strides
+    return math.prod(view.shape) == math.prod(view.inputs[0].shape) > 64 and 0 not in strides
+
+
+def _added_to(carry: Value, after: Value) -> Value | None:
+    if after.op is not Opcode.ADD or carry not in after.inputs:
+        return None
+    return after.inputs[after.inputs[0] is carry]
+
+
+def _sparse_sum(total: Value, term: Value) -> Value | None:
+    """`total + term` as changes of `total`, if the term is zeros with a few parts added in."""
+    changes = []
+    while not _is_zero(term):
+        if term.op is Opcode.SCATTER and term.params_as(ir.Scatter).accumulate:
+            part = term.inputs[1]
+        elif term.op is Opcode.UPDATE and term.inputs[1].op is Opcode.ADD:
+            old, part = term.inputs[1].inputs
+            if (old.op, old.inputs, old.params) != (Opcode.VIEW, term.inputs[:1], term.params):
+                return None
+        else:
+            return None
+        changes.append((term, part))
+        term = term.inputs[0]
+    if not changes or sum(math.prod(part.shape) for _, part in changes) > math.prod(total.shape):
+        return None
+    for change, part in reversed(changes):
+        if isinstance(change.params, ir.Strided):
+            old = ir.view(total, part.shape, *change.params)
+            part = Value(Opcode.ADD, (old, part), None, part.shape, part.dtype)
+        inputs = (total, part, *change.inputs[2:])
+        total = Value(change.op, inputs, change.params, total.shape, total.dtype)
+    return total
+
+
+def _stack_factors(loop: OpenLoop) -> dict[Value, ir.Strided | None]:
+    """Drop the carries that only add up products, and stack the two factors of each instead.
+
+    That is how a weight's gradient comes about. It gives those carries, each with its view of
+    the product.
+    """
+    uses = Counter(source for value in loop.values() for source in value.inputs)
+    uses.update(loop.roots())
+    found: dict[Value, ir.Strided | None] = {}
+    for carry, after in list(loop.next.items()) if loop.length is not None else ():
+        term = _added_to(carry, after)
+        if term is None or uses[carry] > 1 or uses[after] > 1:
+            continue
+        product = term.inputs[0] if term.op is Opcode.VIEW else term
+        if product.op is not Opcode.MATMUL or len(product.shape) != 2:
+            continue
+        (a, b), (m, n) = product.inputs, product.shape
+        k = b.shape[0]
+        if m * n >= SMALLEST_SUNK_PRODUCT and k * (m + n) <= 2 * m * n:  # the stacks stay small
+            found[carry] = term.params_as(ir.Strided) if term.op is Opcode.VIEW else None
+            loop.stacked += _transposed(a), b
+            del loop.init[carry], loop.next[carry]
+    return found
+
+
+def _transposed(x: Value) -> Value:
+    rows, columns = x.shape
+    if x.op is Opcode.VIEW and x.inputs[0].shape == (columns, rows) and x.params == ((1, rows), 0):
+        return x.inputs[0]
+    return ir.view(x, (columns, rows), (1, columns))
+
+
+def _product_of_stacks(a: Value, b: Value) -> Value:
+    (length, k, m), n = a.shape, b.shape[-1]
+    factors = ir.view(a, (m, length * k), (1, m)), ir.reshaped(b, (length * k, n))
+    return Value(Opcode.MATMUL, factors, None, (m, n), a.dtype)
