@@ -279,6 +279,13 @@ def test_a_tangent_gains_a_batch_axis_halfway():
     assert_same(wengert.vmap(along)(directions), [along(each) for each in directions])
 
 
+def test_a_cotangent_gains_a_batch_axis_halfway():
+    _, pullback = wengert.func.vjp(lambda x: (x[0], x[1], x[2]), wengert.ones(3))
+    one = wengert.tensor(1.0)
+    (found,) = wengert.vmap(lambda seed: pullback((one, seed, one)))(wengert.tensor([2.0, 3.0]))
+    assert found.tolist() == [[1, 2, 1], [1, 3, 1]]
+
+
 def test_a_cotangent_gains_the_batch_axis_of_an_index():
     def f(x, index):
         return x[0].sum() + x[index].sum() + x[1].sum() + x[2].sum()
@@ -297,3 +304,34 @@ def test_a_replay_matches_eager(name, loop):
     compiled(x)
     assert_same([compiled(x * 0.7)], [f(x * 0.7)])
     assert compiled.report().replays == 1
+
+
+def test_a_value_saved_by_an_in_place_op_keeps_its_tangent():
+    def in_place(t, x):
+        y = x.clone()
+        for i in range(len(x)):
+            y[i] *= x[i]
+        return y
+
+    got, wanted = (
+        transformed(wengert, "jvp(grad)", loop)(points(wengert, 4))
+        for loop in (in_place, lambda t, x: x * x)
+    )
+    assert_same([got], [wanted])
+
+
+def test_a_write_under_no_grad_leaves_no_false_history_on_the_tangent():
+    with forward_ad.dual_level():
+        y = written_twice(wengert.ones(4, requires_grad=True))
+        with wengert.no_grad():
+            y[2] = 0.0
+        assert not forward_ad.unpack_dual(y).tangent.requires_grad
+
+
+def test_a_tangent_written_in_inference_mode_can_be_written_after_it():
+    with forward_ad.dual_level():
+        y = forward_ad.make_dual(wengert.ones(3), wengert.ones(3))
+        with wengert.inference_mode():
+            y[0] = 0.0
+        y[1] = 0.0
+        assert forward_ad.unpack_dual(y).tangent.tolist() == [0, 0, 1]

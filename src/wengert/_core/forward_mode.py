@@ -35,9 +35,8 @@ class DualLevel:
                 tensor._tangent = None
 
 
-def is_in_buffer(value: object) -> bool:
-    version = value._writes if isinstance(value, Tensor) else None
-    return version is not None and version.is_tangent_buffer
+def is_in_buffer(tensor: Tensor) -> bool:
+    return tensor._writes is not None and tensor._writes.is_tangent_buffer
 
 
 def release_buffer(tensor: Tensor) -> None:
@@ -77,7 +76,7 @@ def _with_copies(function: Callable[..., Any], args: Sequence[Any]) -> Any:
 
 
 def _out_of_buffers(tangents: list[Any]) -> list[Any]:
-    return [tangent.clone() if is_in_buffer(tangent) else tangent for tangent in tangents]
+    return [t.clone() if isinstance(t, Tensor) and is_in_buffer(t) else t for t in tangents]
 
 
 def tangents_at(level: Level | None, args: Sequence[Any]) -> list[Tensor | None] | None:
@@ -90,7 +89,10 @@ def tangents_at(level: Level | None, args: Sequence[Any]) -> list[Tensor | None]
             if isinstance(arg, Tensor):
                 release_buffer(arg)
     found = [a._tangent if isinstance(a, Tensor) and a._level is level else None for a in args]
-    return found if any(tangent is not None for tangent in found) else None
+    for tangent in found:  # `any` would cost a generator for each op
+        if tangent is not None:
+            return found
+    return None
 
 
 def output_tangent(
@@ -106,6 +108,6 @@ def output_tangent(
         tangent: Tensor = op.jvp(given, args, out, params)
         if tangent._shape != out._shape:
             return tangent.expand(out._shape).clone()
-        return tangent.clone() if any(tangent is each for each in tangents) else tangent
+        return tangent.clone() if id(tangent) in map(id, tangents) else tangent
 
     return on_tangents(level, compute)  # type: ignore[no-any-return]

@@ -136,10 +136,10 @@ def write(op: Op, args: tuple[Any, ...], params: tuple[Any, ...] = (), adopt: bo
         check_recordable(target, base)
     tangents = tangents_at(level, args) if target.dtype._differentiable else None
     tangent = tangent_args = None
-    is_partial = base is not target or not op.overwrites
+    is_partial = base is not target or not op.overwrites  # else a new tangent costs no more
     if tangents is not None:
         if is_partial:
-            tangent_args = on_tangents(level, lambda: _args_on_buffer(args, tangents, base))
+            tangent_args = on_tangents(level, _args_on_buffer, args, tangents[1], base)
         if tangent_args is None:
             tangent = output_tangent(op, tangents, args, params, target)
 
@@ -170,7 +170,7 @@ def write(op: Op, args: tuple[Any, ...], params: tuple[Any, ...] = (), adopt: bo
 
 
 def _args_on_buffer(
-    args: tuple[Any, ...], tangents: list[Tensor | None], base: Tensor
+    args: tuple[Any, ...], source: Tensor | None, base: Tensor
 ) -> tuple[Tensor, ...] | None:
     """The arguments of the same write on the base's tangent, if that can be changed in place."""
     target, buffer = args[0], base._tangent
@@ -181,7 +181,8 @@ def _args_on_buffer(
     for layer in _layers(buffer):  # an unrecorded write would leave it a history that is false
         if layer._requires_grad and thread.grad_depth > (layer._level.depth if layer._level else 0):
             return None
-    source = tangents[1] if tangents[1] is not None else engine_ops.zeros(buffer, args[1]._shape)
+    if source is None:  # the written values have no tangent
+        source = engine_ops.zeros(buffer, args[1]._shape)
     indices = args[2:] if target._level is None else map(target._level.unwrap, args[2:])
     operands = (source, *indices)
     if not has_levels_of(buffer, *operands):
@@ -202,9 +203,10 @@ def _layers(tensor: Tensor) -> Iterator[Tensor]:
 
 def has_levels_of(buffer: Tensor, *values: Tensor) -> bool:
     """Whether `buffer` has the values' batch axes and other levels, and can take them in place."""
+    own = [layer._level for layer in _layers(buffer)]
     for value in values:
         while (level := value._level) is not None:
-            if level.alive and all(layer._level is not level for layer in _layers(buffer)):
+            if level.alive and level not in own:
                 return False
             value = value._data
     return True
