@@ -161,7 +161,7 @@ def _read_by_rules(instruction: Instruction, needed: list[Any]) -> list[Variable
     kind, op, args, _, results, _ = instruction
     if kind not in (Kind.APPLY, Kind.WRITE):
         return instruction.reads()
-    select = op.saving[bits_of(needed) & op.saving_mask][0]
+    select = op.sparing().saving[bits_of(needed) & op.saving_mask][0]
     output = results[0] if results else args[0]
     return [] if select is None else variables_in(select((*args, output, None)))
 

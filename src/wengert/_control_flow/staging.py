@@ -41,6 +41,8 @@ class Stage(StagingLevel, Observer):
         self._follows_grad_mode = follows_grad_mode
         self._variables: dict[int, Variable] = {}  # by the id of their arrays
         self._given: set[Variable] = set()
+        self._copies: dict[Variable, Variable] = {}  # that stand for views, with their sources
+        self._outdated: set[Variable] = set()  # those whose source has since been written to
         self._refusal: BaseException | None = None
         self._may_redraw = thread.saving_hooks is not None or thread.in_function
 
@@ -92,6 +94,8 @@ class Stage(StagingLevel, Observer):
 
     def _lifted(self, tensor: Tensor) -> Tensor:
         if tensor._level is self:
+            if self._outdated and base_of(self.unwrap(tensor)) in self._outdated:
+                self._refuse_view()
             return tensor
         # The engine copies a tensor by way of its bare memory.
         variable = self._variables.get(id(tensor._memory())) if tensor._level is None else None
@@ -135,8 +139,7 @@ class Stage(StagingLevel, Observer):
         return result
 
     def check_target(self, target: Tensor) -> None:
-        while not self.covers(target._level):
-            target = target._data
+        target = _below(self, target)
         if target._level is not self or base_of(self.unwrap(target)) in self._given:
             reason = "it changes a tensor in place that it did not make"
             self.refuse(reason, "Write to a clone(), and return that as a carry")
@@ -145,6 +148,19 @@ class Stage(StagingLevel, Observer):
         target, *others = variables = self.variables_of(args)
         _on_examples(lambda *rest: op.write(target._memory(), *rest), others, params)
         self._add(Kind.WRITE, op, variables, (*params, adopt))
+        base = base_of(target)
+        self._outdated |= {copy for copy, source in self._copies.items() if source is base}
+        if base in self._copies:
+            self._refuse_view()
+
+    def in_place_of_view(self, copy: Tensor, source: Tensor) -> Tensor:
+        first, second = self.variables_of([_below(self, copy), _below(self, source)])
+        self._copies[base_of(first)] = self._copies.get(base_of(second), base_of(second))
+        return copy
+
+    def _refuse_view(self) -> NoReturn:
+        reason = "it writes to memory that a view shares, whose position is a tensor"
+        self.refuse(reason, "Assign with x[i] = y, and clone() what x[i] gives")
 
     def function_applied_to(self, function: Any, args: list[Any], outputs: list[Any]) -> list[Any]:
         computed = self.variables_of(outputs)
@@ -205,6 +221,13 @@ class Stage(StagingLevel, Observer):
 
     def will_set_grad(self, tensor: Tensor) -> None:
         self.refuse("it sets a tensor's .grad", _RETURN_IT)
+
+
+def _below(stage: Stage, tensor: Tensor) -> Tensor:
+    """The tensor without the levels of transforms that the body has started."""
+    while not stage.covers(tensor._level):
+        tensor = tensor._data
+    return tensor
 
 
 @contextmanager

@@ -104,6 +104,10 @@ class StagingLevel(Level):
         """Refuse a write to memory that the body has not made."""
         raise NotImplementedError
 
+    def in_place_of_view(self, copy: Tensor, source: Tensor) -> Tensor:
+        """In eager mode `copy` is a view of `source`, which a write to either one could tell."""
+        raise NotImplementedError
+
     def write(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...], adopt: bool) -> None:
         raise NotImplementedError
 

@@ -13,7 +13,7 @@ from typing import Any, Self
 
 from wengert._core import dtypes
 from wengert._core.dispatch import apply_to
-from wengert._core.levels import has_many_values
+from wengert._core.levels import batch_levels
 from wengert._core.shapes import may_overlap
 from wengert._core.state import thread
 from wengert._core.tensor import Tensor
@@ -54,18 +54,20 @@ def _picks(item: Any) -> bool:
 def _with_ints(items: list[Any]) -> list[Any]:
     """A 0-d index acts as an int, and so gives a view, unless it differs between samples."""
     return [
-        operator.index(item) if _is_position(item) and not has_many_values(item) else item
+        operator.index(item) if _is_position(item) and not _is_batched([item]) else item
         for item in items
     ]
 
 
 def _is_batched(items: list[Any]) -> bool:
-    return any(has_many_values(item) for item in items if isinstance(item, Tensor))
+    """Whether a tensor differs between samples, or is in a body that is staged for any values."""
+    tensors = [item for item in items if isinstance(item, Tensor)]
+    return bool(tensors) and (thread.stage is not None or any(map(batch_levels, tensors)))
 
 
 def _must_stay_unread(x: Tensor, items: list[Any]) -> bool:
     """Whether a recording, or `vmap`, forbids Python to read some tensor of the key."""
-    if thread.recorder is None:
+    if thread.recorder is None or thread.stage is not None:
         return _is_batched(items)
     has_tensors = any(isinstance(item, Tensor) for item in items)
     return has_tensors and not may_overlap(x._shape, x._strides)
@@ -161,6 +163,9 @@ def __getitem__(self: Tensor, key: Any) -> Tensor:
         items = _with_copies(items)
         if masked := _masked_view(self, items):
             return _MaskedUpdate(self, key, *masked)
+        is_augmented = thread.recorder is None or thread.recorder.is_augmented_read()
+        if thread.stage is not None and not is_augmented and not any(map(_picks, items)):
+            return thread.stage.in_place_of_view(_read(self, items), self)
     else:
         items = _with_copies(items) if any(map(_picks, items)) else _with_ints(items)
     return _read(self, items)

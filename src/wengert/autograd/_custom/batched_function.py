@@ -85,6 +85,13 @@ def _mapped(
     """The Function, on the level below, whose methods run those of `function` on all samples."""
 
     def forward(ctx: FunctionCtx, *below: Any) -> tuple[Any, ...]:
+        if level.alive:
+            return on_batch(level, ctx, below)
+        again = BatchLevel(level.size, level.randomness)  # a staged loop applies it once more
+        with again.entered():
+            return on_batch(again, ctx, below)
+
+    def on_batch(level: BatchLevel, ctx: FunctionCtx, below: Sequence[Any]) -> tuple[Any, ...]:
         args = _wrapped(level, below, batched)
         call = run_forward(function, args, needs)
         calls.append(call)

@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from wengert._compiler import ir
 from wengert._compiler.backend.passes.common_values import duplicates
 from wengert._compiler.backend.passes.regions import OpenLoop, substituted, with_replacements
+from wengert._compiler.backend.passes.roll import roll_loops
 from wengert._compiler.ir import Opcode, Value
 
 # These may fail or never end, so they must not run for a loop that has no iterations.
@@ -18,7 +19,31 @@ SMALLEST_SUNK_PRODUCT = 256
 
 
 def optimize_loops(graph: ir.Graph) -> ir.Graph:
-    return _pruned(_improved(_pruned(graph)))
+    values = graph.live_values()
+    rolled = _rolled(graph, values)
+    if rolled is graph and not any(value.op is Opcode.LOOP for value in values):
+        return graph
+    return _pruned(_improved(_pruned(rolled)))
+
+
+def _rolled(graph: ir.Graph, values: list[Value]) -> ir.Graph:
+    """The bodies of staged loops may hold Python loops too."""
+    graph, replacements = roll_loops(graph, values), {}
+    for value in values:
+        if isinstance(loop := value.params, ir.Loop):
+            body = _rolled(loop.body, loop.body.live_values())
+            if body is not loop.body:
+                replacements[value.params] = body
+    if not replacements:
+        return graph
+    return with_replacements(
+        graph,
+        {
+            value: ir.loop(value.params._replace(body=replacements[value.params]), value.inputs)
+            for value in graph.live_values()
+            if isinstance(value.params, ir.Loop) and value.params in replacements
+        },
+    )
 
 
 def _pruned(graph: ir.Graph) -> ir.Graph:
