@@ -6,7 +6,7 @@ import functools
 import sys
 import types
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
@@ -94,7 +94,7 @@ def attempt(
                 if restarts == MAX_RESTARTS:
                     raise Unsupported("too much of it is opaque")
                 segment = _Segment(request, start, tracer, partly_eager)
-                found = segment.record(args, kwargs)
+                found = _with_room_for_frames(segment.record, args, kwargs)
                 return found._replace(steps=steps + tracer.steps, outdates=segment.is_outdated)
             except Restart:
                 recorder.rollback.restore()
@@ -322,6 +322,16 @@ class _Segment:
         if self.modes["grad_depth"] == NO_GRAD:  # `enable_grad` goes by it
             test = f"{constant(thread)}.grad_floor != {self.modes['grad_floor']}"
             self.source.fail_if(test, "grad mode")
+
+
+def _with_room_for_frames(function: Callable[..., Attempt], *args: Any) -> Attempt:
+    """CPython maps a small block of memory for its frames whenever one is full, and unmaps it on
+    return. A loop whose calls cross that line would take twice as long. This frame is so large that
+    it gets a block with room for all that follow."""
+    return function(*args)
+
+
+_with_room_for_frames.__code__ = _with_room_for_frames.__code__.replace(co_stacksize=70_000)
 
 
 @contextmanager

@@ -61,7 +61,7 @@ def scan(
 
     if checkpoint and is_grad_enabled():
         carries, ys = _scan_in_chunks(step, carried.tensors, sequences, reverse)
-    elif _is_staging():
+    elif is_staging():
         carries, ys = _staged_scan(step, carried.tensors, sequences, reverse)
     else:
         carries, ys = _python_scan(step, carried.tensors, sequences, reverse)
@@ -174,7 +174,7 @@ def while_loop(
         condition = goes_on(carries)
         if steps == max_steps:
             break
-        if _is_staging() or has_many_values(current(condition)):
+        if is_staging() or has_many_values(current(condition)):
             left = None if max_steps is None else max_steps - steps
             return structure.filled(_staged_while(goes_on, advance, condition, carries, left))
         if not condition:
@@ -221,7 +221,7 @@ def cond(
         pred = _as_condition(pred, "cond: pred")
     elif not isinstance(pred, numbers.Number) and type(pred).__module__ != "numpy":
         raise TypeError(f"cond: pred must be a tensor or a bool, not a {type(pred).__name__}")
-    if not isinstance(pred, Tensor) or not (_is_staging() or has_many_values(current(pred))):
+    if not isinstance(pred, Tensor) or not (is_staging() or has_many_values(current(pred))):
         result = Structure((true_fn if pred else false_fn)(*operands), "cond", "the result")
         return result.filled(_copies(result.tensors))
 
@@ -242,7 +242,7 @@ def cond(
     return first.filled(results)  # type: ignore[union-attr]
 
 
-def _is_staging() -> bool:
+def is_staging() -> bool:
     return thread.recorder is not None or thread.stage is not None
 
 

@@ -6,6 +6,7 @@ import ctypes
 import math
 import operator
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any, SupportsIndex, overload
 
 import numpy as np
@@ -131,6 +132,7 @@ def extent(shape: Shape, strides: Shape) -> int:
     return 1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
 
 
+@lru_cache(maxsize=1024)
 def may_overlap(shape: Shape, strides: Shape) -> bool:
     """False only where no two elements of the layout can share a place."""
     reach = 1

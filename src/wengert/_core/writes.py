@@ -89,6 +89,8 @@ def replace_memory(tensor: Tensor, source: Tensor) -> None:
 
 def become_view(tensor: Tensor, view_of: Callable[[Tensor], Tensor]) -> None:
     """Make `tensor` a view of its former self."""
+    if process.modes and thread.stage is not None:
+        thread.stage.check_target(tensor)
     copy_spared(tensor)
     release_buffer(tensor)
     if tensor._requires_grad and tensor._node is None:

@@ -60,9 +60,9 @@ Step = Launch | NumpyStep | LoopStep
 class ExecutionPlan:
     """Everything about a step but its machine code and its addresses."""
 
-    def __init__(self, graph: ir.Graph, target: Target) -> None:
+    def __init__(self, graph: ir.Graph, target: Target, is_body: bool = False) -> None:
         algebra = Algebra(target.vector_bytes)
-        program = simplify(graph, algebra)
+        program = simplify(graph, algebra, is_body)
         ordered = put_in_order(program, choose_layouts(program, algebra))
         mark_transpositions(ordered.nodes)
         self.groups = fuse(ordered)
@@ -78,7 +78,9 @@ class ExecutionPlan:
             if loop := loops.get(next(iter(group.nodes))):
                 description, steps = loop.generate(memory)
             else:
-                description, steps = _generate(group, products, memory, target.vector_bytes)
+                description, steps = _generate(
+                    group, products, memory, target.vector_bytes, is_body
+                )
             self.steps += steps
             self.descriptions += [description] * len(steps)
 
@@ -100,7 +102,7 @@ class _LoopPlan:
         body = copy.copy(loop.body)  # it overwrites its carries, as a step does its parameters
         body.writes = dict(enumerate(body.outputs[: loop.carries]))
         body.outputs = body.outputs[loop.carries :]
-        self._body = ExecutionPlan(body, target)
+        self._body = ExecutionPlan(body, target, is_body=True)
         self._rows = [new_row_region() for _ in range(loop.sequences + len(body.outputs))]
         node.size, self._offsets = whole_lines(1 + len(self._rows) * WORD_BYTES), {}
         for region in (ARENA, SCALARS, PARTIALS):
@@ -148,13 +150,13 @@ def _relocated(step: Step, places: dict[int, Address]) -> Step:
 
 
 def _generate(
-    group: Group, products: dict[Node, Product], memory: Memory, vector_bytes: int
+    group: Group, products: dict[Node, Product], memory: Memory, vector_bytes: int, is_body: bool
 ) -> tuple[str, Sequence[Step]]:
     """The group's description, and its steps."""
     node = next(iter(group.nodes))
     if group.kind == "nest":
         ops = ", ".join({each.op: None for each in group.nodes})
-        return f"loop of {group.count}: {ops}", launch_nest(group, memory, vector_bytes)
+        return f"loop of {group.count}: {ops}", launch_nest(group, memory, vector_bytes, is_body)
     if group.kind == "scalars":
         return _ON_SCALARS, [launch_scalars(group, memory)]
     if node.op is BackendOp.SCALAR_BLOCK:

@@ -18,6 +18,7 @@ import numpy as np
 from wengert._compiler import ir
 from wengert._compiler.backend import custom_calls
 from wengert._compiler.capture.lowering import OPCODES, native_value
+from wengert._compiler.capture.templates import Template
 from wengert._compiler.errors import GraphBreak, Unsupported
 from wengert._compiler.guards.live import specialized
 from wengert._compiler.ir import BOOL, DType, Opcode, Value, expanded, filled, reshaped, view
@@ -37,6 +38,7 @@ from wengert._core.sym_number import SymNumber
 from wengert._core.tensor import Tensor, wrap
 from wengert._prims.indexing import gather_scatter
 from wengert._prims.shape import copies
+from wengert._support.pytree import leaves
 
 MAX_OPS = 1_000_000
 # The backend may order the ops so that all their arrays are live at once.
@@ -45,6 +47,16 @@ MAX_BYTES = 4 << 30
 Kernel = Callable[..., Any]
 _BYTES_PER_OP = 400
 _SMALL_BYTES = 4096
+_TEMPLATE_ELEMENTS = 4096
+_PLAIN_PARAMS = {
+    tuple,
+    int,
+    float,
+    bool,
+    str,
+    type(None),
+    *[type(each) for each in ir.NATIVE_DTYPES],
+}
 _FLOATS = ir.FLOAT64, ir.FLOAT32
 _ON_FLOATS = {each: op for each, op in OPCODES.items() if op in ir.ELEMENTWISE - ir.INTEGERS_ONLY}
 
@@ -52,29 +64,34 @@ _ON_FLOATS = {each: op for each, op in OPCODES.items() if op in ir.ELEMENTWISE -
 class Block:
     """Memory that the step was handed, or that one of its ops made."""
 
-    __slots__ = (
-        *("address", "array", "born", "dtype", "on_use", "original", "position", "reads"),
-        *("source", "value", "whole", "written"),
-    )
+    # There is one for most ops, and defaults in the class cost nothing to set up.
     array: Array  # only of an input, and of memory that Python can change unseen
+    whole: Value | None = None  # the array as the op gave it, until it is written
+    source: str | None = None  # for an input, the expression that gives its array in a replay
+    position: int | None = None
+    original: bytes | None = None  # of memory that Python can change unseen
+    written = False
+    on_use: Callable[[], None] | None = None  # called before it is read or written
+    born = 0
 
-    def __init__(self, array: Array, value: Value | None, source: str | None = None) -> None:
+    def __init__(self, array: Array, value: Value | None) -> None:
         self.address, self.dtype = address(array), array.dtype
         self.value = value  # the memory from first element to last; None until an input is read
-        self.whole: Value | None = None  # the array as the op gave it, until it is written
-        self.source = source  # for an input, the expression that gives its array in a replay
-        self.position: int | None = None
-        self.original: bytes | None = None  # of memory that Python can change unseen
-        self.written = False
         self.reads: list[int] = []  # the ids of its arrays that have a shortcut
-        self.on_use: Callable[[], None] | None = None  # called before it is read or written
-        self.born = 0 if source else tick()
 
 
 class Place(NamedTuple):
     block: Block
     offset: int
     is_view: bool  # or else it is the array that the block was made of
+
+
+_new_tuple = tuple.__new__  # twice as quick as a NamedTuple's own constructor
+
+
+@functools.lru_cache(maxsize=4096)
+def _strided(byte_strides: Shape, itemsize: int, offset: int) -> ir.Strided:
+    return ir.Strided(tuple([stride // itemsize for stride in byte_strides]), offset)
 
 
 def _input(position: int, array: Array) -> Value:
@@ -104,6 +121,11 @@ def _written_copy(memory: Array, source: Array, retyped: Callable[[Array], Array
     return written
 
 
+def _means_one_thing(fallible: Value) -> bool:
+    """Not so a custom call that can fail, which may yet become a NumPy call."""
+    return fallible.op in ir.INDEXED or getattr(fallible.params, "meaning", None) is not None
+
+
 def _same_bytes(a: Array, b: Array) -> bool:
     return a.tobytes() == b.tobytes()
 
@@ -114,10 +136,12 @@ class GraphBuilder:
         self.inputs: list[Block] = []
         self._places: dict[int, Place] = {}
         # Shortcuts by the id of an array: what reading it gives until it is written, and the
-        # results of pointwise ops that have needed no block yet.
+        # results of ops that have needed no block yet.
         self._reads: dict[int, Value] = {}
         self._fresh: dict[int, tuple[Value, int]] = {}
         self._held: list[object] = []
+        self._forgetters = self._places.pop, self._reads.pop, self._fresh.pop
+        self._templates: dict[tuple[Any, ...], Template | None] = {}
         self._literals: dict[tuple[Any, ...], Value] = {}
         self.ops = self.bytes = self._constant_bytes = 0
         self.ops_in_loops = 0  # about how many eager mode would run
@@ -151,10 +175,9 @@ class GraphBuilder:
             )
         return place
 
-    def _add_block(self, array: Array, value: Value | None, source: str | None = None) -> Block:
-        block = Block(array, value, source)
-        self._places[id(array)] = Place(block, 0, False)
-        self._hold(array)
+    def _add_block(self, array: Array, value: Value | None) -> Block:
+        block = Block(array, value)
+        self._places[id(array)] = _new_tuple(Place, (block, 0, False))
         return block
 
     def _hold(self, array: Array) -> None:
@@ -162,26 +185,28 @@ class GraphBuilder:
         if array.nbytes < _SMALL_BYTES:
             self._held.append(array)
             return
-        for table in (self._places, self._reads, self._fresh):
+        for forget in self._forgetters:
             # The callback is no Python function, which would swallow a Ctrl-C.
-            self._held.append(weakref.ref(array, functools.partial(table.pop, id(array))))
+            self._held.append(weakref.ref(array, functools.partial(forget, id(array))))
 
     def add_input(self, array: Array, source: str) -> Block:
-        block = self._add_block(array, None, source)
-        block.array = array
+        block = self._add_block(array, None)
+        block.array, block.source = array, source
+        self._hold(array)
         return block
 
     def add_twin(self, array: Array, block: Block) -> None:
         """`array` holds what `block`, an input, held on entry."""
         self.contents(block)
         assert block.position is not None
-        self._add_block(array, _input(block.position, array))
+        self._add_block(array, _input(block.position, array)).born = tick()
+        self._hold(array)
 
     def add_view(self, array: Array, source: Tensor) -> None:
         block = self.place_of(source).block
         offset = (address(array) - block.address) // array.itemsize if array.size else 0
         if id(array) not in self._places:  # `detach` gives the same array
-            self._places[id(array)] = Place(block, offset, True)
+            self._places[id(array)] = _new_tuple(Place, (block, offset, True))
             self._hold(array)
 
     def add_constant(self, array: Array, borrowed: bool) -> None:
@@ -189,32 +214,35 @@ class GraphBuilder:
         self._constant_bytes += array.nbytes if value.op is Opcode.CONSTANT else 0
         if borrowed and may_overlap(array.shape, element_strides(array)):
             raise Unsupported("it makes a tensor of a broadcast NumPy array", "Use tensor(array)")
-        block = self.bind(array, value)
+        self.bind(array, value)
         if borrowed:
+            block = self.place_of(wrap(array)).block
             block.array, block.original = array, array.tobytes()
             self._forget_reads(block)
 
-    def bind(self, array: Array, value: Value) -> Block:
+    def bind(self, array: Array, value: Value) -> None:
         """Note that the new `array`, in whatever layout, holds `value`."""
         self.bytes += array.nbytes
         if self.bytes > MAX_BYTES:
             reason = f"its operations make more than {MAX_BYTES >> 30} GiB of tensors"
             cure = "Compile the body of its loop instead, or use smaller batches"
             raise Unsupported(reason, cure)
-        memory = value
-        if not array.flags.c_contiguous:
-            strides = element_strides(array)
-            if extent(array.shape, strides) == array.size:
-                order = sorted(range(array.ndim), key=lambda dim: -strides[dim])
-                steps = row_major_strides(array.shape)
-                shape = tuple(array.shape[dim] for dim in order)
-                memory = view(value, shape, tuple(steps[dim] for dim in order))
-            else:
-                memory = _updated(filled(0, _memory_shape(array), array.dtype), value, strides, 0)
+        self._reads[id(array)] = value
+        self._hold(array)
+        if array.flags.c_contiguous:
+            self._fresh[id(array)] = value, tick()
+            return
+        strides = element_strides(array)
+        if extent(array.shape, strides) == array.size:
+            order = sorted(range(array.ndim), key=lambda dim: -strides[dim])
+            steps = row_major_strides(array.shape)
+            shape = tuple(array.shape[dim] for dim in order)
+            memory = view(value, shape, tuple(steps[dim] for dim in order))
+        else:
+            memory = _updated(filled(0, _memory_shape(array), array.dtype), value, strides, 0)
         block = self._add_block(array, memory)
-        block.whole = self._reads[id(array)] = value
+        block.whole, block.born = value, tick()
         block.reads.append(id(array))
-        return block
 
     def contents(self, block: Block) -> Value:
         if block.on_use is not None:
@@ -255,7 +283,10 @@ class GraphBuilder:
             return self.call(retyping(block, array), [memory], array.shape, array.dtype)
         if array.shape == memory.shape and array.flags.c_contiguous and not offset:
             return memory
-        return view(memory, array.shape, element_strides(array), offset)
+        if not array.size:
+            return view(memory, array.shape, element_strides(array), offset)
+        layout = _strided(array.strides, array.itemsize, offset)
+        return Value(Opcode.VIEW, (memory,), layout, array.shape, memory.dtype)
 
     def _assign(self, target: Tensor, source: Value) -> None:
         block, offset, is_view = self.place_of(target)
@@ -290,7 +321,7 @@ class GraphBuilder:
 
     def computed_simply(self, op: Op, args: Sequence[Any], out: Tensor) -> bool:
         """The fast path of `computed`, for pointwise ops on floats. Returns whether it applied."""
-        opcode, array = _ON_FLOATS.get(op.primitive), out._data
+        opcode, array = _ON_FLOATS.get(op._declared), out._data
         if opcode is None or array.dtype not in _FLOATS:
             return False
         if type(array) is not np.ndarray:
@@ -304,7 +335,9 @@ class GraphBuilder:
                 value = self._literals.get(key)
                 if value is None:
                     value = self._literals[key] = filled(arg, shape, dtype)
-            elif not isinstance(arg, Tensor) or (value := self._reads.get(id(arg._data))) is None:
+            elif isinstance(arg, Tensor):
+                value = self._reads.get(id(arg._data)) or self.read(arg)
+            else:
                 return False
             inputs.append(value if value.shape == shape else expanded(value, shape))
         value = self._reads[id(array)] = Value(opcode, tuple(inputs), None, shape, dtype)
@@ -320,7 +353,63 @@ class GraphBuilder:
         if op.detaches or out._view is not None:
             self.add_view(array, args[0])
         else:
-            self.bind(array, self._translate(op, args, params, array))
+            value = self._by_template(op, args, params, array)
+            self.bind(array, value or self._translate(op, args, params, array))
+
+    def _by_template(
+        self, op: Op, args: Sequence[Any], params: Sequence[Any], out: Array
+    ) -> Value | None:
+        """A loop applies the same ops to small operands again and again."""
+        if out.size > _TEMPLATE_ELEMENTS or not _PLAIN_PARAMS.issuperset(map(type, params)):
+            return None
+        operands, key = [], [op, repr(params), out.shape]
+        for arg in args:
+            if isinstance(arg, Tensor):
+                value = self._reads.get(id(arg._data)) or self.read(arg)
+                operands.append(value)
+                key += value.shape, value.dtype
+            elif type(arg) in _PLAIN_PARAMS:
+                key.append(repr(arg))
+            else:
+                return None
+        found = self._templates.get(frozen := tuple(key), False)
+        if found is False:
+            found = self._templates[frozen] = self._new_template(op, args, params, out)
+        if found is None:
+            return None
+        self.ops += found.ops
+        return found.applied(operands, self.graph)
+
+    def _new_template(
+        self, op: Op, args: Sequence[Any], params: Sequence[Any], out: Array
+    ) -> Template | None:
+        """None if what the op becomes depends on its values, or on the layout of large ones."""
+        tensors = [arg for arg in args if isinstance(arg, Tensor)]
+        is_plain = _PLAIN_PARAMS.issuperset(map(type, leaves(params)))
+        if not is_plain or any(each._memory().size > _TEMPLATE_ELEMENTS for each in tensors):
+            return None
+        given = [
+            wrap(np.array(x._memory(), order="C")) if isinstance(x, Tensor) else x for x in args
+        ]
+        operands = []
+        for each in given:
+            if isinstance(each, Tensor):
+                operands.append(Value(Opcode.INPUT, (), None, each._shape, each._data.dtype))
+                self.bind(each._data, operands[-1])
+        outer, ops, calls = self.graph, self.ops, self._fallible_custom_calls
+        self.graph, self._fallible_custom_calls = ir.Graph(), []
+        try:
+            result, inner = self._translate(op, given, params, out), self.graph
+        finally:
+            self.graph, self._fallible_custom_calls, ops, self.ops = (
+                outer,
+                calls,
+                self.ops - ops,
+                ops,
+            )
+        if inner.checks or not all(map(_means_one_thing, inner.fallible)):
+            return None
+        return Template(operands, result, inner.fallible, ops)
 
     def wrote(self, op: Op, args: Sequence[Any], params: Sequence[Any]) -> None:
         self._count()

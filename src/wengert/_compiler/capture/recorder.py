@@ -206,14 +206,15 @@ class StepRecorder(Observer):
     def computed(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...], out: Tensor) -> None:
         if self._has_histories and op.differentiable and thread.grad_depth != NO_GRAD:
             self._note_history(args)
+        if self.builder.computed_simply(op, args, out):
+            return
         self._draws_in_graph |= op.touches_generator
         if op.primitive is nonzero:
             self._note_specialization(
                 "a shape depends on a tensor's values (a bool mask as index, or nonzero)",
                 "Select with `where`, which keeps the shape",
             )
-        if not self.builder.computed_simply(op, args, out):
-            self.builder.computed(op, args, params, out)
+        self.builder.computed(op, args, params, out)
 
     def will_write(self, tensor: Tensor) -> None:
         block = self.builder.place_of(tensor).block

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from wengert._control_flow.api import is_staging, scan
 from wengert._core.tensor import Tensor
 from wengert._ops import cat, empty, stack
 from wengert._ops.support.tensor_arguments import require_tensor
@@ -94,15 +95,24 @@ class RNNBase(Module):
         """One layer in one direction. At each step, only the first of `counts` sequences go on."""
         w_input, w_hidden, b_input, b_hidden, w_project = self._weights(suffix)
         rule, order = cells.MODES[self.mode][1], -1 if suffix.endswith("reverse") else 1
-        outputs = []
-        for from_input in F.linear(rows, w_input, b_input).split(list(counts))[::order]:
+
+        def advance(state: State, from_input: Tensor) -> tuple[State, Tensor]:
+            state = rule(from_input, F.linear(state[0], w_hidden, b_hidden), state)
+            if w_project is not None:
+                state = F.linear(state[0], w_project), state[1]
+            return state, state[0]
+
+        from_inputs, outputs = F.linear(rows, w_input, b_input), []
+        if is_staging() and counts[0] == counts[-1]:
+            steps = from_inputs.unflatten(0, (len(counts), counts[0]))
+            state, stacked = scan(advance, state, steps, reverse=order < 0)
+            return stacked.flatten(0, 1), state
+        for from_input in from_inputs.split(list(counts))[::order]:
             count = len(from_input)
             is_whole = count == counts[0]
             active = state if is_whole else tuple([part[:count] for part in state])
-            active = rule(from_input, F.linear(active[0], w_hidden, b_hidden), active)
-            if w_project is not None:
-                active = F.linear(active[0], w_project), active[1]
-            outputs.append(active[0])
+            active, output = advance(active, from_input)
+            outputs.append(output)
             pairs = zip(active, state, strict=True)
             state = active if is_whole else tuple([cat([new, old[count:]]) for new, old in pairs])
         return cat(outputs[::order]), state

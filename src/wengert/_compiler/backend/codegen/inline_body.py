@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,10 +16,10 @@ from wengert._compiler.backend.codegen.loop import Words
 from wengert._compiler.backend.custom_calls import Matrix
 from wengert._compiler.backend.passes import access_patterns
 from wengert._compiler.backend.passes.buffers import Memory
-from wengert._compiler.backend.passes.nodes import LoopSite, Node
-from wengert._compiler.backend.passes.ops import COSTS, POINTWISE, REDUCTIONS
+from wengert._compiler.backend.passes.nodes import LoopSite, Node, dependencies_first
+from wengert._compiler.backend.passes.ops import COSTS, IN_PLACE, POINTWISE, REDUCTIONS
 from wengert._compiler.backend.passes.scalar_blocks import RENAMINGS, places_of, renamed
-from wengert._compiler.ir import DType, Opcode, Value
+from wengert._compiler.ir import BOOL, DType, Opcode, Value
 from wengert._core.shapes import row_major_strides
 
 LARGEST_VALUE = 64
@@ -33,31 +34,96 @@ _OPS = {*POINTWISE, *RENAMINGS, *REDUCTIONS, *ir.INDEXED}
 _OPS |= {Opcode.INPUT, Opcode.CONSTANT, Opcode.MATMUL, Opcode.CUSTOM_CALL}
 
 
+def _size(value: Value) -> int:
+    return math.prod(value.shape)
+
+
+def _is_large(value: Value) -> bool:
+    """Such a value stays in memory. Only views, gathers and writes to a carry can use it."""
+    return _size(value) > LARGEST_VALUE
+
+
+def _memory_of(value: Value) -> Value:
+    """The input or write whose memory a large value reshapes."""
+    while value.op is Opcode.VIEW and _is_large(value):
+        value = value.inputs[0]
+    return value
+
+
+def _in_order(body: ir.Graph) -> list[Value]:
+    """Checks come first, and what reads a large carry comes before the write to it."""
+    values, readers = body.live_values(), defaultdict(list)
+    for value in values:
+        if value.inputs and not _is_large(value) and _is_large(value.inputs[0]):
+            readers[_memory_of(value.inputs[0])].append(value)
+
+    def needs(value: Value) -> Sequence[Value]:
+        is_write = value.op in IN_PLACE and _is_large(value)
+        return (*value.inputs, *readers[_memory_of(value.inputs[0])]) if is_write else value.inputs
+
+    return dependencies_first([*body.checks, *body.roots()], needs)
+
+
+def _suits_memory(loop: ir.Loop, values: list[Value]) -> bool:
+    """Whether each large value is an input, or the one current version of a carry."""
+    current: dict[Value, int] = {}  # with the position of its input
+    seen: set[Value] = set()
+    for value in values:
+        large = [each for each in value.inputs if _is_large(each)]
+        if not seen.issuperset(value.inputs) or large not in ([], [*value.inputs[:1]]):
+            return False
+        seen.add(value)
+        if isinstance(value.params, ir.Input):
+            current[value] = value.params.position
+        elif large:
+            (source,), memory = large, _memory_of(large[0])
+            is_reshaped = _is_reshape_of(source, memory)
+            if value.op is Opcode.GATHER and not _is_large(value):
+                fits = is_reshaped or _is_reshape_of(source.inputs[0], memory)
+            else:
+                fits = is_reshaped and value.op in (Opcode.VIEW, *IN_PLACE)
+            if not fits or memory not in current:
+                return False
+            if value.op in IN_PLACE:
+                current[value] = current.pop(memory)
+                if current[value] >= loop.carries:
+                    return False
+        elif _is_large(value):
+            return False
+    return all(
+        not _is_large(y)
+        or (_is_reshape_of(y, _memory_of(y)) and current.get(_memory_of(y)) == n < loop.carries)
+        for n, y in enumerate(loop.body.outputs)
+    ) and not any(map(_is_large, loop.body.checks))
+
+
+def _is_reshape_of(value: Value, memory: Value) -> bool:
+    while value is not memory:
+        if value.params != (row_major_strides(value.shape), 0) or _size(value) != _size(memory):
+            return False
+        value = value.inputs[0]
+    return True
+
+
 def inline_work(loop: ir.Loop) -> float | None:
     """The instructions of one iteration, if the body is best run inline."""
-    carries = [math.prod(shape) for shape, _, _ in loop.body.inputs[: loop.carries]]
-    instructions = work = by_kernels = sum(carries) + 1
-    for value in loop.body.live_values():
-        size = math.prod(value.shape)
-        if value.op not in _OPS or value.dtype not in ir.NATIVE_DTYPES or not size:
-            return None
-        if value.op is Opcode.INPUT:
+    values = _in_order(loop.body)
+    if not all(x.op in _OPS and x.dtype in ir.NATIVE_DTYPES and _size(x) for x in values):
+        return None
+    instructions = work = by_kernels = 1
+    for value in values:
+        if value.op in RENAMINGS or not value.inputs:
             continue
-        sizes = [size, *[math.prod(each.shape) for each in value.inputs]]
-        if max(sizes[:1] + sizes[1 + (value.op in (Opcode.VIEW, Opcode.GATHER)) :]) > LARGEST_VALUE:
-            return None
-        if value.op in RENAMINGS or value.op is Opcode.CONSTANT:
-            continue
+        size, cost = _size(value), COSTS.get(value.op, 1)
         if value.op is Opcode.MATMUL:
             size *= value.inputs[0].shape[-1]
-        elif value.op in REDUCTIONS:
-            size = sizes[1]
-        cost = COSTS.get(value.op, 1) if value.op is not Opcode.GATHER else 4
+        elif value.op in REDUCTIONS or value.op is Opcode.SCATTER:
+            size = _size(value.inputs[value.op is Opcode.SCATTER])
+        cost = 4 if value.op in ir.INDEXED else cost
         instructions, work = instructions + size, work + size * cost
         by_kernels += KERNEL_COST + cost * math.ceil(size / 4)
-    is_small = instructions <= MOST_INSTRUCTIONS and max(carries, default=0) <= LARGEST_VALUE
-    rows_fit = all(math.prod(each.shape) <= LARGEST_VALUE for each in loop.body.outputs)
-    return work if is_small and rows_fit and work <= by_kernels else None
+    is_quicker = instructions <= MOST_INSTRUCTIONS and work <= by_kernels
+    return work if is_quicker and _suits_memory(loop, values) else None
 
 
 class _InMemory(Sequence[Term]):
@@ -90,25 +156,32 @@ class InlineBody:
             words(memory.start_of(x)) for x in node.operands[count + self._loop.sequences :]
         ]
         self._carries = [
-            list(map(Variable, _InMemory(start, each.size, each.dtype)))
+            []
+            if each.size > LARGEST_VALUE
+            else [*map(Variable, _InMemory(start, each.size, each.dtype))]
             for start, each in self._homes
         ]
         self.variables = [variable for carry in self._carries for variable in carry]
         self._known: dict[tuple[object, ...], Term] = {}
 
     def goes_on(self) -> Term:
-        return functools.reduce(Term.__or__, [each.value for each in self._carries[0]])
+        start, first = self._homes[0]
+        terms = [each.value for each in self._carries[0]] or _InMemory(start, first.size, BOOL)
+        return functools.reduce(Term.__or__, terms)
 
     def iterate(self, rows: list[Term]) -> None:
         body, count, sequences = self._loop.body, self._loop.carries, self._loop.sequences
-        inputs: list[Sequence[Term]] = [[each.value for each in carry] for carry in self._carries]
+        inputs: list[Sequence[Term]] = [
+            [each.value for each in carry] or _InMemory(start, home.size, home.dtype)
+            for carry, (start, home) in zip(self._carries, self._homes, strict=True)
+        ]
         for start, (shape, _, dtype) in zip(
             rows[:sequences] + self._invariants, body.inputs[count:], strict=True
         ):
             inputs.append(_InMemory(start, math.prod(shape), dtype))
         numbers: dict[Value, Sequence[Term]] = {}
         checks = set(body.checks)
-        for value in body.live_values():
+        for value in _in_order(body):
             if isinstance(value.params, ir.Input):
                 numbers[value] = inputs[value.params.position]
             else:
@@ -119,7 +192,7 @@ class InlineBody:
         for start, row in zip(rows[sequences:], body.outputs[count:], strict=True):
             self._store(start, numbers[row], row.dtype)
         for carry, after in zip(self._carries, body.outputs, strict=False):
-            for variable, term in zip(carry, numbers[after], strict=True):
+            for variable, term in zip(carry, numbers[after], strict=False):
                 variable.value = term
 
     def finish(self) -> None:
@@ -134,6 +207,14 @@ class InlineBody:
         op, dtype = value.op, value.dtype
         if isinstance(value.params, np.ndarray):
             return [self._code.literal(register_type(dtype), 1, x) for x in value.params.flat]
+        if op is Opcode.VIEW and _is_large(value):
+            return operands[0]  # a gather applies its strides
+        if op is Opcode.UPDATE and isinstance(x := operands[0], _InMemory) and _is_large(value):
+            strides, offset = value.params_as(ir.Strided)
+            places = places_of(zip(value.inputs[1].shape, strides, strict=True), offset)
+            for place, term in zip(places, list(operands[1]), strict=True):
+                self._code.store(self._code.advance(x.start, place, dtype.itemsize), term)
+            return _InMemory(x.start, len(x), dtype)
         if op in RENAMINGS:
             return renamed(value, operands)
         if op in POINTWISE:
@@ -206,27 +287,34 @@ class InlineBody:
                 code.return_unless(verdict, ir.Status.CHECK_FAILED)
         return list(_InMemory(starts[0], math.prod(value.shape), value.dtype))
 
-    def _indexed(self, value: Value, operands: list[Sequence[Term]]) -> list[Term]:
-        code, x, shape, dtype = self._code, operands[0], value.inputs[0].shape, value.dtype
-        is_gather = value.op is Opcode.GATHER
+    def _indexed(self, value: Value, operands: list[Sequence[Term]]) -> Sequence[Term]:
+        code, x, source, dtype = self._code, operands[0], value.inputs[0], value.dtype
+        is_gather, size = value.op is Opcode.GATHER, dtype.itemsize
         indices = operands[1 if is_gather else 2 :]
-        start = x.start if is_gather and isinstance(x, _InMemory) else self._spilled(0, x, dtype)
-        pointers = []
+        strides, offset = row_major_strides(source.shape), 0
+        if isinstance(x, _InMemory) and _is_large(source):
+            start = x.start
+            if source.op is Opcode.VIEW:
+                strides, offset = source.params_as(ir.Strided)
+        else:
+            start = self._spilled(0, x, dtype)
+        axes, pointers = list(zip(source.shape, strides, strict=True)), []
         for chosen in zip(*indices, strict=True):
             row = start
-            for index, extent, stride in zip(chosen, shape, row_major_strides(shape), strict=False):
+            for index, (extent, stride) in zip(chosen, axes, strict=False):
                 index = (index < 0).select(index + extent, index)
                 code.return_unless(index.compare("ult", extent), ir.Status.OP_FAILED)
-                row = code.advance(row, index, stride * dtype.itemsize)
-            width = math.prod(shape[len(indices) :])
-            pointers += [code.advance(row, place, dtype.itemsize) for place in range(width)]
+                row = code.advance(row, index, stride * size)
+            pointers += [
+                code.advance(row, n, size) for n in places_of(axes[len(indices) :], offset)
+            ]
         element = register_type(dtype)
         if is_gather:
             return [code.load(pointer, element) for pointer in pointers]
-        for pointer, term in zip(pointers, operands[1], strict=True):
+        for pointer, term in zip(pointers, list(operands[1]), strict=True):
             if value.params_as(ir.Scatter).accumulate:
-                term = operations.apply(
-                    Opcode.ADD, (code.load(pointer, element), term), dtype, dtype
-                )
+                old = code.load(pointer, element)
+                term = operations.apply(Opcode.ADD, (old, term), dtype, dtype)
             code.store(pointer, term)
-        return list(_InMemory(start, len(x), dtype))
+        written = _InMemory(start, len(x), dtype)
+        return written if _is_large(value) else list(written)

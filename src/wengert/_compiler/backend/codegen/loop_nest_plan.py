@@ -26,17 +26,21 @@ _LANE_CYCLES: dict[NodeOp, float] = {BackendOp.LOAD: 1.5, Opcode.GATHER: 1.5, Ba
 _BYTES_PER_CYCLE = 24
 # Partial results must be few beside the steps that make them.
 _STEPS_PER_PARTIAL = 8
+# In a loop's body, all nests of this many steps are shared. Each thread's half of the arrays then
+# stays in its cache, where sharing only the costly nests would move them back and forth.
+SHARED_IN_LOOPS = 4000
 _Patterns = tuple[tuple[DType, AccessPattern], ...]
 
 
-def launch_nest(group: Group, memory: Memory, vector_bytes: int) -> list[Launch]:
+def launch_nest(group: Group, memory: Memory, vector_bytes: int, is_body: bool) -> list[Launch]:
     describer = _Describer(group, memory)
     patterns, statements = tuple(describer.accesses), tuple(describer.statements)
     nest, trips, work = _plan(group.count, patterns, statements, vector_bytes)
     reductions = {nest.statements[i]: node for i, node in describer.reductions.items()}
     # Each part needs a result of its own for a reduction over the outermost loop.
     across = {s: node for s, node in reductions.items() if nest.access_of(s).strides[:1] == (0,)}
-    parts = ranges(trips, _part_count(nest, work, group.count, across.values()))
+    least = 2 if is_body and group.count >= SHARED_IN_LOOPS else 1
+    parts = ranges(trips, _part_count(nest, work, group.count, across.values(), least))
     if len(parts) == 1:
         across = {}
     reserved = memory.partial_results([*across.values()], len(parts))
@@ -64,11 +68,11 @@ def launch_nest(group: Group, memory: Memory, vector_bytes: int) -> list[Launch]
     return [*before, in_parts(nest, calls, work), *after]
 
 
-def _part_count(nest: Nest, work: float, steps: int, partial: Iterable[Node]) -> int:
+def _part_count(nest: Nest, work: float, steps: int, partial: Iterable[Node], least: int) -> int:
     if any(statement.op in SCATTERS for statement in nest.statements):
         return 1
     moved = sum(access.dtype.itemsize for access in nest.accesses if access.lane_stride) * steps
-    count = part_count(work + moved / _BYTES_PER_CYCLE)
+    count = max(least, part_count(work + moved / _BYTES_PER_CYCLE))
     results = sum(node.size for node in partial)
     return min(count, steps // (_STEPS_PER_PARTIAL * results)) if results else count
 

@@ -7,8 +7,14 @@ import math
 from collections import Counter, defaultdict
 
 from wengert._compiler import ir
+from wengert._compiler.backend.passes.accumulations import add, added_in_place, stencils
 from wengert._compiler.backend.passes.common_values import duplicates
-from wengert._compiler.backend.passes.regions import OpenLoop, substituted, with_replacements
+from wengert._compiler.backend.passes.regions import (
+    OpenLoop,
+    argument,
+    substituted,
+    with_replacements,
+)
 from wengert._compiler.backend.passes.roll import roll_loops
 from wengert._compiler.ir import Opcode, Value
 
@@ -16,6 +22,7 @@ from wengert._compiler.ir import Opcode, Value
 _STAYING = frozenset({Opcode.LOOP, Opcode.RESULT, Opcode.CALL, Opcode.CUSTOM_CALL, *ir.INDEXED})
 # From this many elements, a sum of products is computed as one product after the loop.
 SMALLEST_SUNK_PRODUCT = 256
+SMALLEST_KEPT_BUFFER = 256
 
 
 def optimize_loops(graph: ir.Graph) -> ir.Graph:
@@ -51,7 +58,7 @@ def _pruned(graph: ir.Graph) -> ir.Graph:
     values = graph.live_values()
     if not any(value.op is Opcode.LOOP for value in values):
         return graph
-    live, replacements = set(graph.roots()), {}
+    live, replacements = set(graph.roots()), dict[Value, Value]()
     results: dict[Value, list[Value]] = defaultdict(list)
     for value in reversed(values):
         if value not in live:
@@ -118,12 +125,14 @@ def _improve_loop(value: Value) -> tuple[Value, list[Value]]:
         {
             after: added
             for carry, after in loop.next.items()
-            if (term := _added_to(carry, after)) and (added := _sparse_sum(carry, term))
+            if (term := _added_to(carry, after)) and (added := added_in_place(carry, term))
         }
     )
     products = _stack_factors(loop)
+    loop.replace(stencils(loop.values()))
     if not loop.runs_once:
         _hoist_invariants(loop)
+        _keep_borders(loop)
 
     rows = loop.stacked
     loop.stacked = [row for row in rows if row not in loop.sequences and 0 not in row.shape]
@@ -141,18 +150,13 @@ def _improve_loop(value: Value) -> tuple[Value, list[Value]]:
     ):
         total = _product_of_stacks(a, b)
         total = total if layout is None else ir.view(total, carry.shape, *layout)
-        finals[carry] = Value(Opcode.ADD, (first[carry], total), None, carry.shape, carry.dtype)
+        finals[carry] = add(first[carry], total)
     return closed.loop, [finals[carry] for carry in carries] + stacks[:count]
 
 
 def _is_constant(value: Value) -> bool:
     array = ir.constant_behind(value)
     return array is not None and array.size <= 64
-
-
-def _is_zero(value: Value) -> bool:
-    array = ir.constant_behind(value)
-    return array is not None and not array.any()
 
 
 def _take_in_constants(loop: OpenLoop) -> None:
@@ -167,7 +171,7 @@ def _take_in_constants(loop: OpenLoop) -> None:
 
 
 def _hoist_invariants(loop: OpenLoop) -> None:
-    values, invariant, hoisted = loop.values(), set(loop.invariants), {}
+    values, invariant, hoisted = loop.values(), set(loop.invariants), dict[Value, None]()
     fixed = {value for value in values if value.op is Opcode.CONSTANT}  # the body folds these
     for value in values:
         if (
@@ -206,29 +210,21 @@ def _added_to(carry: Value, after: Value) -> Value | None:
     return after.inputs[after.inputs[0] is carry]
 
 
-def _sparse_sum(total: Value, term: Value) -> Value | None:
-    """`total + term` as changes of `total`, if the term is zeros with a few parts added in."""
-    changes = []
-    while not _is_zero(term):
-        if term.op is Opcode.SCATTER and term.params_as(ir.Scatter).accumulate:
-            part = term.inputs[1]
-        elif term.op is Opcode.UPDATE and term.inputs[1].op is Opcode.ADD:
-            old, part = term.inputs[1].inputs
-            if (old.op, old.inputs, old.params) != (Opcode.VIEW, term.inputs[:1], term.params):
-                return None
-        else:
-            return None
-        changes.append((term, part))
-        term = term.inputs[0]
-    if not changes or sum(math.prod(part.shape) for _, part in changes) > math.prod(total.shape):
-        return None
-    for change, part in reversed(changes):
-        if isinstance(change.params, ir.Strided):
-            old = ir.view(total, part.shape, *change.params)
-            part = Value(Opcode.ADD, (old, part), None, part.shape, part.dtype)
-        inputs = (total, part, *change.inputs[2:])
-        total = Value(change.op, inputs, change.params, total.shape, total.dtype)
-    return total
+def _keep_borders(loop: OpenLoop) -> None:
+    """Padding writes the same part of a constant in each iteration, and need not fill it again."""
+    values, replacements = loop.values(), {}
+    changed = {each.inputs[0] for each in values if each.op in (Opcode.UPDATE, Opcode.SCATTER)}
+    for value in values:
+        if value.op is not Opcode.UPDATE or value in changed:
+            continue
+        base, part = value.inputs
+        if ir.constant_behind(base) is not None and math.prod(base.shape) >= SMALLEST_KEPT_BUFFER:
+            carry = argument(base.shape, base.dtype)
+            loop.init[carry], loop.next[carry] = base, value
+            replacements[value] = Value(
+                value.op, (carry, part), value.params, base.shape, base.dtype
+            )
+    loop.replace(replacements)
 
 
 def _stack_factors(loop: OpenLoop) -> dict[Value, ir.Strided | None]:

@@ -135,15 +135,18 @@ class Program(NamedTuple):
     outputs: list[Access]
     writes: dict[int, Access]
     fallible: list[Node]
+    # A loop's gathers. One that came after the update of its carry would need a copy of all that.
+    early: list[Node]
+    is_body: bool
 
     def live_nodes(self) -> list[Node]:
         """Each after its operands, and first those that a failure depends on."""
         results = [access.node for access in (*self.outputs, *self.writes.values())]
-        return dependencies_first(self.fallible + results, _prerequisites)
+        return dependencies_first(self.early + self.fallible + results, _prerequisites)
 
     def fallible_nodes(self) -> list[Node]:
-        """Those that a failure depends on."""
-        return dependencies_first(self.fallible, _prerequisites)
+        """Those that a failure depends on. A loop's carries are thrown away if it fails."""
+        return [] if self.is_body else dependencies_first(self.fallible, _prerequisites)
 
 
 def streams(reader: Node, position: int) -> bool:

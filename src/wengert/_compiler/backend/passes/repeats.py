@@ -7,9 +7,11 @@ the same in each iteration, and each root and offset moves by a fixed step.
 
 from __future__ import annotations
 
+import itertools
 import math
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,53 +43,56 @@ class Trace:
         self.ops: list[Value] = []
         self.sources: dict[int, Value] = {}  # the inputs and constants, by root
         self.reads: dict[Value, tuple[int, int, int]] = {}  # as an operand: root, form, offset
+        self.duplicates: dict[Value, Value] = {}  # each with the earlier op that it equals
         reads, ops = self.reads, self.ops
         roles = dict.fromkeys(graph.fallible, 1) | dict.fromkeys(graph.checks, 2)
-        forms: dict[Hashable, int] = {}
-        constants: dict[Hashable, int] = {}
-        kinds, starts, roots, offsets = [], [], [], []
+        forms: dict[Hashable, int] = defaultdict(itertools.count().__next__)
+        constants: dict[Hashable, int] = defaultdict(itertools.count(FIRST_CONSTANT, -1).__next__)
+        known: dict[Hashable, tuple[int, int, int]] = {}
+        wholes, buffers = set(), set()  # the forms of roots, and the roots that are written to
+        kinds, starts, operands = [], [], []
+        view, update, scatter = Opcode.VIEW, Opcode.UPDATE, Opcode.SCATTER
         for value in values:
-            op, params, inputs = value.op, value.params, value.inputs
-            own: tuple[int, ...] = ()
-            if op is Opcode.VIEW:
-                (root, form, offset), (strides, start) = reads[inputs[0]], params  # type: ignore[misc]
-                is_first = inputs[0].op is not Opcode.VIEW or (root >= 0 and ops[root] is inputs[0])
-                key: Hashable = form, value.shape, strides, None if is_first else start
-                if not (is_first and _is_slice_of_buffer(value)):
-                    reads[value] = (
-                        root,
-                        forms.setdefault(key, len(forms)),
-                        start if is_first else offset,
-                    )
+            op, inputs = value.op, value.inputs
+            params: Any = value.params
+            if op is view:
+                root, form, offset = reads[inputs[0]]
+                if form not in wholes:
+                    reads[value] = root, forms[form, value.shape, params], offset
                     continue
-                params, own = strides, (start,)
-            elif op is Opcode.UPDATE:
-                params, own = params[0], params[1:]  # type: ignore[assignment, index]
-            elif params is not None and not isinstance(params, (ir.Axes, ir.Input)):
-                params = key_of(params)  # type: ignore[assignment]
-            whole = forms.setdefault((value.shape, value.dtype, op is Opcode.CONSTANT), len(forms))
-            if not inputs and op is not Opcode.CALL:
-                if isinstance(params, ir.Input):
-                    root = -1 - params.position
-                else:
-                    root = constants.setdefault((whole, params), FIRST_CONSTANT - len(constants))
+                # A slice of a buffer is an op, so that a loop stacks it and not the whole buffer.
+                if root not in buffers or 4 * math.prod(value.shape) > math.prod(inputs[0].shape):
+                    reads[value] = root, forms[form, value.shape, params[0]], params[1]
+                    continue
+            given = list(map(reads.__getitem__, inputs))
+            if op is view or op is update:  # its own offset counts as one more operand
+                given.append((FIRST_CONSTANT, 0, params[1]))
+                params = params[0]
+            elif params is not None:
+                params = key_of(params)
+            wholes.add(whole := forms[value.shape, value.dtype, op if not inputs else None])
+            if op is Opcode.CONSTANT or op is Opcode.INPUT:
+                root = constants[whole, params] if op is Opcode.CONSTANT else -1 - params.position
                 reads[value], self.sources[root] = (root, whole, 0), value
                 continue
-            kind = [op, whole, params, roles.get(value)]
-            starts.append(len(roots))
-            for each in inputs:
-                root, form, offset = reads[each]
-                kind.append(form)
-                roots.append(root)
-                offsets.append(offset)
-            if own:  # an op's own offset comes after its operands, with no root
-                roots.append(FIRST_CONSTANT)
-                offsets.append(own[0])
-            kinds.append(forms.setdefault(tuple(kind), len(forms)))
-            reads[value] = len(ops), whole, 0
+            head, own = (op, whole, params, len(given), roles.get(value)), (len(ops), whole, 0)
+            reads[value] = first = own if op is view else known.setdefault((head, *given), own)
+            if first is not own:
+                self.duplicates[value] = ops[first[0]]
+                continue
+            if op is update or op is scatter:
+                buffers.add(len(ops))
+            kinds.append(forms[head])
+            starts.append(len(operands))
+            operands += given
             ops.append(value)
-        self.kinds, self.starts = np.array(kinds), np.array([*starts, len(roots)])
-        self.roots, self.offsets = np.array(roots, np.int64), np.array(offsets, np.int64)
+        flat = np.fromiter(itertools.chain.from_iterable(operands), np.int64, 3 * len(operands))
+        self.roots, operand_forms, self.offsets = flat.reshape(-1, 3).T.copy()
+        self.starts = np.array([*starts, len(operands)])
+        # Equal kinds are only likely to have equal forms, which a repeat then checks.
+        mixed = np.cumsum(np.append(0, operand_forms * (operand_forms * 7919 + 1)))
+        self.kinds = np.array(kinds, np.int64) + (np.diff(mixed[self.starts]) << 32)
+        self.forms = operand_forms
         results = [*graph.outputs, *graph.writes.values()]
         results += [each for each in roles if each.op is Opcode.VIEW]
         self.final_roots = np.array([reads[each][0] for each in results], np.int64)
@@ -98,13 +103,6 @@ class Trace:
     def roots_after(self, end: int) -> Ints:
         """What the ops from `end` on, and the graph's results, read."""
         return np.concatenate([self.roots[self.starts[end] :], self.final_roots])
-
-
-def _is_slice_of_buffer(view: Value) -> bool:
-    """Such a view is an op, so that a loop stacks it, and not each version of the buffer."""
-    buffer = view.inputs[0]
-    is_written = buffer.op is Opcode.UPDATE or buffer.op is Opcode.SCATTER
-    return is_written and 4 * math.prod(view.shape) <= math.prod(buffer.shape)
 
 
 class Repeat(NamedTuple):
@@ -136,8 +134,8 @@ def find_repeats(trace: Trace) -> list[Repeat]:
         if best is None:
             probe += max(FEWEST_OPS // 4, (probe - done) // 8)
         else:
-            found.append(best)
-            done = probe = best.end
+            found.append(_with_least_carried(trace, best, found))
+            done = probe = found[-1].end
     return found
 
 
@@ -181,6 +179,8 @@ def _regular_part(trace: Trace, run: Repeat, earlier: list[Repeat]) -> Repeat | 
     is_constant = roots[middle] <= FIRST_CONSTANT
     fits = (roots == roots[middle] + trips * steps) | is_constant
     fits &= offsets == offsets[middle] + trips * (offsets[middle] - offsets[middle - 1])
+    forms = run.table(trace, trace.forms)
+    fits &= forms == forms[middle]
     lags = (run.start + (middle + 1) * period - 1 - roots[middle]) // period
     is_inner = (roots[middle] >= 0) & (steps == period) & (lags <= min(LONGEST_LAG, middle - 1))
     joined = is_constant & (roots != roots[middle]).any(0)
@@ -204,6 +204,34 @@ def _regular_part(trace: Trace, run: Repeat, earlier: list[Repeat]) -> Repeat | 
     first = max(first, (latest - run.start) // period + 1)
     repeat = Repeat(run.start + first * period, period, end - first)
     return repeat if _is_long(repeat) and _unread_bytes(trace, repeat) <= UNREAD_BYTES else None
+
+
+def _with_least_carried(trace: Trace, repeat: Repeat, earlier: list[Repeat]) -> Repeat:
+    """A repeat may start in the middle of the Python loop's body, where more values are live."""
+    start, period, length = repeat
+    roots, counts = (
+        repeat.table(trace, trace.roots),
+        np.diff(trace.starts[start : start + period + 1]),
+    )
+    last = start + (length - 1) * period
+    distances = last + np.repeat(np.arange(period), counts) - roots[-1]
+    is_inner = (roots[-1] - roots[-2] == period) & (roots[-1] >= start)
+    lives = np.zeros(period, np.int64)
+    np.maximum.at(lives, (roots[-1, is_inner] - start) % period, distances[is_inner])
+    # For each place, the bytes that a loop which started there would carry.
+    changes = np.zeros((LONGEST_LAG + 3) * period, np.int64)
+    sizes = np.array([_bytes(each) + 64 for each in trace.ops[start : start + period]])
+    np.add.at(changes, np.arange(period) + 1, sizes)
+    np.add.at(changes, np.minimum(np.arange(period) + lives + 1, len(changes) - 1), -sizes)
+    carried = changes.cumsum().reshape(-1, period).sum(0)
+    shift = int(carried.argmin())
+    if carried[shift] < 0.7 * carried[0]:
+        for count in (length, length - 1):
+            shifted = Repeat(start + shift, period, count)
+            kinds = trace.kinds[shifted.start : shifted.end]
+            if len(kinds) == count * period and (kinds[period:] == kinds[:-period]).all():
+                return _regular_part(trace, shifted, earlier) or repeat
+    return repeat
 
 
 def repeat_at(repeats: list[Repeat], root: int) -> Repeat | None:

@@ -31,7 +31,7 @@ class _Roller:
     def __init__(self, graph: ir.Graph, trace: Trace, found: list[Repeat]) -> None:
         self.graph, self.trace, self.repeats = graph, trace, found
         self.checks, self.fallible = set(graph.checks), set(graph.fallible)
-        self.replacements: dict[Value, Value] = {}
+        self.replacements = dict(trace.duplicates)
         self.loops: dict[Repeat, _Loop] = {}
         for repeat in found:
             self.loops[repeat] = _Loop(self, repeat)

@@ -24,7 +24,7 @@ from wengert._compiler.ir import BOOL, INT32, INT64, Opcode
 from wengert._core.shapes import extent, row_major_strides
 
 
-def simplify(graph: ir.Graph, algebra: Algebra) -> Program:
+def simplify(graph: ir.Graph, algebra: Algebra, is_body: bool = False) -> Program:
     translator = _Translator(graph, algebra)
     accesses = translator.accesses
     runs = scalar_blocks.find_runs(graph)
@@ -41,7 +41,10 @@ def simplify(graph: ir.Graph, algebra: Algebra) -> Program:
     checks = [translator.check(accesses[value], ir.Status.CHECK_FAILED) for value in graph.checks]
     fallible = [node for node in checks + translator.fallible if node is not None]
     writes = {position: accesses[value] for position, value in graph.writes.items()}
-    return Program(translator.inputs, [accesses[x] for x in graph.outputs], writes, fallible)
+    outputs = [accesses[x] for x in graph.outputs]
+    gathers = [x for x in graph.live_values() if x.op is Opcode.GATHER] if is_body else []
+    early = [accesses[x].node for x in gathers]
+    return Program(translator.inputs, outputs, writes, fallible, early, is_body)
 
 
 class _Translator:
