@@ -36,6 +36,9 @@ SMOOTH = texts("""
     T.cat([X, Y], D); T.stack([X, X * 2], D); X.index_select(D, I); X[I]; X.repeat(*[2] * X.ndim);
     X.tril(); F.pad(X, (1, 2), value=N); X.double(); T.full_like(X, N); T.add(X, Y, alpha=2);
     X.unsqueeze(D) * Y.unsqueeze(-1); X.expand(3, *X.shape) + 1; X * 2 if S.flag else X + Y;
+    T.scan(lambda c, x: (c / 2 + x, c * N), X[0], X, reverse=S.flag)[1]; recurrence(X, N);
+    T.scan(lambda c, x: (c + x * T.rand(x.shape), None), X[0], X, checkpoint=S.flag)[0];
+    T.while_loop(lambda i, x: i < T.rand(()) * 5, lambda i, x: (i + 1, x / 2 + Y), (0, X))[1];
     helper(X); X * T.rand(X.shape); F.dropout(X, 0.5, S.flag); X + T.randint(3, X.shape)""")
 # Exact, and need exact operands.
 SHARP = texts("""
@@ -45,7 +48,8 @@ SHARP = texts("""
     ~X; X & Y; X ^ Y; X // Y; X.any(D); X.all(); X.isfinite(); X.gather(D, X.argsort(D)); X[X > 0];
     X.topk(1, D).values; X.reciprocal(); X[Y.isnan().sum()]; F.leaky_relu(X, N); X.max(D).indices;
     X + 1 if (X > 0).any() else X - 1; X * X.flatten()[0].item(); halve(X); X.cumsum(D);
-    X.cumprod(D); Twice.apply(X)""")
+    X.cumprod(D); Twice.apply(X); T.cond((X > 0).any(), lambda x: x * X, lambda x: N - x, (X,));
+    T.while_loop(lambda x: (x.abs() > 0.3).any(), lambda x: (x / 2,), (X,), max_steps=9)[0]""")
 # Inexact, and harmless on inexact operands.
 ROUNDED = texts("""
     X.sum(D); X.sum(); X.mean(D, keepdim=True); X.sin(); X.cos(); X.tanh(); X.sigmoid(); X.erf();

@@ -101,6 +101,14 @@ logger.addHandler(logging.StreamHandler(sys.stdout))
 logger.handlers[0].setFormatter(logging.Formatter("%(funcName)s:%(lineno)d %(message)s"))
 
 
+def recurrence(x, factor):
+    """A Python loop that is long enough to be rolled."""
+    rows = x.new_zeros(14, *x.shape)
+    for i in range(1, 14):
+        rows[i] = rows[i - 1] / 2 + x * factor
+    return rows[-3]
+
+
 def helper(x):
     return x * S.gain + SHIFT
 

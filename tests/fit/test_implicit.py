@@ -169,7 +169,6 @@ def test_the_penalty_of_ridge_regression():
     found = fit.minimize(loss, [0.0] * 4, tol=1e-10)
     exact = wengert.linalg.solve(x.T @ x + penalty * wengert.eye(4), x.T @ y)
     assert_close(grad(found.x[0], penalty), grad(exact[0], penalty, retain_graph=True))
-    assert_close(grad(found.fun, penalty), grad(loss(exact), penalty))
     with pytest.raises(RuntimeError, match="no derivative"):
         found.stderr.sum().backward()
 
@@ -277,7 +276,7 @@ def test_a_vertex_with_more_constraints_than_unknowns_stays_put():
     found = fit.minimize(
         lambda w: -returns @ w, [0.3] * 3, bounds=(0, 1), constraints=budget, **EAGER
     )
-    assert grad(found.fun, returns)[0].tolist() == pytest.approx([-1, 0, 0])
+    assert grad(-found.x @ returns, returns)[0].tolist() == pytest.approx([-1, 0, 0])
 
 
 def test_a_sparse_boundary_value_problem():
@@ -390,7 +389,8 @@ def test_a_history_that_nobody_asked_for_is_not_in_the_way():
     assert model.weight.grad is None
     assert x.numpy().tolist() == np.asarray(x).tolist() == [each.numpy() for each in x] == values
     assert (2 * x[0]).abs().numpy() == abs(2 * values[0])
-    assert round(found.fun, 3) == round(found.fun.item(), 3)
+    assert type(found.fun) is float
+    assert round(x[0], 3) == round(values[0], 3)
     with pytest.raises(RuntimeError, match="requires grad"):
         (x + model.bias).numpy()
     assert np.isfinite(found.stderr.numpy()).all()

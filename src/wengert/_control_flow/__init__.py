@@ -1,3 +1,6 @@
 """`scan`, `while_loop` and `cond`, and the loop primitive that they become when they are staged."""
 
 from wengert._control_flow.api import cond as cond, scan as scan, while_loop as while_loop
+
+for _function in (cond, scan, while_loop):
+    _function.__module__ = "wengert"  # which pickles then name

@@ -14,6 +14,7 @@ from typing import Any
 
 from wengert._control_flow.loop import Loop, LoopBuilder
 from wengert._control_flow.program import Program, zeros_for
+from wengert._control_flow.reverse_mode import node_name_of
 from wengert._control_flow.trees import Structure, check_alike
 from wengert._core import dtypes, memory_formats
 from wengert._core.grad_mode import is_grad_enabled
@@ -22,6 +23,7 @@ from wengert._core.shapes import wrap_dim
 from wengert._core.state import thread
 from wengert._core.tensor import Tensor
 from wengert._ops import cat, stack, tensor
+from wengert._ops.support.registry import shown_as
 
 # From the carries and a row of each sequence, to the next carries and the rows to stack.
 Step = Callable[[list[Tensor], list[Tensor]], tuple[list[Tensor], list[Tensor]]]
@@ -95,7 +97,10 @@ def _python_scan(
     for place in range(sequences[0]._shape[0])[::order]:
         carries, rows = step(_independent(carries), [x[place] for x in sequences])
         stacks.append(rows)
-    return _copies(carries), [stack(column) for column in zip(*stacks[::order], strict=True)]
+    columns = zip(*stacks[::order], strict=True)
+    return _copies(carries, "scan"), [
+        shown_as(stack(each), node_name_of("scan")) for each in columns
+    ]
 
 
 def _staged_scan(
@@ -180,7 +185,7 @@ def while_loop(
         if not condition:
             break
         carries, steps = advance(_independent(carries)), steps + 1
-    return structure.filled(_copies(carries))
+    return structure.filled(_copies(carries, "while_loop"))
 
 
 def _staged_while(
@@ -223,7 +228,7 @@ def cond(
         raise TypeError(f"cond: pred must be a tensor or a bool, not a {type(pred).__name__}")
     if not isinstance(pred, Tensor) or not (is_staging() or has_many_values(current(pred))):
         result = Structure((true_fn if pred else false_fn)(*operands), "cond", "the result")
-        return result.filled(_copies(result.tensors))
+        return result.filled(_copies(result.tensors, "cond"))
 
     # Each branch is a loop that runs once or not at all.
     first, results = None, []
@@ -281,9 +286,10 @@ def _independent(carries: list[Tensor]) -> list[Tensor]:
     return [x.view_as(x) if x.requires_grad else x for x in carries]
 
 
-def _copies(tensors: list[Tensor]) -> list[Tensor]:
+def _copies(tensors: list[Tensor], name: str) -> list[Tensor]:
     """A result never shares memory with an argument, as it could not when compiled."""
-    return [x.clone(memory_format=memory_formats.contiguous_format) for x in tensors]
+    copies = [x.clone(memory_format=memory_formats.contiguous_format) for x in tensors]
+    return [shown_as(each, node_name_of(name)) for each in copies]
 
 
 def _as_condition(value: Any, what: str) -> Tensor:

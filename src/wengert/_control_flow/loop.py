@@ -122,7 +122,7 @@ class Loop:
         results = results if level is None else list(map(level.wrap, results))
         for result, tangent in zip(results, tangents, strict=True):
             set_tangent(result, tangent)
-        return results  # type: ignore[no-any-return]
+        return results
 
     def _compute(self, args: Sequence[Tensor]) -> list[Tensor]:
         if thread.recorder is not None:

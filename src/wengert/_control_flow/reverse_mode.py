@@ -27,7 +27,7 @@ from wengert._control_flow.program import (
     zeros_for,
 )
 from wengert._core.forward_mode import set_tangent
-from wengert._core.levels import GraphLevel, Level, current
+from wengert._core.levels import GraphLevel, Level, current, is_staged
 from wengert._core.node import Edge, Node, edge_of, new_node, set_history
 from wengert._core.op import Op, Value
 from wengert._core.saved_tensors import pack_saved
@@ -61,13 +61,13 @@ def with_history(
 ) -> list[Tensor]:
     op, count = LoopOp(loop, [edge is not None for edge in edges]), len(loop.body.outputs)
     # A staged body seldom sweeps its own graph, and can then run the loop again.
-    is_staged = level is not None and level.is_staged
-    results = (loop if is_staged else op.stacking).apply_below(args, level)
-    saves_all = is_staged or loop.length is None
+    saves_stacks = level is None or not level.is_staged
+    results = (op.stacking if saves_stacks else loop).apply_below(args, level)
+    saves_all = not saves_stacks or loop.length is None
     saved = [x if saves_all or read else None for x, read in zip(args, op.reads, strict=True)]
     for stack in results[count:]:
-        saved.append(alias(stack))  # the result itself would close a reference cycle
-        set_tangent(saved[-1], stack._tangent)
+        saved.append(twin := alias(stack))  # the result itself would close a reference cycle
+        set_tangent(twin, stack._tangent)
     for each in variables_in(saved):
         each._versioned()
     kept = (*saved, None)
@@ -80,6 +80,10 @@ def with_history(
     return results[:count]
 
 
+def node_name_of(function: str) -> str:
+    return function.title().replace("_", "") + "Backward"
+
+
 class LoopOp(Op):
     """The op of one loop's node. That saves the arguments, and then the stacks of residuals."""
 
@@ -89,7 +93,7 @@ class LoopOp(Op):
 
     def __init__(self, loop: loops.Loop, tracked: list[bool]) -> None:
         self.loop, self.name, self._variants = loop, loop.name, {}
-        self.node_name = loop.name.title().replace("_", "") + "Backward"
+        self.node_name = node_name_of(loop.name)
         body = loop.body
         self.residuals, used = _residuals(loop, loop.reached(Flow.GRADIENTS, tracked)[0])
         self.reads = [p >= loop.carries and x in used for p, x in enumerate(body.inputs)]
@@ -108,11 +112,17 @@ class LoopOp(Op):
     def history(self, node: Node, number: int, shape: Shape) -> Node | None:
         return new_output_node(node, number, shape) if self._tracked[number] else None
 
+    def _is_at_hand(self, stack: Tensor | None) -> bool:
+        """The rows of a stack without a length are gone when the recording that made them ends."""
+        if stack is None or self.loop.length is not None or thread.recorder is not None:
+            return stack is not None
+        return is_staged(stack) or stack._memory().base is not None
+
     def vjp_all(self, node: Node, v: Value, wanted: list[bool], on_tensors: bool) -> list[Value]:
         assert node.saved is not None
         count, first = len(node.edges), len(self.loop.body.outputs)
         args, stacks = list(map(restored, node.saved[:count])), node.saved[count:-1]
-        if len(variables_in(stacks)) < len(self.residuals):
+        if len(stacks) < len(self.residuals) or not all(map(self._is_at_hand, stacks)):
             stacks = tuple(self.stacking.apply(args)[first:])
         else:
             stacks = tuple(

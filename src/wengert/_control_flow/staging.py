@@ -74,8 +74,8 @@ class Stage(StagingLevel, Observer):
         """A new input, which stands for `like` or for each of its rows."""
         like = current(like)
         memory, shape = like._memory(), like._shape[is_row:]
-        first = (0,) * (len(batch_levels(like)) + is_row)
-        example = memory[*first, ...] if memory.size else np.zeros(shape, memory.dtype)
+        first: Any = (0,) * (len(batch_levels(like)) + is_row) + (...,)
+        example = memory[first] if memory.size else np.zeros(shape, memory.dtype)
         variable = self._new_variable(np.array(example, order="C", copy=None).view())
         set_version(variable, like._versioned())
         self._given.add(variable)
@@ -257,7 +257,7 @@ def _on_examples(kernel: Callable[..., Any], args: Sequence[Any], params: Sequen
     return quiet().run(kernel, *harmless, *params)
 
 
-def _harmless(like: Array) -> Array:
+def _harmless(like: Array) -> Any:
     """Values that are in range as indices, true as conditions, and regular as matrices."""
     if like.dtype.kind in "fc" and like.ndim > 1:
         return np.zeros_like(like) + np.eye(*like.shape[-2:], dtype=like.dtype)

@@ -30,7 +30,7 @@ class Structure:
         return self.aligned(other, name, "{} has changed from {} to {}. " + rule)
 
     def aligned(self, other: Any, name: str, complaint: str) -> list[Tensor]:
-        found = []
+        found: list[Any] = []
         for path, old, new in _pairs(self.tree, other, name):
             new = new if is_branch(new) else _as_leaf(new, self._caller, name)
             if isinstance(old, _Type) and old.fits(new):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy import ndarray
 
 from wengert._core.forward_mode import output_tangent, set_tangent, tangents_at
-from wengert._core.levels import Level, current, deepest_level
+from wengert._core.levels import Level, StagingLevel, current, deepest_level
 from wengert._core.node import Edge, Node, new_node, select_saved
 from wengert._core.recorder import kernel_failed
 from wengert._core.saved_tensors import pack_saved
@@ -199,8 +199,8 @@ def _apply_in_transform(op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) 
     if level is None:
         return apply(op, args, params)
     below = tuple([level.unwrap(arg) for arg in args])
-    if level is stage:
-        result = stage.compute(op, below, params)
+    if isinstance(level, StagingLevel):
+        result = level.compute(op, below, params)
     elif not level.batch_axes:
         result = apply(op, below, params)
     elif op.batch is not None:

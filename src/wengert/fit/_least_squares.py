@@ -19,7 +19,7 @@ from wengert.fit._flatten import Layout
 from wengert.fit._function import Function
 from wengert.fit._kkt import Minimum, differentiable_minimum
 from wengert.fit._result import Result, finished
-from wengert.fit._solution_tensor import as_solution
+from wengert.fit._solution_tensor import as_solution, is_in_transform
 from wengert.fit._steps import Problem
 
 # With exact Jacobians, the last digits cost few steps.
@@ -161,7 +161,7 @@ def least_squares(
     solution = differentiable_minimum(
         minimum, fields, function.eps, prefer_pairs=False, sparse=sparse
     )
-    if solution is not None:
+    if solution is not None and is_in_transform():
         fields["fun"] = as_solution(residuals(solution).clone())
         fields["cost"] = as_solution(losses.cost(residuals(solution), loss, f_scale).sum())
     return finished(fields, layout, x, functools.cache(estimate), solution)

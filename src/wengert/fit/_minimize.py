@@ -19,7 +19,7 @@ from wengert.fit._flatten import Layout
 from wengert.fit._function import Function
 from wengert.fit._kkt import Minimum, differentiable_minimum
 from wengert.fit._result import FEW_PARAMETERS, Result, finished
-from wengert.fit._solution_tensor import as_solution
+from wengert.fit._solution_tensor import as_solution, is_in_transform
 from wengert.fit._steps import Problem
 
 
@@ -200,6 +200,6 @@ def minimize(
     )
     minimum = Minimum(objective.problem.call, layout, x, bounds, box, limits)
     solution = differentiable_minimum(minimum, fields, objective.eps, prefer_pairs=True)
-    if solution is not None:
+    if solution is not None and is_in_transform():
         fields["fun"] = as_solution(minimum.objective(solution).sum())
     return finished(fields, layout, x, estimate, solution)

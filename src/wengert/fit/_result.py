@@ -30,8 +30,8 @@ class Result(optimize.OptimizeResult):  # type: ignore[misc]
     SciPy saw, and `names` labels its elements and the rows of `covariance`. `error_method` says how
     the errors were estimated. `eager_reason` says why the function was not compiled, or is None.
 
-    If the problem depends on tensors that are being differentiated, `x`, `fun` and `cost` are
-    differentiable tensors. For a module, `parameters` holds the solution in that form, by name.
+    If the problem depends on tensors that are being differentiated, `x` is differentiable. For a
+    module, `parameters` holds the solution in that form, by name.
     """
 
     def __missing__(self, key: str) -> Any:

@@ -12,7 +12,7 @@ from typing import Any
 
 from wengert._core.recorder import followed
 from wengert._core.shapes import Array
-from wengert._core.state import thread
+from wengert._core.state import process, thread
 from wengert._core.tensor import Tensor
 
 _OPERATORS = "add sub mul truediv pow matmul radd rsub rmul rtruediv rpow rmatmul neg abs getitem"
@@ -22,6 +22,7 @@ class Solution(Tensor):
     """It gives its values to NumPy, copies and pickles as if it had no history."""
 
     __slots__ = ()
+    _is_stored_plain = True  # by `save`
 
     def numpy(self, *, force: bool = False) -> Array:
         return Tensor.numpy(self, force=force or self._tangent is None)
@@ -46,6 +47,11 @@ class Solution(Tensor):
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return self.detach().__reduce_ex__(protocol)
+
+
+def is_in_transform() -> bool:
+    """Only there has a derivative been asked for. Elsewhere, programs count on SciPy's numbers."""
+    return bool(thread.levels) or process.dual_level is not None
 
 
 @followed

@@ -129,7 +129,7 @@ class Checkpoint(pickle._Pickler):
     def _attributes(self, tensor: Tensor) -> dict[str, Any]:
         attributes = _user_state(tensor)[0]
         self._check_attributes(Tensor, attributes)
-        if type(tensor) not in (Tensor, Parameter):
+        if type(tensor) not in (Tensor, Parameter) and not hasattr(tensor, "_is_stored_plain"):
             name = attributes[CLASS_ATTRIBUTE] = stored_name(type(tensor))
             if tensor_class(name) is None:
                 self._losses.add(

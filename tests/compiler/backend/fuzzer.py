@@ -15,8 +15,17 @@ from unittest import mock
 import numpy as np
 
 from wengert._compiler import ir
-from wengert._compiler.backend.codegen import kernel, loop_nest_plan, matmul_plan
-from wengert._compiler.backend.passes import algebra, fusion, layouts, matmul, reroll, scalar_blocks
+from wengert._compiler.backend.codegen import inline_body, kernel, loop_nest_plan, matmul_plan
+from wengert._compiler.backend.passes import (
+    algebra,
+    fusion,
+    layouts,
+    loops,
+    matmul,
+    repeats,
+    reroll,
+    scalar_blocks,
+)
 from wengert._compiler.backend.runtime import jit
 from wengert._compiler.backend.target import GENERIC
 from wengert._prims.reduce import cumulative
@@ -47,6 +56,12 @@ TINY_LIMITS = [
     (scalar_blocks, "FEW_ELEMENTS", 12),
     (reroll, "SHORTEST_STRETCH", 2),
     (reroll, "STRAIGHT_ROWS", 7),
+    (repeats, "FEWEST_ITERATIONS", 4),
+    (repeats, "FEWEST_OPS", 4),
+    (loops, "SMALLEST_SUNK_PRODUCT", 1),
+    (loops, "SMALLEST_KEPT_BUFFER", 1),
+    (loop_nest_plan, "SHARED_IN_LOOPS", 8),
+    (inline_body, "LARGEST_VALUE", 6),
     (jit, "NEGLIGIBLE_WORK", 0.5),
 ]
 
@@ -58,6 +73,8 @@ class Fuzzer(Builder):
         self.dtypes = self.random.sample(DTYPES, self.random.randint(1, 3))
         self.extents = self.random.choices(EXTENTS, k=3)
         self.pool, self.writable = [], []
+
+    def moves(self):
         moves = [self.pointwise] * 6 + [self.some_view, self.some_update, self.reduction] * 2
         moves += [
             self.where,
@@ -69,12 +86,18 @@ class Fuzzer(Builder):
             self.some_call,
             self.fresh,
         ]
-        moves = self.random.choices(moves, k=self.random.randint(2, 12))
-        self.pool.append(self.fresh())
-        for _ in range(self.random.choice([3, 10, 20, 40])):
+        return moves
+
+    def grow(self, count):
+        moves = self.random.choices(self.moves(), k=self.random.randint(2, 12))
+        for _ in range(count):
             value = self.random.choice(moves)()
             if value is not None and math.prod(value.shape) <= LARGEST:
                 self.pool.append(value)
+
+    def fill(self):
+        self.pool.append(self.fresh())
+        self.grow(self.random.choice([3, 10, 20, 40]))
         self.graph.outputs = [
             self.pool[-1],
             *self.random.choices(self.pool, k=self.random.randint(0, 5)),
@@ -86,6 +109,7 @@ class Fuzzer(Builder):
             x = self.pick()
             if x.dtype in ir.NATIVE_DTYPES:
                 self.graph.checks.append(self.op("bitwise_not", self.op("lt", x, x)))
+        return self
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -323,12 +347,18 @@ def limits_for(seed):
 
 def check(seed):
     with limits_for(seed):
-        Fuzzer(seed).check(target=GENERIC if seed % 4 == 3 else None, compare=assert_same_bits)
+        Fuzzer(seed).fill().check(
+            target=GENERIC if seed % 4 == 3 else None, compare=assert_same_bits
+        )
 
 
-if __name__ == "__main__":
+def main(check):
     for seed in range(int(sys.argv[1]), int(sys.argv[2])):
         try:
             check(seed)
         except Exception as error:
             print(f"seed {seed}: {error!r:.300}", flush=True)
+
+
+if __name__ == "__main__":
+    main(check)

@@ -57,6 +57,10 @@ def evaluate(value, operands):
     x = operands[0] if operands else None
     if op is Opcode.CONSTANT:
         return params
+    if op is Opcode.LOOP:
+        return run_loop(params, operands)
+    if op is Opcode.RESULT:
+        return x[params.number]
     if op is Opcode.VIEW:
         return x.reshape(-1)[positions(value.shape, *params)]
     if op is Opcode.UPDATE:
@@ -85,6 +89,37 @@ def evaluate(value, operands):
             result[index] = result[index] + part if params.accumulate else part
         return result
     return (FUNCTIONS.get(op) or getattr(np, op))(*operands)
+
+
+def run_graph(graph, arrays):
+    """The outputs of a loop's body. A false check raises AssertionError."""
+    known = {}
+    for value in graph.live_values():
+        if value.op is Opcode.INPUT:
+            known[value] = arrays[value.params.position]
+        else:
+            known[value] = evaluate(value, [known[x] for x in value.inputs])
+            if value.op is not Opcode.LOOP:
+                known[value] = np.asarray(known[value])
+    assert all(known[check].all() for check in graph.checks)
+    return [known[output] for output in graph.outputs]
+
+
+def run_loop(loop, operands):
+    end = loop.carries + loop.sequences
+    carries, sequences = operands[: loop.carries], operands[loop.carries : end]
+    count, rows = len(sequences[0]) if sequences else loop.length, []
+    while carries[0].any() if count is None else len(rows) < count:
+        place = -1 - len(rows) if loop.reverse else len(rows)
+        given = [*carries, *[x[place, ...] for x in sequences], *operands[end:]]
+        outputs = run_graph(loop.body, given)
+        carries = outputs[: loop.carries]
+        rows.insert(0 if loop.reverse else len(rows), outputs[loop.carries :])
+    stacks = [
+        np.array([row[number] for row in rows], y.dtype).reshape(len(rows), *y.shape)
+        for number, y in enumerate(loop.body.outputs[loop.carries :])
+    ]
+    return [*carries, *stacks]
 
 
 class Builder:
@@ -151,6 +186,15 @@ class Builder:
         call = ir.call(primitive.kernel, [x, *params], x.shape, x.dtype, primitive.name)
         value = custom_calls.LOWERINGS[primitive](call, *params)
         return value and self.op(value.op, *value.inputs, params=value.params)
+
+    def loop(self, body, inputs, *counts):
+        """`counts` are the other fields of `ir.Loop`. It gives the results."""
+        value = ir.loop(ir.Loop(body, *counts), inputs)
+        with np.errstate(all="ignore"):
+            arrays = evaluate(value, [self.known[x] for x in inputs])
+        results = ir.results_of(value)
+        self.known.update(zip(results, arrays, strict=True))
+        return results
 
     def run(self, executable=None, arrays=None):
         executable = executable or build(self.graph)

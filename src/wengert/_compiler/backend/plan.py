@@ -94,7 +94,7 @@ class _LoopPlan:
     """Making it sets the size of the loop's node, which is the memory that the body works in."""
 
     def __init__(self, node: Node, target: Target) -> None:
-        self._node, loop = node, node.params_as(LoopSite).loop
+        self._loop, loop = node, node.params_as(LoopSite).loop
         self._inline_work = inline_body.inline_work(loop)
         if self._inline_work is not None:
             node.size = inline_body.SCRATCH_BYTES
@@ -110,7 +110,7 @@ class _LoopPlan:
             node.size += whole_lines(self._body.region_bytes[region])
 
     def generate(self, memory: Memory) -> tuple[str, Sequence[Step]]:
-        node, words = self._node, Words()
+        node, words = self._loop, Words()
         loop, results = node.params_as(LoopSite)
         name = (
             "cond"

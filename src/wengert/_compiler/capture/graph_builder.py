@@ -321,7 +321,7 @@ class GraphBuilder:
 
     def computed_simply(self, op: Op, args: Sequence[Any], out: Tensor) -> bool:
         """The fast path of `computed`, for pointwise ops on floats. Returns whether it applied."""
-        opcode, array = _ON_FLOATS.get(op._declared), out._data
+        opcode, array = _ON_FLOATS.get(op._declared or op), out._data
         if opcode is None or array.dtype not in _FLOATS:
             return False
         if type(array) is not np.ndarray:
@@ -372,8 +372,8 @@ class GraphBuilder:
                 key.append(repr(arg))
             else:
                 return None
-        found = self._templates.get(frozen := tuple(key), False)
-        if found is False:
+        found = self._templates.get(frozen := tuple(key))
+        if found is None and frozen not in self._templates:
             found = self._templates[frozen] = self._new_template(op, args, params, out)
         if found is None:
             return None

@@ -137,7 +137,7 @@ class LoopRecorder:
                 return copies[maker][value.params_as(ir.Result).number]
             if ir.constant_behind(value) is not None:  # so that the step's kernels are the same
                 return value
-            given.append(np.require(array, requirements="CA"))
+            given.append(np.require(array, requirements=["C", "A"]))
             graph.inputs.append(ir.Layout(array.shape, row_major_strides(array.shape), array.dtype))
             return ir.input_value(len(given) - 1, array.shape, array.dtype)
 

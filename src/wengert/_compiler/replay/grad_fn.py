@@ -14,7 +14,7 @@ from wengert._compiler.capture.lowering import concatenated
 from wengert._compiler.errors import Unsupported
 from wengert._compiler.guards import kinds
 from wengert._compiler.guards.live import specialized
-from wengert._compiler.ir import Value, reshaped
+from wengert._compiler.ir import UNKNOWN, Value, reshaped
 from wengert._compiler.replay.compiled_backward import CompiledOp, SavedView
 from wengert._core.node import (
     Edge,
@@ -174,10 +174,19 @@ class Histories:
             source = None if history is None else snapshots.get(history)
             return SavedView(*sources.geometry_in(value), source)
 
+        def kept(position: int, value: Any) -> Any:
+            """A stack without a length cannot leave native code. Its loop can run again."""
+            is_plain = type(value) is Tensor and value._level is None and node.op.irregular
+            if not is_plain or UNKNOWN not in self.writer.builder.read(value).shape:
+                return keep(value)
+            if position < len(node.edges):
+                raise _unsupported("the gradient of a while_loop", node)
+            return None
+
         if node.grad_hooks or "vjp_all" in vars(node.op):
             raise _unsupported("a hook or retain_grad()", node)
         why = why_spent(node)
-        snapshot = NodeSnapshot.of(node, snapshots.get, lambda _, x: None if why else keep(x))
+        snapshot = NodeSnapshot.of(node, snapshots.get, lambda n, x: None if why else kept(n, x))
         snapshot.spent = _why_refused(node)
         if snapshot.spent:
             snapshot.saved = ()

@@ -163,7 +163,8 @@ class CalledBody:
     """
 
     def __init__(self, node: Node, memory: Memory, words: Words) -> None:
-        self._code, self.variables = words.code, []
+        self._code = words.code
+        self.variables: list[Variable] = []
         first = node.params_as(LoopSite).results[:1]
         self._rows = words(memory.address(node))
         self._condition = [(words(memory.address(each)), each.size) for each in first]
@@ -184,8 +185,8 @@ class CalledBody:
         patches = code.load(table, "i64")
         counted = code.field(table, patches * 3 + 1)
         calls = code.field(counted, 1)
-        with code.loop_if_any(patches) as number:
-            patch = code.field(table, number * 3 + 1)
+        with code.loop_if_any(patches) as place:
+            patch = code.field(table, place * 3 + 1)
             word, row, offset = (code.load_field(patch, field) for field in range(3))
             code.store(code.field(calls, word), code.load_field(self._rows, row) + offset)
         call = Variable(calls)

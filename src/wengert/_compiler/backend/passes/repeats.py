@@ -50,7 +50,7 @@ class Trace:
         constants: dict[Hashable, int] = defaultdict(itertools.count(FIRST_CONSTANT, -1).__next__)
         known: dict[Hashable, tuple[int, int, int]] = {}
         wholes, buffers = set(), set()  # the forms of roots, and the roots that are written to
-        kinds, starts, operands = [], [], []
+        kinds, starts, operands = [], [], list[tuple[int, int, int]]()
         view, update, scatter = Opcode.VIEW, Opcode.UPDATE, Opcode.SCATTER
         for value in values:
             op, inputs = value.op, value.inputs

@@ -124,9 +124,9 @@ class _Roller:
             joined = ir.view(
                 joined, (count, *view.shape), (math.prod(joined.shape[1:]), *strides), offset
             )
-        shape, (step, *strides) = first.shape, row_major_strides(joined.shape)
+        shape, (step, *inner) = first.shape, row_major_strides(joined.shape)
         joined = ir.view(
-            joined, (*shape[:axis], count, *shape[axis:]), (*strides[:axis], step, *strides[axis:])
+            joined, (*shape[:axis], count, *shape[axis:]), (*inner[:axis], step, *inner[axis:])
         )
         return ir.reshaped(joined, (*shape[:axis], count * shape[axis], *shape[axis + 1 :]))
 
@@ -162,7 +162,9 @@ class _Loop:
                     views = _views_between(trace.value_of(int(self._roots[0, column])), each)
                     inputs.append(self._operand(column, views, steps[column]))
                 if value.op is Opcode.UPDATE and (step := steps[next(columns)]):
-                    new = self._moving_update(*inputs, value.params_as(ir.Strided), step)
+                    new = self._moving_update(
+                        inputs[0], inputs[1], value.params_as(ir.Strided), step
+                    )
                 else:
                     new = Value(value.op, tuple(inputs), value.params, value.shape, value.dtype)
                 self._loop.checks += [new] if value in roller.checks else []
@@ -286,9 +288,9 @@ class _Loop:
         for place, stack in self._stacks.items():
             replacements[stack] = closed.stacks[self._body[place]]
         for place, final in self._finals.items():
-            carry = self._carries.get((place, 1))
+            latest = self._carries.get((place, 1))
             replacements[final] = (
-                closed.finals[carry] if carry else _row_of(self._stacks[place], last)
+                closed.finals[latest] if latest else _row_of(self._stacks[place], last)
             )
         return closed.loop
 

@@ -115,7 +115,7 @@ class _Workspaces:
 
     def _body_table(self, loop: LoopStep) -> list[driver.Word]:
         """`codegen/loop.py` describes it."""
-        calls, patches = driver.words_of(list(map(self._call, loop.body))), []
+        calls, patches = driver.words_of(list(map(self._call, loop.body))), list[int]()
         for place, word in enumerate(calls):
             if isinstance(word, Address) and word.region in loop.rows:
                 patches += place, loop.rows.index(word.region), word.offset

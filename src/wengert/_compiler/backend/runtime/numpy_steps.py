@@ -32,7 +32,7 @@ class ArrayLayout(NamedTuple):
             return lambda _: np.empty(shape, dtype)
         reaches = [(n - 1) * stride for n, stride in zip(shape, strides, strict=True)]
         before = -sum(reach for reach in reaches if reach < 0)
-        memory = ctypes.c_char * (sum(map(abs, reaches)) + dtype.itemsize)
+        memory: Any = ctypes.c_char * (sum(map(abs, reaches)) + dtype.itemsize)
         return lambda at: np.ndarray(
             shape, dtype, memory.from_address(at - before), before, strides
         )
