@@ -20,6 +20,7 @@ GATHER       x, *indices                                 `x[indices]`
 SCATTER      x, part, *indices               Scatter     x, with `[indices]` set or added to
 CALL         arrays                          Call        `function(*arrays)`, in Python
 CUSTOM_CALL  arrays                          CustomCall  the same, in the generator's native code
+BARRIER      x                                           x, but what reads it is computed anew
 LOOP         carries, sequences, invariants  Loop        nothing by itself
 RESULT       a loop                          Result      one of its last carries, or of its stacks
 ===========  ==============================  ==========  ========================================
@@ -29,6 +30,8 @@ one that is out of range fails the run. Of repeated indices in a plain scatter, 
 view of an update never overlaps itself. A call returns an array of the value's dtype, neither
 changes nor keeps an argument, and fails the run by raising. A result of another shape counts as a
 failed check, and so does a custom call that fails. Only calls with a `meaning` may be merged.
+
+A graph with a barrier runs in the order of its making, so that checkpoints save memory.
 
 A loop's body is a graph. Its inputs are the carries, a row of each sequence, and the invariants.
 Its outputs are the next carries, and then rows to stack. With `reverse`, rows are read and stacked
@@ -67,7 +70,7 @@ NATIVE_DTYPES = frozenset(
 Opcode = StrEnum(
     "Opcode",
     """INPUT CONSTANT VIEW UPDATE CONCATENATE GATHER SCATTER WHERE CAST MATMUL CALL CUSTOM_CALL
-    LOOP RESULT
+    LOOP RESULT BARRIER
     ADD SUB MUL DIV NEG ABS SIGN MAXIMUM MINIMUM EQ NE LT LE GT GE FLOOR CEIL ROUND TRUNC
     POW SQRT EXP EXPM1 LOG LOG1P SIN COS TANH ERF BITWISE_AND BITWISE_OR BITWISE_XOR BITWISE_NOT
     SUM PROD AMAX AMIN ARGMAX ARGMIN""",

@@ -16,7 +16,7 @@ from wengert._control_flow.loop import Loop, LoopBuilder
 from wengert._control_flow.program import Program, zeros_for
 from wengert._control_flow.reverse_mode import node_name_of
 from wengert._control_flow.trees import Structure, check_alike
-from wengert._core import dtypes, memory_formats
+from wengert._core import dtypes
 from wengert._core.grad_mode import is_grad_enabled
 from wengert._core.levels import current, has_many_values
 from wengert._core.shapes import wrap_dim
@@ -61,7 +61,8 @@ def scan(
             stacked.append(Structure(result[1], "scan", "y"))
         return carried.matching(result[0], "carry"), stacked[0].matching(result[1], "y")
 
-    if checkpoint and is_grad_enabled():
+    # `explain` and anomaly detection want to see every op.
+    if checkpoint and is_grad_enabled() and (is_staging() or not thread.observers):
         carries, ys = _scan_in_chunks(step, carried.tensors, sequences, reverse)
     elif is_staging():
         carries, ys = _staged_scan(step, carried.tensors, sequences, reverse)
@@ -288,7 +289,7 @@ def _independent(carries: list[Tensor]) -> list[Tensor]:
 
 def _copies(tensors: list[Tensor], name: str) -> list[Tensor]:
     """A result never shares memory with an argument, as it could not when compiled."""
-    copies = [x.clone(memory_format=memory_formats.contiguous_format) for x in tensors]
+    copies = [x.clone() if x.is_contiguous() else x.contiguous() for x in tensors]
     return [shown_as(each, node_name_of(name)) for each in copies]
 
 

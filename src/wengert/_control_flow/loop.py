@@ -140,23 +140,24 @@ class Loop:
             sequences = [each.base[:-1] for each in sequences]
         carries, invariants = list(map(wrap, values)), list(map(wrap, invariants))
         count = len(sequences[0]) if sequences else self.length
-        stacked = self.body.outputs[self.carries :]
-        rows: list[list[Array]] = []
+        spare, done = self.length is None, 0
+        stacks = [
+            np.empty(((count or 0) + spare, *row._shape), row.dtype._numpy)
+            for row in self.body.outputs[self.carries :]
+        ]
         with without_modes():
-            while carries[0]._memory().any() if count is None else len(rows) < count:
-                place = -1 - len(rows) if self.reverse else len(rows)
+            while carries[0]._memory().any() if count is None else done < count:
+                place = count - 1 - done if self.reverse and count else done
                 given = [*carries, *[wrap(each[place, ...]) for each in sequences], *invariants]
-                outputs = self.body.run(given)
+                outputs, done = self.body.run(given), done + 1
                 carries = outputs[: self.carries]
-                rows.append([each._memory() for each in outputs[self.carries :]])
-        results = [np.array(each._memory(), order="C") for each in carries]
-        for place, example in enumerate(stacked):
-            column = [row[place] for row in (reversed(rows) if self.reverse else rows)]
-            if self.length is None:
-                results.append(np.array([*column, example._memory()])[-1, ...])
-            else:
-                results.append(np.array(column))
-        return results
+                if stacks and spare and len(stacks[0]) == done:
+                    stacks = [np.concatenate([each, each]) for each in stacks]
+                for stack, row in zip(stacks, outputs[self.carries :], strict=True):
+                    stack[place] = row._memory()
+        if spare:
+            stacks = [each[: done + 1].copy()[-1, ...] for each in stacks]
+        return [np.array(each._memory(), order="C") for each in carries] + stacks
 
 
 @contextmanager

@@ -10,7 +10,14 @@ import numpy as np
 
 from wengert._control_flow import draws
 from wengert._control_flow.program import Instruction, Kind, Variable, variables_in
-from wengert._core.levels import StagingLevel, batch_levels, current, is_staged, push_down
+from wengert._core.levels import (
+    BatchLevel,
+    StagingLevel,
+    batch_levels,
+    current,
+    is_staged,
+    push_down,
+)
 from wengert._core.observers import Observer
 from wengert._core.op import Op
 from wengert._core.rng import Generator
@@ -20,7 +27,8 @@ from wengert._core.sym_number import SymNumber
 from wengert._core.tensor import Tensor, as_leaf, set_version, wrap
 from wengert._core.views import make_view
 from wengert._core.writes import base_of
-from wengert._prims.indexing.gather_scatter import nonzero
+from wengert._ops.tensors.creation import arange
+from wengert._prims.indexing.gather_scatter import gather, nonzero
 
 if TYPE_CHECKING:
     from wengert._control_flow.loop import Loop
@@ -195,10 +203,19 @@ class Stage(StagingLevel, Observer):
             self.streams[generator] = draws.Stream(state, first, first)
         return self.streams[generator]
 
-    def draw(self, generator: Generator, shape: Shape, sampler: draws.Sampler) -> Tensor:
+    def draw(
+        self, generator: Generator, shape: Shape, sampler: draws.Sampler, batches: list[BatchLevel]
+    ) -> Tensor:
         if thread.in_function:
             self.refuse("a Function draws random numbers", "Pass them to it as an argument")
         drawn, self.streams[generator] = self.stream(generator).draw(shape, sampler)
+        for level in batches:
+            if self.covers(level):  # it cannot wrap a staged tensor, so each sample picks its own
+                with _outside_of_levels():
+                    samples = level.wrap(arange(level.size))
+                drawn = gather(drawn, samples)
+            else:
+                drawn = level.wrap(drawn)
         return drawn
 
     # What the engine reports to observers

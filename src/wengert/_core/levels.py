@@ -116,8 +116,13 @@ class StagingLevel(Level):
         raise NotImplementedError
 
     def draw(
-        self, generator: Generator, shape: Shape, sampler: Callable[[Generator, Shape], Array]
+        self,
+        generator: Generator,
+        shape: Shape,
+        sampler: Callable[[Generator, Shape], Array],
+        batches: list[BatchLevel],
     ) -> Tensor:
+        """`shape` starts with an axis for each of the `batches`."""
         raise NotImplementedError
 
     def refuse(self, reason: str, cure: str) -> NoReturn:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from types import CodeType
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
@@ -43,6 +43,12 @@ class Recorder(Protocol):
 
     def always_alias(self, a: Tensor, b: Tensor) -> bool:
         """Whether two tensors that share memory now will do so in every replay."""
+
+    def recomputing(self, inputs: Sequence[Tensor]) -> AbstractContextManager[None]:
+        """A block that repeats work on these tensors to save memory, and must really run."""
+
+    def values_of(self, tensor: Tensor) -> object:
+        """What stands in the recording for the tensor's values now. It holds no memory."""
 
     def run_loop(self, loop: Any, args: Sequence[Tensor]) -> list[Tensor]:
         """Record a staged loop on plain tensors, and give its results."""

@@ -106,6 +106,7 @@ class Outline:
             parameter, node.module = tree.parameters.get(id(entry.tensor), (None, ""))
             if entry.call is not None and entry.op is not None:
                 node.module = tree.paths.get(id(entry.call.module), "")
+                node._within = [(x, tree.paths.get(id(x.module), "")) for x in entry.call.within]
             # The `w` of `for w in weights` is each of them in turn.
             is_vague = entry.op is None and len(tensors[variable]) > 1
             place = names.place(entry) if is_vague or variable is None else None

@@ -18,6 +18,7 @@ from wengert._explain.analysis.rules import (
     real_size,
 )
 from wengert._explain.capture.tape import Entry
+from wengert._explain.capture.user_calls import ControlCall
 from wengert._explain.formulas import algebra, notation, tracing
 from wengert._explain.formulas.algebra import Expr
 from wengert._explain.text import phrases, printing, symbols
@@ -47,6 +48,7 @@ class Node:
         self.name = ""
         self.variable: str | None = None
         self.module = ""
+        self._within: list[tuple[ControlCall, str]] = []  # each with the path of its module
         self.is_output = False
         self.incoming: list[Edge] = []
         self.outgoing: list[Edge] = []

@@ -57,16 +57,16 @@ class _Draws:
 
 @dataclass(slots=True)
 class _Ticket:
-    """What a node holds for a tensor. For a recording, it has the tensor as well."""
+    """What a node holds for a tensor. For a recording, it stands for the values as well."""
 
     number: int
-    kept: Tensor | None
+    kept: object
     version: Version
     count: int  # of the writes to it
     inputs: list[tuple[Tensor, int]]  # of the region, each with its count of writes
 
     @property
-    def same(self) -> Tensor | None:
+    def same(self) -> object:
         """What a second run would give, if that is known."""
         return None if _is_overwritten(self.inputs) else self.kept
 
@@ -78,14 +78,10 @@ def _is_overwritten(inputs: list[tuple[Tensor, int]]) -> bool:
 class _RegionHooks(saved_tensors_hooks):
     def __init__(self, region: _Region) -> None:
         super().__init__(region.pack, region.unpack)
-        self._input_memory = {tensor._versioned() for tensor, _ in region.inputs}
+        self._region = region
 
     def _minds_writes(self, tensor: Tensor) -> bool:
-        """What the region computes, it computes anew. Other tensors must keep their values."""
-        base, recorder = base_of(tensor), thread.recorder
-        is_outside = recorder is not None and any(map(recorder.is_outside, (tensor, base)))
-        is_input = tensor._writes in self._input_memory
-        return is_outside or is_input or (base._requires_grad and base._node is None)
+        return self._region.is_given(tensor)
 
 
 class _Region:
@@ -96,14 +92,24 @@ class _Region:
     ) -> None:
         self._run, self._draws, self._context = run, draws, context
         self.inputs = [(x, x._version) for x in inputs if isinstance(x, Tensor)]
+        self._input_memory = {tensor._versioned() for tensor, _ in self.inputs}
         self._specs: list[tuple[Any, ...]] = []
         self._recomputed: dict[int, Tensor] = {}
         self.tickets: list[_Ticket] = []
         self._is_complete = False
 
+    def is_given(self, tensor: Tensor) -> bool:
+        """What the region computes, it computes anew. Other tensors must keep their values."""
+        base, recorder = base_of(tensor), thread.recorder
+        is_outside = recorder is not None and any(map(recorder.is_outside, (tensor, base)))
+        is_input = tensor._writes in self._input_memory
+        return is_outside or is_input or (base._requires_grad and base._node is None)
+
     def pack(self, tensor: Tensor) -> _Ticket:
         self._specs.append((tensor._shape, tensor.dtype))
-        kept = None if thread.recorder is None else lazy_copy(tensor)
+        kept: object = None
+        if (recorder := thread.recorder) is not None:
+            kept = lazy_copy(tensor) if self.is_given(tensor) else recorder.values_of(tensor)
         number, version = len(self.tickets), tensor._versioned()
         self.tickets.append(_Ticket(number, kept, version, version.count, self.inputs))
         return self.tickets[-1]
@@ -129,7 +135,8 @@ class _Region:
             found.append(lazy_copy(tensor))
             return found[-1]
 
-        with self._draws.again(), enable_grad(), saved_tensors_hooks(keep, alias), self._context:
+        hooks, again = saved_tensors_hooks(keep, alias), _recomputing([x for x, _ in self.inputs])
+        with self._draws.again(), enable_grad(), hooks, self._context, again:
             self._run()
         specs = [(tensor._shape, tensor.dtype) for tensor in found]
         if (specs if self._is_complete else specs[: len(self._specs)]) != self._specs:
@@ -138,6 +145,12 @@ class _Region:
                 "different metadata, when it was recomputed. It must do the same in both runs."
             )
         self._recomputed = dict(enumerate(found))
+
+
+def _recomputing(inputs: Sequence[Any]) -> Context:
+    if thread.recorder is None:
+        return contextlib.nullcontext()
+    return thread.recorder.recomputing([x for x in inputs if isinstance(x, Tensor)])
 
 
 def _overwritten(what: str) -> RuntimeError:
@@ -164,7 +177,7 @@ class _Reentrant(autograd.Function):
             other if x is None else x.detach().requires_grad_(is_needed)
             for x, other, is_needed in zip(ctx.saved_tensors, ctx.others, needs, strict=True)
         ]
-        with ctx.draws.again(), enable_grad():
+        with ctx.draws.again(), enable_grad(), _recomputing(inputs):
             result = ctx.function(*inputs)
         pairs = zip(result if isinstance(result, tuple) else (result,), grad_outputs, strict=True)
         live = [(y, seed) for y, seed in pairs if isinstance(y, Tensor) and y.requires_grad]

@@ -84,6 +84,7 @@ class Fuzzer(Builder):
             self.join,
             self.indexed,
             self.some_call,
+            self.barrier,
             self.fresh,
         ]
         return moves
@@ -325,6 +326,9 @@ class Fuzzer(Builder):
         part = self.fitting(shape + x.shape[axes:], x.dtype)
         accumulate = x.dtype in NATIVE and self.chance(0.5)
         return self.op("scatter", x, part, *indices, params=ir.Scatter(accumulate))
+
+    def barrier(self):
+        return self.op("barrier", self.pick())
 
     def some_call(self):
         return self.call(lambda x, _: np.flip(x), self.pick(), self.pick())

@@ -78,7 +78,8 @@ class LoopFuzzer(Fuzzer):
         body = LoopFuzzer(self.random.getrandbits(32), self.depth + 1)
         body.dtypes, body.extents = self.dtypes, self.extents
         inputs = [body.input(np.array(each, order="C")) for each in (*carries, *rows)]
-        body.pool += inputs or [body.fresh()]
+        # Some carries are only added to.
+        body.pool += [x for x in inputs if body.chance(0.7)] or [body.fresh()]
         body.grow(self.random.choice([1, 4, 12]))
         body.graph.outputs = [body.next_carry(x) for x in inputs[: len(carries)]]
         body.graph.outputs += body.random.choices(body.pool, k=self.random.randint(0, 3))
@@ -88,8 +89,8 @@ class LoopFuzzer(Fuzzer):
 
     def next_carry(self, carry):
         shape, dtype = carry.shape, carry.dtype
-        if dtype in NATIVE and self.chance(0.4):  # as gradients are added up
-            product = len(shape) == 2 and self.chance(0.5) and self.matmul(shape, dtype)
+        if dtype in NATIVE and self.chance(0.5):  # as gradients are added up
+            product = len(shape) == 2 and self.matmul(shape, dtype)
             return self.op("add", carry, product or self.scattered(shape, dtype))
         if self.chance(0.3):
             region = self.region(carry)
@@ -131,6 +132,7 @@ class LoopFuzzer(Fuzzer):
 
     def counted_loop(self):
         length, init = self.random.choice([1, 2, 5]), self.some(3)
+        init += [self.fresh(tuple(self.extents[:2]), np.dtype("f8"))] * self.chance(0.3)
         xs = [self.fitting((length, *x.shape), x.dtype) for x in self.some(2)]
         body, inputs = self.body([self.known[x] for x in init], [self.known[x][0] for x in xs])
         given = [*init, *xs, *self.invariants(body, inputs)]
@@ -170,6 +172,7 @@ class LoopFuzzer(Fuzzer):
         """A body written out, and perhaps a second one that reads what the first has made."""
         length, like = self.random.choice([6, 11, 40]), self.some(2)
         xs = [self.fitting((length, *x.shape), x.dtype) for x in like]
+        xs = [self.like(x, np.flip) if self.chance(0.3) else x for x in xs]
         sequences = [[self.like(x, lambda a, i=i: a[i, ...]) for i in range(length)] for x in xs]
         if like and self.chance(0.3):
             sequences.append(

@@ -57,6 +57,8 @@ def evaluate(value, operands):
     x = operands[0] if operands else None
     if op is Opcode.CONSTANT:
         return params
+    if op is Opcode.BARRIER:
+        return x
     if op is Opcode.LOOP:
         return run_loop(params, operands)
     if op is Opcode.RESULT:

@@ -7,10 +7,11 @@ place in a block and needs no record; reading it is a `view` of that value, and 
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -269,6 +270,24 @@ class GraphBuilder:
     def _forget_reads(self, block: Block) -> None:
         while block.reads:
             self._reads.pop(block.reads.pop(), None)
+
+    @contextlib.contextmanager
+    def behind_barriers(self, tensors: Sequence[Tensor]) -> Iterator[None]:
+        """What is computed from these in the block is not merged with what was before."""
+        saved = []
+        for block in dict.fromkeys(self.place_of(each).block for each in tensors):
+            value, whole = self.contents(block), block.whole
+            block.value, block.whole = (
+                Value(Opcode.BARRIER, (value,), None, value.shape, value.dtype),
+                None,
+            )
+            saved.append((block, block.value, value, whole))
+            self._forget_reads(block)
+        yield
+        for block, barrier, value, whole in saved:
+            if block.value is barrier:
+                block.value, block.whole = value, whole
+                self._forget_reads(block)
 
     def watch(self, block: Block, on_use: Callable[[], None]) -> None:
         block.on_use = on_use

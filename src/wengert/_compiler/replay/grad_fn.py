@@ -169,9 +169,11 @@ class Histories:
             history = edge_of(value)
             if type(value) is PackedTensor:
                 history, value = value._node or value._leaf, getattr(value._packed, "same", None)
+            source = None if history is None else snapshots.get(history)
+            if isinstance(value, Value):
+                return SavedView(*sources.geometry_of(value), source)
             if value is None or value._level is not None or value._tangent is not None:
                 raise _unsupported("a value saved by a hook or in a transform", node)
-            source = None if history is None else snapshots.get(history)
             return SavedView(*sources.geometry_in(value), source)
 
         def kept(position: int, value: Any) -> Any:
@@ -231,14 +233,15 @@ class _Sources:
         array = tensor._memory()
         strides = element_strides(array)
         if array.dtype != block.dtype:
-            source, offset = self._kept(self.builder.read(tensor))
-            strides = row_major_strides(array.shape)
-        else:
-            if block not in self._places:
-                self._places[block] = self._place(block)
-            source, start = self._places[block]
-            offset += start
-        return source, ViewGeometry((), (), array.shape, strides, offset)
+            return self.geometry_of(self.builder.read(tensor))
+        if block not in self._places:
+            self._places[block] = self._place(block)
+        source, start = self._places[block]
+        return source, ViewGeometry((), (), array.shape, strides, start + offset)
+
+    def geometry_of(self, value: Value) -> tuple[int, ViewGeometry]:
+        source, offset = self._kept(value)
+        return source, ViewGeometry((), (), value.shape, row_major_strides(value.shape), offset)
 
     def _place(self, block: Block) -> tuple[int, int]:
         holder = self.writer.holder_of(block)

@@ -448,6 +448,12 @@ class Tracer(Machine):
         place_of = self.recorder.builder.place_of
         return place_of(a).block is place_of(b).block
 
+    def recomputing(self, inputs: Sequence[Tensor]) -> contextlib.AbstractContextManager[None]:
+        return self.recorder.builder.behind_barriers(inputs)
+
+    def values_of(self, tensor: Tensor) -> object:
+        return self.recorder.builder.read(tensor)
+
     def run_loop(self, loop: Any, args: Sequence[Tensor]) -> list[Tensor]:
         from wengert._compiler.capture.loops import LoopRecorder
 

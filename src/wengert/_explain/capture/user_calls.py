@@ -8,14 +8,17 @@ from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
+from wengert._control_flow import cond, scan, while_loop
 from wengert._core.shapes import Array
 from wengert._core.source_location import LIBRARY_ROOT, Site, SourceLine, declares
 from wengert._core.sweep import Sweep
 from wengert._explain.capture.names import Names
 from wengert._explain.capture.tape import Entry
+from wengert.integrate import odeint
 from wengert.nn import Module, functional
 
 _SWEEP = Sweep.run.__code__
+_CONTROL_FLOW = {function.__code__ for function in (cond, odeint, scan, while_loop)}
 
 
 class Constant(NamedTuple):
@@ -26,6 +29,14 @@ class Constant(NamedTuple):
     detached: Entry | None = None  # how it was computed from the graph's values
 
 
+@dataclass(slots=True, eq=False)
+class ControlCall:
+    """One call of `scan` or its kin. It is drawn as a box."""
+
+    name: str
+    module: Module | None  # that it was called in
+
+
 @dataclass(slots=True, eq=False, repr=False)
 class UserCall:
     """Its arguments have entries in place of the tensors in the graph."""
@@ -34,6 +45,7 @@ class UserCall:
     caller: Site
     module: Module | None
     in_sweep: bool
+    within: tuple[ControlCall, ...] = ()  # the outermost first
     args: tuple[Any, ...] = ()
     kwargs: dict[str, Any] = field(default_factory=dict)
     source: SourceLine | None = None  # in place of the site, for a formula
@@ -55,6 +67,7 @@ class Stack:
         self._names = names
         self._frames: list[FrameType] = []  # outermost first; kept, they outlive their calls
         self._modules: list[Module | None] = []
+        self._within: list[tuple[ControlCall, ...]] = []
         self.library_frame: FrameType | None = None
 
     def advance(self, frame: FrameType | None) -> UserCall | None:
@@ -64,7 +77,8 @@ class Stack:
             return None
         self.library_frame = called
         self._move_to(frames)
-        return UserCall("", (frames[-1].f_code, frames[-1].f_lasti), self._modules[-1], in_sweep)
+        site = frames[-1].f_code, frames[-1].f_lasti
+        return UserCall("", site, self._modules[-1], in_sweep, self._within[-1])
 
     def _walk(self, frame: FrameType | None) -> tuple[list[FrameType], FrameType | None, bool]:
         frames: list[FrameType] = []
@@ -90,9 +104,13 @@ class Stack:
             self._read(self._frames[depth], depth)
         for depth in range(max(shared - 1, 0), len(frames)):
             self._read(frames[depth], depth)
-        del self._modules[shared:]
+        del self._modules[shared:], self._within[shared:]
         for frame in frames[shared:]:
             self._modules.append(self._module_in(frame))
+            within = self._within[-1] if self._within else ()
+            if frame.f_code in _CONTROL_FLOW:
+                within += (ControlCall(frame.f_code.co_name, self._modules[-1]),)
+            self._within.append(within)
         self._frames = frames
 
     def _read(self, frame: FrameType, depth: int) -> None:

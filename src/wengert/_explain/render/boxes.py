@@ -1,4 +1,5 @@
-"""Sorts a graph's nodes into nested boxes: calls of modules, loops, and parts of long stretches.
+"""Sorts a graph's nodes into nested boxes: calls of modules and of `scan` and its kin, loops, and
+parts of long stretches.
 
 A box holds consecutive steps, so closing any choice of boxes leaves a graph with no cycle.
 """
@@ -11,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Literal
 
+from wengert._explain.capture.user_calls import ControlCall
 from wengert._explain.model import Node
 from wengert._explain.render.repeats import find_repeats
 
@@ -24,7 +26,7 @@ MAX_LEAVES = 12
 
 @dataclass(eq=False)
 class Box:
-    kind: Literal["graph", "module", "loop", "iteration", "part", "leaves"]
+    kind: Literal["graph", "module", "call", "loop", "iteration", "part", "leaves"]
     title: str
     subtitle: str = ""
     steps: list[Item] = field(default_factory=list)
@@ -67,30 +69,30 @@ class Nesting:
         self.root = Box("graph", graph.title)
         self.home: dict[int, Box] = {}  # by a node's index, the box that holds it directly
         self._patterns: dict[Hashable, int] = {}
-        self._gather_modules(graph)
+        self._gather_calls(graph)
         for box in reversed(list(self.root.boxes())):
             self._fold(box)
         self._adopt()
         self._place_leaves(graph)
         self._adopt()
 
-    def _gather_modules(self, graph: Graph) -> None:
-        calls = [self.root]
-        path = ""
+    def _gather_calls(self, graph: Graph) -> None:
+        boxes, calls = [self.root], list[str | ControlCall]()
         for node in graph.nodes:
             if not node.incoming:
                 continue
-            if node.module != path:
-                path = node.module
-                while len(calls) > 1 and not f"{path}.".startswith(f"{calls[-1].title}."):
-                    calls.pop()
-                parts = path.split(".") if path else []
-                for length in range(len(calls), len(parts) + 1):
-                    name = ".".join(parts[:length])
-                    call = Box("module", name, graph.modules.get(name, ""))
-                    calls[-1].steps.append(call)
-                    calls.append(call)
-            calls[-1].steps.append(node)
+            wanted = _calls_around(node)
+            while calls != wanted[: len(calls)]:
+                del boxes[-1], calls[-1]
+            for call in wanted[len(calls) :]:
+                if isinstance(call, str):
+                    box = Box("module", call, graph.modules.get(call, ""))
+                else:
+                    box = Box("call", call.name)
+                boxes[-1].steps.append(box)
+                boxes.append(box)
+                calls.append(call)
+            boxes[-1].steps.append(node)
 
     def _pattern(self, item: Item) -> int:
         if isinstance(item, Box):
@@ -111,7 +113,11 @@ class Nesting:
             loop = self._loop([box.steps[at : at + repeat.period] for at in starts])
             steps += [*box.steps[done : repeat.start], loop]
             done = repeat.end
-        box.steps = _in_parts(steps + box.steps[done:], MAX_STEPS, "part")
+        steps += box.steps[done:]
+        if box.kind == "call":
+            loops = [each for each in steps if isinstance(each, Box) and each.kind == "loop"]
+            box.subtitle = loops[0].subtitle if len(loops) == 1 else _lines(steps)
+        box.steps = _in_parts(steps, MAX_STEPS, "part")
         return box
 
     def _loop(self, bodies: list[list[Item]]) -> Box:
@@ -153,6 +159,17 @@ class Nesting:
                     item.parent, item.level = box, box.level + 1
                 else:
                     self.home[item.index] = box
+
+
+def _calls_around(node: Node) -> list[str | ControlCall]:
+    """The paths of the modules and the control flow that a node is in, the outermost first."""
+    calls: list[str | ControlCall] = []
+    for call, path in (*node._within, (None, node.module)):
+        parts = path.split(".") if path else []
+        paths = [".".join(parts[: length + 1]) for length in range(len(parts))]
+        calls += [each for each in paths if each not in calls]
+        calls += [call] if call else []
+    return calls
 
 
 def _is_module(item: Item) -> bool:

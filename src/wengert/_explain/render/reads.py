@@ -31,6 +31,7 @@ def merged(graph: Graph) -> Graph:
             node.module,
             node._recipe,
         )
+        twin._within = node._within
         if _is_read(node) and twin.expression not in graph:
             twin.name = twin.expression
             first = reads.setdefault(twin.name, twin)

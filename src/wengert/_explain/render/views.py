@@ -128,7 +128,8 @@ def _readable(box: Box) -> list[Item]:
     """Open the outermost boxes first, and boxes of one pattern all together or not at all."""
     nodes = box.nodes()
     is_formula = not any(math.prod(node.shape) > 4 or node.module for node in nodes)
-    if len(nodes) <= (PLAIN_NODES if is_formula else FEW_NODES if box.parent is None else 0):
+    most = PLAIN_NODES if is_formula else FEW_NODES if box.parent is None else 0
+    if len(nodes) <= most and not any(x.kind == "call" for x in box.boxes() if x is not box):
         return list(nodes)
     items = box.items
     while True:
@@ -148,7 +149,6 @@ def _readable(box: Box) -> list[Item]:
 
 
 def _is_layer(box: Box) -> bool:
-    """Whether a box is a module with no module inside: it reads better closed."""
-    return box.kind == "module" and not any(
-        inner.kind == "module" for inner in box.boxes() if inner is not box
-    )
+    """Whether a box reads better closed, as a `scan` does, or a module with no module inside."""
+    holds_module = any(inner.kind == "module" for inner in box.boxes() if inner is not box)
+    return box.kind == "call" or (box.kind == "module" and not holds_module)

@@ -14,7 +14,7 @@ from wengert._core.rng import Generator, default_generator
 from wengert._core.shapes import Array, Shape
 from wengert._core.state import quiet, thread
 from wengert._core.tensor import Tensor, wrap
-from wengert._ops.tensors.creation import DType, arange
+from wengert._ops.tensors.creation import DType
 
 Sampler = Callable[[Generator, Shape], Array]
 
@@ -31,13 +31,8 @@ def draw(generator: Generator | None, shape: Shape, sampler: Sampler) -> Tensor:
         )
     batches = [level for level in batches if level.randomness == "different"]
     whole = (*[level.size for level in batches], *shape)
-    if (stage := thread.stage) is not None:
-        drawn = stage.draw(source, whole, sampler)
-        for level in batches:
-            # A level from outside cannot wrap a staged tensor, so each sample picks its numbers.
-            is_outer = stage.covers(level)
-            drawn = drawn[level.wrap(arange(level.size))] if is_outer else level.wrap(drawn)
-        return drawn
+    if thread.stage is not None:
+        return thread.stage.draw(source, whole, sampler, batches)
     for observer in thread.observers:
         observer.will_draw(source)
     drawn = wrap(sampler(source, whole))

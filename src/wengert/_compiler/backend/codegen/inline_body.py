@@ -31,7 +31,7 @@ KERNEL_COST = 16
 SCRATCH_BYTES = 8 * 8 * LARGEST_VALUE
 
 _OPS = {*POINTWISE, *RENAMINGS, *REDUCTIONS, *ir.INDEXED}
-_OPS |= {Opcode.INPUT, Opcode.CONSTANT, Opcode.MATMUL, Opcode.CUSTOM_CALL}
+_OPS |= {Opcode.INPUT, Opcode.CONSTANT, Opcode.MATMUL, Opcode.CUSTOM_CALL, Opcode.BARRIER}
 
 
 def _size(value: Value) -> int:
@@ -207,6 +207,8 @@ class InlineBody:
         op, dtype = value.op, value.dtype
         if isinstance(value.params, np.ndarray):
             return [self._code.literal(register_type(dtype), 1, x) for x in value.params.flat]
+        if op is Opcode.BARRIER:
+            return operands[0]
         if op is Opcode.VIEW and _is_large(value):
             return operands[0]  # a gather applies its strides
         if op is Opcode.UPDATE and isinstance(x := operands[0], _InMemory) and _is_large(value):

@@ -149,7 +149,7 @@ def _row_layout(node: Node) -> tuple[dict[Node, int], int]:
     """The byte at which each stack's row starts, and the bytes of an iteration."""
     (loop, results), offsets, end = node.params_as(LoopSite), {}, 0
     for stack, row in zip(results[loop.carries :], loop.body.outputs[loop.carries :], strict=True):
-        size = math.prod(row.shape) * row.dtype.itemsize
+        size = max(1, math.prod(row.shape) * row.dtype.itemsize)
         offsets[stack], end = end, end + size + -size % WORD_BYTES
     return offsets, end
 

@@ -20,7 +20,7 @@ def key_of(params: ir.Params) -> Hashable:
         return params.generator, params.axis
     if isinstance(params, ir.Call):
         return params.meaning or params.function
-    return params
+    return object() if isinstance(params, ir.Loop) else params
 
 
 def duplicates(values: Iterable[Value]) -> dict[Value, Value]:

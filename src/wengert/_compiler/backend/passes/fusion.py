@@ -12,7 +12,13 @@ from collections import defaultdict
 from typing import Literal
 
 from wengert._compiler.backend.passes import access_patterns, ops
-from wengert._compiler.backend.passes.nodes import Access, Node, dependencies_first, streams
+from wengert._compiler.backend.passes.nodes import (
+    Access,
+    Barrier,
+    Node,
+    dependencies_first,
+    streams,
+)
 from wengert._compiler.backend.passes.ops import BackendOp
 from wengert._compiler.backend.passes.schedule import Ordered, may_share_loop
 from wengert._compiler.ir import Opcode
@@ -46,9 +52,13 @@ class Group:
 
 def fuse(ordered: Ordered) -> list[Group]:
     fuser = _Fuser(ordered)
-    for node in ordered.nodes:
+    since = 0
+    for place, node in enumerate(ordered.nodes):
         if node.op in ops.SOURCES:
             continue
+        if type(node.params) is Barrier:
+            fuser.close_groups(ordered.nodes[since:place])
+            since = place
         if node.op in ops.STANDALONE:
             fuser.place_standalone(node)
         elif node.count == 1:
@@ -65,6 +75,7 @@ class _Fuser:
         self.scalar_groups = [0]
         self.home: dict[Node, int] = {}  # the group that computes each node
         self.last_fallible = 0
+        self.first_open = 0  # no loop may join a group before this one
         self.last_to_load: dict[Access, int] = {}
         # For each base of an update: its pointwise readers, and the last group that reads it.
         self.readers: dict[Node, list[Node]] = {u.operands[0].node: [] for u in self.owners}
@@ -117,6 +128,13 @@ class _Fuser:
         for source, _, _ in node.operands:
             if source in self.last_read and self.last_read[source] < index:
                 self.last_read[source] = index
+
+    def close_groups(self, nodes: list[Node]) -> None:
+        """At a barrier, the nodes before it wait no longer, and those after it start afresh."""
+        for node in reversed(nodes):
+            if node in self.waiting and node not in self.recomputed:
+                self.place_in_nest(node)
+        self.first_open = len(self.groups)
 
     def place_standalone(self, node: Node) -> None:
         if node.op is Opcode.RESULT:
@@ -187,6 +205,7 @@ class _Fuser:
     def _join(self, cluster: list[Node], suggested: int = 0) -> int:
         root, inside = cluster[-1], set(cluster)
         earliest = self._earliest_overwrite(root) if root.op in ops.IN_PLACE else 0
+        earliest = max(earliest, self.first_open)
         candidates, loads = {suggested}, []
         for node in cluster:
             for position, access in enumerate(node.operands):

@@ -134,16 +134,14 @@ def _improve_loop(value: Value) -> tuple[Value, list[Value]]:
         _hoist_invariants(loop)
         _keep_borders(loop)
 
-    rows = loop.stacked
-    loop.stacked = [row for row in rows if row not in loop.sequences and 0 not in row.shape]
+    rows, stacks_of = loop.stacked, dict(loop.sequences)
+    if loop.length is not None:
+        stacks_of |= {
+            x: ir.filled(0, (loop.length, *x.shape), x.dtype) for x in rows if 0 in x.shape
+        }
+    loop.stacked = [row for row in rows if row not in stacks_of]
     closed = loop.close()
-    length = ir.UNKNOWN if loop.length is None else loop.length
-    stacks = [
-        loop.sequences.get(row) or closed.stacks.get(row) or ir.filled(0, (0,), row.dtype)
-        if loop.length is None or 0 not in row.shape
-        else ir.filled(0, (length, *row.shape), row.dtype)
-        for row in rows
-    ]
+    stacks = list(map((stacks_of | closed.stacks).__getitem__, rows))
     finals = first | closed.finals
     for (carry, layout), a, b in zip(
         products.items(), stacks[count::2], stacks[count + 1 :: 2], strict=True
@@ -233,10 +231,13 @@ def _stack_factors(loop: OpenLoop) -> dict[Value, ir.Strided | None]:
     That is how a weight's gradient comes about. It gives those carries, each with its view of
     the product.
     """
-    uses = Counter(source for value in loop.values() for source in value.inputs)
+    values = loop.values()
+    if loop.length is None or any(each.op is Opcode.BARRIER for each in values):
+        return {}  # a barrier is there to save memory
+    uses = Counter(source for value in values for source in value.inputs)
     uses.update(loop.roots())
     found: dict[Value, ir.Strided | None] = {}
-    for carry, after in list(loop.next.items()) if loop.length is not None else ():
+    for carry, after in list(loop.next.items()):
         term = _added_to(carry, after)
         if term is None or uses[carry] > 1 or uses[after] > 1:
             continue

@@ -28,7 +28,9 @@ RESULT        a loop                                 what the loop leaves there
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -44,10 +46,16 @@ if TYPE_CHECKING:
     from wengert._compiler.backend.passes.scalar_blocks import ScalarBlock
 
 
+_next_serial = itertools.count().__next__
+
+
 class Node:
     """One flat array and how it is computed. Compared by identity."""
 
-    __slots__ = ("count", "dtype", "offset", "op", "operands", "params", "pattern", "size", "whole")
+    __slots__ = (
+        *("count", "dtype", "offset", "op", "operands", "params", "pattern", "serial", "size"),
+        "whole",
+    )
 
     def __init__(
         self,
@@ -64,6 +72,7 @@ class Node:
         self.params = params
         self.pattern = self.whole = dense(size)
         self.offset = 0
+        self.serial = _next_serial()
 
     def params_as(self, kind: type[ir.P]) -> ir.P:
         assert isinstance(self.params, kind)
@@ -124,7 +133,11 @@ class LoopSite(NamedTuple):
     results: list[Node]
 
 
-_Site = CallSite | CustomCallSite | LoopSite
+class Barrier:
+    """Marks a copy that no loop may reach across."""
+
+
+_Site = CallSite | CustomCallSite | LoopSite | Barrier
 Params: TypeAlias = "ir.Input | Array | ir.Scatter | ir.Status | Sizes | ScalarBlock | _Site | None"
 
 
@@ -138,11 +151,18 @@ class Program(NamedTuple):
     # A loop's gathers. One that came after the update of its carry would need a copy of all that.
     early: list[Node]
     is_body: bool
+    keeps_order: bool  # whether nodes run in the order of their making, where they can
 
     def live_nodes(self) -> list[Node]:
         """Each after its operands, and first those that a failure depends on."""
         results = [access.node for access in (*self.outputs, *self.writes.values())]
-        return dependencies_first(self.early + self.fallible + results, _prerequisites)
+        first = self.early + self.fallible
+        nodes = dependencies_first(first + results, _prerequisites)
+        if self.keeps_order:
+            nodes = dependencies_first(
+                first + sorted(nodes, key=attrgetter("serial")), _prerequisites
+            )
+        return nodes
 
     def fallible_nodes(self) -> list[Node]:
         """Those that a failure depends on. A loop's carries are thrown away if it fails."""

@@ -28,7 +28,7 @@ LONGEST_LAG = 8
 # A root that no rolled loop has stacked must be copied into a sequence, if it is this small.
 JOINED_BYTES = 16_384
 # A stack has a row for each iteration, though later ops may read only a few.
-UNREAD_BYTES = 64 << 20
+UNREAD_BYTES = 4 << 20
 _PERIODS_TRIED, _PROBE = 32, 8
 # Roots from 0 up are ops. Inputs count down from -1, and constants from here.
 FIRST_CONSTANT = -(2**40)
@@ -52,16 +52,21 @@ class Trace:
         wholes, buffers = set(), set()  # the forms of roots, and the roots that are written to
         kinds, starts, operands = [], [], list[tuple[int, int, int]]()
         view, update, scatter = Opcode.VIEW, Opcode.UPDATE, Opcode.SCATTER
+        # Two kinds of view count as ops. One is itself sliced, perhaps at a moving offset. The
+        # other is a slice of a buffer, which a loop should stack in place of the whole buffer.
+        sliced = {x.inputs[0] for x in values if x.op is view and x.params[1]}  # type: ignore[index]
         for value in values:
             op, inputs = value.op, value.inputs
             params: Any = value.params
             if op is view:
                 root, form, offset = reads[inputs[0]]
-                if form not in wholes:
+                if form not in wholes and value not in sliced:
                     reads[value] = root, forms[form, value.shape, params], offset
                     continue
-                # A slice of a buffer is an op, so that a loop stacks it and not the whole buffer.
-                if root not in buffers or 4 * math.prod(value.shape) > math.prod(inputs[0].shape):
+                is_part = root in buffers and 4 * math.prod(value.shape) <= math.prod(
+                    inputs[0].shape
+                )
+                if not is_part and value not in sliced:
                     reads[value] = root, forms[form, value.shape, params[0]], params[1]
                     continue
             given = list(map(reads.__getitem__, inputs))
@@ -134,8 +139,9 @@ def find_repeats(trace: Trace) -> list[Repeat]:
         if best is None:
             probe += max(FEWEST_OPS // 4, (probe - done) // 8)
         else:
-            found.append(_with_least_carried(trace, best, found))
-            done = probe = found[-1].end
+            best = _up_to_a_rare_read(trace, _with_least_carried(trace, best, found))
+            found += [best] if _is_long(best) else []
+            done = probe = best.end
     return found
 
 
@@ -203,7 +209,7 @@ def _regular_part(trace: Trace, run: Repeat, earlier: list[Repeat]) -> Repeat | 
     latest = int(roots[first:end][:, ~is_inner].max(initial=-1))
     first = max(first, (latest - run.start) // period + 1)
     repeat = Repeat(run.start + first * period, period, end - first)
-    return repeat if _is_long(repeat) and _unread_bytes(trace, repeat) <= UNREAD_BYTES else None
+    return repeat if _is_long(repeat) else None
 
 
 def _with_least_carried(trace: Trace, repeat: Repeat, earlier: list[Repeat]) -> Repeat:
@@ -238,14 +244,16 @@ def repeat_at(repeats: list[Repeat], root: int) -> Repeat | None:
     return next((each for each in repeats if each.start <= root < each.end), None)
 
 
-def _unread_bytes(trace: Trace, repeat: Repeat) -> int:
+def _up_to_a_rare_read(trace: Trace, repeat: Repeat) -> Repeat:
+    """If a stack would be mostly unread, the loop ends with the first row that is read."""
     later = trace.roots_after(repeat.end)
     is_read = np.zeros((repeat.length, repeat.period), np.bool_)
     is_read.flat[later[(later >= repeat.start) & (later < repeat.end)] - repeat.start] = True
-    return sum(
-        int((~is_read[:, place]).sum()) * _bytes(trace.ops[repeat.start + place])
-        for place in np.flatnonzero(is_read[:-1].any(0)).tolist()
-    )
+    length, reads = repeat.length, is_read.sum(0)
+    for place in np.flatnonzero(is_read[:-1].any(0) & (3 * reads < length)).tolist():
+        if repeat.length * _bytes(trace.ops[repeat.start + place]) > UNREAD_BYTES:
+            length = min(length, int(is_read[:, place].argmax()) + 1)
+    return repeat._replace(length=length)
 
 
 def _bytes(value: Value) -> int:

@@ -153,27 +153,28 @@ class _Loop:
         self._roots, offsets = repeat.table(trace, trace.roots), repeat.table(trace, trace.offsets)
         steps, columns = (offsets[1] - offsets[0]).tolist(), itertools.count()
         for value in trace.ops[repeat.start : repeat.start + repeat.period]:
-            if value.op is Opcode.VIEW:
-                column, own = next(columns), next(columns)
-                new = self._operand(column, [value], steps[own])
-            else:
-                inputs = []
-                for each, column in zip(value.inputs, columns, strict=False):
-                    views = _views_between(trace.value_of(int(self._roots[0, column])), each)
-                    inputs.append(self._operand(column, views, steps[column]))
-                if value.op is Opcode.UPDATE and (step := steps[next(columns)]):
-                    new = self._moving_update(
-                        inputs[0], inputs[1], value.params_as(ir.Strided), step
-                    )
+            inputs = []
+            for each, column in zip(value.inputs, columns, strict=False):
+                views = _views_between(trace.value_of(int(self._roots[0, column])), each)
+                step = steps[next(columns)] if value.op is Opcode.VIEW else 0
+                if step and not views:
+                    inputs.append(self._operand(column, [value], step))
                 else:
-                    new = Value(value.op, tuple(inputs), value.params, value.shape, value.dtype)
+                    inputs.append(self._operand(column, views, steps[column]))
+            if value.op is Opcode.VIEW and step:
+                new = self._moving_view(inputs[0], value, step) if views else inputs[0]
+            elif value.op is Opcode.UPDATE and (step := steps[next(columns)]):
+                new = self._moving_update(inputs[0], inputs[1], value.params_as(ir.Strided), step)
+            else:
+                new = Value(value.op, tuple(inputs), value.params, value.shape, value.dtype)
+            if value.op is not Opcode.VIEW:
                 self._loop.checks += [new] if value in roller.checks else []
                 self._loop.fallible += [new] if value in roller.fallible else []
             self._body.append(new)
 
     def _operand(self, column: int, views: list[Value], step: int) -> Value:
         """`step` is how far the first view moves in each iteration."""
-        roots, (start, period, length) = self._roots[:, column], self._repeat
+        roots, (start, period, _) = self._roots[:, column], self._repeat
         first = int(roots[0])
         is_invariant = bool((roots == first).all())
         if is_invariant and step:
@@ -187,16 +188,15 @@ class _Loop:
         else:
             value = self._row(("roots", roots.tobytes()), lambda: self._roller.rows(roots))
         if step and not is_invariant:
-            (strides, offset), shape, views = (
-                views[0].params_as(ir.Strided),
-                views[0].shape,
-                views[1:],
-            )
-            windows = ir.view(value, (length, *shape), (step, *strides), offset)
-            value = Value(Opcode.GATHER, (windows, self._counter(0, 1)), None, shape, value.dtype)
+            value, views = self._moving_view(value, views[0], step), views[1:]
         for view in views:
             value = ir.view(value, view.shape, *view.params_as(ir.Strided))
         return value
+
+    def _moving_view(self, value: Value, view: Value, step: int) -> Value:
+        strides, offset = view.params_as(ir.Strided)
+        windows = ir.view(value, (self._repeat.length, *view.shape), (step, *strides), offset)
+        return Value(Opcode.GATHER, (windows, self._counter(0, 1)), None, view.shape, view.dtype)
 
     def _row(self, key: tuple[object, ...], make: Callable[[], Value]) -> Value:
         if key not in self._sequences:
@@ -206,17 +206,15 @@ class _Loop:
         return self._sequences[key]
 
     def _moving_window(self, root: int, view: Value, step: int) -> Value:
-        """The row is all the memory that the view spans, so that no copy is needed."""
-        strides, offset = view.params_as(ir.Strided)
+        """If it has few gaps, the row is all the memory that the view spans, and needs no copy."""
+        (strides, offset), length = view.params_as(ir.Strided), self._repeat.length
         reaches = [(n - 1) * stride for n, stride in zip(view.shape, strides, strict=True)]
         before, span = -sum(r for r in reaches if r < 0), sum(map(abs, reaches)) + 1
-        layout = (
-            (self._repeat.length, span if 0 not in view.shape else 0),
-            (step, 1),
-            offset - before,
-        )
+        has_gaps = span > 2 * math.prod(view.shape)
+        layout: tuple[Shape, Shape, int] = (length, span), (step, 1), offset - before
+        layout = ((length, *view.shape), (step, *strides), offset) if has_gaps else layout
         row = self._row((root, *layout), lambda: ir.view(self._roller.outside(root), *layout))
-        return ir.view(row, view.shape, strides, before)
+        return row if has_gaps else ir.view(row, view.shape, strides, before)
 
     def _counter(self, first: int, step: int) -> Value:
         numbers = first + step * np.arange(self._repeat.length, dtype=INT64)

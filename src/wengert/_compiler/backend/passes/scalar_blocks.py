@@ -61,9 +61,8 @@ class Run:
         self.exported: set[ir.Value] = set()
 
 
-def find_runs(graph: ir.Graph) -> dict[ir.Value, Run]:
+def find_runs(graph: ir.Graph, values: list[ir.Value]) -> dict[ir.Value, Run]:
     """The run of each value that is in a scalar block and is needed outside it."""
-    values = graph.live_values()
     if len(values) < SHORTEST_BLOCK:
         return {}
     # A value's stage counts how often a path to it goes from a small value to a large one.

@@ -27,13 +27,17 @@ from wengert._core.shapes import extent, row_major_strides
 def simplify(graph: ir.Graph, algebra: Algebra, is_body: bool = False) -> Program:
     translator = _Translator(graph, algebra)
     accesses = translator.accesses
-    runs = scalar_blocks.find_runs(graph)
+    runs = scalar_blocks.find_runs(graph, values := graph.live_values())
 
     def needs(item: Any) -> Sequence[Any]:
         return (runs[item],) if item in runs else item.inputs
 
+    # Fallible values come first in any case, as calls keep their order.
+    keeps_order = any(value.op is Opcode.BARRIER for value in values)
+    in_blocks = {value for run in set(runs.values()) for value in run.values}
+    ordered = [value for value in values if value not in in_blocks] if keeps_order else []
     item: Any
-    for item in nodes.dependencies_first(graph.roots(), needs):
+    for item in nodes.dependencies_first(graph.fallible + ordered + graph.roots(), needs):
         if isinstance(item, scalar_blocks.Run):
             accesses |= scalar_blocks.make_block(item, accesses, algebra)
         elif item not in runs:
@@ -42,9 +46,9 @@ def simplify(graph: ir.Graph, algebra: Algebra, is_body: bool = False) -> Progra
     fallible = [node for node in checks + translator.fallible if node is not None]
     writes = {position: accesses[value] for position, value in graph.writes.items()}
     outputs = [accesses[x] for x in graph.outputs]
-    gathers = [x for x in graph.live_values() if x.op is Opcode.GATHER] if is_body else []
+    gathers = [x for x in values if x.op is Opcode.GATHER] if is_body else []
     early = [accesses[x].node for x in gathers]
-    return Program(translator.inputs, outputs, writes, fallible, early, is_body)
+    return Program(translator.inputs, outputs, writes, fallible, early, is_body, keeps_order)
 
 
 class _Translator:
@@ -81,6 +85,9 @@ class _Translator:
             return self._indexed(value, operands)
         if 0 in value.shape:
             return Node(BackendOp.EMPTY, (), 0, value.dtype).read()
+        if op is Opcode.BARRIER:
+            size = math.prod(value.shape)
+            return Node(BackendOp.COPY, operands, size, value.dtype, nodes.Barrier()).read()
         if op in POINTWISE:
             return algebra.pointwise(op, operands, value.dtype)
         if isinstance(params, ir.Strided):
