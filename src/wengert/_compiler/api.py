@@ -24,7 +24,7 @@ from wengert._core.state import process, thread
 
 if TYPE_CHECKING:
     from wengert._compiler.interpreter.frames import Frame
-    from wengert._compiler.replay.recording import Request
+    from wengert._compiler.replay.recording import Recording, Request
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -296,7 +296,7 @@ class CompiledFunction(Generic[P, R]):
             from wengert._compiler.record import REFUSED
             from wengert._compiler.replay import recording as failures
 
-        cause, latest = failure, start.latest
+        cause, latest, resized = failure, start.latest, []
         self._budget.credit(start)
         for recording in start.kept:
             found = failure if recording.replay is latest else recording.replay(args, kwargs)
@@ -320,6 +320,8 @@ class CompiledFunction(Generic[P, R]):
 
                 reason = f"{found.cause} ({recording.failure})"
                 return _EAGER, (_here(reason, cure_for_missing_backend()), None)
+            if found is failures.OTHER_LAYOUT:
+                resized.append(recording)
             if found is failures.OTHER_BRANCH:
                 recording.wasted_runs += 1
                 self._budget.seconds -= recording.costs.native
@@ -333,7 +335,7 @@ class CompiledFunction(Generic[P, R]):
         if not self._budget.may_record(start):
             known = start.verdicts[-1][1] if start.verdicts and not start.kept else None
             return _EAGER, (known or self._does_not_pay(start, cause.cause), None)
-        return self._record(start, cause if how == _REPLAYED else None, args, kwargs)
+        return self._record(start, cause if how == _REPLAYED else None, resized, args, kwargs)
 
     def _does_not_pay(self, start: Start, cause: str) -> FallbackReason | None:
         """None if most calls replay, as these will earn the recording or its build."""
@@ -346,6 +348,7 @@ class CompiledFunction(Generic[P, R]):
         self,
         start: Start,
         cause: GuardFailure | None,
+        resized: list[Recording],
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
     ) -> tuple[int, Any]:
@@ -371,6 +374,7 @@ class CompiledFunction(Generic[P, R]):
         if found.recording is None:
             start.latest = lambda args, kwargs: _SET_UP
         else:
+            found.recording.serve_other_lengths(resized)
             start.use(found.recording)
             self._budget.note_recording(self._used)
         if cause is not None:

@@ -37,11 +37,14 @@ A loop's body is a graph. Its inputs are the carries, a row of each sequence, an
 Its outputs are the next carries, and then rows to stack. With `reverse`, rows are read and stacked
 from the last to the first. A loop without a length runs once for each row of its sequences, or if
 it has none, while any element of its first carry is true. The first extent of its sequences and
-stacks is `UNKNOWN`, and only loops of the same graph may read them.
+stacks is `UNKNOWN`, and only loops of the same graph may read them. A loop that `is_counted` runs
+only its first rows, as many as its last input says. Later rows of its sequences must be zero, and
+those of its stacks will be.
 """
 
 from __future__ import annotations
 
+import copy
 import itertools
 import textwrap
 from collections.abc import Callable, Hashable, Sequence
@@ -146,6 +149,13 @@ class Loop(NamedTuple):
     length: int | None
     reverse: bool = False
     runs_once: bool = False  # at most, and perhaps seldom
+    is_counted: bool = False
+
+    def with_count(self, length: int) -> Loop:
+        """A loop of at most `length` rows, which takes their count as one more invariant."""
+        body = copy.copy(self.body)
+        body.inputs = [*body.inputs, Layout((), (), INT64)]
+        return self._replace(body=body, length=length, is_counted=True)
 
     @property
     def is_while(self) -> bool:
@@ -164,7 +174,8 @@ _next_serial = itertools.count().__next__
 class Value:
     """One array in the graph, and how it is computed. Compared by identity."""
 
-    __slots__ = ("dtype", "inputs", "op", "params", "serial", "shape")
+    __slots__ = ("dtype", "exact", "inputs", "op", "params", "serial", "shape")
+    exact: Any  # only of a constant from `filled`: its number before rounding
 
     def __init__(
         self, op: Opcode, inputs: tuple[Value, ...], params: Params, shape: Shape, dtype: DType
@@ -211,7 +222,9 @@ def constant(array: Array) -> Value:
 
 
 def filled(number: Any, shape: Shape, dtype: DType) -> Value:
-    return expanded(constant(quiet().run(np.array, number, dtype)), shape)
+    value = constant(quiet().run(np.array, number, dtype))
+    value.exact = number
+    return expanded(value, shape)
 
 
 def constant_like(array: Array) -> Value:

@@ -184,7 +184,7 @@ class _Segment:
         recording, is_break = None, stop is not None
         writer.write(returned, is_entry=self.start.frames is None, is_break=is_break)
         if self.start.recordings or not self.state.adds_keys():  # or it will hardly fit again
-            recording = Recording(recorder, tracer.steps)
+            recording = Recording(recorder, tracer.steps, writer.outline())
         if recording is not None and request.checks:
             paths = [each.path for each in recorder.outside.values()]
             has_effects = is_break or bool(objects.stores)

@@ -62,7 +62,7 @@ class Observer:
     def will_draw(self, generator: Generator) -> None:
         """Numbers are about to be taken from `generator`."""
 
-    def drew(self, tensor: Tensor, generator: Generator, draw: Callable[[], Array]) -> None:
+    def drew(self, tensor: Tensor, generator: Generator, draw: Callable[..., Array]) -> None:
         """`tensor` holds random numbers, and `draw` makes the next ones."""
 
     def will_read_values(self, tensor: Tensor, how: str) -> None:

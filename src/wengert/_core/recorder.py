@@ -53,6 +53,9 @@ class Recorder(Protocol):
     def run_loop(self, loop: Any, args: Sequence[Tensor]) -> list[Tensor]:
         """Record a staged loop on plain tensors, and give its results."""
 
+    def may_rely_on(self, size: int, limit: int) -> bool:
+        """Whether the recording may count on `size <= limit`. After a scan, sizes may vary."""
+
     def watch_effects(self, function: Any) -> Callable[[], bool]:
         """A test of whether Python state that `function` can reach has changed since this call."""
 

@@ -27,7 +27,7 @@ class LoopFuzzer(Fuzzer):
     def moves(self):
         moves = [move for move in super().moves() if move != self.scan]
         if self.depth < 2:
-            moves += [self.counted_loop, self.while_loop, self.repeat] * (6 - 5 * self.depth)
+            moves += [self.scan_loop, self.while_loop, self.repeat] * (6 - 5 * self.depth)
         return moves
 
     def data(self, shape, dtype):
@@ -130,13 +130,22 @@ class LoopFuzzer(Fuzzer):
         found = [self.pick() for _ in range(self.random.randint(0, most))]
         return [x for x in found if math.prod(x.shape) <= 400]
 
-    def counted_loop(self):
+    def scan_loop(self):
         length, init = self.random.choice([1, 2, 5]), self.some(3)
         init += [self.fresh(tuple(self.extents[:2]), np.dtype("f8"))] * self.chance(0.3)
         xs = [self.fitting((length, *x.shape), x.dtype) for x in self.some(2)]
         body, inputs = self.body([self.known[x] for x in init], [self.known[x][0] for x in xs])
         given = [*init, *xs, *self.invariants(body, inputs)]
-        return self.keep(self.loop(body.graph, given, len(init), len(xs), length, self.chance(0.5)))
+        loop = ir.Loop(body.graph, len(init), len(xs), length, self.chance(0.5))
+        if self.chance(0.3) and all(x.dtype in NATIVE for x in xs):
+            count = self.random.randint(1, length)
+            given[len(init) : len(init) + len(xs)] = [self.cleared(x, count) for x in xs]
+            loop, given = loop.with_count(length), [*given, self.input(np.array(count, INT64))]
+        return self.keep(self.loop(loop.body, given, *loop[1:]))
+
+    def cleared(self, x, count):
+        rest = self.like(x, lambda a: a[count:])
+        return self.update(x, rest, self.full(rest.shape, 0, x.dtype)) if 0 not in rest.shape else x
 
     def keep(self, results):
         self.pool += [x for x in results if ir.UNKNOWN not in x.shape and math.prod(x.shape) < 3000]
@@ -239,7 +248,7 @@ def check(seed):
         fuzzer = LoopFuzzer(seed)
         fuzzer.pool.append(fuzzer.fresh())
         for move in fuzzer.random.choices(
-            [fuzzer.counted_loop, fuzzer.while_loop, fuzzer.repeat], k=2
+            [fuzzer.scan_loop, fuzzer.while_loop, fuzzer.repeat], k=2
         ):
             fuzzer.grow(fuzzer.random.randint(0, 2))
             move()

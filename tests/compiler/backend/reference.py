@@ -111,12 +111,15 @@ def run_loop(loop, operands):
     end = loop.carries + loop.sequences
     carries, sequences = operands[: loop.carries], operands[loop.carries : end]
     count, rows = len(sequences[0]) if sequences else loop.length, []
+    count = int(operands[-1]) if loop.is_counted else count
     while carries[0].any() if count is None else len(rows) < count:
-        place = -1 - len(rows) if loop.reverse else len(rows)
+        place = count - 1 - len(rows) if loop.reverse else len(rows)
         given = [*carries, *[x[place, ...] for x in sequences], *operands[end:]]
         outputs = run_graph(loop.body, given)
         carries = outputs[: loop.carries]
         rows.insert(0 if loop.reverse else len(rows), outputs[loop.carries :])
+    if loop.is_counted:
+        rows += [list(map(np.zeros_like, rows[0]))] * (loop.length - count)
     stacks = [
         np.array([row[number] for row in rows], y.dtype).reshape(len(rows), *y.shape)
         for number, y in enumerate(loop.body.outputs[loop.carries :])

@@ -115,6 +115,7 @@ class LoopRecorder:
         value = _add_loop(builder, lowered, inputs, results)
         if loop.length is None and len(results) > loop.carries:
             self._arguments[value] = list(map(np.array, arrays))
+        builder.has_scans |= loop.length is not None
         builder.ops += body.ops
         builder.ops_in_loops += body.total_ops
         return list(map(wrap, results))

@@ -16,13 +16,14 @@ from wengert._compiler.errors import FallbackReason, GraphBreak, Unsupported
 from wengert._compiler.guards import kinds
 from wengert._compiler.guards.live import Live, SeenValues, plain
 from wengert._compiler.guards.state import OutsideState
+from wengert._compiler.lengths.size_reads import SizeReads
 from wengert._compiler.python_source import PythonSource
 from wengert._core import dtypes
 from wengert._core.node import Node
 from wengert._core.observers import Observer
 from wengert._core.op import Op
 from wengert._core.rng import Generator, default_generator
-from wengert._core.shapes import Array
+from wengert._core.shapes import Array, Shape
 from wengert._core.source_location import Site, user_site
 from wengert._core.state import NO_GRAD, modes_changed, thread, tick
 from wengert._core.tensor import Tensor, use_own_array
@@ -75,7 +76,8 @@ class StepRecorder(Observer):
         self.outside: dict[int, Outside] = {}
         self.rollback = Rollback()
         self.specialization: FallbackReason | None = None  # why it holds for certain values only
-        self.draws: list[tuple[str, Callable[[], Array]]] = []
+        self.draws: list[tuple[str, Callable[..., Array], Shape]] = []
+        self.size_reads = SizeReads()
         self.started = tick()
         self.has_written_outside = self.has_swept = self.is_committed = False
         self.before_write: dict[Block, list[Callable[[], None]]] = {}
@@ -250,7 +252,7 @@ class StepRecorder(Observer):
         if generator is not default_generator and self.state.name_of(generator) is None:
             raise GraphBreak("it makes a random generator", "Make the generator outside")
 
-    def drew(self, tensor: Tensor, generator: Generator, draw: Callable[[], Array]) -> None:
+    def drew(self, tensor: Tensor, generator: Generator, draw: Callable[..., Array]) -> None:
         array = tensor._memory()
         key = self._next_draw + repr((id(generator), array.shape, array.dtype)).encode()
         block, values = self._drawn.get(key, (None, b""))
@@ -263,7 +265,7 @@ class StepRecorder(Observer):
                 self._drawn_in_graph[key, array.tobytes()] = value
             self.builder.bind(array, self._drawn_in_graph[key, array.tobytes()])
             return
-        self.draws.append((self.source.variable(), draw))
+        self.draws.append((self.source.variable(), draw, array.shape))
         self._drawn[key] = self.builder.add_input(array, self.draws[-1][0]), array.tobytes()
 
     def will_read_grad(self, tensor: Tensor) -> None:

@@ -89,7 +89,8 @@ class Histories:
             else:
                 # A Function's `ctx` holds the recorded call's tensors.
                 op = node.op.with_context({}) if isinstance(node.op, FunctionOp) else node.op
-                details = ", ".join(map(self.constant, (op, node.shape, node.site, why)))
+                site = ", ".join(map(self.constant, (node.site, why)))
+                details = f"{self.constant(op)}, {self.writer.sized(node.shape)}, {site}"
                 lines.append(f"{self.constant(_freed_history)}({name}, {details})")
                 lines += [f"{name}.retain_grad()"] if tensor.retains_grad else []
 
@@ -141,6 +142,7 @@ class Histories:
         return nodes, list(filter(is_input, edges))
 
     def _attach(self, group: list[tuple[Node, str]], functions: set[Node]) -> str:
+        self.writer.has_fixed_sizes = True  # those of the snapshots
         nodes, inputs = self._walk([root for root, _ in group])
         snapshots = {edge: NodeSnapshot(shape_of(edge)) for edge in inputs}
         sources = _Sources(self.writer)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -17,6 +18,8 @@ from wengert._core.shapes import Array
 
 if TYPE_CHECKING:
     from wengert._compiler.backend import Executable
+    from wengert._compiler.lengths.any_length import AnyLength
+    from wengert._compiler.lengths.outline import Outline
 
 OTHER_LAYOUT = GuardFailure("a tensor's shape, dtype or strides changed")
 OTHER_BRANCH = GuardFailure("it took another branch")
@@ -25,6 +28,7 @@ OP_FAILED = GuardFailure("an operation failed")
 NO_BACKEND = GuardFailure("no native code could be made")
 NOT_BUILT = GuardFailure("its native code would not pay yet")
 _FAILED, _PUT_OFF = -1, -2
+_MOST_COMPARED = 3
 GUARD_FAILURES = {
     _FAILED: NO_BACKEND,
     _PUT_OFF: NOT_BUILT,
@@ -49,7 +53,7 @@ class Request(NamedTuple):
 
 
 class Recording:
-    def __init__(self, recorder: StepRecorder, steps: int) -> None:
+    def __init__(self, recorder: StepRecorder, steps: int, outline: Outline | None) -> None:
         builder, source = recorder.builder, recorder.source
         is_native = bool(builder.graph.inputs or builder.graph.outputs or builder.graph.checks)
         self._graph = builder.graph if is_native or builder.graph.fallible else None
@@ -66,24 +70,43 @@ class Recording:
         self.replays = self.wasted_runs = self.eager_calls = 0
         self._namespace = source.namespace
         self._namespace["run"] = self._build_and_run
+        self._namespace["for_inputs"] = lambda arrays: None
+        self._outline = outline
+        self._any_length: AnyLength | None = None
         self.replay: Replay = source.function()
 
-    def _built(self) -> Executable | None:
-        if self._graph is not None:
-            with no_collection():
-                self._build()
-        return self._executable
+    def serve_other_lengths(self, others: list[Recording]) -> None:
+        """If it can. The others have passed all guards of this call but those of the layouts."""
+        outlines = [each._outline for each in others if each._outline is not None]
+        if self._outline is None or not outlines:
+            return
+        from wengert._compiler.lengths.any_length import AnyLength
+        from wengert._compiler.lengths.matching import Mismatch
 
-    def _build(self) -> None:
+        for outline in outlines[:_MOST_COMPARED]:
+            with contextlib.suppress(Mismatch), no_collection():
+                self._any_length = AnyLength(outline, self._outline, self._compiled)
+                self._namespace["for_inputs"] = self._any_length.for_inputs
+                return
+
+    def _compiled(self, graph: ir.Graph) -> Executable | None:
         try:
             from wengert._compiler.backend import build
 
-            if (graph := self._graph) is not None:  # another thread may have been quicker
-                self._executable = executable = build(graph)
-                self._namespace["run"], self.size = executable.run, executable.size
+            with no_collection():
+                executable = build(graph)
         except Exception as error:  # whatever it is, the call can still run eagerly
             self.failure = f"{type(error).__name__}: {error}"
-        self._graph, self._loaded_code = None, []
+            return None
+        self.size = executable.size + (0 if self._outline is None else self.size)
+        return executable
+
+    def _built(self) -> Executable | None:
+        if (graph := self._graph) is not None:
+            if (executable := self._compiled(graph)) is not None:
+                self._executable, self._namespace["run"] = executable, executable.run
+            self._graph, self._loaded_code = None, []
+        return self._executable
 
     def _build_and_run(self, arrays: tuple[Array, ...]) -> int:
         if (graph := self._graph) is not None:
@@ -97,7 +120,7 @@ class Recording:
 
     def work(self) -> tuple[int, int, tuple[KernelTime, ...]]:
         """The NumPy calls and kernels of one replay, and their times."""
-        executable = self._built()
+        executable = (self._any_length and self._any_length.latest) or self._built()
         if executable is None:
             return self._draws, 0, ()
         times = tuple(KernelTime(*each) for each in executable.times())

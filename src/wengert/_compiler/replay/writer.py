@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from wengert._compiler.capture.graph_builder import Block, retyping
 from wengert._compiler.capture.recorder import Outside
 from wengert._compiler.errors import Unsupported
 from wengert._compiler.guards.live import Live
+from wengert._compiler.lengths.outline import Outline
 from wengert._compiler.python_source import any_two_same, listed
 from wengert._compiler.replay import verify
 from wengert._compiler.replay.objects import ObjectWriter, atomically
@@ -38,6 +39,10 @@ class ReplayWriter:
         self.made: dict[int, str] = {}
         self.with_history: list[tuple[Tensor, str]] = []
         self.versions = {id(each.version): each.variable for each in recorder.outside.values()}
+        # For a replay at other lengths: the numbers to change, and the views among its results.
+        self.sizes: list[tuple[Any, ...]] = []
+        self.views: list[ir.Value] = []
+        self.has_fixed_sizes = not self.builder.has_scans
         self._arrays: dict[Block, str] = {}
         self._holders = {each.block: each.variable for each in recorder.outside.values()}
 
@@ -72,6 +77,16 @@ class ReplayWriter:
             commit.append(f"return {returned}")
         self._run(is_native, is_atomic=commit[-1] == "return result")
         self.source.body += commit
+        self.source.namespace["own_sizes"] = self.sizes
+
+    def outline(self) -> Outline | None:
+        """What it takes to serve other lengths, if the recording could."""
+        if self.has_fixed_sizes or self.recorder.specialization is not None:
+            return None
+        drawn = {name for name, _, _ in self.recorder.draws}
+        draws = [n for n, block in enumerate(self.builder.inputs) if block.source in drawn]
+        reads = self.recorder.size_reads
+        return Outline(self.builder.graph, self.views, tuple(self.sizes), draws, reads)
 
     def close(self) -> None:
         """The two writers refer to each other, and hold the step's objects."""
@@ -94,6 +109,13 @@ class ReplayWriter:
         name = self.source.variable()
         self.outputs[name] = value
         return name
+
+    def sized(self, numbers: tuple[Any, ...]) -> str:
+        """An expression for a shape or a layout, which may depend on the length of a scan."""
+        if not self.builder.has_scans:
+            return str(numbers)
+        self.sizes.append(numbers)
+        return f"sizes[{len(self.sizes) - 1}]"
 
     def _let(self, expression: str) -> str:
         name = self.source.variable()
@@ -125,13 +147,15 @@ class ReplayWriter:
             name = self._arrays[block]
             whole = array.shape == memory.shape and array.flags.c_contiguous and not offset
         if array.dtype != memory.dtype:
+            self.has_fixed_sizes = True
             if block.source is not None and not block.array.flags.c_contiguous:
                 name = f"{self.constant(strided_view)}({name}, {memory.shape}, (1,))"
             return f"{self.constant(retyping(block, array))}({name})"
         if whole:
             return name
-        layout = f"{array.shape}, {element_strides(array)}, {offset}"
-        return f"{self.constant(strided_view)}({name}, {layout})"
+        layout = array.shape, element_strides(array), offset
+        self.views.append(ir.view(memory, *layout))
+        return f"{self.constant(strided_view)}({name}, *{self.sized(layout)})"
 
     def _tensor(self, tensor: Tensor) -> str:
         tensor._sync()
@@ -257,19 +281,26 @@ class ReplayWriter:
         for generator in self.recorder.rollback.generators:
             state = source.assign(f"{constant(generator)}._snapshot()")
             rollback.append(f"{constant(generator)}._restore({state})")
-        source.body += [f"{name} = {constant(draw)}()" for name, draw in self.recorder.draws]
+        inputs, function = [block.source for block in self.builder.inputs], "run"
+        if self.builder.has_scans:
+            drawn = {name for name, _, _ in self.recorder.draws}
+            given = listed(None if name in drawn else name for name in inputs)
+            source.body.append(f"sizes, padded_run = for_inputs(({given})) or (own_sizes, None)")
+            function = "(padded_run or run)"
+        for name, draw, shape in self.recorder.draws:
+            source.body.append(f"{name} = {constant(draw)}({self.sized(shape)})")
         if not is_native:
             graph.inputs.clear()
             return
         for name, value in self.outputs.items():
             graph.outputs.append(value)
             source.body.append(
-                f"{name} = {constant(np.empty)}({value.shape}, {constant(value.dtype)})"
+                f"{name} = {constant(np.empty)}({self.sized(value.shape)}, {constant(value.dtype)})"
             )
-        names = [*[block.source for block in self.builder.inputs], *self.outputs]
-        run = f"status = run(({listed(names)}))"
+        names = [*inputs, *self.outputs]
+        run = f"status = {function}(({listed(names)}))"
         if is_atomic:  # Python looks for Ctrl-C right after a call, but not after this
-            run = f"[status] = map(run, [({listed(names)})])"
+            run = f"[status] = map({function}, [({listed(names)})])"
         if rollback:
             undo = [f"        {line}" for line in rollback]
             source.body += [

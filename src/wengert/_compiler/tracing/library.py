@@ -138,8 +138,10 @@ class Library:
                 args = tuple(map(self._prepared, args))
             if kwargs:
                 kwargs = {name: self._prepared(each) for name, each in kwargs.items()}
+            t.recorder.size_reads.note_arguments(function, args, kwargs)
             result = t.nested(self._run, function, args, kwargs)
         except Exception as error:
+            t.recorder.size_reads.note_result(error)
             if self._has_symbols and frame is not None:  # something may have needed a plain number
                 frame.path.specialized.add(frame.at)
                 raise Restart from None
@@ -147,7 +149,9 @@ class Library:
             raise
         finally:
             self._allows_symbols, self._has_symbols = outer
-        if type(result) is Tensor and result._node is not None:
+        if type(result) is not Tensor:
+            t.recorder.size_reads.note_result(result, frame)
+        elif result._node is not None:
             path = None if frame is None else frame.path
             while path is not None and not path.has_graph:
                 path.has_graph, path = True, path.caller
@@ -178,6 +182,7 @@ class Library:
 
     def call_back(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         t, paused, self.is_in_callback = self._t, self.is_in_callback, True
+        t.recorder.size_reads.note_result((args, kwargs))
         try:
             named = {name: self._original(each) for name, each in kwargs.items()}
             result = t.nested(t.apply, function, tuple(map(self._original, args)), named)

@@ -28,6 +28,7 @@ from wengert._compiler.tracing import polyfills, proxies, pure, subscripts
 from wengert._compiler.tracing.attributes import call_special, special
 from wengert._compiler.tracing.handlers import handles, opaque, refuse
 from wengert._core.recorder import keeps_changing
+from wengert._core.shapes import Size
 from wengert._core.state import process
 from wengert._core.tensor import Tensor
 
@@ -258,6 +259,8 @@ def _getitem(t: Tracer, owner: Any, key: Any) -> Any:
         return pure.evaluate(t, operator.getitem, (owner, _as_index(t, key)), NO_KEYWORDS)
     if t.library.is_plain_tensor(owner):
         return subscripts.read(t, owner, key)
+    if type(owner) is Size:  # its `__getitem__` is a call of wengert's, whose result is noted
+        t.recorder.size_reads.will_subscript(owner, t.frame)
     is_class = isinstance(owner, type) and t.state.member(type(owner), "__getitem__") is ABSENT
     if is_class or type(owner).__module__ == "typing":
         return t.real(

@@ -162,6 +162,7 @@ def _positions(t: Tracer, x: Tensor, items: list[Any]) -> tuple[Tensor, int, Any
     has_ellipsis = any(each is ... for each in items[:place])
     dim = view.ndim - sum(kept[place:]) if has_ellipsis else sum(kept[:place])
     find = _range_in_graph if any(map(is_in_graph, _parts(item))) else _range_in_guards
+    t.recorder.size_reads.note_result(view._shape[dim])
     start, step, count = find(t, item, view._shape[dim])
     offsets = t.call(arange, 0, count * step, step)
     return view, dim, t.call(operator.add, offsets, start), type(item) is slice

@@ -22,6 +22,7 @@ from wengert._compiler.interpreter import bytecode, operations
 from wengert._compiler.interpreter.frames import CallPath, Frame, bind, hide_compiler_frames
 from wengert._compiler.interpreter.machine import NO_KEYWORDS, Machine, Unread
 from wengert._compiler.interpreter.operations import NULL
+from wengert._compiler.lengths.size_reads import Comparison
 from wengert._compiler.tracing import (
     attributes,
     classes,
@@ -459,6 +460,12 @@ class Tracer(Machine):
 
         self._loops = self._loops or LoopRecorder(self.recorder.builder)
         return self._loops.run(loop, args)  # type: ignore[no-any-return]
+
+    def may_rely_on(self, size: int, limit: int) -> bool:
+        if size > limit or self.recorder.builder.has_scans:
+            return False
+        self.recorder.size_reads.comparisons.append(Comparison([size], [limit]))
+        return True
 
     def watch_effects(self, function: Any) -> Callable[[], bool]:
         is_callback = type(function) is library.Callback

@@ -37,7 +37,7 @@ def draw(generator: Generator | None, shape: Shape, sampler: Sampler) -> Tensor:
         observer.will_draw(source)
     drawn = wrap(sampler(source, whole))
     for observer in thread.observers:
-        observer.drew(drawn, source, lambda: sampler(source, whole))
+        observer.drew(drawn, source, lambda shape=whole: sampler(source, shape))
     if thread.inferring:
         drawn._versioned().inference = True
     for level in batches:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,8 +12,8 @@ from wengert._core.shapes import Array, Shape
 from wengert._prims.families import Linear, all_batched
 from wengert._prims.indexing.gather_scatter import require
 from wengert._prims.pointwise.arithmetic import keep
-from wengert._prims.reduce.kernels import average, shrinking
-from wengert._prims.reduce.reductions import sum_over
+from wengert._prims.reduce.kernels import average
+from wengert._prims.reduce.reductions import sum_divided, sum_over
 from wengert._prims.shape.copies import cast_like, count_up
 
 
@@ -77,9 +76,8 @@ def _minus_count(target: Value, ignored: int, like: Value) -> Value:
 
 
 def _mean_loss_decomposition(x: Value, target: Value, ignored: int) -> Value:
-    shrink = shrinking(math.prod(target.shape))
-    total = sum_over(pick(x, target, ignored) * shrink, tuple(range(target.ndim)), False)
-    return total / (_minus_count(target, ignored, x) * shrink)
+    picked, dims = pick(x, target, ignored), tuple(range(target.ndim))
+    return sum_divided(picked, dims, False, _minus_count(target, ignored, x))
 
 
 def _mean_loss(x: Array, target: Array, ignored: int) -> Any:

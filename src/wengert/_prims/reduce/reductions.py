@@ -10,6 +10,7 @@ import numpy as np
 
 from wengert._core.op import Op, Rule, Value, unchanged
 from wengert._core.shapes import Shape
+from wengert._core.state import thread
 from wengert._prims.families import Reduction, shifted, with_params
 from wengert._prims.pointwise.arithmetic import absolute, keep, where
 from wengert._prims.pointwise.math import exp, log
@@ -33,7 +34,7 @@ def _reducing(function: Any) -> Rule:
 sum_over: Op = Reduction("sum", add_up, x=unchanged)
 
 # Shrinking so many terms costs at most 8 bits, and only of those that are nearly subnormal.
-_FEW_TERMS = 255
+_FEW_TERMS, _MANY_TERMS = 255, 2**32 - 1
 
 
 def shrunk_mean(x: Value, dims: Shape, keepdim: bool) -> Value:
@@ -43,11 +44,19 @@ def shrunk_mean(x: Value, dims: Shape, keepdim: bool) -> Value:
 
 
 def _mean(x: Value, dims: Shape, keepdim: bool) -> Value:
-    count, shrunk = count_of(x.shape, dims), shrunk_mean(x, dims, keepdim)
-    if count <= _FEW_TERMS:
+    return sum_divided(x, dims, keepdim, count_of(x.shape, dims))
+
+
+def sum_divided(x: Value, dims: Shape, keepdim: bool, divisor: Any) -> Value:
+    """It is finite even where the sum is not. Its factors hold for a range of sizes."""
+    count, recorder = count_of(x.shape, dims), thread.recorder
+    is_few = count <= _FEW_TERMS if recorder is None else recorder.may_rely_on(count, _FEW_TERMS)
+    shrink = shrinking(_FEW_TERMS if is_few else _MANY_TERMS)
+    shrunk = sum_over(x * shrink, dims, keepdim) / (divisor * shrink)
+    if is_few:
         return shrunk
     total = sum_over(x, dims, keepdim)
-    return where(absolute(total) < math.inf, total / count, shrunk)
+    return where(absolute(total) < math.inf, total / divisor, shrunk)
 
 
 mean: Op = Reduction(

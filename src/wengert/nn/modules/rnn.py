@@ -20,6 +20,11 @@ __all__ = ["GRU", "LSTM", "RNN", "RNNBase"]
 _WEIGHTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr")
 
 
+def _counts(steps: Tensor, batch: int) -> list[int]:
+    """For a scan one count stands for all, as a recording that reads the length serves no other."""
+    return [batch] if is_staging() and steps[:1].numel() else [batch] * len(steps)
+
+
 class RNNBase(Module):
     """What RNN, GRU and LSTM share. A call gives every step's output, and the final state.
 
@@ -103,8 +108,8 @@ class RNNBase(Module):
             return state, state[0]
 
         from_inputs, outputs = F.linear(rows, w_input, b_input), []
-        if is_staging() and counts[0] == counts[-1]:
-            steps = from_inputs.unflatten(0, (len(counts), counts[0]))
+        if is_staging() and counts[0] == counts[-1] > 0:
+            steps = from_inputs.unflatten(0, (-1, counts[0]))
             state, stacked = scan(advance, state, steps, reverse=order < 0)
             return stacked.flatten(0, 1), state
         for from_input in from_inputs.split(list(counts))[::order]:
@@ -154,14 +159,14 @@ class RNNBase(Module):
             )
         if input.ndim == 2:
             state = tuple([part[:, None] for part in self._start(hx, (), input)])
-            rows, state = self._run(input, [1] * len(input), state)
+            rows, state = self._run(input, _counts(input, 1), state)
             return rows, tuple([part[:, 0] for part in state])
         steps = input.transpose(0, 1) if self.batch_first else input
-        length, batch, _ = steps.shape
+        batch = steps.size(1)
         rows, state = self._run(
-            steps.flatten(0, 1), [batch] * length, self._start(hx, [batch], input)
+            steps.flatten(0, 1), _counts(steps, batch), self._start(hx, [batch], input)
         )
-        steps = rows.unflatten(0, (length, batch))
+        steps = rows.unflatten(0, (-1 if batch else len(steps), batch))
         return steps.transpose(0, 1) if self.batch_first else steps, state
 
     def forward(self, input: Tensor | PackedSequence, hx: Any = None) -> tuple[Any, Any]:

@@ -89,18 +89,26 @@ class _FixedRows:
     ) -> None:
         loop, results = node.params_as(LoopSite)
         assert loop.length is not None
-        self.count: Term | None = words(loop.length, "i64")
+        self._length = words(loop.length, "i64")
+        self.count: Term | None = self._length
+        if loop.is_counted:
+            self.count = words.code.load(words(memory.start_of(node.operands[-1])), "i64")
         self._starts = []
         for access in (*sequences, *[each.read() for each in results[loop.carries :]]):
             size = math.prod(extent for extent, _ in access.pattern) // loop.length
             step = strides_of(access.pattern, (loop.length, size))[0] * access.node.dtype.itemsize
             self._starts.append((words(memory.start_of(access)), step))
+        self._padded = self._starts[len(sequences) :] if loop.is_counted else []
 
     def at(self, place: Term) -> list[Term]:
         return [place.code.advance(start, place, step) for start, step in self._starts]
 
     def finish(self, count: Term) -> None:
-        pass
+        code = count.code
+        for start, step in self._padded:
+            end, size = code.advance(start, count, step), (self._length - count) * step
+            code.declarations.add("declare ptr @memset(ptr, i32, i64)")
+            code.lines.append(f"call ptr @memset({end}, i32 0, {size})")
 
 
 class _GrowingRows:

@@ -56,6 +56,7 @@ class OpenLoop:
 
     def __init__(self, length: int | None, reverse: bool = False, runs_once: bool = False) -> None:
         self.length, self.reverse, self.runs_once = length, reverse, runs_once
+        self.count: Value | None = None  # of the rows that run, unless all do
         self.init: dict[Value, Value] = {}
         self.next: dict[Value, Value] = {}
         self.sequences: dict[Value, Value] = {}
@@ -75,6 +76,7 @@ class OpenLoop:
             body, {x: arguments[x.params_as(ir.Input).position] for x in inputs}
         )
         pairs, end = list(zip(arguments, value.inputs, strict=True)), loop.carries + loop.sequences
+        self.count = pairs.pop()[1] if loop.is_counted else None
         self.init = dict(pairs[: loop.carries])
         self.sequences, self.invariants = dict(pairs[loop.carries : end]), dict(pairs[end:])
         self.next = dict(zip(self.init, body.outputs, strict=False))
@@ -118,9 +120,11 @@ class OpenLoop:
         numbered = {x: ir.input_value(n, x.shape, x.dtype) for n, x in enumerate(arguments)}
         counts = len(self.init), len(sequences), self.length, self.reverse, self.runs_once
         outer = self.init | self.sequences | self.invariants
-        value = ir.loop(
-            ir.Loop(with_replacements(body, numbered), *counts), [outer[x] for x in arguments]
-        )
+        loop = ir.Loop(with_replacements(body, numbered), *counts)
+        inputs = [outer[x] for x in arguments]
+        if self.count is not None and self.length is not None:
+            loop, inputs = loop.with_count(self.length), [*inputs, self.count]
+        value = ir.loop(loop, inputs)
         results = ir.results_of(value)
         finals = dict(zip(self.init, results, strict=False))
         return Closed(value, finals, dict(zip(stacked, results[len(finals) :], strict=True)))

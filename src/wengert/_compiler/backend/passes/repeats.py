@@ -54,7 +54,7 @@ class Trace:
         view, update, scatter = Opcode.VIEW, Opcode.UPDATE, Opcode.SCATTER
         # Two kinds of view count as ops. One is itself sliced, perhaps at a moving offset. The
         # other is a slice of a buffer, which a loop should stack in place of the whole buffer.
-        sliced = {x.inputs[0] for x in values if x.op is view and x.params[1]}  # type: ignore[index]
+        sliced = {x.inputs[0] for x in values if x.op is view and x.params_as(ir.Strided).offset}
         for value in values:
             op, inputs = value.op, value.inputs
             params: Any = value.params

@@ -1,0 +1,102 @@
+"""What a step's Python code learns from wengert, and the sizes that it hands to wengert.
+
+A recording can serve other lengths only if the code learnt the same at two of them.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wengert._compiler.interpreter.bytecode import APPLY, CONST, LOAD
+from wengert._compiler.interpreter.frames import Frame
+from wengert._core.shapes import Size
+from wengert._core.tensor import Tensor
+from wengert._support.pytree import leaves
+
+_NO_SIZES = frozenset({Tensor, float, bool, str, type(None)})
+# These take ints, and do the same for any extents that they accept. Leaving one out is safe.
+_WITHOUT_LIMITS = frozenset(
+    [
+        "view",
+        "reshape",
+        "flatten",
+        "unflatten",
+        "expand",
+        "repeat",
+        "new_zeros",
+        "new_ones",
+        "new_full",
+        "new_empty",
+        "layer_norm",
+        "embedding",
+        "one_hot",
+        "cross_entropy",
+        "nll_loss",
+    ]
+)
+
+
+class Comparison(NamedTuple):
+    """An op may act otherwise once an extent passes a limit, as `x[:100]` does."""
+
+    extents: list[int]
+    limits: list[int]
+
+
+class SizeReads:
+    def __init__(self) -> None:
+        self.results: list[object] = []
+        self.comparisons: list[Comparison] = []
+        self._last_size: tuple[int, int, int, int] | None = None
+
+    def note_arguments(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        if not kwargs and _NO_SIZES.issuperset(map(type, args)):
+            return
+        is_subscript = function is operator.getitem or function is operator.setitem
+        is_arithmetic = not is_subscript and getattr(function, "__module__", None) == "_operator"
+        if is_arithmetic or getattr(function, "__name__", None) in _WITHOUT_LIMITS:
+            return
+        extents: list[int] = []
+        limits: list[int] = []
+        for each in leaves([args, kwargs]):
+            if type(each) is slice:
+                limits += [abs(x) for x in (each.start, each.stop, each.step) if type(x) is int]
+            elif type(each) is int:
+                limits.append(abs(each))
+            elif isinstance(each, Tensor):
+                extents += each._shape
+        if extents and limits:
+            self.comparisons.append(Comparison(extents, limits))
+
+    def note_result(self, result: object, frame: Frame | None = None) -> None:
+        if type(result) is Size and frame is not None:
+            self._last_size = id(result), id(frame), frame.at, len(self.results)
+        self.results.append(_without_tensors(result))
+
+    def will_subscript(self, size: Size, frame: Frame | None) -> None:
+        """`x.shape[1]` learns only that extent, if the shape has gone nowhere else."""
+        if self._last_size is None or frame is None:
+            return
+        size_id, frame_id, at, place = self._last_size
+        between = {kind for kind, _ in frame.program.steps[at + 1 : frame.at]}
+        is_direct = at < frame.at and between <= {CONST, LOAD, APPLY}
+        if (size_id, frame_id) == (id(size), id(frame)) and is_direct:
+            self.results[place] = None
+
+
+def _without_tensors(value: object) -> object:
+    if isinstance(value, (tuple, list)):
+        return list(map(_without_tensors, value))
+    if isinstance(value, dict):
+        return _without_tensors(list(value.values()))
+    if isinstance(value, Iterator):
+        return operator.length_hint(value)
+    if isinstance(value, BaseException):  # its message may tell anything
+        return object()
+    return (
+        value if type(value) in (int, float, bool, str) or isinstance(value, np.generic) else None
+    )
