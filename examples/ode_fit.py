@@ -1,45 +1,39 @@
-"""The rates of a predator-prey model, with standard errors, fitted through its solver."""
+"""The rates and the start of a predator-prey model, with standard errors, fitted to counts."""
 
 import argparse
 
 import wengert as torch
 
-TRUE_RATES = {"growth": 1.1, "predation": 0.4, "conversion": 0.1, "death": 0.4}
+TRUE = {"growth": 1.1, "predation": 0.4, "conversion": 0.1, "death": 0.4, "prey": 6, "predators": 2}
 
 
-def simulate(rates: dict, steps: int, h: float = 0.2) -> torch.Tensor:
-    """The classical Runge-Kutta method."""
+def simulate(p: dict, times: torch.Tensor) -> torch.Tensor:
+    """Both populations at these times."""
 
-    def slope(state: torch.Tensor) -> torch.Tensor:
+    def slope(t: torch.Tensor, state: torch.Tensor) -> torch.Tensor:
         prey, predators = state
-        gains = [
-            rates["growth"] - rates["predation"] * predators,
-            rates["conversion"] * prey - rates["death"],
-        ]
+        gains = [p["growth"] - p["predation"] * predators, p["conversion"] * prey - p["death"]]
         return state * torch.stack(gains)
 
-    states = [torch.tensor([6.0, 2.0], dtype=torch.float64)]
-    for _ in range(steps):
-        state = states[-1]
-        k1 = slope(state)
-        k2 = slope(state + h / 2 * k1)
-        k3 = slope(state + h / 2 * k2)
-        k4 = slope(state + h * k3)
-        states.append(state + h / 6 * (k1 + 2 * k2 + 2 * k3 + k4))
-    return torch.stack(states)
+    return torch.integrate.odeint(slope, torch.stack([p["prey"], p["predators"]]), times)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=60)
-    steps = parser.parse_args().steps
+    parser.add_argument("--counts", type=int, default=60, help="how often both were counted")
+    size = parser.parse_args().counts
 
+    # Made-up counts at uneven times, each off by about 5%.
     torch.manual_seed(0)
-    observed = simulate(TRUE_RATES, steps).log() + 0.05 * torch.randn(steps + 1, 2)
+    times = (0.4 * torch.rand(size, dtype=torch.float64)).cumsum(0)
+    true = {name: torch.tensor(value, dtype=torch.float64) for name, value in TRUE.items()}
+    counts = simulate(true, times) * (0.05 * torch.randn(size, 2)).exp()
+
     start = {"growth": 1.0, "predation": 0.5, "conversion": 0.15, "death": 0.5}
-    result = torch.fit.least_squares(lambda rates: simulate(rates, steps).log() - observed, start)
-    for name, true in TRUE_RATES.items():
-        print(f"{name}: {result.x[name]:.3f} +/- {result.stderr[name]:.3f} (true {true})")
+    start["prey"], start["predators"] = counts[0].tolist()
+    result = torch.fit.least_squares(lambda p: (simulate(p, times) / counts).log(), start)
+    for name, value in TRUE.items():
+        print(f"{name}: {result.x[name]:.3f} +/- {result.stderr[name]:.3f} (true {value})")
 
 
 if __name__ == "__main__":

@@ -207,3 +207,22 @@ Y = wengert.ones(2)
 def test_bad_arguments(arguments, message):
     with pytest.raises((TypeError, ValueError), match=re.escape(message)):
         odeint(**{"f": lambda t, y: y, "y0": Y, "t": [0, 1]} | arguments)
+
+
+@pytest.mark.parametrize("method", ["lm", "BFGS", "trust-exact", "newton"])
+def test_a_fit_steps_back_from_a_trial_whose_solution_is_infinite(method):
+    times = wengert.linspace(0, 1, 6, dtype=wengert.float64)
+
+    def residuals(k):
+        return odeint(lambda t, y: k * y * y, times[-1], times) - 1 / (1 - 0.9 * times)
+
+    def run(start):
+        if method == "newton":
+            return fit.root(lambda k: residuals(k)[-1], start, method=method)
+        if method == "lm":
+            return fit.least_squares(residuals, start, method=method)
+        return fit.minimize(lambda k: residuals(k).square().sum(), start, method=method)
+
+    assert run(0.5).x.item() == pytest.approx(0.9, rel=1e-5)
+    with pytest.raises(RuntimeError, match=r"t = 0\.66"):
+        run(1.5)

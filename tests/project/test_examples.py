@@ -43,9 +43,9 @@ def test_pinn():
 
 
 def test_ode_fit():
-    found = re.findall(r": (\S+) \+/- (\S+) \(true (\S+)\)", output("ode_fit.py", "--steps", "40"))
+    found = re.findall(r": (\S+) \+/- (\S+) \(true (\S+)\)", output("ode_fit.py", "--counts", "40"))
     estimates, errors, true = np.array(found, float).T
-    assert len(found) == 4
+    assert len(found) == 6
     assert (abs(estimates - true) < 3 * errors).all()
 
 

@@ -14,6 +14,7 @@ from wengert._ops import tensor
 from wengert.fit import _steps as steps
 from wengert.fit._sparsity.structure import is_opaque
 from wengert.fit._sweeps import Matrix, Planner, nodes_between, recording
+from wengert.integrate._adaptive import SolveError
 
 
 def _array(values: Tensor) -> Array:
@@ -69,12 +70,18 @@ class Function:
             )
 
     def values(self, x: Array) -> Array:
-        result = _array(self._run(steps.values, self.problem, self._tensor(x)))
+        try:
+            result = _array(self._run(steps.values, self.problem, self._tensor(x)))
+        except SolveError:  # solvers step back from a trial point that gives NaN
+            return np.full_like(self.first, np.nan)
         self._sized(len(result))
         return result
 
     def value_and_gradient(self, x: Array) -> tuple[float, Array]:
-        value, gradient = self._run(steps.value_and_gradient, self.problem, self._tensor(x))
+        try:
+            value, gradient = self._run(steps.value_and_gradient, self.problem, self._tensor(x))
+        except SolveError:
+            return np.nan, np.full(len(x), np.nan)
         self._sized(len(value))
         return value.item(), _array(gradient)
 

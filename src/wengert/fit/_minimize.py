@@ -21,6 +21,7 @@ from wengert.fit._kkt import Minimum, differentiable_minimum
 from wengert.fit._result import FEW_PARAMETERS, Result, finished
 from wengert.fit._solution_tensor import as_solution, is_in_transform
 from wengert.fit._steps import Problem
+from wengert.integrate._adaptive import SolveError
 
 
 class _Method(NamedTuple):
@@ -87,7 +88,10 @@ class _Walled:
         return self._finite(value, usable), gradient if usable else np.zeros_like(gradient)
 
     def hessian(self, x: Array) -> Array:
-        return np.nan_to_num(self._objective.hessian(x), nan=0, posinf=0, neginf=0)
+        try:
+            return np.nan_to_num(self._objective.hessian(x), nan=0, posinf=0, neginf=0)
+        except SolveError:
+            return np.zeros((len(x), len(x)))
 
 
 def _solve(

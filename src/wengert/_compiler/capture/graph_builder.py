@@ -226,7 +226,7 @@ class GraphBuilder:
         self.bytes += array.nbytes
         if self.bytes > MAX_BYTES:
             reason = f"its operations make more than {MAX_BYTES >> 30} GiB of tensors"
-            cure = "Compile the body of its loop instead, or use smaller batches"
+            cure = "Write its loop as a scan, compile only the body, or use smaller batches"
             raise Unsupported(reason, cure)
         self._reads[id(array)] = value
         self._hold(array)
@@ -336,7 +336,7 @@ class GraphBuilder:
         self.ops += 1
         if self.ops > MAX_OPS:
             reason = f"it runs more than {MAX_OPS:,} operations"
-            raise Unsupported(reason, "Compile the body of its loop instead")
+            raise Unsupported(reason, "Write its loop as a scan, or compile only the body")
 
     def computed_simply(self, op: Op, args: Sequence[Any], out: Tensor) -> bool:
         """The fast path of `computed`, for pointwise ops on floats. Returns whether it applied."""

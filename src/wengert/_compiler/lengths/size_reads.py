@@ -17,6 +17,8 @@ from wengert._core.shapes import Size
 from wengert._core.tensor import Tensor
 from wengert._support.pytree import leaves
 
+# More would slow the recording of long Python loops.
+MAX_COMPARISONS = 300
 _NO_SIZES = frozenset({Tensor, float, bool, str, type(None)})
 # These take ints, and do the same for any extents that they accept. Leaving one out is safe.
 _WITHOUT_LIMITS = frozenset(
@@ -51,10 +53,11 @@ class SizeReads:
     def __init__(self) -> None:
         self.results: list[object] = []
         self.comparisons: list[Comparison] = []
+        self.is_full = False
         self._last_size: tuple[int, int, int, int] | None = None
 
     def note_arguments(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        if not kwargs and _NO_SIZES.issuperset(map(type, args)):
+        if self.is_full or (not kwargs and _NO_SIZES.issuperset(map(type, args))):
             return
         is_subscript = function is operator.getitem or function is operator.setitem
         is_arithmetic = not is_subscript and getattr(function, "__module__", None) == "_operator"
@@ -71,6 +74,7 @@ class SizeReads:
                 extents += each._shape
         if extents and limits:
             self.comparisons.append(Comparison(extents, limits))
+            self.is_full = len(self.comparisons) > MAX_COMPARISONS
 
     def note_result(self, result: object, frame: Frame | None = None) -> None:
         if type(result) is Size and frame is not None:

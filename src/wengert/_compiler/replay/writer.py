@@ -81,11 +81,11 @@ class ReplayWriter:
 
     def outline(self) -> Outline | None:
         """What it takes to serve other lengths, if the recording could."""
-        if self.has_fixed_sizes or self.recorder.specialization is not None:
+        reads = self.recorder.size_reads
+        if self.has_fixed_sizes or reads.is_full or self.recorder.specialization is not None:
             return None
         drawn = {name for name, _, _ in self.recorder.draws}
         draws = [n for n, block in enumerate(self.builder.inputs) if block.source in drawn]
-        reads = self.recorder.size_reads
         return Outline(self.builder.graph, self.views, tuple(self.sizes), draws, reads)
 
     def close(self) -> None:
