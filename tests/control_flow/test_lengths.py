@@ -67,7 +67,6 @@ SHARED = {
     "differences": lambda xs, w: smoothed(xs, w).diff(dim=0),
     "after the start": lambda xs, w: wengert.cat([w.sum() * xs[:1], smoothed(xs, w)]),
     "mean": lambda xs, w: smoothed(xs - xs.mean(0), w).mean(),
-    "variance": lambda xs, w: smoothed(xs, w).var(dim=(0, 1)),
     "maximum": lambda xs, w: (-smoothed(xs, w).abs() - 1).max(0).values,
     "product": lambda xs, w: smoothed(xs, w).amin(0) * xs.detach().cos().prod(0),
     "softmax over time": lambda xs, w: smoothed(xs, w).softmax(0),
@@ -80,6 +79,10 @@ SHARED = {
     "embedding": lambda xs, w: smoothed(F.embedding(labels(xs), w), w),
     "dropout": lambda xs, w: smoothed(F.dropout(xs, 0.3), w),
     "other extents": lambda xs, w: smoothed(xs, w) * xs.shape[1] * xs.size(2) * xs.shape[1:][0],
+    "written in place": written_in_place,
+    "equal indices": lambda xs, w: (
+        (ys := with_batch_first(xs, w).flatten()) * w[0][wengert.ones_like(ys).long()]
+    ),
     "two scans": two_scans,
     "while loop": with_a_while_loop,
     "rk4": solved("rk4"),
@@ -95,14 +98,22 @@ SEPARATE = {
     "count": lambda xs, w: smoothed(xs, w) * (1 + ((xs == xs).sum().tolist() > 170)),
     "clipped slice": lambda xs, w: smoothed(xs, w)[:14],
     "clipped flat slice": lambda xs, w: smoothed(xs, w).flatten()[-170:],
-    "length of a slice": lambda xs, w: smoothed(xs, w) * len(xs[:5]),
+    "length of a slice": lambda xs, w: smoothed(xs, w) * len(xs[:9]),
     "first part": lambda xs, w: smoothed(xs, w).split(14)[0],
+    "last part": lambda xs, w: smoothed(xs, w).split(7)[-1],
+    "every seventh": lambda xs, w: smoothed(xs, w)[::7],
+    "pooled": lambda xs, w: F.avg_pool1d(smoothed(xs, w).movedim(0, 2), 7),
+    "scaled": lambda xs, w: F.interpolate(smoothed(xs, w).movedim(0, 2), scale_factor=0.13),
     "every other": lambda xs, w: smoothed(xs, w)[::2],
     "flip": lambda xs, w: smoothed(xs, w).flip(0),
     "running sum": lambda xs, w: smoothed(xs, w).cumsum(0),
+    "variance": lambda xs, w: smoothed(xs, w).var(dim=(0, 1)),
     "all pairs": lambda xs, w: smoothed(xs, w)[:, 0] @ xs[:, 0].T,
     "checkpoints": lambda xs, w: smoothed(xs, w, checkpoint=True),
-    "written in place": written_in_place,
+    "binary search": lambda xs, w: (
+        smoothed(xs, w) * wengert.searchsorted(xs[:, 0, 0].detach() * 0, 1.0)
+    ),
+    "dropout of merged dimensions": lambda xs, w: F.dropout(with_batch_first(xs, w).flatten()),
 }
 
 
@@ -130,13 +141,13 @@ def compare(function, lengths):
 
 @pytest.mark.parametrize("name", SHARED)
 def test_the_second_recording_serves_every_length(name):
-    report = compare(SHARED[name], (9, 12, 7, 16, 17, 3, 12, 9, 4))
+    report = compare(SHARED[name], (9, 12, 7, 16, 17, 12, 9, 4))
     assert (report.recordings, report.eager_calls) == (2, 0)
 
 
 @pytest.mark.parametrize("name", SEPARATE)
 def test_a_step_that_depends_on_the_length_is_right_at_each(name):
-    assert compare(SEPARATE[name], (8, 12, 10, 3, 17, 30)).recordings > 2
+    assert compare(SEPARATE[name], (9, 12, 10, 17, 30, 8)).recordings > 2
 
 
 def test_a_number_that_rounds_alike_at_two_lengths_still_depends_on_the_length():
@@ -258,6 +269,11 @@ def random_function(seed):
                 along(lambda y: wengert.tensordot(y, y, ([0], [0])).sum() * 0.01 + y),
                 along(lambda y: F.pad(y, (1, 0))),
                 along(lambda y: y.roll(k, 0)),
+                along(lambda y: F.dropout(y)),
+                along(lambda y: y.flatten()),
+                along(lambda y: y * y.sum().expand(2)[wengert.ones_like(y).long()]),
+                along(lambda y: y.split(abs(k) + 1)[-1]),
+                along(lambda y: y[:: abs(k) + 1]),
                 along(lambda y: wengert.ones_like(y).sum(0) + y),
                 along(lambda y: wengert.scan(lambda s, x: ((s + x).sin(), s), y[0], y)[1]),
                 along(

@@ -53,8 +53,11 @@ class Recorder(Protocol):
     def run_loop(self, loop: Any, args: Sequence[Tensor]) -> list[Tensor]:
         """Record a staged loop on plain tensors, and give its results."""
 
-    def may_rely_on(self, size: int, limit: int) -> bool:
-        """Whether the recording may count on `size <= limit`. After a scan, sizes may vary."""
+    def has_scans(self) -> bool:
+        """Whether the step has run one, so that sizes may differ in a replay."""
+
+    def relies_on(self, size: int, limit: int) -> None:
+        """The ops that follow are right only while `size <= limit`."""
 
     def watch_effects(self, function: Any) -> Callable[[], bool]:
         """A test of whether Python state that `function` can reach has changed since this call."""
@@ -77,6 +80,12 @@ def unrecorded() -> Iterator[None]:
         yield
     finally:
         thread.recorder = outer
+
+
+def relies_on(size: int, limit: int) -> None:
+    """For a rule or decomposition whose ops depend on a size other than through their shapes."""
+    if thread.recorder is not None:
+        thread.recorder.relies_on(size, limit)
 
 
 def followed(function: T) -> T:

@@ -125,7 +125,10 @@ def _range_of(first: Outline, second: Outline, match: Match, shortest: int) -> t
     lower, upper = float(shortest), math.inf
     require(len(first.reads.comparisons) == len(second.reads.comparisons))
     for a, b in zip(first.reads.comparisons, second.reads.comparisons, strict=True):
-        require(a.limits == b.limits)
+        require((a.limits, a.divisors) == (b.limits, b.divisors))
+        # Lengths that are closer than a divisor may not show that it divides them.
+        gaps = [abs(x - y) for x, y in zip(a.extents, b.extents, strict=False) if x != y]
+        require(min(gaps, default=math.inf) >= max(a.divisors, default=0))
         for slope, intercept in match.fit(tuple(a.extents), tuple(b.extents)):
             for limit in a.limits if slope else ():
                 length = (limit - intercept) / slope

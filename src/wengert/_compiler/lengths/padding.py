@@ -117,7 +117,7 @@ class Padding:
 
     def _set_inner(self, value: Value, inner: int | None) -> None:
         if value in self.axes and inner is not None:
-            require(self.axes[value].slope % inner == 0)
+            require(inner > 0 and self.axes[value].slope % inner == 0)
             self.axes[value] = self.axes[value]._replace(inner=inner)
 
     def _common_inner(self, values: Sequence[Value]) -> int | None:
@@ -149,10 +149,11 @@ class Padding:
 
     def _input(self, value: Value) -> None:
         shape, strides = self._inputs[value.params_as(ir.Input).position]
-        steps = [stride for extent, stride in zip(shape, strides, strict=True) if extent.slope]
-        require(len(steps) == 1 and not steps[0].slope)
-        if self._match.shapes[value] != shape or len(shape) == 1:  # it is the memory, flat
-            self._set_inner(value, steps[0].intercept)
+        steps = [(x.slope, stride) for x, stride in zip(shape, strides, strict=True) if x.slope]
+        require(len(steps) == 1 and not steps[0][1].slope)
+        slope, stride = steps[0]
+        # Its padding follows all that is real. The value of a strided input is its memory, flat.
+        self._set_inner(value, slope * stride.intercept if len(value.shape) == 1 else slope)
 
     def _constant(self, value: Value) -> Value:
         twin = self._match.twins[value]
@@ -257,7 +258,8 @@ class Padding:
         part, indices = value.inputs[1:count], value.inputs[count:]
         inner = self._common_inner([*part, *indices])
         inputs = [self._new[each] for each in (x, *part)]
-        inputs += [self._masked(each, 0, inner) for each in indices]
+        is_safe = inner is None and not part  # the padding repeats real indices
+        inputs += [self._new[each] if is_safe else self._masked(each, 0, inner) for each in indices]
         if part and indices[0] in self.axes:
             require(value.params_as(ir.Scatter).accumulate)
             inputs[1] = self._masked(part[0], 0, inner)

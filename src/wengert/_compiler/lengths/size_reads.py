@@ -29,24 +29,48 @@ _WITHOUT_LIMITS = frozenset(
         "unflatten",
         "expand",
         "repeat",
+        "permute",
+        "transpose",
+        "movedim",
+        "unsqueeze",
+        "size",
+        "cat",
+        "stack",
         "new_zeros",
         "new_ones",
         "new_full",
         "new_empty",
+        "full_like",
+        "fill",
+        "masked_fill",
+        "where",
+        "clamp",
+        "pow",
+        "sum",
+        "mean",
+        "softmax",
+        "log_softmax",
         "layer_norm",
         "embedding",
         "one_hot",
         "cross_entropy",
         "nll_loss",
+        "scan",
+        "odeint",
     ]
 )
+# These round the product of an extent and a float.
+_WITH_SCALE_FACTORS = ("interpolate", "upsample")
+_INTS = (int, np.integer)
 
 
 class Comparison(NamedTuple):
-    """An op may act otherwise once an extent passes a limit, as `x[:100]` does."""
+    """An op may act otherwise once an extent passes a limit, as `x[:100]` does; or each time that
+    it passes a multiple of a divisor, as `x[::10]` and `x.split(10)` do."""
 
     extents: list[int]
     limits: list[int]
+    divisors: list[int]
 
 
 class SizeReads:
@@ -61,19 +85,23 @@ class SizeReads:
             return
         is_subscript = function is operator.getitem or function is operator.setitem
         is_arithmetic = not is_subscript and getattr(function, "__module__", None) == "_operator"
-        if is_arithmetic or getattr(function, "__name__", None) in _WITHOUT_LIMITS:
+        name = getattr(function, "__name__", "")
+        if is_arithmetic or name.removesuffix("_") in _WITHOUT_LIMITS:
             return
-        extents: list[int] = []
-        limits: list[int] = []
+        extents, limits, divisors = found = Comparison([], [], [])
         for each in leaves([args, kwargs]):
             if type(each) is slice:
-                limits += [abs(x) for x in (each.start, each.stop, each.step) if type(x) is int]
-            elif type(each) is int:
-                limits.append(abs(each))
+                limits += [abs(int(x)) for x in (each.start, each.stop) if isinstance(x, _INTS)]
+                divisors += [int(each.step)] if isinstance(each.step, _INTS) else []
+            elif isinstance(each, _INTS):
+                limits.append(abs(int(each)))
+                divisors += [] if is_subscript else [abs(int(each))]
             elif isinstance(each, Tensor):
                 extents += each._shape
-        if extents and limits:
-            self.comparisons.append(Comparison(extents, limits))
+        if name.startswith(_WITH_SCALE_FACTORS):
+            self.results.append(extents)
+        elif extents and (limits or divisors):
+            self.comparisons.append(found)
             self.is_full = len(self.comparisons) > MAX_COMPARISONS
 
     def note_result(self, result: object, frame: Frame | None = None) -> None:

@@ -461,11 +461,11 @@ class Tracer(Machine):
         self._loops = self._loops or LoopRecorder(self.recorder.builder)
         return self._loops.run(loop, args)  # type: ignore[no-any-return]
 
-    def may_rely_on(self, size: int, limit: int) -> bool:
-        if size > limit or self.recorder.builder.has_scans:
-            return False
-        self.recorder.size_reads.comparisons.append(Comparison([size], [limit]))
-        return True
+    def has_scans(self) -> bool:
+        return self.recorder.builder.has_scans
+
+    def relies_on(self, size: int, limit: int) -> None:
+        self.recorder.size_reads.comparisons.append(Comparison([size], [limit], []))
 
     def watch_effects(self, function: Any) -> Callable[[], bool]:
         is_callback = type(function) is library.Callback

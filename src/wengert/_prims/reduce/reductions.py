@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from wengert._core.op import Op, Rule, Value, unchanged
+from wengert._core.recorder import relies_on
 from wengert._core.shapes import Shape
 from wengert._core.state import thread
 from wengert._prims.families import Reduction, shifted, with_params
@@ -40,6 +41,7 @@ _FEW_TERMS, _MANY_TERMS = 255, 2**32 - 1
 def shrunk_mean(x: Value, dims: Shape, keepdim: bool) -> Value:
     """Its sum cannot overflow. Native code multiplies as it adds, at no cost."""
     count = count_of(x.shape, dims)
+    relies_on(count, 2 ** count.bit_length())
     return sum_over(x * shrinking(count), dims, keepdim) / (count * shrinking(count))
 
 
@@ -50,8 +52,10 @@ def _mean(x: Value, dims: Shape, keepdim: bool) -> Value:
 def sum_divided(x: Value, dims: Shape, keepdim: bool, divisor: Any) -> Value:
     """It is finite even where the sum is not. Its factors hold for a range of sizes."""
     count, recorder = count_of(x.shape, dims), thread.recorder
-    is_few = count <= _FEW_TERMS if recorder is None else recorder.may_rely_on(count, _FEW_TERMS)
-    shrink = shrinking(_FEW_TERMS if is_few else _MANY_TERMS)
+    is_few = count <= _FEW_TERMS and not (recorder is not None and recorder.has_scans())
+    limit = _FEW_TERMS if is_few else _MANY_TERMS
+    relies_on(count, limit)
+    shrink = shrinking(limit)
     shrunk = sum_over(x * shrink, dims, keepdim) / (divisor * shrink)
     if is_few:
         return shrunk

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from wengert._core.op import Op, Rule, Value
+from wengert._core.recorder import relies_on
 from wengert._core.shapes import Array
 from wengert._core.tensor import Tensor
 from wengert._prims.families import all_batched, with_params
@@ -74,6 +75,7 @@ def _bisect(sequence: Value, values: Value, right: bool) -> Value:
     before_row = reshape(count_up(values, rows) * length - 1, (*leading, *padding))
     found = full(values, tuple(values.shape), 0, np.dtype(np.int64))
     is_nan = values != values
+    relies_on(length, 2 ** length.bit_length() - 1)
     for bit in reversed(range(length.bit_length())):
         further = minimum(found + (1 << bit), length)
         met = gather(flat, before_row + further)
