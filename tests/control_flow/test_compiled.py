@@ -2,6 +2,7 @@
 
 import _thread
 import itertools
+import signal
 import threading
 
 import pytest
@@ -196,6 +197,15 @@ def test_lapack_decides_on_a_nearly_singular_matrix_in_a_loop():
     assert compiled.report().recordings == 2
 
 
+@pytest.fixture
+def interruptible():
+    """A process that was started in the background ignores Ctrl-C."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("first", [True, False], ids=["recorded", "replayed"])
 def test_ctrl_c_stops_a_native_loop_and_changes_nothing(first):
     calls = wengert.zeros(())

@@ -140,12 +140,14 @@ def compare(function, lengths):
 
 
 @pytest.mark.parametrize("name", SHARED)
+@pytest.mark.slow
 def test_the_second_recording_serves_every_length(name):
     report = compare(SHARED[name], (9, 12, 7, 16, 17, 12, 9, 4))
     assert (report.recordings, report.eager_calls) == (2, 0)
 
 
 @pytest.mark.parametrize("name", SEPARATE)
+@pytest.mark.slow
 def test_a_step_that_depends_on_the_length_is_right_at_each(name):
     assert compare(SEPARATE[name], (9, 12, 10, 17, 30, 8)).recordings > 2
 
@@ -195,6 +197,7 @@ def test_other_shapes_and_layouts_are_not_taken_for_other_lengths():
         (nn.LSTM, {"batch_first": True, "bidirectional": True}),
     ],
 )
+@pytest.mark.slow
 def test_recurrent_layers_train_on_sequences_of_varying_length(layer, options):
     def train(model, compile):
         embed, recurrent, head = model
@@ -310,5 +313,6 @@ def check_seed(seed):
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 def test_random_ops_on_rows_are_right_at_each_length(seed):
     assert check_seed(seed)[0].eager_calls == 0

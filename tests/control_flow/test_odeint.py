@@ -9,6 +9,7 @@ import scipy.integrate
 
 import wengert
 from wengert import fit, func, nn
+from wengert._prims.linalg import solves
 from wengert.integrate import _methods, odeint
 from wengert.testing import assert_close
 
@@ -209,12 +210,13 @@ def test_bad_arguments(arguments, message):
         odeint(**{"f": lambda t, y: y, "y0": Y, "t": [0, 1]} | arguments)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["lm", "BFGS", "trust-exact", "newton"])
 def test_a_fit_steps_back_from_a_trial_whose_solution_is_infinite(method):
     times = wengert.linspace(0, 1, 6, dtype=wengert.float64)
 
     def residuals(k):
-        return odeint(lambda t, y: k * y * y, times[-1], times) - 1 / (1 - 0.9 * times)
+        return odeint(lambda t, y: k * y * y, times[-1], times, **LOOSE) - 1 / (1 - 0.9 * times)
 
     def run(start):
         if method == "newton":
@@ -226,3 +228,16 @@ def test_a_fit_steps_back_from_a_trial_whose_solution_is_infinite(method):
     assert run(0.5).x.item() == pytest.approx(0.9, rel=1e-5)
     with pytest.raises(RuntimeError, match=r"t = 0\.66"):
         run(1.5)
+
+
+@pytest.mark.parametrize("compile", [lambda f: f, wengert.compile], ids=["eager", "compiled"])
+def test_the_stiff_method_factors_singular_matrices_without_an_error(compile):
+    def solution(a, b):
+        return solves.solve(a, b, solves.unchecked_lu(a), False)
+
+    solve, b = compile(func.vmap(solution, (0, None))), double([[1.0], [2.0]])
+    matrices = double([[[1.0, 2.0], [4.0, 3.0]], [[1.0, 2.0], [2.0, 4.0]]])
+    for _ in range(3):
+        regular, singular = solve(matrices, b)
+        assert_close(regular, double([[0.2], [0.4]]))
+        assert not singular.isfinite().any()

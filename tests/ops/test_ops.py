@@ -223,9 +223,9 @@ def test_every_primitive_has_a_row():
         for row in ROWS:
             for arrays in row.samples():
                 value_and_gradient(wengert, row.function(wengert), arrays)
-    # test_random.py checks the random ones instead.
+    # test_random.py checks the random ones instead, and test_odeint.py the one that only it uses.
     missed = [name for name, op in PRIMITIVES.items() if op not in collector.ops]
-    assert [name for name in missed if not name.startswith("random.")] == []
+    assert [name for name in missed if not name.startswith("random.")] == ["solves.unchecked_lu"]
 
 
 @pytest.mark.parametrize("check", [check_reverse, check_forward])

@@ -61,7 +61,6 @@ _WITHOUT_LIMITS = frozenset(
 )
 # These round the product of an extent and a float.
 _WITH_SCALE_FACTORS = ("interpolate", "upsample")
-_INTS = (int, np.integer)
 
 
 class Comparison(NamedTuple):
@@ -89,15 +88,16 @@ class SizeReads:
         if is_arithmetic or name.removesuffix("_") in _WITHOUT_LIMITS:
             return
         extents, limits, divisors = found = Comparison([], [], [])
-        for each in leaves([args, kwargs]):
+        # To read the shape of the value in `x[mask] += y` would count the mask.
+        for each in leaves(args[:2] if is_subscript else [args, kwargs]):
             if type(each) is slice:
-                limits += [abs(int(x)) for x in (each.start, each.stop) if isinstance(x, _INTS)]
-                divisors += [int(each.step)] if isinstance(each.step, _INTS) else []
-            elif isinstance(each, _INTS):
-                limits.append(abs(int(each)))
-                divisors += [] if is_subscript else [abs(int(each))]
-            elif isinstance(each, Tensor):
+                limits += _ints(each.start, each.stop)
+                divisors += _ints(each.step)
+            elif issubclass(type(each), Tensor):
                 extents += each._shape
+            else:
+                limits += _ints(each)
+                divisors += [] if is_subscript else _ints(each)
         if name.startswith(_WITH_SCALE_FACTORS):
             self.results.append(extents)
         elif extents and (limits or divisors):
@@ -120,15 +120,19 @@ class SizeReads:
             self.results[place] = None
 
 
-def _without_tensors(value: object) -> object:
-    if isinstance(value, (tuple, list)):
+def _ints(*values: Any) -> list[int]:
+    """Not `isinstance`, here and below: a live value would pass for its number."""
+    return [abs(int(x)) for x in values if type(x) is int or issubclass(type(x), np.integer)]
+
+
+def _without_tensors(value: Any) -> object:
+    kind = type(value)
+    if issubclass(kind, (tuple, list)):
         return list(map(_without_tensors, value))
-    if isinstance(value, dict):
+    if issubclass(kind, dict):
         return _without_tensors(list(value.values()))
-    if isinstance(value, Iterator):
+    if issubclass(kind, Iterator):
         return operator.length_hint(value)
-    if isinstance(value, BaseException):  # its message may tell anything
+    if issubclass(kind, BaseException):  # its message may tell anything
         return object()
-    return (
-        value if type(value) in (int, float, bool, str) or isinstance(value, np.generic) else None
-    )
+    return value if kind in (int, float, bool, str) or issubclass(kind, np.generic) else None
