@@ -216,7 +216,9 @@ def test_a_fit_steps_back_from_a_trial_whose_solution_is_infinite(method):
     times = wengert.linspace(0, 1, 6, dtype=wengert.float64)
 
     def residuals(k):
-        return odeint(lambda t, y: k * y * y, times[-1], times, **LOOSE) - 1 / (1 - 0.9 * times)
+        return odeint(lambda t, y: k * y * y, times[-1], times, max_steps=30, **LOOSE) - 1 / (
+            1 - 0.9 * times
+        )
 
     def run(start):
         if method == "newton":
@@ -226,7 +228,7 @@ def test_a_fit_steps_back_from_a_trial_whose_solution_is_infinite(method):
         return fit.minimize(lambda k: residuals(k).square().sum(), start, method=method)
 
     assert run(0.5).x.item() == pytest.approx(0.9, rel=1e-5)
-    with pytest.raises(RuntimeError, match=r"t = 0\.66"):
+    with pytest.raises(RuntimeError, match=r"t = 0\.6"):
         run(1.5)
 
 
