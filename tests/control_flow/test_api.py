@@ -5,7 +5,6 @@ import re
 import tracemalloc
 
 import pytest
-import torch
 
 import wengert
 from wengert import func
@@ -18,20 +17,20 @@ modes = pytest.mark.parametrize("mode", [lambda f: f, wengert.compile], ids=["ea
 @pytest.mark.parametrize("dim", [0, 1, -1])
 @pytest.mark.parametrize("reverse", [False, True])
 @pytest.mark.slow
-def test_scan_stacks_as_pytorch_does(mode, dim, reverse):
+def test_scan_stacks_along_its_dim(mode, dim, reverse):
     def body(carry, x):
         return carry + x, (carry * 1, carry.sum())
 
     def run(xs):
         return wengert.scan(body, xs.sum(dim), xs, dim=dim, reverse=reverse)
 
-    xs = torch.arange(6.0).reshape(2, 3)
+    xs = wengert.arange(6.0).reshape(2, 3)
     carry, ys = xs.sum(dim), []
     for x in xs.unbind(dim)[:: -1 if reverse else 1]:
         carry, y = body(carry, x)
         ys.insert(0 if reverse else len(ys), y)
-    wanted = carry, torch.stack([y[0] for y in ys], dim), torch.stack([y[1] for y in ys])
-    last, (rows, sums) = mode(run)(wengert.tensor(xs.tolist()))
+    wanted = carry, wengert.stack([y[0] for y in ys], dim), wengert.stack([y[1] for y in ys])
+    last, (rows, sums) = mode(run)(xs)
     assert [each.tolist() for each in (last, rows, sums)] == [each.tolist() for each in wanted]
 
 

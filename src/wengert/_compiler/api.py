@@ -94,8 +94,8 @@ def compile(
     runs eagerly with one `CompileWarning`, or with `fullgraph` raises RuntimeError. With `disable`,
     every call is eager. `report()` on the result tells how the calls went.
 
-    There is one backend with one way of working, and each shape gets a recording of its own,
-    whatever `backend`, `mode`, `options` and `dynamic` say.
+    There is one backend with one way of working, whatever `backend`, `mode`, `options` and
+    `dynamic` say. Each shape gets a recording of its own, but the lengths of a `scan` share one.
     """
     if mode not in _MODES:
         raise RuntimeError(f"Unrecognized mode={mode}, should be one of: {_listed(_MODES)}")
