@@ -21,44 +21,12 @@ from wengert._support.pytree import leaves
 MAX_COMPARISONS = 300
 _NO_SIZES = frozenset({Tensor, float, bool, str, type(None)})
 # These take ints, and do the same for any extents that they accept. Leaving one out is safe.
-_WITHOUT_LIMITS = frozenset(
-    [
-        "view",
-        "reshape",
-        "flatten",
-        "unflatten",
-        "expand",
-        "repeat",
-        "permute",
-        "transpose",
-        "movedim",
-        "unsqueeze",
-        "size",
-        "cat",
-        "stack",
-        "new_zeros",
-        "new_ones",
-        "new_full",
-        "new_empty",
-        "full_like",
-        "fill",
-        "masked_fill",
-        "where",
-        "clamp",
-        "pow",
-        "sum",
-        "mean",
-        "softmax",
-        "log_softmax",
-        "layer_norm",
-        "embedding",
-        "one_hot",
-        "cross_entropy",
-        "nll_loss",
-        "scan",
-        "odeint",
-    ]
-)
+_NAMES = """
+    view reshape flatten unflatten expand repeat permute transpose movedim unsqueeze size cat stack
+    new_zeros new_ones new_full new_empty full_like fill masked_fill where clamp pow sum mean
+    softmax log_softmax layer_norm embedding one_hot cross_entropy nll_loss scan odeint
+"""
+_WITHOUT_LIMITS = frozenset(_NAMES.split())
 # These round the product of an extent and a float.
 _WITH_SCALE_FACTORS = ("interpolate", "upsample")
 

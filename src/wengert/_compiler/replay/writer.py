@@ -84,9 +84,12 @@ class ReplayWriter:
         reads = self.recorder.size_reads
         if self.has_fixed_sizes or reads.is_full or self.recorder.specialization is not None:
             return None
+        return Outline(self.builder.graph, self.views, tuple(self.sizes), self._draws(), reads)
+
+    def _draws(self) -> list[int]:
+        """The positions of the inputs that are random."""
         drawn = {name for name, _, _ in self.recorder.draws}
-        draws = [n for n, block in enumerate(self.builder.inputs) if block.source in drawn]
-        return Outline(self.builder.graph, self.views, tuple(self.sizes), draws, reads)
+        return [n for n, block in enumerate(self.builder.inputs) if block.source in drawn]
 
     def close(self) -> None:
         """The two writers refer to each other, and hold the step's objects."""
@@ -283,8 +286,8 @@ class ReplayWriter:
             rollback.append(f"{constant(generator)}._restore({state})")
         inputs, function = [block.source for block in self.builder.inputs], "run"
         if self.builder.has_scans:
-            drawn = {name for name, _, _ in self.recorder.draws}
-            given = listed(None if name in drawn else name for name in inputs)
+            draws = self._draws()  # their shapes come from `sizes`, so they are not yet made
+            given = listed(None if n in draws else name for n, name in enumerate(inputs))
             source.body.append(f"sizes, padded_run = for_inputs(({given})) or (own_sizes, None)")
             function = "(padded_run or run)"
         for name, draw, shape in self.recorder.draws:
