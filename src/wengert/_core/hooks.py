@@ -9,13 +9,21 @@ _ids = itertools.count()
 
 
 class RemovableHandle:
-    """Names one entry, `hooks[handle.id]`, and removes it on request or after a `with` block."""
+    """Names one entry, `hooks[handle.id]`, and removes it on request or after a `with` block.
 
-    def __init__(self, *tables: dict[int, Any]) -> None:
-        self._tables = tables
+    `extra_dict` is a dict, or a list of them, from which the same key is removed too.
+    """
+
+    def __init__(self, hooks_dict: Any, *, extra_dict: Any = None) -> None:
+        extra = [extra_dict] if isinstance(extra_dict, dict) else extra_dict or ()
+        tables = self._tables = (hooks_dict, *extra)
         self.id = next(_ids)
         while any(self.id in table for table in tables):  # an unpickled table has older ids
             self.id = next(_ids)
+
+    def hooks_dict_ref(self) -> Any:
+        """The dict that holds the hook."""
+        return self._tables[0]
 
     def remove(self) -> None:
         """Unregister the hook. A second call does nothing."""

@@ -1,16 +1,31 @@
-"""Nested tuples, lists, deques and dicts, as the transforms take and return them."""
+"""Nested tuples, lists, deques, dicts and registered classes, as the transforms take them."""
 
 from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 _SEQUENCES = (tuple, list, deque)
 _BRANCHES = (*_SEQUENCES, dict)
 
 
+class NodeDef(NamedTuple):
+    """How to take a container apart into its children and a context, and to make it again."""
+
+    type: Any
+    flatten_fn: Callable[[Any], tuple[Any, Any]]
+    unflatten_fn: Callable[[Any, Any], Any]
+    flatten_with_keys_fn: Callable[[Any], tuple[Any, Any]] | None = None
+
+
+# The classes given to `utils._pytree.register_pytree_node`.
+REGISTERED: dict[type, NodeDef] = {}
+_GUARDED_GLOBALS = ("REGISTERED",)
+
+
 def is_branch(tree: object) -> bool:
+    """Whether it is a built-in container, which can be indexed."""
     return isinstance(tree, _BRANCHES)
 
 
@@ -19,11 +34,13 @@ def tree_map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
 
     Raises ValueError where another tree lacks one of `tree`'s branches.
     """
-    if not is_branch(tree):
+    if REGISTERED and type(tree) in REGISTERED:
+        return _map_registered(function, tree, others)
+    if not isinstance(tree, _BRANCHES):
         return function(tree, *others)
     for other in others:
         if not _same_branches(tree, other):
-            raise ValueError(f"the structures differ: {_outline(tree)} against {_outline(other)}")
+            raise _mismatch(tree, other)
     if isinstance(tree, dict):
         mapped = tree.copy()
         for key, item in tree.items():
@@ -33,8 +50,25 @@ def tree_map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
     return tree._make(items) if hasattr(tree, "_make") else type(tree)(items)
 
 
+def _map_registered(function: Callable[..., Any], tree: Any, others: tuple[Any, ...]) -> Any:
+    node = REGISTERED[type(tree)]
+    children, context = node.flatten_fn(tree)
+    groups = [children]
+    for other in others:
+        if type(other) is not type(tree):
+            raise _mismatch(tree, other)
+        other_children, other_context = node.flatten_fn(other)
+        if other_context != context or len(other_children) != len(children):
+            raise _mismatch(tree, other)
+        groups.append(other_children)
+    items = [tree_map(function, *group) for group in zip(*groups, strict=True)]
+    return node.unflatten_fn(items, context)
+
+
 def leaves(tree: Any) -> list[Any]:
-    if not is_branch(tree):
+    if REGISTERED and type(tree) in REGISTERED:
+        return leaves(list(REGISTERED[type(tree)].flatten_fn(tree)[0]))
+    if not isinstance(tree, _BRANCHES):
         return [tree]
     items = tree.values() if isinstance(tree, dict) else tree
     return [leaf for item in items for leaf in leaves(item)]
@@ -50,6 +84,10 @@ def _same_branches(tree: Any, other: Any) -> bool:
     if isinstance(tree, dict):
         return isinstance(other, dict) and tree.keys() == other.keys()
     return isinstance(other, _SEQUENCES) and len(tree) == len(other)
+
+
+def _mismatch(tree: Any, other: Any) -> ValueError:
+    return ValueError(f"the structures differ: {_outline(tree)} against {_outline(other)}")
 
 
 def _outline(tree: Any) -> str:
