@@ -1,7 +1,7 @@
 """`Module` and the layers built on it. `wengert.nn` exports them all."""
 
 from wengert._support import exports as _exports
-from wengert.nn.modules import _compiled, _loading
+from wengert.nn.modules import _compiled, _loading, utils  # noqa: F401
 from wengert.nn.modules.activation import *
 from wengert.nn.modules.attention import *
 from wengert.nn.modules.batchnorm import *
@@ -26,5 +26,7 @@ from wengert.nn.modules.sparse import *
 from wengert.nn.modules.transformer import *
 from wengert.nn.modules.upsampling import *
 
+# Only the classes: a submodule such as `utils` must not hide the one of `wengert.nn`.
+globals()["__all__"] = sorted(name for name, it in globals().items() if isinstance(it, type))
 _exports.publish(__name__, _compiled.OptimizedModule, _loading.IncompatibleKeys)
 _CALLS_OPS_AS_A_USER = True  # so `explain` shows each of this package's calls as a step

@@ -1,5 +1,6 @@
 """Batch and instance normalization, which may keep running statistics."""
 
+import sys
 from typing import Any
 
 from wengert._core import dtypes
@@ -16,6 +17,7 @@ __all__ = [
     "InstanceNorm1d",
     "InstanceNorm2d",
     "InstanceNorm3d",
+    "SyncBatchNorm",
 ]
 
 
@@ -27,6 +29,7 @@ class _NormBase(Module):
     running_var: Tensor | None
     num_batches_tracked: Tensor | None
     _optional_state = ("num_batches_tracked",)  # old checkpoints lack it
+    _version = 2
 
     def __init__(
         self,
@@ -122,6 +125,60 @@ class BatchNorm3d(_BatchNorm):
     """As `BatchNorm1d`, for an (N, C, D, H, W) input."""
 
     _ranks = (5,)
+
+
+class SyncBatchNorm(_BatchNorm):
+    """Batch norm of an (N, C, ...) input. As in PyTorch on a CPU, it trains in one process only."""
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        process_group: Any = None,
+        device: Any = None,
+        dtype: Any = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__(
+            num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias
+        )
+        self.process_group = process_group
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        if input.ndim < 2:
+            raise ValueError(f"expected at least 2D input (got {input.ndim}D input)")
+
+    def forward(self, input: Tensor) -> Tensor:
+        if self.training and _world_size(self.process_group) > 1:
+            raise NotImplementedError(
+                "SyncBatchNorm cannot share statistics between processes. Use BatchNorm, which "
+                "takes each rank's own, or GroupNorm, which needs none."
+            )
+        return super().forward(input)
+
+    @classmethod
+    def convert_sync_batchnorm(cls, module: Module, process_group: Any = None) -> Module:
+        """Replace each batch norm in `module`, or `module` itself, by one of this class."""
+        converted = module
+        if isinstance(module, _BatchNorm):
+            options = module.eps, module.momentum, module.affine, module.track_running_stats
+            converted = SyncBatchNorm(module.num_features, *options, process_group)
+            for name in (*converted._parameters, *converted._buffers, "training"):
+                setattr(converted, name, getattr(module, name))
+        for name, child in list(module.named_children()):
+            converted.add_module(name, cls.convert_sync_batchnorm(child, process_group))
+        return converted
+
+
+def _world_size(group: Any) -> int:
+    distributed = sys.modules.get("wengert.distributed")  # importing it would start MPI
+    if distributed is None or not distributed.is_initialized():
+        return 1
+    return int(distributed.get_world_size(group))
 
 
 class _InstanceNorm(_NormBase):

@@ -18,8 +18,8 @@ _PADDING_MODES = ("zeros", "reflect", "replicate", "circular")
 
 
 class _ConvNd(Module):
-    _rank: int
-    _convolve: Callable[..., Tensor]
+    """The weight and the bias of a convolution. Other programs subclass it as they do PyTorch's."""
+
     transposed = False
     bias: Parameter | None
 
@@ -27,13 +27,15 @@ class _ConvNd(Module):
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Sizes,
-        stride: Sizes = 1,
-        padding: Sizes | str = 0,
-        dilation: Sizes = 1,
-        groups: int = 1,
-        bias: bool = True,
-        padding_mode: str = "zeros",
+        kernel_size: Shape,
+        stride: Shape,
+        padding: Shape | str,
+        dilation: Shape,
+        transposed: bool,
+        output_padding: Shape,
+        groups: int,
+        bias: bool,
+        padding_mode: str,
         device: Any = None,
         dtype: Any = None,
     ) -> None:
@@ -43,34 +45,40 @@ class _ConvNd(Module):
                 f"in_channels ({in_channels}) and out_channels ({out_channels}) must be divisible "
                 f"by groups ({groups}), a positive integer"
             )
-        if padding_mode not in _PADDING_MODES[: 1 if self.transposed else None]:
+        if padding_mode not in _PADDING_MODES[: 1 if transposed else None]:
             raise ValueError(
                 f"padding_mode must be one of {_PADDING_MODES}, and 'zeros' for a transposed "
                 f"convolution, but got {padding_mode!r}"
             )
+        if isinstance(padding, str) and (padding not in ("same", "valid") or transposed):
+            raise ValueError(f"Invalid padding string {padding!r} for {type(self).__name__}")
+        if padding == "same" and max(stride) > 1:
+            raise ValueError("padding='same' is not supported for strided convolutions")
         self.in_channels = in_channels
         self.out_channels = out_channels
-        self.kernel_size = per_dim(kernel_size, self._rank, "kernel_size")
-        self.stride = per_dim(stride, self._rank, "stride")
-        self.padding = self._checked_padding(padding)
-        self.dilation = per_dim(dilation, self._rank, "dilation")
-        self.output_padding: Shape = (0,) * self._rank
+        self.kernel_size = kernel_size
+        self.stride = stride
+        self.padding = padding
+        self.dilation = dilation
+        self.transposed = transposed
+        self.output_padding = output_padding
         self.groups = groups
         self.padding_mode = padding_mode
+        self._reversed_padding_repeated_twice = self._widths()  # subclasses pad by it
         self.weight = Parameter(empty(self._weight_shape(), device=device, dtype=dtype))
         self.register_parameter(
             "bias", Parameter(self.weight.new_empty(out_channels)) if bias else None
         )
         self.reset_parameters()
 
-    def _checked_padding(self, padding: Sizes | str) -> Shape | str:
-        if not isinstance(padding, str):
-            return per_dim(padding, self._rank, "padding", 0)
-        if padding not in ("same", "valid") or self.transposed:
-            raise ValueError(f"Invalid padding string {padding!r} for {type(self).__name__}")
-        if padding == "same" and max(self.stride) > 1:
-            raise ValueError("padding='same' is not supported for strided convolutions")
-        return padding
+    def _widths(self) -> list[int]:
+        """The padding as `functional.pad` takes it."""
+        if isinstance(self.padding, str):
+            whole = spans(self.kernel_size, self.dilation)
+            totals = [span - 1 if self.padding == "same" else 0 for span in whole]
+        else:
+            totals = [2 * width for width in self.padding]
+        return [width for total in reversed(totals) for width in (total // 2, total - total // 2)]
 
     def _weight_shape(self) -> Shape:
         if self.transposed:
@@ -82,7 +90,7 @@ class _ConvNd(Module):
         draw_by_fan_in(self.weight, self.bias)
 
     def extra_repr(self) -> str:
-        ones, zeros = (1,) * self._rank, (0,) * self._rank
+        ones, zeros = (1,) * len(self.kernel_size), (0,) * len(self.kernel_size)
         unusual = [
             f", {name}={value}"
             for name, value, usual in (
@@ -99,15 +107,38 @@ class _ConvNd(Module):
         return f"{sizes}, stride={self.stride}{''.join(unusual)}"
 
 
+def _windows(
+    rank: int, kernel_size: Sizes, stride: Sizes, padding: Sizes | str, dilation: Sizes
+) -> tuple[Shape, Shape, Shape | str, Shape]:
+    return (
+        per_dim(kernel_size, rank, "kernel_size"),
+        per_dim(stride, rank, "stride"),
+        padding if isinstance(padding, str) else per_dim(padding, rank, "padding", 0),
+        per_dim(dilation, rank, "dilation"),
+    )
+
+
 class _Conv(_ConvNd):
-    def _widths(self) -> list[int]:
-        """The padding as `functional.pad` takes it."""
-        if isinstance(self.padding, str):
-            whole = spans(self.kernel_size, self.dilation)
-            totals = [span - 1 if self.padding == "same" else 0 for span in whole]
-        else:
-            totals = [2 * width for width in self.padding]
-        return [width for total in reversed(totals) for width in (total // 2, total - total // 2)]
+    _rank: int
+    _convolve: Callable[..., Tensor]
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Sizes | str = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        windows = _windows(self._rank, kernel_size, stride, padding, dilation)
+        options = groups, bias, padding_mode, device, dtype
+        super().__init__(in_channels, out_channels, *windows, False, (0,) * self._rank, *options)
 
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         padding: Sizes | str = self.padding
@@ -119,9 +150,40 @@ class _Conv(_ConvNd):
         return self._conv_forward(input, self.weight, self.bias)
 
 
-class _ConvTranspose(_ConvNd):
+class _ConvTransposeNd(_ConvNd):
     transposed = True
     padding: Shape
+
+    def _output_padding(
+        self,
+        input: Tensor,
+        output_size: Sequence[int] | None,
+        stride: Shape,
+        padding: Shape,
+        kernel_size: Shape,
+        num_spatial_dims: int,
+        dilation: Shape | None = None,
+    ) -> Sequence[int]:
+        """The `output_padding` that gives an output of `output_size`."""
+        if output_size is None:
+            return self.output_padding
+        rank = num_spatial_dims
+        whole = spans(kernel_size, dilation or (1,) * rank)
+        dims = zip(input.shape[-rank:], stride, whole, padding, strict=True)
+        least = [(places - 1) * step + span - 2 * pad for places, step, span, pad in dims]
+        extras = [size - low for size, low in zip(output_size[-rank:], least, strict=False)]
+        fitting = all(0 <= extra < step for extra, step in zip(extras, stride, strict=False))
+        if len(output_size) not in (rank, input.ndim) or not fitting:
+            raise ValueError(
+                f"requested an output size of {list(output_size)}, but valid sizes range from "
+                f"{least} to less than a stride more"
+            )
+        return extras
+
+
+class _ConvTranspose(_ConvTransposeNd):
+    _rank: int
+    _convolve: Callable[..., Tensor]
 
     def __init__(
         self,
@@ -138,31 +200,14 @@ class _ConvTranspose(_ConvNd):
         device: Any = None,
         dtype: Any = None,
     ) -> None:
-        windows = kernel_size, stride, padding, dilation
-        super().__init__(
-            in_channels, out_channels, *windows, groups, bias, padding_mode, device, dtype
-        )
-        self.output_padding = per_dim(output_padding, self._rank, "output_padding", 0)
-
-    def _padding_to_reach(self, input: Tensor, output_size: Sequence[int]) -> list[int]:
-        whole = spans(self.kernel_size, self.dilation)
-        dims = zip(input.shape[-self._rank :], self.stride, whole, self.padding, strict=True)
-        least = [(places - 1) * step + span - 2 * pad for places, step, span, pad in dims]
-        extras = [size - low for size, low in zip(output_size[-self._rank :], least, strict=False)]
-        fitting = all(0 <= extra < step for extra, step in zip(extras, self.stride, strict=False))
-        if len(output_size) not in (self._rank, input.ndim) or not fitting:
-            raise ValueError(
-                f"requested an output size of {list(output_size)}, but valid sizes range from "
-                f"{least} to less than a stride more"
-            )
-        return extras
+        windows = _windows(self._rank, kernel_size, stride, padding, dilation)
+        extras = per_dim(output_padding, self._rank, "output_padding", 0)
+        options = groups, bias, padding_mode, device, dtype
+        super().__init__(in_channels, out_channels, *windows, True, extras, *options)
 
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
-        extras = (
-            self.output_padding
-            if output_size is None
-            else self._padding_to_reach(input, output_size)
-        )
+        windows = self.stride, self.padding, self.kernel_size, self._rank, self.dilation
+        extras = self._output_padding(input, output_size, *windows)
         return self._convolve(
             input,
             self.weight,

@@ -156,6 +156,11 @@ class _AdaptiveMaxPool(_Pool):
         return f"output_size={self.output_size}"
 
 
+# PyTorch's names for these bases, which programs test for.
+_MaxPoolNd, _AvgPoolNd, _MaxUnpoolNd, _LPPoolNd = _MaxPool, _AvgPool, _MaxUnpool, _LPPool
+_AdaptiveAvgPoolNd, _AdaptiveMaxPoolNd = _AdaptiveAvgPool, _AdaptiveMaxPool
+
+
 class MaxPool1d(_MaxPool):
     """The maximum of each window of sequences."""
 

@@ -27,6 +27,16 @@ Activation = str | Callable[[Tensor], Tensor]
 Mask = Tensor | None
 
 
+def _get_activation_fn(activation: str) -> Callable[[Tensor], Tensor]:
+    if activation not in ("relu", "gelu"):
+        raise RuntimeError(f"activation should be relu/gelu, not {activation}")
+    return F.relu if activation == "relu" else F.gelu
+
+
+def _get_clones(module: Module, N: int) -> ModuleList:
+    return ModuleList(copy.deepcopy(module) for _ in range(N))
+
+
 class _Layer(Module):
     _attentions: tuple[str, ...]
 
@@ -45,8 +55,8 @@ class _Layer(Module):
         dtype: Any = None,
     ) -> None:
         super().__init__()
-        if isinstance(activation, str) and activation not in ("relu", "gelu"):
-            raise RuntimeError(f"activation should be relu/gelu, not {activation}")
+        if isinstance(activation, str):
+            activation = _get_activation_fn(activation)
         common: dict[str, Any] = {"bias": bias, "device": device, "dtype": dtype}
         for name in self._attentions:
             attention = MultiheadAttention(
@@ -62,7 +72,7 @@ class _Layer(Module):
             self.add_module(f"norm{number}", LayerNorm(d_model, layer_norm_eps, **common))
         for number in blocks:
             self.add_module(f"dropout{number}", Dropout(dropout))
-        self.activation = getattr(F, activation) if isinstance(activation, str) else activation
+        self.activation = activation
 
     def _residual(
         self, x: Tensor, norm: Module, dropout: Module, block: Callable[[Tensor], Tensor]
@@ -131,7 +141,7 @@ class TransformerDecoderLayer(_Layer):
 class _Stack(Module):
     def __init__(self, layer: Module, num_layers: int, norm: Module | None) -> None:
         super().__init__()
-        self.layers = ModuleList(copy.deepcopy(layer) for _ in range(num_layers))
+        self.layers = _get_clones(layer, num_layers)
         self.num_layers = num_layers
         self.norm = norm
 
