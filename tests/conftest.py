@@ -4,6 +4,7 @@ import os
 import pytest
 
 import wengert
+from wengert._core import override_wrappers
 
 from support import no_skips
 from support.reach import ReachCheck
@@ -42,3 +43,14 @@ def default_modes():
     yield
     wengert.set_default_dtype(wengert.float32)
     wengert.set_grad_enabled(True)
+
+
+@pytest.fixture(autouse=True)
+def without_override_wrappers():
+    """Each test starts as a program does, before any `__torch_function__` has appeared."""
+    yield
+    for function, original in override_wrappers.ORIGINALS.items():
+        function.__code__, function.__kwdefaults__ = original.__code__, original.__kwdefaults__
+        function.__dict__ = vars(original).copy()
+    override_wrappers.ORIGINALS.clear()
+    override_wrappers.install.cache_clear()

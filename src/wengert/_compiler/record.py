@@ -49,7 +49,7 @@ _FRAMES_PER_CALL, _USUAL_DEPTH = 6, 1000
 _FEW_BREAKS, _OPS_PER_BREAK = 3, 10
 
 # A segment may leave these changed. Other modes, such as a transform, must end within it.
-_GRAD_MODES = ("grad_depth", "grad_floor", "inferring")
+_GRAD_MODES = ("grad_depth", "grad_floor", "inferring", "overrides_disabled")
 
 
 def request_for(

@@ -37,6 +37,8 @@ class ThreadState(threading.local):
     warns_of_float = True  # of a tensor that requires grad; a fit checks for itself
     in_function = False  # in the `forward` of an `autograd.Function`
     numpy_gives_tensors = False  # even for tensors that carry no derivative
+    overrides_disabled = 0  # which `__torch_function__`s are not asked; see `torch_function`
+    function_modes: tuple[Any, ...] = ()  # the `TorchFunctionMode`s, the outermost first
     after_backward: dict[Callable[[], None], None] | None = None  # while a `backward` runs
     # `modes_changed` derives these two.
     has_modes = False

@@ -37,6 +37,16 @@ class Version:
         return next((site for when, site in self.earlier if when > time), self.site)
 
 
+_assign_class = vars(object)["__class__"].__set__
+
+
+def _set_class(tensor: Tensor, cls: type) -> None:
+    from wengert._core.override_wrappers import note_class
+
+    _assign_class(tensor, cls)
+    note_class(cls)
+
+
 class Tensor(TensorMethods):
     """An array that can remember how it was computed, so that it can be differentiated.
 
@@ -57,6 +67,8 @@ class Tensor(TensorMethods):
     )
     __array_priority__ = 1000  # `np.float64(2) * tensor` is for the tensor to answer
     __hash__ = object.__hash__
+    if not TYPE_CHECKING:
+        __class__ = property(type, _set_class)
 
     # A NumPy array; a NumPy scalar until something needs its memory; or, in a transform, the
     # Tensor of the level below.

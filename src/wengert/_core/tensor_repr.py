@@ -9,8 +9,6 @@ import numpy as np
 
 from wengert._core.shapes import Array
 
-_OPENING = "tensor("
-
 
 class _Options(NamedTuple):
     precision: int = 4
@@ -65,13 +63,13 @@ def _count(name: str, value: int | None, otherwise: int) -> int:
     return operator.index(value)
 
 
-def format_tensor(array: Array, suffixes: list[str]) -> str:
+def format_tensor(array: Array, suffixes: list[str], name: str = "tensor") -> str:
     """Return "tensor(...)" around the values of `array`, followed by `suffixes`."""
-    options = _options
+    options, opening = _options, name + "("
     if array.dtype.kind not in "biufc":
         raise TypeError(f"printing a tensor of dtype {array.dtype} is not supported")
     if array.size == 0:
-        return _close([_OPENING + "[]"], suffixes, options.linewidth)
+        return _close([opening + "[]"], suffixes, len(opening))
 
     long_axes = [False] * array.ndim
     if array.size > options.threshold:
@@ -79,17 +77,17 @@ def format_tensor(array: Array, suffixes: list[str]) -> str:
     if options.edgeitems == 0:  # a summary would have no values left to show the shape
         suffixes = [f"size={array.shape}", *suffixes]
         if any(long_axes):
-            return _close([_OPENING + "[...]"], suffixes, options.linewidth)
+            return _close([opening + "[...]"], suffixes, len(opening))
 
     shown = _edges(array, long_axes, options.edgeitems)
     words, width = _spell(shown, options)
     cells = np.array(words, dtype=object).reshape(shown.shape)
     if array.ndim == 0:
-        return _close([_OPENING + cells.item()], suffixes, options.linewidth)
+        return _close([opening + cells.item()], suffixes, len(opening))
     # Every axis but the last takes a column for its bracket; a cell is followed by ", ".
-    per_line = max(1, (options.linewidth - len(_OPENING) - (array.ndim - 1)) // (width + 2))
-    lines = _indent(_OPENING, _block(cells, long_axes, per_line))
-    return _close(lines, suffixes, options.linewidth)
+    per_line = max(1, (options.linewidth - len(opening) - (array.ndim - 1)) // (width + 2))
+    lines = _indent(opening, _block(cells, long_axes, per_line))
+    return _close(lines, suffixes, len(opening))
 
 
 def _edges(array: Array, long_axes: list[bool], count: int) -> Array:
@@ -167,8 +165,9 @@ def _indent(opening: str, lines: list[str]) -> list[str]:
     return [opening + lines[0], *(line and margin + line for line in lines[1:])]
 
 
-def _close(lines: list[str], suffixes: list[str], linewidth: int) -> str:
+def _close(lines: list[str], suffixes: list[str], indent: int) -> str:
     """Add the suffixes, each on the last line if it fits there, and the closing parenthesis."""
+    linewidth = _options.linewidth
     room = linewidth - 2  # PyTorch stops two columns early on the line where the values end
     for suffix in suffixes:
         extended = f"{lines[-1]}, {suffix}"
@@ -176,6 +175,6 @@ def _close(lines: list[str], suffixes: list[str], linewidth: int) -> str:
             lines[-1] = extended
         else:
             lines[-1] += ","
-            lines.append(" " * len(_OPENING) + suffix)
+            lines.append(" " * indent + suffix)
             room = linewidth
     return "\n".join(lines) + ")"

@@ -14,6 +14,7 @@ from wengert._core.recorder import followed
 from wengert._core.shapes import Array
 from wengert._core.state import process, thread
 from wengert._core.tensor import Tensor
+from wengert._core.torch_function import disabled_torch_function
 
 _OPERATORS = "add sub mul truediv pow matmul radd rsub rmul rtruediv rpow rmatmul neg abs getitem"
 
@@ -22,6 +23,7 @@ class Solution(Tensor):
     """It gives its values to NumPy, copies and pickles as if it had no history."""
 
     __slots__ = ()
+    __torch_function__ = disabled_torch_function  # type: ignore[assignment]
     _is_stored_plain = True  # by `save`
 
     def numpy(self, *, force: bool = False) -> Array:

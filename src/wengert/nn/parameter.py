@@ -2,26 +2,44 @@
 
 from __future__ import annotations
 
+from abc import ABCMeta
 from collections.abc import Sequence
 from typing import Any, Self
 
 from wengert._core.recorder import cannot_replay
 from wengert._core.tensor import Tensor
+from wengert._core.torch_function import disabled_torch_function, overrides
 from wengert._ops.support.registry import require_tensor
 from wengert._ops.tensors.creation import empty
 
 __all__ = ["Buffer", "Parameter", "UninitializedParameter"]
 
 
-class Parameter(Tensor):
+class _ParameterType(ABCMeta):
+    """A subclass that overrides `__torch_function__` stays itself, and counts as a Parameter."""
+
+    __instancecheck__ = type.__instancecheck__  # until there is one, as this is quicker
+    __subclasscheck__ = type.__subclasscheck__
+
+
+def _is_instance(cls: type, value: object) -> bool:
+    is_marked = cls is Parameter and isinstance(value, Tensor) and "_is_param" in vars(value)
+    return is_marked or issubclass(type(value), cls)
+
+
+class Parameter(Tensor, metaclass=_ParameterType):
     """A leaf on the memory of `data`. A module lists it in `parameters()` once it is assigned."""
 
     __slots__ = ()
+    __torch_function__ = disabled_torch_function  # type: ignore[assignment]
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
         source = empty(0) if data is None else data
         require_tensor(source, "Parameter", "data")
         parameter = source.detach().requires_grad_(requires_grad)
+        if cls is Parameter and overrides(type(source)):
+            _ParameterType.__instancecheck__ = _is_instance  # type: ignore[method-assign, assignment]
+            cls, vars(parameter)["_is_param"] = type(source), True  # type: ignore[assignment]
         parameter.__class__ = cls
         return parameter  # type: ignore[return-value]
 
@@ -51,6 +69,7 @@ class Buffer(Tensor):
     """A tensor that a module registers as a buffer once it is assigned."""
 
     __slots__ = ()
+    __torch_function__ = disabled_torch_function  # type: ignore[assignment]
     persistent: bool
 
     def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Self:

@@ -86,6 +86,7 @@ class StepRecorder(Observer):
         self.breaks_to_specialize: Callable[[], bool] = lambda: False
         self.began_inferring = thread.inferring
         self._unguarded_numpy_mode: bool | None = thread.numpy_gives_tensors
+        self._unguarded_overrides: int | None = thread.overrides_disabled
         self.site: Callable[[], Site] = user_site
         self.on_hooks: Callable[[Any], None] = lambda hooks: None
         self._drawn: dict[bytes, tuple[Block, bytes]] = {}  # by the generator's state before
@@ -131,6 +132,13 @@ class StepRecorder(Observer):
             test = f"{mode} is not {self._unguarded_numpy_mode}"
             self.source.fail_if(test, "whether it is called by the body of a loop")
             self._unguarded_numpy_mode = None
+
+    def guard_overrides(self) -> None:
+        """Only a step that meets a `__torch_function__` depends on whether those are asked."""
+        if self._unguarded_overrides is not None:
+            test = f"{self.source.constant(thread)}.overrides_disabled"
+            self.source.fail_if(f"{test} != {self._unguarded_overrides}", "DisableTorchFunction")
+            self._unguarded_overrides = None
 
     def _specialized(self, live: Live) -> None:
         origin = live._origin if live._origin.startswith("the ") else f"`{live._origin}`"

@@ -51,7 +51,7 @@ _CONSTANTS = (
 _FOLLOWED = """
     nn.modules nn.parallel nn.utils optim distributions amp cuda accelerator
     utils.data.dataset utils.data._collating
-    _cli _core.hooks _core.grad_mode func._modules fit._steps fit._flatten fit._hessian
+    _cli overrides _core.hooks _core.grad_mode func._modules fit._steps fit._flatten fit._hessian
     _support.pytree _compiler.api _compiler.interpreter.operations _compiler.tracing.polyfills
 """
 # Those that read only their arguments and run ops, which the recorder observes.

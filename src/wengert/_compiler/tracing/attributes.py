@@ -362,6 +362,8 @@ def _store(t: Tracer, owner: Any, name: Any, value: Any = ABSENT) -> Any:
             raise GraphBreak(f"it changes a {cls.__name__}")
         is_symbol = changes(value) and type(value) is not Live
         value = value if is_symbol else plain(value)  # it may be kept for a later backward pass
+    if name == "__class__" and issubclass(cls, Tensor):
+        raise GraphBreak(f"it sets `{name}` of a {cls.__name__}")
     if not _is_data_descriptor(t, member):
         if not cls.__dictoffset__ or (value is ABSENT and _generic(t, owner, name) is member):
             raise opaque(setattr)

@@ -19,6 +19,7 @@ from wengert._compiler.tracing import polyfills, pure
 from wengert._compiler.tracing.attributes import special
 from wengert._compiler.tracing.handlers import handles, opaque, refuse
 from wengert._compiler.tracing.operators import truth
+from wengert._core.tensor import Tensor
 
 if TYPE_CHECKING:
     from wengert._compiler.tracing.tracer import Tracer
@@ -51,7 +52,7 @@ def _is_a(test: Any, hook: str, t: Tracer, value: Any, classes: Any) -> Any:
         classes = t.state.field(classes, vars(types.UnionType)["__args__"])
     if type(classes) is tuple:
         return any(_is_a(test, hook, t, value, each) for each in t.state.contents(classes))
-    if test is isinstance and t.state.member(type_of(value), "__class__") is not _CLASS:
+    if test is isinstance and t.state.member(type_of(value), "__class__") not in _CLASS:
         raise opaque(test)
     if type(classes) is type or t.state.member(type(classes), hook) in _PLAIN_CHECKS:
         found = t.real(issubclass, value if test is issubclass else type_of(value), classes)
@@ -62,7 +63,7 @@ def _is_a(test: Any, hook: str, t: Tracer, value: Any, classes: Any) -> Any:
     return truth(t, t.call(special(t, classes, hook), value))
 
 
-_CLASS = vars(object)["__class__"]
+_CLASS = [vars(each)["__class__"] for each in (object, Tensor)]
 _PLAIN_CHECKS = [
     vars(x)[f"__{y}check__"] for x in (type, abc.ABCMeta) for y in ("instance", "subclass")
 ]

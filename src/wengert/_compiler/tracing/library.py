@@ -24,12 +24,14 @@ from wengert._compiler.interpreter.machine import NO_KEYWORDS, Unread
 from wengert._compiler.tracing import attributes, iteration, polyfills, pure
 from wengert._compiler.tracing.handlers import handles
 from wengert._core.methods import TensorMethods
+from wengert._core.override_wrappers import ORIGINALS
 from wengert._core.recorder import cannot_replay
 from wengert._core.rng import Generator
 from wengert._core.shapes import Size
 from wengert._core.source_location import LIBRARY_ROOT
 from wengert._core.state import modes_changed, thread
 from wengert._core.tensor import Tensor
+from wengert._core.torch_function import overrides
 from wengert._numpy.arguments import ArrayFunction
 from wengert._ops import as_tensor, asarray, from_numpy, get_num_threads, tensor
 from wengert._ops.support.promotion import as_operand
@@ -106,6 +108,8 @@ class Library:
         if kind not in self._plain_classes:
             is_tensor = issubclass(kind, Tensor)
             self._plain_classes[kind] = is_tensor and _has_only_our_code(kind)
+            if is_tensor and overrides(kind):
+                self._t.recorder.guard_overrides()
             if is_tensor and not kinds.is_library_class(kind):
                 source = self._t.source
                 test = f"{source.constant(_has_only_our_code)}({source.constant(kind)})"
@@ -128,12 +132,12 @@ class Library:
         ):
             return made
         is_python = type(function) is types.FunctionType
-        if is_python and id(function.__code__) in history.READERS:
+        is_history = is_python and id(ORIGINALS.get(function, function).__code__) in history.READERS
+        if is_history:
             t.recorder.reads_history(args[0], function.__code__.co_name)
-        if is_python and t.recorder.gathers and args and isinstance(args[0], Tensor):
-            is_history = id(function.__code__) in history.READERS
-            if is_history or function.__name__ in _LAYOUT_READERS:
-                t.recorder.looks_at_layout(args[0], is_history)
+        has_gather = is_python and t.recorder.gathers and args and isinstance(args[0], Tensor)
+        if has_gather and (is_history or function.__name__ in _LAYOUT_READERS):
+            t.recorder.looks_at_layout(args[0], is_history)
         outer = self._allows_symbols, self._has_symbols
         self._allows_symbols = frame is None or frame.at not in frame.path.specialized
         self._has_symbols = False

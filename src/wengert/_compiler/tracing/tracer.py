@@ -35,8 +35,10 @@ from wengert._compiler.tracing import (
     pure,
 )
 from wengert._compiler.tracing.handlers import HANDLERS, opaque
+from wengert._core.override_wrappers import ORIGINALS
 from wengert._core.state import process, thread
 from wengert._core.tensor import Tensor
+from wengert._core.torch_function import overriding_arguments
 
 # The Python operations of one segment: so many, and so many more for each tensor op.
 MAX_STEPS, STEPS_PER_OP = 100_000, 200
@@ -235,6 +237,8 @@ class Tracer(Machine):
             owner = state.field(function, _METHOD_SELF, state.path_of(function).rpartition(".")[0])
             return self.apply(state.field(function, _METHOD_FUNCTION), (owner, *args), kwargs)
         if kind is types.FunctionType and not pure.is_pure(function):
+            if function in ORIGINALS:
+                return self._call_overridable(function, args, kwargs)
             treatment = self.treatment_of(function)
             if treatment is Treatment.FOLLOWED:
                 return self._follow(function, args, kwargs)
@@ -258,6 +262,13 @@ class Tracer(Machine):
                 return classes.instantiate(self, function, args, kwargs)
             return self.apply(method, args, kwargs)
         raise opaque(function)
+
+    def _call_overridable(self, function: Any, args: tuple[Any, ...], kwargs: Any) -> Any:
+        """The wrapper calls a `__torch_function__` back. Without one, the old code is meant."""
+        self.recorder.guard_overrides()
+        if overriding_arguments((*args, *kwargs.values())):
+            return self.library.call(function, args, kwargs)
+        return self.apply(ORIGINALS[function], args, kwargs)
 
     def treatment_of(self, function: types.FunctionType) -> Treatment:
         found = self._treatments.get(id(function))

@@ -11,6 +11,7 @@ from typing import Any
 from wengert._core import dtypes
 from wengert._core.dispatch import apply
 from wengert._core.op import Op
+from wengert._core.override_wrappers import operator_result
 from wengert._core.shapes import Shape, broadcast
 from wengert._core.tensor import Tensor
 from wengert._ops.support.half import in_float32
@@ -102,7 +103,9 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
 def _with_array(*operands: Any) -> Any:
     """An array may have another dtype, as a design matrix of integers does."""
     found = [each for each in map(as_operand, operands) if isinstance(each, Tensor)]
-    return matmul(*promoted_tensors(found)) if len(found) == 2 else NotImplemented
+    if len(found) < 2:
+        return operator_result("__matmul__", *operands)
+    return matmul(*promoted_tensors(found))
 
 
 @method

@@ -11,6 +11,7 @@ import numpy as np
 from wengert._core import dtypes
 from wengert._core.dispatch import apply, binary_entry, unary_entry
 from wengert._core.op import Op
+from wengert._core.override_wrappers import operator_result
 from wengert._core.shapes import broadcast
 from wengert._core.sym_number import SymNumber
 from wengert._core.tensor import Tensor, from_python
@@ -194,12 +195,12 @@ def binary_operator(
     """The entry of an op on two operands. It gives NotImplemented for foreign types."""
 
     def general(a: Any, b: Any) -> Any:
-        a, b = as_operand(a), as_operand(b)
-        if a is None or b is None:
-            return NotImplemented
+        x, y = as_operand(a), as_operand(b)
+        if x is None or y is None:
+            return operator_result(f"__{op.name}__".replace("__div", "__truediv"), a, b)
         if check is not None:
-            check(a, b)
-        return broadcasting(op, promoted((a, b), to_float))
+            check(x, y)
+        return broadcasting(op, promoted((x, y), to_float))
 
     return binary_entry(op, general)
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from wengert._core.methods import TensorMethods
+from wengert._core.override_wrappers import is_first_override
 from wengert._core.source_location import named
 from wengert._core.tensor import Tensor
 from wengert._core.views import forget_base
@@ -47,17 +48,27 @@ def checked(function: Function) -> Function:
             kwargs = respelled(function, kwargs)
             out = None if takes_out(function) else kwargs.pop("out", None)
         if wants_tensor and not isinstance(args[0] if args else kwargs.get(first_name), Tensor):
+            if is_first_override(args, kwargs):
+                return _call_again(call, args, kwargs, out)
             _check_tensors(function, args, kwargs)
         try:
             if out is None:
                 return function(*args, **kwargs)
             return call_into(out, function, args, kwargs)
         except Exception as error:
+            if is_first_override(args, kwargs):
+                return _call_again(call, args, kwargs, out)
             if is_from_library(error):
                 _check_tensors(function, args, kwargs)
             raise
 
     return cast(Function, named(call, function.__name__))
+
+
+def _call_again(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], out: object
+) -> Any:
+    return function(*args, **kwargs) if out is None else function(*args, **kwargs, out=out)
 
 
 def _named_parameters(function: Callable[..., Any]) -> tuple[str, ...]:
@@ -72,15 +83,23 @@ def _first_parameter(function: Callable[..., Any]) -> tuple[str, bool]:
 
 
 def _as_method(function: Function) -> Function:
-    """A method pays for a wrapper only if it has a parameter that a shared keyword concerns."""
-    if {"dim", "device"}.isdisjoint(_named_parameters(function)):
+    """A method pays for a wrapper only if it takes a shared keyword, or a second tensor."""
+    names = _named_parameters(function)
+    second = function.__annotations__.get(names[1]) if len(names) > 1 else None
+    is_binary = second in ("Tensor", "Operand") and names[1] == "other"
+    if {"dim", "device"}.isdisjoint(names) and not is_binary:
         return function
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         if kwargs and not SHARED_KEYWORDS.isdisjoint(kwargs):
             kwargs = respelled(function, kwargs)
-        return function(*args, **kwargs)
+        try:
+            return function(*args, **kwargs)
+        except Exception:
+            if is_first_override(args, kwargs):
+                return call(*args, **kwargs)
+            raise
 
     return cast(Function, named(call, function.__name__))
 

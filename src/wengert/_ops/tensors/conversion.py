@@ -21,6 +21,7 @@ from wengert._core.source_location import depth_of_user
 from wengert._core.state import has_modes, process, thread
 from wengert._core.tensor import Tensor, alias, set_version
 from wengert._core.tensor_repr import format_tensor
+from wengert._core.torch_function import overrides
 from wengert._core.writes import replace_memory
 from wengert._ops.shape.strides import contiguous, copy_in_format
 from wengert._ops.support.inplace import check_distinct_elements, overwrite
@@ -191,16 +192,6 @@ def cuda(self: Tensor, device: object = None, non_blocking: builtins.bool = Fals
     return to(self, "cuda")
 
 
-@method
-def as_subclass(self: Tensor, cls: Any) -> Tensor:
-    """A view of the whole tensor that is an instance of `cls`. Operations on it give Tensors."""
-    if not (isinstance(cls, type) and issubclass(cls, Tensor)):
-        raise TypeError(f"cls must be a subclass of Tensor, not {cls!r}")
-    view = self[...]
-    view.__class__ = cls
-    return view
-
-
 def _map_in_place(function: Callable[..., Any], target: Tensor, *others: Tensor) -> Tensor:
     if any(each.requires_grad for each in (target, *others)):
         raise RuntimeError("Can't call apply_() or map_() on Variable that requires grad.")
@@ -357,7 +348,9 @@ def __repr__(self: Tensor) -> str:
         suffixes.append("requires_grad=True")
     if batch_dims := memory.ndim - self.ndim:
         suffixes.append(f"batch_dims={batch_dims}")
-    return format_tensor(memory, suffixes)
+    name = type(self).__name__ if overrides(type(self)) else "tensor"
+    text = format_tensor(memory, suffixes, name)
+    return f"Parameter({text})" if "_is_param" in vars(self) else text
 
 
 @method

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from wengert._core import dtypes
+from wengert._core.override_wrappers import note_class
 from wengert._core.raw_memory import bytes_under, offset_in, typed_view
 from wengert._core.recorder import cannot_replay
 from wengert._core.shapes import Array, address
@@ -84,6 +85,7 @@ def _unpickle_tensor(kind: type[Tensor], values: Array, requires_grad: bool) -> 
     """Stored pickles call this, as `wengert._unpickle_tensor`, so it must stay as it is."""
     native = values.dtype.newbyteorder("=")
     values = np.require(values, native, "W").view(dtypes.from_numpy_dtype(native)._numpy)
+    note_class(kind)
     return as_leaf(wrap(values, kind), requires_grad)
 
 
