@@ -88,6 +88,7 @@ if _typing.TYPE_CHECKING:
         accelerator as accelerator,
         amp as amp,
         backends as backends,
+        compiler as compiler,
         cpu as cpu,
         cuda as cuda,
         distributed as distributed,
@@ -100,6 +101,7 @@ if _typing.TYPE_CHECKING:
         mps as mps,
         nn as nn,
         optim as optim,
+        overrides as overrides,
         random as random,
         return_types as return_types,
         safetensors as safetensors,
@@ -107,10 +109,12 @@ if _typing.TYPE_CHECKING:
         signal as signal,
         special as special,
         testing as testing,
+        types as types,
         utils as utils,
         version as version,
         xpu as xpu,
     )
+    from wengert._as_torch import install_as_torch as install_as_torch
     from wengert._control_flow import cond as cond, scan as scan, while_loop as while_loop
     from wengert._explain import explain as explain, record as record
     from wengert.amp import GradScaler as GradScaler, autocast as autocast
@@ -160,6 +164,7 @@ _sys.meta_path.append(_exports.OldModuleFinder)
 _LAZY_NAMES = {
     "GradScaler": "amp",
     "autocast": "amp",
+    "install_as_torch": "_as_torch",
     "cond": "_control_flow",
     "explain": "_explain",
     "load": "serialization",
@@ -174,14 +179,20 @@ _LAYER_FUNCTIONS = """
     cosine_similarity layer_norm max_pool1d max_pool2d max_pool3d pairwise_distance
     pixel_shuffle prelu relu_ selu
 """
+_LAZY_NAMES |= dict.fromkeys(["sparse_coo_tensor", "sparse_csr_tensor", "spmm", "dsmm"], "sparse")
 _LAZY_NAMES |= dict.fromkeys(_LAYER_FUNCTIONS.split(), "nn.functional")
 
 
 def load_ipython_extension(shell: object) -> None:
-    """What `%load_ext wengert` calls. It adds `%%compile`, for a cell's training loops."""
+    """What `%load_ext wengert` calls. It makes `torch` mean wengert, and adds `%%compile`."""
+    from wengert._as_torch import install_as_torch
     from wengert._compiler.loops import notebook
 
     notebook.register(shell)
+    try:
+        install_as_torch()
+    except RuntimeError as refusal:  # the magic still serves cells that import wengert
+        print(f"wengert: {refusal}", file=_sys.stderr)
 
 
 @_functools.cache

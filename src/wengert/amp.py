@@ -8,8 +8,9 @@ from typing import Any, Self, TypeVar
 from wengert._core import dtypes
 from wengert._core.devices import check_device
 from wengert._core.source_location import depth_of_user
+from wengert._support.module_paths import add_paths
 
-__all__ = ["GradScaler", "autocast"]
+__all__ = ["GradScaler", "autocast", "custom_bwd", "custom_fwd", "is_autocast_available"]
 
 _Outputs = TypeVar("_Outputs")
 
@@ -92,6 +93,21 @@ class GradScaler:
         """Accept the state of any scaler, and stay switched off."""
 
 
+def is_autocast_available(device_type: str) -> bool:
+    """False: wengert has no mixed precision."""
+    return False
+
+
+def custom_fwd(fwd: Any = None, *, device_type: str = "cuda", cast_inputs: object = None) -> Any:
+    """A decorator that acts only inside an enabled `autocast`, and so leaves the function as is."""
+    return custom_fwd if fwd is None else fwd
+
+
+def custom_bwd(bwd: Any = None, *, device_type: str = "cuda") -> Any:
+    """As `custom_fwd`, for a Function's `backward`."""
+    return custom_fwd(bwd)
+
+
 def _switch_off(what: str, device: str) -> None:
     if device != "cuda":
         check_device(device)
@@ -101,3 +117,6 @@ def _switch_off(what: str, device: str) -> None:
 
 def _warn(message: str) -> None:
     warnings.warn(message, UserWarning, stacklevel=depth_of_user())
+
+
+add_paths(__name__)

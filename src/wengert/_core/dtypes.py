@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from wengert._support import exports
+
 BOOLEAN, INTEGER, FLOATING, COMPLEX = range(4)
 _CATEGORIES = {"b": BOOLEAN, "f": FLOATING, "c": COMPLEX}
 
@@ -57,7 +59,7 @@ class dtype:
         return as_dtype(self, self)._numpy
 
     def __repr__(self) -> str:
-        return f"wengert.{self._name}"
+        return f"{exports.shown_name}.{self._name}"
 
     def __reduce__(self) -> str:
         return self._name

@@ -11,6 +11,8 @@ from typing import Any, SupportsIndex, overload
 
 import numpy as np
 
+from wengert._support import exports
+
 Shape = tuple[int, ...]
 Sizes = int | Sequence[int]  # as users give them
 Array = np.ndarray[tuple[Any, ...], np.dtype[Any]]
@@ -40,7 +42,7 @@ class Size(tuple[int, ...]):
         return Size(tuple.__add__(self, other)) if isinstance(other, tuple) else NotImplemented
 
     def __repr__(self) -> str:
-        return f"wengert.Size({list(self)})"
+        return f"{exports.shown_name}.Size({list(self)})"
 
 
 def as_ints(values: Sequence[Any]) -> Shape:

@@ -46,5 +46,6 @@ from wengert._ops.tensors.legacy_types import *
 from wengert._ops.tensors.meshgrid import *
 from wengert._ops.tensors.pickling import *
 from wengert._ops.tensors.storage import *
+from wengert._ops.tensors.storage_types import *
 from wengert._ops.tensors.subclasses import *
 from wengert._ops.tensors.triangular import *

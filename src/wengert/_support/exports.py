@@ -10,6 +10,38 @@ from importlib.machinery import ModuleSpec
 from types import FunctionType
 from typing import Any
 
+from wengert._support.module_paths import add_paths
+
+
+# The package's name in text such as `wengert.float32`. `install_as_torch` changes it.
+shown_name = "wengert"
+_true_paths: dict[type, str] = {}
+
+
+def disguise(cls: type, module: str) -> None:
+    """Make `cls` claim to be from another module."""
+    _true_paths[cls] = f"{cls.__module__}:{cls.__qualname__}"
+    cls.__module__ = module
+
+
+def picklable(cls: type) -> object:
+    """What to pickle for `cls`, so that a program in which it has no disguise finds it too."""
+    return _ByPath(_true_paths[cls]) if cls in _true_paths else cls
+
+
+def true_module(cls: type) -> str:
+    return _true_paths[cls].partition(":")[0] if cls in _true_paths else cls.__module__
+
+
+class _ByPath:
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        import pkgutil
+
+        return pkgutil.resolve_name, (self.path,)
+
 
 def define_all(package: str) -> list[str]:
     """Give `__all__` to a package that imports nothing but its public names."""
@@ -22,8 +54,9 @@ def publish(module: str, *helpers: Any) -> None:
     """Make pickles name the public `module` for the functions and classes that it exports.
 
     Their private bases, and the private `helpers` that instances and results hold, become
-    attributes of the module too, with an underscore in front.
+    attributes of the module too, with an underscore in front. It also gets PyTorch's submodules.
     """
+    add_paths(module)
     namespace = vars(sys.modules[module])
     classes = list(helpers)
     for name in list(namespace.get("__all__", namespace)):  # another thread may import meanwhile

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from wengert._core.devices import check_device
+from wengert._support.module_paths import add_paths
 from wengert.accelerator import device_count, is_available
 from wengert.cuda import amp as amp
 
@@ -88,3 +89,5 @@ manual_seed_all, seed_all = manual_seed, seed
 max_memory_allocated = memory_reserved = max_memory_reserved = memory_allocated
 current_device = synchronize = reset_peak_memory_stats = Event = Stream = _needs_a_gpu
 get_device_name = get_device_capability = get_device_properties = _needs_a_gpu
+
+add_paths(__name__)

@@ -2,8 +2,10 @@
 
 from wengert import amp as _amp
 from wengert._core import dtypes as _dtypes
+from wengert._support.module_paths import add_paths as _add_paths
+from wengert.amp import custom_bwd, custom_fwd
 
-__all__ = ["GradScaler", "autocast"]
+__all__ = ["GradScaler", "autocast", "custom_bwd", "custom_fwd"]
 
 
 class autocast(_amp.autocast):
@@ -32,3 +34,6 @@ class GradScaler(_amp.GradScaler):
         super().__init__(
             "cuda", init_scale, growth_factor, backoff_factor, growth_interval, enabled
         )
+
+
+_add_paths(__name__)

@@ -7,11 +7,9 @@ import sys
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
 
-from wengert._cli.run import aliases, compiling
+from wengert._as_torch import install_as_torch
+from wengert._cli.run import compiling
 from wengert._cli.run.missing import describe_missing
-
-# Worker processes inherit sys.path, and find here a `torch` that sets up the aliases anew.
-_TORCH_SHIM = os.path.join(os.path.dirname(__file__), "torch_shim")
 
 
 def run_script(script: str, arguments: list[str], compiles_loops: bool) -> int:
@@ -25,11 +23,9 @@ def run_script(script: str, arguments: list[str], compiles_loops: bool) -> int:
         return 2
 
     sys.argv[:] = script, *arguments
-    if sys.flags.safe_path:
-        sys.path.insert(0, _TORCH_SHIM)
-    else:
-        sys.path[:1] = os.path.dirname(os.path.realpath(path)), _TORCH_SHIM
-    aliases.install()
+    install_as_torch()
+    if not sys.flags.safe_path:
+        sys.path[0] = os.path.dirname(os.path.realpath(path))
     module = sys.modules["__main__"] = ModuleType("__main__")
     loader = SourceFileLoader("__main__", path)
     vars(module).update(__file__=path, __cached__=None, __loader__=loader, __builtins__=builtins)

@@ -7,7 +7,7 @@ import sys
 import traceback
 from types import ModuleType
 
-from wengert._cli.run.aliases import NEED_PYTORCH
+from wengert._as_torch.finder import NEED_PYTORCH
 from wengert._core.source_location import LIBRARY_ROOT
 
 
@@ -45,12 +45,16 @@ def _reason(error: BaseException, raised_by_us: bool) -> str | None:
         return message
     if raised_by_us and isinstance(error, NotImplementedError) and message:
         return f"NotImplementedError: {message}"
+    if message.startswith("Couldn't load custom C++ ops"):  # it would go on to advise reinstalling
+        return "this op of torchvision needs PyTorch's own native code, and cannot run on wengert"
     return None
 
 
 def _no_attribute(owner: object, name: str) -> str | None:
-    if not isinstance(owner, ModuleType) or owner.__name__.partition(".")[0] != "wengert":
+    if not isinstance(owner, ModuleType):
         return None
-    alias = "torch" + owner.__name__.removeprefix("wengert")
+    alias = owner.__name__.replace("wengert", "torch", 1)
+    if alias.partition(".")[0] not in ("torch", "functorch"):
+        return None
     close = difflib.get_close_matches(name, [n for n in dir(owner) if n[0] != "_"], 1, 0.8)
     return f"wengert has no {alias}.{name}" + (f"; the nearest name is {close[0]}" if close else "")

@@ -17,6 +17,7 @@ from wengert._core.tensor import Tensor
 from wengert._ops.support.registry import checked, method
 from wengert._ops.tensors.conversion import bare_values
 from wengert._ops.tensors.creation import DType, finished, from_numpy, tensor
+from wengert._ops.tensors.storage_types import Storage
 
 __all__ = ["asarray", "from_dlpack", "frombuffer", "to_dlpack"]
 
@@ -120,6 +121,8 @@ def _sharing(source: Any, dtype: DType) -> Tensor | None:
         return source
     if isinstance(source, np.ndarray):
         return from_numpy(source)
+    if isinstance(source, Storage):
+        return _sharing(memoryview(source._bytes), getattr(source, "dtype", dtype))
     if _is_capsule(source) or hasattr(source, "__dlpack__"):
         return from_dlpack(source)
     if isinstance(source, np.generic):
@@ -128,7 +131,8 @@ def _sharing(source: Any, dtype: DType) -> Tensor | None:
         buffer = memoryview(source)
     except TypeError:
         return None
-    return frombuffer(buffer, dtype=dtype or dtypes.get_default_dtype())
+    chosen = dtype or dtypes.get_default_dtype()
+    return frombuffer(buffer, dtype=chosen) if buffer.nbytes else tensor([], dtype=chosen)
 
 
 def asarray(

@@ -12,6 +12,7 @@ from wengert._core.shapes import Size
 from wengert._core.tensor import Tensor
 from wengert._ops.support.registry import attach, method
 from wengert._ops.tensors.creation import as_tensor, empty, tensor
+from wengert._support import exports
 
 __all__ = [
     "BoolTensor",
@@ -86,7 +87,7 @@ def _type(
 ) -> Any:
     """The name of the tensor's type, or the tensor converted to the given one."""
     if dtype is None:
-        return f"wengert.{self.dtype._legacy_name}Tensor"
+        return f"{exports.shown_name}.{self.dtype._legacy_name}Tensor"
     return self.to(dtype=_dtype_named(dtype))
 
 

@@ -16,6 +16,7 @@ from wengert._core.shapes import Array, address
 from wengert._core.state import thread
 from wengert._core.tensor import Tensor, Version, as_leaf, set_grad, set_version, wrap
 from wengert._ops.support.registry import method
+from wengert._support import exports
 
 __all__: list[str] = []
 
@@ -76,7 +77,7 @@ def _restore(tensor: Tensor, state: tuple[dict[str, Any], dict[str, Any]]) -> No
 
 @method
 def __reduce__(self: Tensor) -> tuple[Any, ...]:
-    arguments = (type(self), self.numpy(force=True), self.requires_grad)
+    arguments = (exports.picklable(type(self)), self.numpy(force=True), self.requires_grad)
     attributes, slots = _user_state(self)
     return _unpickle_tensor, arguments, (attributes, slots) if slots else attributes or None
 

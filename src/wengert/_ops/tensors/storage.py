@@ -16,51 +16,9 @@ from wengert._core.state import NO_GRAD, thread
 from wengert._core.tensor import Tensor, wrap
 from wengert._core.writes import note_write, replace_memory
 from wengert._ops.support.registry import method, require_tensor
+from wengert._ops.tensors.storage_types import Storage, TypedStorage, UntypedStorage
 
-__all__ = ["UntypedStorage", "is_storage"]
-
-
-class UntypedStorage:
-    """The bytes that a tensor and its views share. Get one with `tensor.untyped_storage()`."""
-
-    __slots__ = ("_bytes",)
-    device = devices.CPU
-
-    def __init__(self, size_or_bytes: int | Sequence[int] = 0) -> None:
-        is_size = isinstance(size_or_bytes, int)
-        self._bytes: Array = (np.zeros if is_size else np.array)(size_or_bytes, np.uint8)
-
-    def data_ptr(self) -> int:
-        """The address of the first byte."""
-        return address(self._bytes) if self._bytes.size else 0
-
-    def nbytes(self) -> int:
-        """The number of bytes."""
-        return self._bytes.size
-
-    size = __len__ = nbytes
-
-    def element_size(self) -> int:
-        """Always 1."""
-        return 1
-
-    def tolist(self) -> list[int]:
-        """The bytes, as ints."""
-        return list(self._bytes.tobytes())
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(self.tolist())
-
-    def __getitem__(self, index: int) -> int:
-        return int(self._bytes[index])
-
-    def __repr__(self) -> str:
-        return f"<wengert.UntypedStorage of size {self.nbytes()}>"
-
-
-def is_storage(obj: object) -> bool:
-    """Whether `obj` is an `UntypedStorage`."""
-    return isinstance(obj, UntypedStorage)
+__all__: list[str] = []
 
 
 def _plain(tensor: Tensor, name: str) -> Tensor:
@@ -74,9 +32,14 @@ def _plain(tensor: Tensor, name: str) -> Tensor:
 def untyped_storage(self: Tensor) -> UntypedStorage:
     """The whole stretch of memory that this tensor lies in."""
     cannot_replay("it looks at a tensor's storage")
-    storage = UntypedStorage()
-    storage._bytes = bytes_under(_plain(self, "untyped_storage")._memory())
-    return storage
+    return UntypedStorage._on(bytes_under(_plain(self, "untyped_storage")._memory()))
+
+
+@method
+def storage(self: Tensor) -> TypedStorage:
+    """As `untyped_storage`, but with elements of this tensor's dtype."""
+    memory, dtype = untyped_storage(self)._bytes, self.dtype._numpy
+    return TypedStorage._on(memory[: memory.size - memory.size % dtype.itemsize].view(dtype))
 
 
 @method
@@ -98,13 +61,13 @@ def _point_at(tensor: Tensor, source: Tensor, name: str) -> Tensor:
 @method
 def set_(
     self: Tensor,
-    source: Tensor | UntypedStorage | None = None,
+    source: Tensor | Storage | None = None,
     storage_offset: int = 0,
     size: Sequence[int] | None = None,
     stride: Sequence[int] | None = None,
 ) -> Tensor:
     """Share the memory of `source`: as it is laid out there, or as the other arguments say."""
-    if not isinstance(source, (Tensor, UntypedStorage, type(None))):
+    if not isinstance(source, Tensor | Storage | None):
         raise TypeError(f"set_() takes a Tensor or a storage, not {type(source).__name__}")
     tracked = self.requires_grad or (isinstance(source, Tensor) and source.requires_grad)
     if tracked and thread.grad_depth != NO_GRAD:
@@ -112,7 +75,7 @@ def set_(
     cannot_replay("it points a tensor at other memory with set_()", "Use copy_()")
     if source is None:
         return _point_at(self, self.new_zeros(0), "set_")
-    if isinstance(source, UntypedStorage):
+    if isinstance(source, Storage):
         memory = source._bytes
     elif source.dtype is not self.dtype:
         raise RuntimeError(f"Could not set tensor of type {source.dtype} to one of {self.dtype}")

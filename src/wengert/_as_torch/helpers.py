@@ -1,0 +1,94 @@
+"""The few private helpers of PyTorch's that libraries call, and that have work to do."""
+
+from __future__ import annotations
+
+import functools
+import types
+from collections.abc import Callable
+from typing import Any
+
+import wengert
+from wengert import Tensor, func, nn
+from wengert._core.state import thread
+
+
+def assert_(condition: Any, message: str) -> None:
+    if not condition:
+        raise AssertionError(message)
+
+
+def check(cond: Any, message: Callable[[], str] | str | None = None) -> None:
+    if not cond:
+        text = message() if callable(message) else message
+        raise RuntimeError(text or "Expected cond to be True, but got False.")
+
+
+def shape_as_tensor(input: Tensor) -> Tensor:
+    return wengert.tensor(input.shape, dtype=wengert.int64)
+
+
+def annotate(the_type: object, the_value: Any) -> Any:
+    return the_value
+
+
+def is_in_transform() -> bool:
+    return bool(thread.levels)
+
+
+def is_wrapped(tensor: Tensor) -> bool:
+    return tensor._level is not None
+
+
+def load_library(path: str) -> None:
+    """An OSError tells a library such as torchvision to go on without its native ops."""
+    raise OSError(f"wengert cannot load {path}, which links against PyTorch's native code")
+
+
+def script(obj: Any = None, *args: Any, **kwargs: Any) -> Any:
+    """The function or module itself, which computes what its TorchScript would."""
+    return obj
+
+
+class Subscriptable:
+    """A TorchScript annotation such as `BroadcastingList2[int]`, which only its compiler reads."""
+
+    def __class_getitem__(cls, item: Any) -> Any:
+        return types.GenericAlias(cls, item)
+
+
+def make_functional_with_buffers(
+    model: nn.Module, disable_autograd_tracking: bool = False
+) -> tuple[Callable[..., Any], tuple[Tensor, ...], tuple[Tensor, ...]]:
+    """functorch's form of `functional_call`: a function, and copies of the module's state."""
+    names = [name for name, _ in (*model.named_parameters(), *model.named_buffers())]
+    parameters = tuple(
+        nn.Parameter(each.clone(), each.requires_grad and not disable_autograd_tracking)
+        for each in model.parameters()
+    )
+
+    def call(params: Any, buffers: Any, *args: Any, **kwargs: Any) -> Any:
+        state = dict(zip(names, (*params, *buffers), strict=True))
+        return func.functional_call(model, state, args, kwargs)
+
+    return call, parameters, tuple(each.clone() for each in model.buffers())
+
+
+def make_functional(
+    model: nn.Module, disable_autograd_tracking: bool = False
+) -> tuple[Callable[..., Any], tuple[Tensor, ...]]:
+    call, parameters, buffers = make_functional_with_buffers(model, disable_autograd_tracking)
+    if buffers:
+        raise RuntimeError("the model has buffers; use make_functional_with_buffers(model)")
+    return functools.partial(_without_buffers, call), parameters
+
+
+def _without_buffers(call: Callable[..., Any], params: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return call(params, (), *args, **kwargs)
+
+
+def combine_state_for_ensemble(
+    models: list[nn.Module],
+) -> tuple[Callable[..., Any], tuple[Tensor, ...], tuple[Tensor, ...]]:
+    parameters, buffers = func.stack_module_state(models)
+    call = make_functional_with_buffers(models[0])[0]
+    return call, tuple(parameters.values()), tuple(buffers.values())
