@@ -5,19 +5,25 @@ from __future__ import annotations
 import enum
 
 from wengert._core.shapes import Shape
+from wengert._support import exports
 
 
 class _Named(enum.Enum):
     def __repr__(self) -> str:
-        return f"wengert.{self.name}"
+        return f"{exports.shown_name}.{self.name}"
 
     __str__ = __repr__
 
 
 class layout(_Named):
-    """How elements are stored. Every tensor is `strided`: there are no sparse ones."""
+    """How elements are stored. No tensor has one of the last three layouts."""
 
     strided = "strided"
+    sparse_coo = "sparse_coo"
+    sparse_csr = "sparse_csr"
+    sparse_csc = "sparse_csc"
+    sparse_bsr = "sparse_bsr"
+    sparse_bsc = "sparse_bsc"
 
 
 class memory_format(_Named):
@@ -30,6 +36,11 @@ class memory_format(_Named):
 
 
 strided = layout.strided
+sparse_coo = layout.sparse_coo
+sparse_csr = layout.sparse_csr
+sparse_csc = layout.sparse_csc
+sparse_bsr = layout.sparse_bsr
+sparse_bsc = layout.sparse_bsc
 contiguous_format = memory_format.contiguous_format
 preserve_format = memory_format.preserve_format
 channels_last = memory_format.channels_last
