@@ -57,6 +57,11 @@ from wengert._core.memory_formats import (
     layout as layout,
     memory_format as memory_format,
     preserve_format as preserve_format,
+    sparse_bsc as sparse_bsc,
+    sparse_bsr as sparse_bsr,
+    sparse_coo as sparse_coo,
+    sparse_csc as sparse_csc,
+    sparse_csr as sparse_csr,
     strided as strided,
 )
 from wengert._core.rng import Generator as Generator, default_generator as default_generator
@@ -120,7 +125,12 @@ if _typing.TYPE_CHECKING:
     from wengert.amp import GradScaler as GradScaler, autocast as autocast
     from wengert.func import vmap as vmap
     from wengert.nn.functional import (
+        adaptive_avg_pool1d as adaptive_avg_pool1d,
+        avg_pool1d as avg_pool1d,
+        bilinear as bilinear,
         celu as celu,
+        celu_ as celu_,
+        channel_shuffle as channel_shuffle,
         conv1d as conv1d,
         conv2d as conv2d,
         conv3d as conv3d,
@@ -128,15 +138,24 @@ if _typing.TYPE_CHECKING:
         conv_transpose2d as conv_transpose2d,
         conv_transpose3d as conv_transpose3d,
         cosine_similarity as cosine_similarity,
+        group_norm as group_norm,
+        hardshrink as hardshrink,
         layer_norm as layer_norm,
         max_pool1d as max_pool1d,
         max_pool2d as max_pool2d,
         max_pool3d as max_pool3d,
         pairwise_distance as pairwise_distance,
         pixel_shuffle as pixel_shuffle,
+        pixel_unshuffle as pixel_unshuffle,
         prelu as prelu,
         relu_ as relu_,
+        rms_norm as rms_norm,
+        rrelu as rrelu,
+        rrelu_ as rrelu_,
         selu as selu,
+        selu_ as selu_,
+        threshold as threshold,
+        threshold_ as threshold_,
     )
     from wengert.serialization import load as load, save as save
 
@@ -175,10 +194,20 @@ _LAZY_NAMES = {
     "while_loop": "_control_flow",
 }
 _LAYER_FUNCTIONS = """
-    celu conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d
-    cosine_similarity layer_norm max_pool1d max_pool2d max_pool3d pairwise_distance
-    pixel_shuffle prelu relu_ selu
+    adaptive_avg_pool1d avg_pool1d bilinear celu celu_ channel_shuffle conv1d conv2d conv3d
+    conv_transpose1d conv_transpose2d conv_transpose3d cosine_similarity group_norm hardshrink
+    layer_norm max_pool1d max_pool2d max_pool3d pairwise_distance pixel_shuffle pixel_unshuffle
+    prelu relu_ rms_norm rrelu rrelu_ selu selu_ threshold threshold_
 """
+# These are Tensor's own methods, as `sin_(x)` is `x.sin_()`.
+_IN_PLACE_FUNCTIONS = """
+    abs acos acosh addmv arccos arccosh arcsin arcsinh arctan arctanh as_strided asin asinh atan
+    atanh ceil clamp clamp_max clamp_min clip conj_physical cos cosh deg2rad detach erf erfc exp
+    exp2 expm1 fill fix floor frac gcd i0 lcm ldexp log log10 log1p log2 logit nan_to_num neg
+    negative rad2deg reciprocal resize_as round rsqrt sigmoid sin sinc sinh sqrt square tan tanh
+    trunc xlogy zero
+"""
+globals().update({f"{name}_": getattr(Tensor, f"{name}_") for name in _IN_PLACE_FUNCTIONS.split()})
 _LAZY_NAMES |= dict.fromkeys(["sparse_coo_tensor", "sparse_csr_tensor", "spmm", "dsmm"], "sparse")
 _LAZY_NAMES |= dict.fromkeys(_LAYER_FUNCTIONS.split(), "nn.functional")
 

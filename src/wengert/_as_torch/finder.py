@@ -16,6 +16,8 @@ from wengert._as_torch.version import VERSION
 
 # These are little but native code that links against PyTorch's, so they must look absent.
 NEED_PYTORCH = ("torchaudio", "torchtext")
+# Our other private modules are not PyTorch's, whatever their names.
+_PRIVATE_ALIASES = ("torch.utils._pytree",)
 
 
 def install() -> None:
@@ -29,8 +31,7 @@ def real_name(alias: str) -> str:
 
 
 def is_alias(name: str) -> bool:
-    """Our private modules are not PyTorch's, whatever their names."""
-    if name.partition(".")[0] != "torch" or "._" in name:
+    if name.partition(".")[0] != "torch" or _is_private(name):
         return False
     real = real_name(name)
     try:
@@ -44,13 +45,17 @@ def _alias_loaded_modules() -> None:
     # Importing `torch.a.b` afresh would set `a.b` to the module, even where that is a function.
     for name, module in list(sys.modules.items()):
         package, dot, rest = name.partition(".")
-        if package == "wengert" and "._" not in name:
-            sys.modules[f"torch{dot}{rest}"] = module
+        if package == "wengert" and not _is_private(alias := f"torch{dot}{rest}"):
+            sys.modules[alias] = module
+
+
+def _is_private(alias: str) -> bool:
+    return "._" in alias and alias not in _PRIVATE_ALIASES
 
 
 class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
-        if name.startswith("torch.") and "._" in name:
+        if name.startswith("torch.") and _is_private(name):
             raise ModuleNotFoundError(f"No module named {name!r}", name=name)
         return ModuleSpec(name, self) if is_alias(name) else None
 

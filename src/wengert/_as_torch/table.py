@@ -6,6 +6,7 @@ Each does its job, or has no job on a CPU without TorchScript, or raises when it
 from __future__ import annotations
 
 import contextlib
+import enum
 import typing
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -15,6 +16,7 @@ from wengert import compiler, func, nn, overrides
 from wengert._as_torch import foreach, helpers
 from wengert._as_torch.version import VERSION, TorchVersion
 from wengert._core.torch_function import disabled_torch_function
+from wengert.nn.modules import batchnorm
 
 # A key is a module, and its value lists names in it.
 
@@ -64,7 +66,11 @@ _EMPTY_BLOCKS = {
 _RAISE = {
     "torch": "SymInt SymFloat SymBool",
     "torch._custom_ops": "get_ctx",
+    "torch._inductor": "list_mode_options list_options",
     "torch.ao.quantization": "QuantStub DeQuantStub quantize_dynamic",
+    "torch.distributed": "ProcessGroup",
+    "torch.distributed.algorithms.join": "Join",
+    "torch.distributed.nn": "all_reduce",
     "torch.export": "export ExportedProgram",
     "torch.fx": "Graph GraphModule Interpreter Node Proxy Tracer symbolic_trace",
     "torch.fx.graph_module": "GraphModule _CodeOnlyModule _copy_attr",
@@ -72,6 +78,7 @@ _RAISE = {
     "torch.fx.proxy": "Proxy",
     "torch.jit": "ScriptModule ScriptFunction RecursiveScriptModule save load freeze",
     "torch.library": "Library custom_op",
+    "torch.nn.attention.flex_attention": "BlockMask create_block_mask flex_attention",
     "torch.onnx": "export",
     "torch.onnx.symbolic_opset11": "",
     "torch.ops.image": """
@@ -99,9 +106,12 @@ def _working() -> dict[str, dict[str, Any]]:
             "_shape_as_tensor": helpers.shape_as_tensor,
             **foreach.functions(),
         },
+        "torch.__config__": {"show": lambda: f"wengert {VERSION}, on NumPy; USE_MKL=OFF"},
         "torch._C": {
             "DisableTorchFunction": overrides.DisableTorchFunction,
             "DisableTorchFunctionSubclass": overrides.DisableTorchFunctionSubclass,
+            "DispatchKey": enum.Enum("DispatchKey", "AutocastCPU AutocastCUDA AutocastXPU"),
+            "DispatchKeySet": lambda key: frozenset({key}),
             "Generator": wengert.Generator,
             "_are_functorch_transforms_active": helpers.is_in_transform,
             "_disabled_torch_function_impl": disabled_torch_function,
@@ -124,6 +134,7 @@ def _working() -> dict[str, dict[str, Any]]:
             **{name: getattr(typing, name) for name in ("Dict", "List", "Optional", "Tuple")},
             **{f"BroadcastingList{n}": helpers.Subscriptable for n in (1, 2, 3)},
         },
+        "torch.nn.modules.instancenorm": {"_InstanceNorm": batchnorm._InstanceNorm},
         "torch.ops": {"load_library": helpers.load_library},
         "torch.torch_version": {"TorchVersion": TorchVersion, "__version__": VERSION},
         "torch.types": {

@@ -44,6 +44,7 @@ from wengert._ops.tensors.creation import *
 from wengert._ops.tensors.dlpack_numpy import *
 from wengert._ops.tensors.legacy_types import *
 from wengert._ops.tensors.meshgrid import *
+from wengert._ops.tensors.old_spellings import *
 from wengert._ops.tensors.pickling import *
 from wengert._ops.tensors.storage import *
 from wengert._ops.tensors.storage_types import *

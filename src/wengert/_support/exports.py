@@ -12,7 +12,6 @@ from typing import Any
 
 from wengert._support.module_paths import add_paths
 
-
 # The package's name in text such as `wengert.float32`. `install_as_torch` changes it.
 shown_name = "wengert"
 _true_paths: dict[type, str] = {}
@@ -56,7 +55,6 @@ def publish(module: str, *helpers: Any) -> None:
     Their private bases, and the private `helpers` that instances and results hold, become
     attributes of the module too, with an underscore in front. It also gets PyTorch's submodules.
     """
-    add_paths(module)
     namespace = vars(sys.modules[module])
     classes = list(helpers)
     for name in list(namespace.get("__all__", namespace)):  # another thread may import meanwhile
@@ -72,6 +70,7 @@ def publish(module: str, *helpers: Any) -> None:
                 base.__module__, base.__qualname__ = module, "_" + base.__name__.lstrip("_")
                 namespace[base.__qualname__] = base
             _publish_methods(cls, base)
+    add_paths(module)
 
 
 def _publish_methods(cls: type, base: type) -> None:

@@ -5,7 +5,15 @@ from collections.abc import Iterator
 
 from wengert.accelerator import is_available
 
-__all__ = ["allow_tf32", "benchmark", "deterministic", "enabled", "flags", "is_available", "version"]
+__all__ = [
+    "allow_tf32",
+    "benchmark",
+    "deterministic",
+    "enabled",
+    "flags",
+    "is_available",
+    "version",
+]
 
 enabled = allow_tf32 = True
 benchmark = deterministic = False

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from wengert._core import dtypes, memory_formats
+from wengert._core import dtypes, memory_formats, meta
 from wengert._core.copy_on_write import copy_spared
 from wengert._core.devices import check_device
 from wengert._core.dispatch import apply
@@ -85,6 +85,10 @@ def _get_data(self: Tensor) -> Tensor:
 
 def _set_data(self: Tensor, source: Tensor) -> None:
     require_tensor(source, "data", "value")
+    if source.is_meta:
+        return meta.drop_values(self, source._shape, source.dtype)
+    if self.is_meta:
+        meta.allocate(self)
     source = current(source)
     if self._level is not None or source._level is not None:
         raise RuntimeError("assigning .data is not supported inside a transform")
@@ -142,7 +146,10 @@ def to(
     copy: builtins.bool = False,
     memory_format: memory_formats.Format = None,
 ) -> Tensor:
-    """This tensor with the given dtype, or that of another tensor. The only device is "cpu"."""
+    """This tensor with the given dtype, or that of another tensor.
+
+    The only device that computes is "cpu". On "meta", a tensor keeps only its shape and dtype.
+    """
     flags = [target for target in targets if isinstance(target, builtins.bool)]
     copy = copy or flags[1:2] == [True]  # given by position, after `non_blocking`
     for target in targets[: len(targets) - len(flags)]:
@@ -151,8 +158,14 @@ def to(
                 target.dtype if isinstance(target, Tensor) else dtypes.as_dtype(target, self.dtype)
             )
         else:
-            check_device(target)
+            device = target
+            check_device(None if meta.is_meta_device(target) else target)
+    if meta.is_meta_device(device) or (device is None and self.is_meta):
+        outline = meta.meta_tensor(self._shape, dtypes.as_dtype(dtype, self.dtype))
+        return outline.requires_grad_(self.requires_grad and outline.dtype._differentiable)
     check_device(device)
+    if self.is_meta:
+        self._memory()  # raises
     result = _recast(self, dtypes.as_dtype(dtype, self.dtype), memory_format)
     return clone(self) if copy and result is self else result
 
@@ -183,7 +196,7 @@ def type_as(self: Tensor, other: Tensor) -> Tensor:
 @method
 def cpu(self: Tensor, memory_format: memory_formats.Format = None) -> Tensor:
     """This tensor, which is on the CPU already."""
-    return _recast(self, self.dtype, memory_format)
+    return to(self, "cpu", memory_format=memory_format)
 
 
 @method

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from wengert._core import dtypes, memory_formats
+from wengert._core import dtypes, memory_formats, meta
 from wengert._core.devices import check_device
 from wengert._core.dispatch import apply
 from wengert._core.lost_gradient import warn_of_lost_gradient
@@ -223,6 +223,10 @@ def empty(
     memory_format: memory_formats.Format = None,
 ) -> Tensor:
     """A tensor whose values are yet to be written."""
+    # Without elements, it can even have a dtype that NumPy lacks. Programs ask such for its size.
+    if meta.is_meta_device(device) or (dtype is dtypes.bfloat16 and 0 in sizes_of(sizes, size)):
+        chosen = dtype if isinstance(dtype, dtypes.dtype) else dtypes.get_default_dtype()
+        return meta.meta_tensor(sizes_of(sizes, size), chosen).requires_grad_(requires_grad)
     made = _filled(sizes_of(sizes, size), 0, dtype, device, False)
     if memory_format is not None:
         made = made.contiguous(memory_format=memory_format)

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from wengert._core import devices
 from wengert._core.levels import current
 from wengert._core.raw_memory import bytes_under, offset_in, typed_view
 from wengert._core.recorder import cannot_replay
-from wengert._core.shapes import Array, Shape, address, as_ints, as_shape, extent, row_major_strides
+from wengert._core.shapes import Array, Shape, as_ints, as_shape, extent, row_major_strides
 from wengert._core.state import NO_GRAD, thread
 from wengert._core.tensor import Tensor, wrap
 from wengert._core.writes import note_write, replace_memory

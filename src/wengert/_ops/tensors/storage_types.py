@@ -112,7 +112,9 @@ class TypedStorage(_Storage):
         self, size_or_data: int | Sequence[complex] = 0, *, dtype: dtypes.dtype | None = None
     ) -> None:
         chosen = dtypes.as_dtype(dtype, dtypes.get_default_dtype())._numpy
-        self._array = (np.zeros if isinstance(size_or_data, int) else np.array)(size_or_data, chosen)
+        self._array = (np.zeros if isinstance(size_or_data, int) else np.array)(
+            size_or_data, chosen
+        )
 
     @property
     def dtype(self) -> dtypes.dtype:
