@@ -42,7 +42,7 @@ def _drive(mode: Mode, generator: Generator[Any, Any, Any]) -> Generator[Any, An
             resume, message = generator.throw, error
 
 
-def _decorate(mode: Mode, function: Function) -> Function:
+def decorate(mode: Mode, function: Function) -> Function:
     if inspect.isgeneratorfunction(function):
 
         def in_mode(*args: Any, **kwargs: Any) -> Any:
@@ -67,7 +67,7 @@ class _GradMode:
     def __new__(cls, function: Function) -> Function: ...  # type: ignore[misc]
     def __new__(cls, function: Any = None) -> Any:
         if function is not None:
-            return _decorate(cls, function)
+            return decorate(cls, function)
         self = super().__new__(cls)
         self._previous = []
         return self
@@ -79,7 +79,7 @@ class _GradMode:
         thread.grad_depth = self._previous.pop()
 
     def __call__(self, function: Function) -> Function:
-        return _decorate(type(self), function)
+        return decorate(type(self), function)
 
 
 class no_grad(_GradMode):
@@ -111,7 +111,7 @@ class set_grad_enabled:
 
     def __call__(self, function: Function) -> Function:
         self.__exit__()
-        return _decorate(enable_grad if self._enabled else no_grad, function)
+        return decorate(enable_grad if self._enabled else no_grad, function)
 
 
 def is_inference_mode_enabled() -> bool:
@@ -132,7 +132,7 @@ class inference_mode:
     def __new__(cls, mode: Function) -> Function: ...  # type: ignore[misc]
     def __new__(cls, mode: Any = True) -> Any:
         if callable(mode):
-            return _decorate(cls, mode)
+            return decorate(cls, mode)
         self = super().__new__(cls)
         self._mode, self._previous = bool(mode), []
         return self
@@ -150,4 +150,4 @@ class inference_mode:
         modes_changed()
 
     def __call__(self, function: Function) -> Function:
-        return _decorate(functools.partial(inference_mode, self._mode), function)
+        return decorate(functools.partial(inference_mode, self._mode), function)

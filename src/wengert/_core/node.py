@@ -6,11 +6,14 @@ import functools
 import weakref
 from collections.abc import Callable, Iterable
 from types import CodeType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
 
 from wengert._core.engine_ops import engine_ops
 from wengert._core.hooks import RemovableHandle
-from wengert._core.saved_tensors import pack_saved
+from wengert._core.recorder import cannot_replay
+from wengert._core.saved_tensors import PackedTensor, SavingHooks, pack, pack_saved
 from wengert._core.shapes import Shape
 from wengert._core.source_location import Site, user_site
 from wengert._core.state import process, tick
@@ -38,14 +41,23 @@ class GradHooks:
 class Siblings:
     """The hooks on the outputs of one call. A sweep that reaches one output calls them all."""
 
-    __slots__ = ("__weakref__", "hooks")
+    __slots__ = ("__weakref__", "hooks", "numbers")
 
     def __init__(self) -> None:
+        self.numbers: dict[int, int] = {}  # of the outputs, by the times of their nodes
         self.hooks: list[dict[int, Callable[[Tensor], Tensor | None]]] = []
 
 
 # While this is empty, no sweep looks for siblings.
 hooked_siblings: set[weakref.ref[Siblings]] = set()
+
+
+class _Seen:
+    """What users attach to a node. It keeps the leaves' nodes alive, with their `metadata`."""
+
+    def __init__(self) -> None:
+        self.metadata: dict[Any, Any] = {}
+        self.next_functions: object = None
 
 
 class Node:
@@ -60,6 +72,7 @@ class Node:
         "op",
         "params",
         "saved",
+        "seen",
         "shape",
         "siblings",
         "time",
@@ -81,6 +94,9 @@ class Node:
     # Once `saved` is gone: where and when the sweep began that freed it, or else what to say.
     freed_by: tuple[Site, int] | str
     siblings: Siblings  # unset, unless PyTorch has one node for this output and others
+    seen: _Seen  # unset, until a user looks
+
+    _call: ClassVar[Callable[[Node, Gradients], Any]]  # `autograd` supplies it
 
     @property
     def site(self) -> Site:
@@ -104,7 +120,24 @@ class Node:
     @property
     def next_functions(self) -> tuple[tuple[Node | AccumulateGrad | None, int], ...]:
         """For each input, where its gradient goes (None if it needs none), and to which output."""
-        return tuple((_shown_edge(edge), output_number(edge)) for edge in self.edges)
+        shown = tuple([(edge if edge is None else shown_edge(edge)) for edge in self.edges])
+        self._seen().next_functions = shown
+        return tuple(zip(shown, map(output_number, self.edges), strict=True))
+
+    @property
+    def metadata(self) -> dict[Any, Any]:
+        """A dict for the user's own notes on this node."""
+        cannot_replay("it uses the metadata of a grad_fn")
+        return self._seen().metadata
+
+    def _seen(self) -> _Seen:
+        if not hasattr(self, "seen"):
+            self.seen = _Seen()
+        return self.seen
+
+    def __call__(self, *grad_outputs: Tensor | None) -> Any:
+        """Run this node's rules alone, and give the gradient of its input or of each input."""
+        return self._call(grad_outputs)
 
     def register_prehook(self, hook: Callable[[Gradients], Gradients | None]) -> RemovableHandle:
         """Call `hook(grad_outputs)` before this node's rules. It may return replacements."""
@@ -135,13 +168,23 @@ class AccumulateGrad:
     """The end of a path in the graph: it adds a gradient to `variable.grad`."""
 
     next_functions = ()
+    _add_hook: ClassVar[Callable[[AccumulateGrad, Any, bool], RemovableHandle]]  # from `autograd`
 
     def __init__(self, variable: Tensor) -> None:
         self.variable = variable
+        self.metadata: dict[Any, Any] = {}
 
     def name(self) -> str:
         """The name of this kind of node."""
         return "AccumulateGrad"
+
+    def register_prehook(self, hook: Callable[[Gradients], Gradients | None]) -> RemovableHandle:
+        """Call `hook((gradient,))` before it is added to `.grad`. It may return a replacement."""
+        return self._add_hook(hook, True)
+
+    def register_hook(self, hook: Callable[[Gradients, Gradients], object]) -> RemovableHandle:
+        """Call `hook((), (gradient,))` after it has been added to `.grad`."""
+        return self._add_hook(hook, False)
 
     def __repr__(self) -> str:
         return f"<AccumulateGrad object at {id(self):#x}>"
@@ -150,14 +193,18 @@ class AccumulateGrad:
 _accumulators: weakref.WeakValueDictionary[int, AccumulateGrad] = weakref.WeakValueDictionary()
 
 
-def _shown_edge(edge: Edge | None) -> Node | AccumulateGrad | None:
+def shown_edge(edge: Edge) -> Node | AccumulateGrad:
     if isinstance(edge, Tensor):
         return _accumulators.setdefault(id(edge), AccumulateGrad(edge))
-    return None if edge is None else edge.shown()
+    return edge.shown()
 
 
 def output_number(edge: Edge | None) -> int:
-    return edge.params[0] if isinstance(edge, Node) and edge.op.is_output_node else 0
+    if not isinstance(edge, Node):
+        return 0
+    if edge.op.is_output_node:
+        return edge.params[0]  # type: ignore[no-any-return]
+    return edge.siblings.numbers.get(edge.time, 0) if hasattr(edge, "siblings") else 0
 
 
 @functools.cache
@@ -165,20 +212,52 @@ def _class_named(name: str) -> type[Node]:
     return type(name, (Node,), {"__slots__": (), "__getattr__": _shown_attribute})
 
 
+class SavedTensor:
+    """A tensor in a node, as `grad_fn._raw_saved_self` gives it."""
+
+    def __init__(self, node: Node, position: int) -> None:
+        self._owner, self._position = node, position
+
+    def register_hooks(
+        self, pack_hook: Callable[[Tensor], Any], unpack_hook: Callable[[Any], Tensor]
+    ) -> None:
+        """As `graph.saved_tensors_hooks`, for this one tensor. It is packed at once."""
+        cannot_replay("it registers hooks on a saved tensor")
+        node, position = self._owner, self._position
+        if node.saved is None or not isinstance(value := node.saved[position], Tensor):
+            raise RuntimeError("Calling register_hooks on a saved tensor that is None or freed.")
+        if type(value) is PackedTensor:
+            raise RuntimeError(
+                "Calling register_hooks on a saved tensor whose hooks have already been set."
+            )
+        node.op.saved_value(node, position)  # refuses one that has been overwritten
+        packed = pack(value, SavingHooks(pack_hook, unpack_hook, lambda tensor: False))
+        node.saved = (*node.saved[:position], packed, *node.saved[position + 1 :])
+
+
 _SAVED_PLACES = {"_saved_self": 0, "_saved_other": 1, "_saved_result": -1}
 
 
 def _shown_attribute(node: Node, name: str) -> Any:
     """What tutorials read off a `grad_fn`: saved tensors, and what a Function put on its ctx."""
-    if name in _SAVED_PLACES:
+    if name.removeprefix("_raw") in _SAVED_PLACES:
         if node.saved is None:
             raise RuntimeError(f"{name} has been freed by backward(); pass retain_graph=True")
-        position = _SAVED_PLACES[name]
+        position = _SAVED_PLACES[name.removeprefix("_raw")]
         if node.saved and node.saved[position] is not None:
-            return node.op.saved_value(node, position % len(node.saved))
+            read = _saved_value if name in _SAVED_PLACES else SavedTensor
+            return read(node, position % len(node.saved))
     elif name not in Node.__slots__:
         return node.op.node_attribute(node, name)
     raise AttributeError(f"'{node.op.node_name}' object has no attribute '{name}'")
+
+
+def _saved_value(node: Node, position: int) -> Any:
+    """A leaf that comes back from its hooks unchanged is shown as that leaf."""
+    value = node.op.saved_value(node, position)
+    packed = node.saved[position] if node.saved else None
+    leaf = packed._leaf if type(packed) is PackedTensor else None
+    return leaf if leaf is not None and np.array_equal(leaf._data, value._data) else value
 
 
 def edge_of(tensor: Tensor) -> Edge | None:
@@ -216,9 +295,9 @@ def select_saved(op: Op, needed: int, args: tuple[Any, ...], out: Tensor) -> tup
 
 def link_siblings(outputs: Iterable[Tensor]) -> None:
     siblings = Siblings()
-    for output in outputs:
+    for number, output in enumerate(outputs):
         if output._node is not None:
-            output._node.siblings = siblings
+            output._node.siblings, siblings.numbers[output._node.time] = siblings, number
 
 
 def set_history(tensor: Tensor, node: Node | None) -> None:

@@ -54,7 +54,7 @@ def _without_hooks(function: Callable[[Any], Any], argument: Any) -> Any:
         thread.saving_hooks, thread.grad_depth = outer
 
 
-def _pack(tensor: Tensor, hooks: SavingHooks) -> PackedTensor:
+def pack(tensor: Tensor, hooks: SavingHooks) -> PackedTensor:
     if tensor._level is not None:
         raise RuntimeError(
             "wengert.func's grad, vjp, jacrev and hessian take no saved tensor hooks"
@@ -83,4 +83,4 @@ def pack_saved(saved: tuple[Any, ...]) -> tuple[Any, ...]:
     hooks = thread.saving_hooks
     if hooks is None:
         return saved
-    return tuple([_pack(value, hooks) if isinstance(value, Tensor) else value for value in saved])
+    return tuple([pack(value, hooks) if isinstance(value, Tensor) else value for value in saved])

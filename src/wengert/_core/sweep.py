@@ -28,6 +28,13 @@ _ARRAY = np.ndarray
 _OURS = ("builtins", "numpy", "wengert")
 
 
+class SweepHook:
+    """An entry among a tensor's hooks that lets the gradient pass, and needs to know the sweep."""
+
+    def hear(self, sweep: Sweep, edge: Edge, gradient: Tensor | None) -> None:
+        raise NotImplementedError
+
+
 class Sweep:
     """One pass over the graph behind `roots`. Making it checks the graph, and changes nothing.
 
@@ -55,7 +62,7 @@ class Sweep:
         self.on_tensors = False
         self.retained: list[Node] = []  # those that ran and whose tensor asked for `retain_grad`
 
-    # Only sweeps with hooks need these two.
+    # Only sweeps with hooks need these three.
 
     @functools.cached_property
     def delivered(self) -> dict[Any, Tensor]:
@@ -65,6 +72,10 @@ class Sweep:
     def hooks_run(self) -> set[int]:
         """The ids of their tables."""
         return set()
+
+    @functools.cached_property
+    def hook_states(self) -> dict[SweepHook, Any]:
+        return {}
 
     def _check(self, node: Node) -> None:
         if node.saved is None or not node.op.checks_saved:
@@ -313,24 +324,31 @@ class Sweep:
 
     def _run_hooks_without_gradient(self) -> None:
         """As in PyTorch, they get None. One that cannot take that has nothing to do."""
-        tables: list[Any] = []
+        tables: list[tuple[Any, Any]] = []  # each with its edge, if the sweep reached that
         for edge in sorted(self.needed, key=lambda edge: -getattr(edge, "time", 0)):
             if isinstance(edge, Tensor):
-                tables.append(edge._hooks)
+                tables.append((edge._hooks, edge))
             elif (siblings := getattr(edge, "siblings", None)) is not None:
-                tables += siblings.hooks
-            elif edge.grad_hooks is not None:
-                tables.append(edge.grad_hooks.hooks)
-        for key, hooks in {id(hooks): hooks for hooks in tables if hooks}.items():
+                tables += [(hooks, None) for hooks in siblings.hooks]
+            if isinstance(edge, Node) and edge.grad_hooks is not None:
+                tables.append((edge.grad_hooks.hooks, edge))
+        edges = {id(hooks): edge for hooks, edge in tables if edge is not None}
+        for key, hooks in {id(hooks): hooks for hooks, _ in tables if hooks}.items():
             for hook in () if key in self.hooks_run else list(hooks.values()):
-                with contextlib.suppress(TypeError, AttributeError):
-                    call_back(hook, None)
+                if not isinstance(hook, SweepHook):
+                    with contextlib.suppress(TypeError, AttributeError):
+                        call_back(hook, None)
+                elif key in edges:
+                    hook.hear(self, edges[key], None)
 
-    def _run_hooks(self, edge: Any, hooks: dict[int, Callable[[Tensor], Any]], v: Any) -> Any:
+    def _run_hooks(self, edge: Any, hooks: dict[int, Any], v: Any) -> Any:
         self.owned.discard(edge)
         self.hooks_run.add(id(hooks))
         for hook in list(hooks.values()):
             seen = shown_gradient(v, self.on_tensors)
+            if isinstance(hook, SweepHook):
+                hook.hear(self, edge, seen)
+                continue
             replacement = call_back(hook, seen)
             if replacement is None:
                 replacement = seen

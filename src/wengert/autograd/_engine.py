@@ -10,7 +10,7 @@ import numpy as np
 
 from wengert._core.grad_mode import set_grad_enabled
 from wengert._core.levels import BatchLevel, current
-from wengert._core.node import Edge
+from wengert._core.node import Edge, Gradients
 from wengert._core.op import Value
 from wengert._core.recorder import call_back, followed
 from wengert._core.shapes import is_dense, same_strides
@@ -21,8 +21,10 @@ from wengert._ops.support.promotion import converted
 from wengert._ops.support.registry import shown_as
 from wengert._ops.tensors.creation import zeros_like
 from wengert._prims.shape import copies
+from wengert.autograd._gradient_edge import GradientEdge, stands_for_edge, tensor_at
+from wengert.autograd._multi_output import replaced
 
-Tensors = Tensor | Sequence[Tensor]
+Tensors = Tensor | GradientEdge | Sequence[Tensor | GradientEdge]
 Seeds = Tensor | Sequence[Tensor | None] | None
 
 _ONES = {np.float32: np.float32(1), np.float64: np.float64(1)}
@@ -40,11 +42,13 @@ def _as_list(given: Any, name: str) -> list[Tensor]:
         return [given]
     tensors = []
     is_one = type(given) is not tuple and (
-        isinstance(given, Tensor) or not hasattr(given, "__iter__")
+        isinstance(given, (Tensor, GradientEdge)) or not hasattr(given, "__iter__")
     )
     for each in (given,) if is_one else given:
         if not isinstance(each, Tensor):
-            raise TypeError(f"all {name} have to be Tensors, but got {type(each).__name__}")
+            if not isinstance(each, GradientEdge):
+                raise TypeError(f"all {name} have to be Tensors, but got {type(each).__name__}")
+            each = tensor_at(each, is_output=name != "inputs")
         tensors.append(each if each._view is None and each._level is None else current(each))
     if not tensors:
         raise RuntimeError(f"`{name}` argument cannot be empty")
@@ -162,10 +166,13 @@ def _backward(
     outputs = _as_list(tensors, "tensors")
     on_tensors = bool(create_graph or (process.modes and has_modes()))
     roots, seeds = _edges(outputs, _OUTPUT_UNTRACKED), _seeds(outputs, grad_tensors, on_tensors)
+    if inputs is not None and isinstance(inputs, dict):
+        inputs = list(inputs.values())
     wanted = [] if inputs is None else _as_list(inputs, "inputs")
     sweep = Sweep(roots, set(_edges(wanted, _INPUT_UNTRACKED)) if wanted else None)
     for each in wanted:
-        each.retain_grad()
+        if not stands_for_edge(each):
+            each.retain_grad()
     outer = thread.after_backward
     waiting = thread.after_backward = {} if outer is None else outer
     try:
@@ -188,20 +195,27 @@ def _deliver(found: dict[Any, Tensor], create_graph: bool) -> None:
             if isinstance(edge, Tensor):
                 receiver = edge if edge._requires_grad else None  # unless frozen since
             else:
-                receiver = edge.grad_hooks.retainer()
-            if receiver is not None:
+                retainer = edge.grad_hooks and edge.grad_hooks.retainer
+                receiver = retainer and retainer()
+            if receiver is None:
+                continue
+            if receiver._hooks:
+                _accumulate_with_hooks(receiver, gradient, create_graph)
+            else:
                 _accumulate(receiver, gradient, create_graph)
-                if receiver._hooks:
-                    _run_hooks_after_accumulation(receiver)
 
 
 class AfterAccumulation:
-    """An entry among a leaf's hooks that lets the gradient pass, and waits for `.grad` instead."""
+    """An entry among a leaf's hooks that lets the gradient pass, and waits for `backward` instead.
+
+    `kind` says whose hook it is: the leaf's, or the "prehook" or "hook" of its AccumulateGrad.
+    """
 
     _is_guarded_by_type = True  # a recording reads `hook` by itself
+    kind = "leaf"
 
-    def __init__(self, hook: Callable[[Tensor], None]) -> None:
-        self.hook = hook
+    def __init__(self, hook: Callable[..., Any], kind: str = "leaf") -> None:
+        self.hook, self.kind = hook, kind
 
     def __call__(self, gradient: Tensor) -> None:
         return None
@@ -219,11 +233,25 @@ class AfterBackward:
         return None
 
 
-def _run_hooks_after_accumulation(leaf: Tensor) -> None:
+def _accumulate_with_hooks(leaf: Tensor, gradient: Tensor, create_graph: bool) -> None:
     entries: list[Any] = list((leaf._hooks or {}).values())
+
+    def hooks(kind: str) -> list[Callable[..., Any]]:
+        return [e.hook for e in entries if isinstance(e, AfterAccumulation) and e.kind == kind]
+
+    gradients: Gradients = (gradient,)
+    prehooks, node_hooks = hooks("prehook"), hooks("hook")
+    for hook in prehooks:
+        gradients = replaced(gradients, call_back(hook, gradients))
+    if (final := gradients[0]) is not None:
+        # `.grad` may become this very tensor, which a hook may have kept.
+        _accumulate(leaf, final.clone() if prehooks or node_hooks else final, create_graph)
+        for hook in hooks("leaf"):
+            if call_back(hook, leaf) is not None:
+                raise RuntimeError("Tensor post accumulate grad hooks should return None.")
+    for hook in node_hooks:
+        replaced((), call_back(hook, (), gradients))
     for entry in entries:
-        if isinstance(entry, AfterAccumulation) and call_back(entry.hook, leaf) is not None:
-            raise RuntimeError("Tensor post accumulate grad hooks should return None.")
         if isinstance(entry, AfterBackward) and thread.after_backward is not None:
             thread.after_backward[entry.hook] = None
 
@@ -301,6 +329,10 @@ def grad(
         raise ValueError(
             "Expected allow_unused to be True or not passed when materialize_grads=True"
         )
+    if type(inputs) is not Tensor and isinstance(inputs, dict):
+        flags = only_inputs, allow_unused, is_grads_batched, materialize_grads
+        each = grad(outputs, [*inputs.values()], grad_outputs, retain_graph, create_graph, *flags)
+        return dict(zip(inputs, each, strict=True))
     ys, xs = _as_list(outputs, "outputs"), _as_list(inputs, "inputs")
     stage = thread.stage if process.modes else None
     if stage is not None and any(x._level is not stage and stage.covers(x._level) for x in xs):

@@ -7,10 +7,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from wengert._core.hooks import RemovableHandle
+from wengert._core.node import AccumulateGrad, output_number
 from wengert._core.recorder import followed
 from wengert._core.state import thread
 from wengert._core.tensor import Tensor, leaf_hooks
-from wengert._ops.support.registry import method
+from wengert._ops.support.registry import attach, method
 from wengert.autograd import _engine
 
 
@@ -57,11 +58,16 @@ def retain_grad(self: Tensor) -> None:
     self._node.hooked().retainer = weakref.ref(self)
 
 
+def hooks_of(tensor: Tensor) -> dict[int, Any]:
+    """The table to which a hook on the tensor's gradient is added."""
+    _about_to_hook(tensor, "cannot register a hook on a tensor that doesn't require gradient")
+    return leaf_hooks(tensor) if tensor._node is None else tensor._node.hooked().hooks
+
+
 @method
 def register_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
     """Call `hook` with this tensor's gradient in each sweep. It may return a replacement."""
-    _about_to_hook(self, "cannot register a hook on a tensor that doesn't require gradient")
-    hooks = leaf_hooks(self) if self._node is None else self._node.hooked().hooks
+    hooks = hooks_of(self)
     handle = RemovableHandle(hooks)
     hooks[handle.id] = hook
     return handle
@@ -75,3 +81,18 @@ def register_post_accumulate_grad_hook(
     if not self.is_leaf:
         raise RuntimeError("post accumulate grad hooks cannot be registered on non-leaf tensors")
     return register_hook(self, _engine.AfterAccumulation(hook))
+
+
+def _hook_accumulator(node: AccumulateGrad, hook: Any, before: bool) -> RemovableHandle:
+    entry = _engine.AfterAccumulation(hook, "prehook" if before else "hook")
+    return register_hook(node.variable, entry)
+
+
+def output_nr(self: Tensor) -> int:
+    """Which output of its `grad_fn` this tensor is."""
+    self._sync()
+    return output_number(self._node)
+
+
+AccumulateGrad._add_hook = _hook_accumulator
+attach("output_nr", property(output_nr))

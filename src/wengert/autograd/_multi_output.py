@@ -8,11 +8,14 @@ from typing import Any
 
 from wengert._core.engine_ops import SparseCotangent, engine_ops
 from wengert._core.hooks import RemovableHandle
+from wengert._core.levels import current
 from wengert._core.node import Gradients, Node, new_node
 from wengert._core.op import Op, Value
+from wengert._core.recorder import cannot_replay
 from wengert._core.shapes import Shape
 from wengert._core.sweep import (
     check_hook_result,
+    check_saved,
     held_gradient,
     rule_values,
     shape_of,
@@ -74,39 +77,57 @@ class _NodeHooks:
     def __call__(self, node: Node, v: Value, wanted: list[bool], on_tensors: bool) -> list[Value]:
         outputs = output_gradients(v, self.op.output_count(node), on_tensors)
         for hook in list(self.before.values()):
-            outputs = _replaced(outputs, hook(outputs))
+            outputs = replaced(outputs, hook(outputs))
         held = {n: held_gradient(g, on_tensors) for n, g in enumerate(outputs) if g is not None}
         if not held:
             return [None] * len(wanted)
-        parts = self._parts(
-            node,
-            OutputCotangents(held) if type(v) is OutputCotangents else held[0],
-            wanted,
-            on_tensors,
-        )
+        v = OutputCotangents(held) if type(v) is OutputCotangents else held[0]
+        parts = _input_gradients(self.op, node, v, wanted, on_tensors)
         inputs = tuple([None if p is None else shown_gradient(p, on_tensors) for p in parts])
         for hook in list(self.after.values()):
-            inputs = _replaced(inputs, hook(inputs, outputs))
+            inputs = replaced(inputs, hook(inputs, outputs))
         return [None if g is None else held_gradient(g, on_tensors) for g in inputs]
 
-    def _parts(self, node: Node, v: Value, wanted: list[bool], on_tensors: bool) -> Sequence[Value]:
-        if self.op.vjp_all is not None:
-            return self.op.vjp_all(node, v, wanted, on_tensors)
-        values, parts = rule_values(node, on_tensors), []
-        for position, edge in enumerate(node.edges):
-            part = None
-            if wanted[position]:
-                shape = shape_of(edge)
-                vector = engine_ops.copy(v) if self.op.consumes_vector else v
-                part = self.op.vjps[position](vector, values, position, shape)
-                if type(part) is SparseCotangent:
-                    part = part.add(engine_ops.zeros(part.value, shape), part.value)
-                part = part if part.shape == shape else engine_ops.sum_to_shape(part, shape)
-            parts.append(part)
-        return parts
+
+def _input_gradients(
+    op: Op, node: Node, v: Value, wanted: list[bool], on_tensors: bool
+) -> Sequence[Value]:
+    if op.vjp_all is not None:
+        return op.vjp_all(node, v, wanted, on_tensors)
+    values, parts = rule_values(node, on_tensors), []
+    for position, edge in enumerate(node.edges):
+        part = None
+        if wanted[position]:
+            shape = shape_of(edge)
+            vector = engine_ops.copy(v) if op.consumes_vector else v
+            part = op.vjps[position](vector, values, position, shape)
+            if type(part) is SparseCotangent:
+                part = part.add(engine_ops.zeros(part.value, shape), part.value)
+            part = part if part.shape == shape else engine_ops.sum_to_shape(part, shape)
+        parts.append(part)
+    return parts
 
 
-def _replaced(old: Gradients, new: object) -> Gradients:
+def _call_node(node: Node, grad_outputs: Gradients) -> Any:
+    cannot_replay("it calls a grad_fn")
+    op = node.op.vjp_all.op if isinstance(node.op.vjp_all, _NodeHooks) else node.op
+    count = op.output_count(node)
+    if len(grad_outputs) != count:
+        raise TypeError(f"expected {count} arguments, got {len(grad_outputs)} instead")
+    if not all(each is None or isinstance(each, Tensor) for each in grad_outputs):
+        raise TypeError(f"{op.node_name} takes a Tensor or None for each output")
+    check_saved(node, [node])
+    given = enumerate(grad_outputs)
+    held = {n: held_gradient(current(g), True) for n, g in given if g is not None}
+    parts: Sequence[Value] = [None] * len(node.edges)
+    if held:
+        v = OutputCotangents(held) if count > 1 else held[0]
+        parts = _input_gradients(op, node, v, [edge is not None for edge in node.edges], True)
+    inputs = tuple([None if part is None else shown_gradient(part, True) for part in parts])
+    return inputs[0] if len(inputs) == 1 else inputs
+
+
+def replaced(old: Gradients, new: object) -> Gradients:
     if new is None:
         return old
     if not isinstance(new, tuple) or len(new) != len(old):
@@ -134,3 +155,4 @@ def _hook_node(node: Node, hook: Callable[..., Any], before: bool) -> RemovableH
 
 
 engine_ops.hook_node = _hook_node
+Node._call = _call_node

@@ -13,7 +13,7 @@ from wengert._core.tensor import Tensor
 from wengert.autograd._custom.apply import apply_function
 from wengert.autograd._custom.context import FunctionCtx
 
-__all__ = ["Function", "FunctionCtx", "once_differentiable"]
+__all__ = ["Function", "FunctionCtx", "InplaceFunction", "once_differentiable"]
 
 _METHODS = ("forward", "setup_context", "backward", "vjp", "jvp", "vmap")
 
@@ -103,6 +103,13 @@ class Function:
     @staticmethod
     def _root() -> type[Function]:
         return Function
+
+
+class InplaceFunction(Function):
+    """The base of older Functions that took `inplace`. New ones call `ctx.mark_dirty`."""
+
+    def __init__(self, inplace: bool = False) -> None:
+        self.inplace = inplace
 
 
 class _Refusal(Function):

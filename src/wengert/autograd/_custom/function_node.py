@@ -9,7 +9,7 @@ from typing import Any
 from wengert._core.engine_ops import engine_ops
 from wengert._core.forward_mode import set_tangent
 from wengert._core.levels import current
-from wengert._core.node import Edge, Node, Siblings, new_node
+from wengert._core.node import Edge, Node, SavedTensor, Siblings, new_node
 from wengert._core.op import Op, Value
 from wengert._core.saved_tensors import pack_saved
 from wengert._core.shapes import Shape
@@ -62,6 +62,8 @@ class FunctionOp(Op):
         return len(self._outputs)
 
     def node_attribute(self, node: Node, name: str) -> Any:
+        if name == "_raw_saved_tensors":
+            return tuple([SavedTensor(node, n) for n in range(len(self._saved_outputs))])
         return self._saved_tensors(node) if name == "saved_tensors" else getattr(self._ctx, name)
 
     def histories(self, node: Node, numbers: Sequence[int]) -> list[Node]:
