@@ -216,3 +216,20 @@ def test_batches_of_a_table_keep_its_history_and_its_errors(t):
     assert numbers.tolist() == [[3, 7], [1, 5]]
     with pytest.raises(IndexError, match="out of bounds for dimension 0"):
         list(t.utils.data.DataLoader(t.utils.data.TensorDataset(numbers), sampler=[2]))
+
+
+def test_pinned_memory_is_warned_of(t):
+    loader = t.utils.data.DataLoader([1, 2], batch_size=2, pin_memory=True)
+    with pytest.warns(UserWarning, match="no accelerator is found"):
+        batches = iter(loader)
+    assert isinstance(batches, t.utils.data.dataloader._BaseDataLoaderIter)
+    assert next(batches).tolist() == [1, 2]
+
+
+def test_a_type_may_get_a_collate_function(monkeypatch):
+    def joined(batch, *, collate_fn_map):
+        return set().union(*batch)
+
+    data = wengert.utils.data
+    monkeypatch.setitem(data._collating.default_collate_fn_map, set, joined)
+    assert data.default_collate([{"a": [{1}]}, {"a": [{2}]}]) == {"a": [{1, 2}]}

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from wengert._core.copy_on_write import copy_spared
 from wengert._core.dispatch import edges_at
@@ -19,8 +22,10 @@ from wengert._core.forward_mode import (
 from wengert._core.grad_mode import enable_grad
 from wengert._core.levels import Level, batch_levels, current, deepest_level, push_down
 from wengert._core.node import Edge, Node, edge_of, new_node, select_saved, set_history
+from wengert._core.raw_memory import owner_of
 from wengert._core.recorder import kernel_failed
-from wengert._core.shapes import is_dense, same_strides
+from wengert._core.saved_tensors import PackedTensor
+from wengert._core.shapes import Array, is_dense, same_strides
 from wengert._core.source_location import user_site
 from wengert._core.state import NO_GRAD, process, quiet, thread, tick
 from wengert._core.tensor import Tensor, Version, alias, wrap
@@ -85,6 +90,18 @@ def replace_memory(tensor: Tensor, source: Tensor) -> None:
     old, new = tensor._versioned(), Version()
     new.count, new.written_at = old.count, old.written_at
     tensor._data, tensor._writes, tensor._view = source._memory(), new, None
+
+
+def move_memory(tensor: Tensor, moved: Callable[[Array], Array]) -> None:
+    """Give the tensor and its aliases the arrays that `moved` makes of theirs, values unchanged."""
+    array = tensor._memory()
+    owner = owner_of(array)
+    # Nothing lists a tensor's aliases, since that would slow each view. The collector finds them.
+    holders = gc.get_referrers(array, owner, tensor._versioned())
+    for each in {tensor, *[each for each in holders if issubclass(type(each), Tensor)]}:
+        is_plain = type(each) is not PackedTensor and type(each._data) is np.ndarray
+        if is_plain and owner_of(each._data) is owner:
+            each._data = moved(each._data)
 
 
 def become_view(tensor: Tensor, view_of: Callable[[Tensor], Tensor]) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,27 +31,63 @@ def _is_numeric(value: object) -> bool:
     return isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in "biufc"
 
 
-def default_collate(batch: Sequence[Any]) -> Any:
-    """Stack the samples' tensors, arrays and numbers, within their dicts, lists and tuples."""
-    first = batch[0]
-    if isinstance(first, (str, bytes)):
-        return batch
-    if isinstance(first, Tensor):
-        return stack(list(batch))
-    if _is_numeric(first):
-        return stack(list(map(as_tensor, batch))) if first.ndim else as_tensor(np.array(batch))
-    if isinstance(first, (int, float)):
-        return tensor(batch, dtype=dtypes.float64 if isinstance(first, float) else None)
+def _collate_tensors(batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
+    return stack(list(batch))
+
+
+def _collate_numpy(batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
+    if not _is_numeric(batch[0]):
+        raise _refusal(batch[0].dtype)
+    return stack(list(map(as_tensor, batch))) if batch[0].ndim else as_tensor(np.array(batch))
+
+
+def _collate_numbers(batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
+    return tensor(batch, dtype=dtypes.float64 if isinstance(batch[0], float) else None)
+
+
+def _collate_texts(batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
+    return batch
+
+
+def _refusal(found: object) -> TypeError:
+    return TypeError(
+        "default_collate: batch must contain tensors, numpy arrays, numbers, dicts or lists; found "
+        f"{found}"
+    )
+
+
+# Programs add their own types to this.
+default_collate_fn_map: dict[Any, Callable[..., Any]] = {
+    Tensor: _collate_tensors,
+    **dict.fromkeys([str, bytes], _collate_texts),
+    **dict.fromkeys([np.ndarray, np.generic], _collate_numpy),
+    **dict.fromkeys([float, int], _collate_numbers),
+}
+
+
+def collate(batch: Sequence[Any], *, collate_fn_map: dict[Any, Any] | None = None) -> Any:
+    """Join the samples with the function for their type, or else go into their containers."""
+    first, functions = batch[0], collate_fn_map or {}
+    if type(first) in functions:
+        return functions[type(first)](batch, collate_fn_map=collate_fn_map)
+    for kind, function in functions.items():
+        if isinstance(first, kind):
+            return function(batch, collate_fn_map=collate_fn_map)
     if isinstance(first, Mapping):
-        return _like(first, {key: default_collate([each[key] for each in batch]) for key in first})
-    if isinstance(first, Sequence):
+        columns = {key: [each[key] for each in batch] for key in first}
+        return _like(first, {k: collate(c, collate_fn_map=functions) for k, c in columns.items()})
+    if isinstance(first, Sequence) and not isinstance(first, str):
         if len(set(map(len, batch))) > 1:
             raise RuntimeError("each element in list of batch should be of equal size")
-        return _like(first, list(map(default_collate, zip(*batch, strict=True))))
-    raise TypeError(
-        "default_collate: batch must contain tensors, numpy arrays, numbers, dicts or lists; found "
-        f"{getattr(first, 'dtype', type(first))}"
-    )
+        return _like(
+            first, [collate(c, collate_fn_map=functions) for c in zip(*batch, strict=True)]
+        )
+    raise _refusal(type(first))
+
+
+def default_collate(batch: Sequence[Any]) -> Any:
+    """Stack the samples' tensors, arrays and numbers, within their dicts, lists and tuples."""
+    return collate(batch, collate_fn_map=default_collate_fn_map)
 
 
 def default_convert(data: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
@@ -118,6 +119,12 @@ class DataLoader(Generic[Sample]):
         return len(self._keys)
 
     def __iter__(self) -> Iterator[Any]:
+        if self.pin_memory:
+            warnings.warn(
+                "'pin_memory' argument is set as true but no accelerator is found, so no memory "
+                "is pinned.",
+                stacklevel=2,
+            )
         makes_batches = self.batch_sampler is not None
         recipe = Recipe(
             self.dataset, self.collate_fn, makes_batches, self.batch_size, self.drop_last
@@ -151,3 +158,7 @@ class _Epoch:
     @followed
     def __len__(self) -> int:
         return len(self._loader)
+
+
+# The names under which libraries look for it.
+_BaseDataLoaderIter = _SingleProcessDataLoaderIter = _MultiProcessingDataLoaderIter = _Epoch
