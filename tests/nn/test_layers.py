@@ -40,6 +40,10 @@ LPPool1d(3, 2, 1) | m(x(2, 2, 5).abs())
 LPPool3d(2, 2, ceil_mode=True) | m(x(1, 2, 2, 3, 4))
 MaxUnpool1d(2) | m(*F.max_pool1d(x(1, 2, 6), 2, return_indices=True))
 MaxUnpool3d(2) | m(*F.max_pool3d(x(1, 1, 2, 4, 4), 2, return_indices=True))
+FractionalMaxPool2d((2, 3), (4, 3), return_indices=True) | m(x(2, 2, 9, 8))
+FractionalMaxPool3d(2, output_ratio=0.6) | m(x(2, 5, 6, 7))
+AdaptiveLogSoftmaxWithLoss(8, 7, [2, 4, 5], 2.0, True) | m(x(4, 8), T.tensor([6, 0, 2, 3])), m(x(8), T.tensor(1)), m.log_prob(x(2, 8))
+SyncBatchNorm(3) | m(x(4, 3)), m(x(2, 3, 2, 2))
 BatchNorm1d(3, momentum=None) | m(x(4, 3)), m(x(4, 3, 2))
 BatchNorm2d(3, affine=False) | m(x(4, 3, 2, 2) + 5)
 BatchNorm3d(2, track_running_stats=False) | m(x(2, 2, 2, 1, 2))
@@ -135,8 +139,8 @@ ACTIVATIONS = """
 """
 ROWS = TABLE.strip().splitlines()
 ROWS += [f"{each} | m(T.cat([x(9), x(13) * 0 + T.arange(-6, 7)]))" for each in ACTIVATIONS.split()]
-# Their lengths are tensors, whose values decide shapes.
-EAGER_ONLY = ("packed(", "CTCLoss")
+# The values of their lengths or targets decide shapes.
+EAGER_ONLY = ("packed(", "CTCLoss", "AdaptiveLogSoftmax")
 
 
 class Trial:

@@ -48,6 +48,19 @@ def test_a_lazy_convolution_becomes_the_plain_one(t, kind, dims):
     assert (type(lazy), repr(lazy)) == (type(plain), repr(plain))
 
 
+@pytest.mark.parametrize("kind", ["BatchNorm", "InstanceNorm"])
+@pytest.mark.parametrize("dims", [1, 2, 3])
+def test_a_lazy_normalization_becomes_the_plain_one(t, kind, dims):
+    x = t.rand(2, 3, *[2] * dims)
+    plain = getattr(t.nn, f"{kind}{dims}d")(3, 0.1, affine=True, track_running_stats=True)
+    lazy, loaded = [getattr(t.nn, f"Lazy{kind}{dims}d")(0.1) for _ in range(2)]
+    assert lazy(x).tolist() == plain(x).tolist()
+    assert repr(lazy.state_dict()) == repr(plain.state_dict())
+    assert (type(lazy), repr(lazy)) == (type(plain), repr(plain))
+    loaded.load_state_dict(plain.state_dict())
+    assert repr(loaded.state_dict()) == repr(plain.state_dict())
+
+
 def test_all_weights_lists_each_layer_and_direction(t):
     rnn = t.nn.GRU(3, 2, 2, bias=False, bidirectional=True)
     rnn.flatten_parameters()

@@ -1,7 +1,9 @@
 """Layers, losses and the `Module` class that models are built from."""
 
+import typing as _typing
+
 from wengert.nn import (
-    common_types as common_types,
+    _submodules,
     functional as functional,
     init as init,
     parallel as parallel,
@@ -9,4 +11,14 @@ from wengert.nn import (
 )
 from wengert.nn.modules import *
 from wengert.nn.parallel import DataParallel as DataParallel
-from wengert.nn.parameter import *
+from wengert.nn.parameter import (
+    Buffer as Buffer,
+    Parameter as Parameter,
+    UninitializedBuffer as UninitializedBuffer,
+    UninitializedParameter as UninitializedParameter,
+)
+
+if _typing.TYPE_CHECKING:
+    from wengert.nn import attention as attention, common_types as common_types, grad as grad
+else:
+    __getattr__ = _submodules.loader(__name__, "attention common_types grad", {})

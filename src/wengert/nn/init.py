@@ -2,6 +2,8 @@
 
 import math
 import warnings
+from collections.abc import Callable
+from typing import Any
 
 from wengert._core.grad_mode import no_grad
 from wengert._core.rng import Generator
@@ -14,18 +16,29 @@ from wengert.special import ndtri
 
 __all__ = [
     "calculate_gain",
+    "constant",
     "constant_",
+    "dirac",
     "dirac_",
+    "eye",
     "eye_",
+    "kaiming_normal",
     "kaiming_normal_",
+    "kaiming_uniform",
     "kaiming_uniform_",
+    "normal",
     "normal_",
     "ones_",
+    "orthogonal",
     "orthogonal_",
+    "sparse",
     "sparse_",
     "trunc_normal_",
+    "uniform",
     "uniform_",
+    "xavier_normal",
     "xavier_normal_",
+    "xavier_uniform",
     "xavier_uniform_",
     "zeros_",
 ]
@@ -218,10 +231,14 @@ def _kaiming_std(tensor: Tensor, slope: float, mode: str, nonlinearity: str) -> 
     if tensor.numel() == 0:
         warnings.warn("Initializing zero-element tensors is a no-op", stacklevel=depth_of_user())
         return 0.0
+    return calculate_gain(nonlinearity, slope) / math.sqrt(_calculate_correct_fan(tensor, mode))
+
+
+def _calculate_correct_fan(tensor: Tensor, mode: str) -> int:
     fans = _fans(tensor)
     if mode.lower() not in fans:
         raise ValueError(f"Mode {mode} not supported, please use one of {list(fans)}")
-    return calculate_gain(nonlinearity, slope) / math.sqrt(fans[mode.lower()])
+    return fans[mode.lower()]
 
 
 def _calculate_fan_in_and_fan_out(tensor: Tensor) -> tuple[int, ...]:
@@ -237,3 +254,36 @@ def _fans(weight: Tensor) -> dict[str, int]:
         )
     outputs, inputs, *window = weight.shape
     return {"fan_in": inputs * math.prod(window), "fan_out": outputs * math.prod(window)}
+
+
+def _old_name_of(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    name = function.__name__.removesuffix("_")
+
+    def deprecated(*args: Any, **kwargs: Any) -> Tensor:
+        warnings.warn(
+            f"`nn.init.{name}` is now deprecated in favor of `nn.init.{name}_`.",
+            FutureWarning,
+            stacklevel=2,
+        )
+        return function(*args, **kwargs)
+
+    deprecated.__name__ = deprecated.__qualname__ = name
+    deprecated.__doc__ = f"The old name of `{name}_`."
+    return deprecated
+
+
+constant = _old_name_of(constant_)
+dirac = _old_name_of(dirac_)
+eye = _old_name_of(eye_)
+kaiming_normal = _old_name_of(kaiming_normal_)
+kaiming_uniform = _old_name_of(kaiming_uniform_)
+normal = _old_name_of(normal_)
+orthogonal = _old_name_of(orthogonal_)
+sparse = _old_name_of(sparse_)
+uniform = _old_name_of(uniform_)
+xavier_normal = _old_name_of(xavier_normal_)
+xavier_uniform = _old_name_of(xavier_uniform_)
+
+# Private in PyTorch, but custom layers call them.
+_no_grad_uniform_, _no_grad_normal_, _no_grad_trunc_normal_ = uniform_, normal_, trunc_normal_
+_no_grad_fill_, _no_grad_zero_ = constant_, zeros_

@@ -12,7 +12,14 @@ from wengert._core.torch_function import disabled_torch_function, overrides
 from wengert._ops.support.registry import require_tensor
 from wengert._ops.tensors.creation import empty
 
-__all__ = ["Buffer", "Parameter", "UninitializedParameter"]
+__all__ = [
+    "Buffer",
+    "Parameter",
+    "UninitializedBuffer",
+    "UninitializedParameter",
+    "UninitializedTensorMixin",
+    "is_lazy",
+]
 
 
 class _ParameterType(ABCMeta):
@@ -31,7 +38,7 @@ class Parameter(Tensor, metaclass=_ParameterType):
     """A leaf on the memory of `data`. A module lists it in `parameters()` once it is assigned."""
 
     __slots__ = ()
-    __torch_function__ = disabled_torch_function  # type: ignore[assignment]
+    __torch_function__ = disabled_torch_function
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
         source = empty(0) if data is None else data
@@ -47,29 +54,39 @@ class Parameter(Tensor, metaclass=_ParameterType):
         return "Parameter containing:\n" + super().__repr__()
 
 
-class UninitializedParameter(Parameter):
-    """A lazy layer's parameter, which has no shape until the layer has seen an input."""
+class UninitializedTensorMixin(Tensor):
+    """A lazy layer's tensor, which has no shape until the layer has seen an input."""
 
     __slots__ = ()
+    __torch_function__ = disabled_torch_function
+    cls_to_become: type[Tensor]
 
-    def __new__(cls, requires_grad: bool = True, device: Any = None, dtype: Any = None) -> Self:
-        return super().__new__(cls, empty(0, device=device, dtype=dtype), requires_grad)
-
-    def materialize(self, shape: Sequence[int]) -> None:
-        """Become a `Parameter` of this shape. An optimizer that holds it keeps working."""
+    def materialize(self, shape: Sequence[int], device: Any = None, dtype: Any = None) -> None:
+        """Become an ordinary tensor of this shape. An optimizer that holds it keeps working."""
         cannot_replay("it gives a lazy parameter its shape")
-        self.data = empty(shape, dtype=self.dtype)
-        self.__class__ = Parameter  # type: ignore[assignment]
+        self.data = empty(shape, device=device, dtype=dtype or self.dtype)
+        vars(self).pop("persistent", None)  # the module has taken note of that
+        self.__class__ = self.cls_to_become  # type: ignore[assignment]
 
     def __repr__(self) -> str:
-        return "<UninitializedParameter>"
+        return f"<{type(self).__name__}>"
+
+
+class UninitializedParameter(UninitializedTensorMixin, Parameter):
+    """A parameter whose shape is not known yet."""
+
+    __slots__ = ()
+    cls_to_become = Parameter
+
+    def __new__(cls, requires_grad: bool = True, device: Any = None, dtype: Any = None) -> Self:
+        return Parameter.__new__(cls, empty(0, device=device, dtype=dtype), requires_grad)
 
 
 class Buffer(Tensor):
     """A tensor that a module registers as a buffer once it is assigned."""
 
     __slots__ = ()
-    __torch_function__ = disabled_torch_function  # type: ignore[assignment]
+    __torch_function__ = disabled_torch_function
     persistent: bool
 
     def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Self:
@@ -79,3 +96,25 @@ class Buffer(Tensor):
         buffer.__class__ = cls
         vars(buffer)["persistent"] = persistent
         return buffer  # type: ignore[return-value]
+
+
+class UninitializedBuffer(UninitializedTensorMixin, Buffer):
+    """A buffer whose shape is not known yet."""
+
+    __slots__ = ()
+    cls_to_become = Tensor
+
+    def __new__(
+        cls,
+        requires_grad: bool = False,
+        device: Any = None,
+        dtype: Any = None,
+        persistent: bool = True,
+    ) -> Self:
+        data = empty(0, device=device, dtype=dtype, requires_grad=requires_grad)
+        return Buffer.__new__(cls, data, persistent=persistent)
+
+
+def is_lazy(param: object) -> bool:
+    """Whether it is a parameter or a buffer whose shape is not known yet."""
+    return isinstance(param, UninitializedTensorMixin)

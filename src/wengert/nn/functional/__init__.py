@@ -78,6 +78,10 @@ from wengert.nn.functional._dropout import (
     feature_alpha_dropout as feature_alpha_dropout,
 )
 from wengert.nn.functional._embedding import embedding as embedding, embedding_bag as embedding_bag
+from wengert.nn.functional._fractional import (
+    fractional_max_pool2d as fractional_max_pool2d,
+    fractional_max_pool3d as fractional_max_pool3d,
+)
 from wengert.nn.functional._grid_sample import (
     affine_grid as affine_grid,
     grid_sample as grid_sample,
@@ -138,6 +142,16 @@ from wengert.nn.functional._regression import (
     mse_loss as mse_loss,
     poisson_nll_loss as poisson_nll_loss,
     smooth_l1_loss as smooth_l1_loss,
+)
+from wengert.nn.functional._with_indices import (
+    adaptive_max_pool1d_with_indices as adaptive_max_pool1d_with_indices,
+    adaptive_max_pool2d_with_indices as adaptive_max_pool2d_with_indices,
+    adaptive_max_pool3d_with_indices as adaptive_max_pool3d_with_indices,
+    fractional_max_pool2d_with_indices as fractional_max_pool2d_with_indices,
+    fractional_max_pool3d_with_indices as fractional_max_pool3d_with_indices,
+    max_pool1d_with_indices as max_pool1d_with_indices,
+    max_pool2d_with_indices as max_pool2d_with_indices,
+    max_pool3d_with_indices as max_pool3d_with_indices,
 )
 
 _exports.define_all(__name__)

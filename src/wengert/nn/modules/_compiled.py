@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from wengert._compiler.api import CompiledFunction, compile
+from wengert.nn.modules import _hooks
 from wengert.nn.modules.module import Module
 
 
@@ -15,6 +16,8 @@ class OptimizedModule(Module):
 
     As in PyTorch, the original is its only child, so the keys of `state_dict` start with that name.
     """
+
+    _takes_shared_hooks = False  # they run for the original
 
     def __init__(self, module: Module, fullgraph: bool, disable: bool) -> None:
         super().__init__()
@@ -32,6 +35,8 @@ class OptimizedModule(Module):
         return self._compiled.report()
 
     def __getattr__(self, name: str) -> Any:
+        if name in _hooks.TABLES:
+            return super().__getattr__(name)
         module = self._modules["_orig_mod"]
         return module if name == "_orig_mod" else getattr(module, name)
 

@@ -9,16 +9,29 @@ from wengert._core.hooks import RemovableHandle
 from wengert.nn.modules import _hooks
 
 
+class WithoutModule:
+    """Calls a hook with all arguments but the first."""
+
+    def __init__(self, hook: _hooks.Hook) -> None:
+        self.hook = hook
+
+    def __call__(self, module: object, *args: Any) -> Any:
+        return self.hook(*args)
+
+
 class Hookable:
-    _forward_pre_hooks: dict[int, _hooks.Entry]
-    _forward_hooks: dict[int, _hooks.Entry]
-    # The tables of the rarer hooks are made on demand, so that most modules carry none.
-    _hears_backward = _has_old_style_hook = False
+    _forward_pre_hooks: dict[int, _hooks.Hook]
+    _forward_hooks: dict[int, _hooks.Hook]
+    # Whether a call must look for hooks beyond those two tables. It is set on this class while
+    # there are global hooks, so that those cost nothing at other times.
+    _hears_backward = False
+    _has_old_style_hook = False
+    _takes_shared_hooks = True
 
     def _add_hook(
         self, table: str, hook: Callable[..., Any], prepend: bool = False
     ) -> RemovableHandle:
-        return _hooks.add(vars(self).setdefault(table, {}), (hook, False, False), prepend)
+        return _hooks.add(vars(self), table, hook, prepend)
 
     def register_forward_pre_hook(
         self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
@@ -27,7 +40,7 @@ class Hookable:
 
         If `with_kwargs`, it is `hook(module, args, kwargs)` and may return `(args, kwargs)`.
         """
-        return _hooks.add(self._forward_pre_hooks, (hook, with_kwargs, False), prepend)
+        return _hooks.add(vars(self), "_forward_pre_hooks", hook, prepend, with_kwargs=with_kwargs)
 
     def register_forward_hook(
         self,
@@ -42,7 +55,14 @@ class Hookable:
         If `with_kwargs`, it is `hook(module, args, kwargs, output)`. If `always_call`, it runs
         even when the call raises.
         """
-        return _hooks.add(self._forward_hooks, (hook, with_kwargs, always_call), prepend)
+        return _hooks.add(
+            vars(self),
+            "_forward_hooks",
+            hook,
+            prepend,
+            with_kwargs=with_kwargs,
+            always_called=always_call,
+        )
 
     def register_full_backward_pre_hook(
         self, hook: Callable[..., Any], prepend: bool = False
@@ -87,3 +107,12 @@ class Hookable:
     def register_load_state_dict_post_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
         """Call `hook(module, incompatible_keys)` after loading. It may edit those lists."""
         return self._add_hook("_load_state_dict_post_hooks", hook)
+
+    def _register_state_dict_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """As `register_state_dict_post_hook`. The hook may also return another state dict."""
+        return self._add_hook("_state_dict_hooks", hook)
+
+    def _register_load_state_dict_pre_hook(
+        self, hook: Callable[..., Any], with_module: bool = False
+    ) -> RemovableHandle:
+        return self.register_load_state_dict_pre_hook(hook if with_module else WithoutModule(hook))

@@ -1,8 +1,13 @@
-"""The call of a module that has hooks."""
+"""The call of a module that has hooks.
+
+As in PyTorch, where other programs edit them, a module's tables map a handle's id to the hook. An
+option is a further table of the ids that have it.
+"""
 
 from __future__ import annotations
 
 import warnings
+from collections import OrderedDict
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -13,50 +18,105 @@ from wengert.nn.modules._backward_hooks import BackwardHooks, OldStyleBackwardHo
 if TYPE_CHECKING:
     from wengert.nn.modules.module import Module
 
-# The hook, whether it takes keyword arguments, and whether it runs after an error too.
-Entry = tuple[Callable[..., Any], bool, bool]
+Hook = Callable[..., Any]
+
+CALL_TABLES = (
+    *("_forward_pre_hooks", "_forward_pre_hooks_with_kwargs", "_forward_hooks"),
+    *("_forward_hooks_with_kwargs", "_forward_hooks_always_called"),
+    *("_backward_pre_hooks", "_backward_hooks", "_backward_hooks_of_old_style"),
+)
+TABLES = (
+    *CALL_TABLES,
+    *("_state_dict_pre_hooks", "_state_dict_hooks"),
+    *("_load_state_dict_pre_hooks", "_load_state_dict_post_hooks"),
+)
+# The tables of the hooks that all modules have.
+shared: dict[str, Any] = {}
+_GUARDED_GLOBALS = ("shared",)
 
 
-def add(hooks: dict[int, Entry], entry: Entry, prepend: bool) -> RemovableHandle:
-    """Put `entry` last in `hooks`, or first."""
-    if not callable(entry[0]):
-        raise TypeError(f"a hook must be callable, but got {type(entry[0]).__name__}")
-    handle = RemovableHandle(hooks)
-    earlier = list(hooks)
-    hooks[handle.id] = entry
-    if prepend:
-        for key in earlier:
-            hooks[key] = hooks.pop(key)
+def add(
+    tables: dict[str, Any],
+    name: str,
+    hook: Hook,
+    prepend: bool = False,
+    kind: type[RemovableHandle] = RemovableHandle,
+    **options: bool,
+) -> RemovableHandle:
+    """Put `hook` last in the table of this name, or first. A table is made on demand."""
+    if not callable(hook):
+        raise TypeError(f"a hook must be callable, but got {type(hook).__name__}")
+    names = [name, *[f"{name}_{option}" for option, is_set in options.items() if is_set]]
+    hooks, *marks = [tables.setdefault(each, OrderedDict()) for each in names]
+    handle, earlier = kind(hooks, extra_dict=marks), list(hooks)
+    hooks[handle.id] = hook
+    for mark in marks:
+        mark[handle.id] = True
+    for key in earlier if prepend else ():
+        hooks[key] = hooks.pop(key)
     return handle
 
 
-def listed(module: Module, table: str) -> list[Callable[..., Any]]:
-    return [hook for hook, _, _ in getattr(module, table, {}).values()]
+def upgrade(tables: dict[str, Any]) -> None:
+    """Version 0.1 kept each hook in a tuple with its options."""
+    for name in TABLES:
+        for key, entry in list(tables.get(name, {}).items()):
+            if type(entry) is tuple:
+                tables[name][key], with_kwargs, always_called = entry
+                if with_kwargs:
+                    tables.setdefault(f"{name}_with_kwargs", {})[key] = True
+                if always_called:
+                    tables.setdefault(f"{name}_always_called", {})[key] = True
 
 
-def _backward_hooks(module: Module) -> BackwardHooks | None:
+def listed(module: Module, name: str) -> list[Hook]:
+    """The module's own hooks of one table."""
+    return list(vars(module).get(name, {}).values())
+
+
+# A hook, whether it takes keyword arguments, and whether it runs after an error too.
+Entry = tuple[Hook, bool, bool]
+
+
+def _entries(owners: list[dict[str, Any]], name: str) -> list[Entry]:
+    entries = []
+    for tables in owners:
+        if hooks := tables.get(name):
+            with_kwargs = tables.get(name + "_with_kwargs", ())
+            always = tables.get(name + "_always_called", ())
+            for key, hook in hooks.items():
+                entries.append((hook, key in with_kwargs, key in always))
+    return entries
+
+
+def _backward_hooks(module: Module, owners: list[dict[str, Any]]) -> BackwardHooks | None:
     if not (module._hears_backward and is_grad_enabled()):
         return None
-    before, after = listed(module, "_backward_pre_hooks"), listed(module, "_backward_hooks")
-    kind = OldStyleBackwardHooks if module._has_old_style_hook else BackwardHooks
+    before = [hook for hook, _, _ in _entries(owners, "_backward_pre_hooks")]
+    after = [hook for hook, _, _ in _entries(owners, "_backward_hooks")]
+    is_old = module._has_old_style_hook or owners[0].get("_backward_hooks_of_old_style")
+    kind = OldStyleBackwardHooks if is_old else BackwardHooks
     return kind(module, before, after) if before or after else None
 
 
 def call(module: Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Run the pre-hooks, `forward` and the hooks. A hook may remove itself meanwhile."""
+    owners = [vars(module)]
+    if module._hears_backward and module._takes_shared_hooks:
+        owners.insert(0, shared)
     output, waiting = None, None
     try:
-        for entry in list(module._forward_pre_hooks.values()):
+        for entry in _entries(owners, "_forward_pre_hooks"):
             args, kwargs = _before(entry, module, args, kwargs)
-        if backward_hooks := _backward_hooks(module):
+        if backward_hooks := _backward_hooks(module, owners):
             args = backward_hooks.on_inputs(args)
         output = module.forward(*args, **kwargs)
-        waiting = list(module._forward_hooks.values())
+        waiting = _entries(owners, "_forward_hooks")
         while waiting:
             output = _after(waiting.pop(0), module, args, kwargs, output)
         return backward_hooks.on_output(output) if backward_hooks else output
     except Exception:
-        for entry in list(module._forward_hooks.values()) if waiting is None else waiting:
+        for entry in _entries(owners, "_forward_hooks") if waiting is None else waiting:
             _, _, always_call = entry
             try:
                 output = _after(entry, module, args, kwargs, output) if always_call else output

@@ -12,7 +12,7 @@ from wengert._core.grad_mode import no_grad
 from wengert._core.tensor import Tensor
 from wengert._ops.tensors.conversion import same_elements
 from wengert.nn.modules import _hooks
-from wengert.nn.parameter import Parameter, UninitializedParameter
+from wengert.nn.parameter import Parameter, UninitializedTensorMixin, is_lazy
 
 if TYPE_CHECKING:
     from wengert.nn.modules.module import Module
@@ -46,8 +46,8 @@ def new_state_dict() -> dict[str, Any]:
 
 
 def defines(module: Module, method: str) -> bool:
-    """A wrapper whose `__getattr__` finds the method in its child does not."""
-    return hasattr(type(module), method) or method in vars(module)
+    """Whether it overrides that method of `Module`."""
+    return sum(method in vars(each) for each in (module, *type(module).__mro__)) > 1
 
 
 class _Journal:
@@ -69,21 +69,22 @@ class _Journal:
         if self.assign:
             restore = partial(setattr, module, name, old)
             self.write(partial(setattr, module, name, _adopted(old, new)), lambda: restore)
-        elif isinstance(old, UninitializedParameter):
-            self.write(partial(_materialize, old, new), lambda: partial(_uninitialize, old))
+        elif is_lazy(old):
+            undo = partial(_uninitialize, old, type(old))
+            self.write(partial(_materialize, old, new), lambda: undo)
         elif not same_elements(old, new):  # which may be memory that takes no writes
             self.write(partial(old.copy_, new), lambda: partial(old.copy_, old.clone()))
 
 
-def _materialize(parameter: Tensor, value: Tensor) -> None:
-    if isinstance(parameter, UninitializedParameter):
-        parameter.materialize(value.shape)
-    parameter.copy_(value)
+def _materialize(tensor: Tensor, value: Tensor) -> None:
+    if isinstance(tensor, UninitializedTensorMixin):
+        tensor.materialize(value.shape)
+    tensor.copy_(value)
 
 
-def _uninitialize(parameter: Tensor) -> None:
-    parameter.data = parameter.new_empty(0)
-    parameter.__class__ = UninitializedParameter
+def _uninitialize(tensor: Tensor, kind: type[Tensor]) -> None:
+    tensor.data = tensor.new_empty(0)
+    tensor.__class__ = kind
 
 
 def _attribute_restorer(module: Module) -> Action:
@@ -183,16 +184,19 @@ def load_own(
             value = value[0]  # old checkpoints hold scalars as vectors
         if fault := _fault(key, tensor, value):
             faults.append(fault)
-        elif not isinstance(value, UninitializedParameter):
+        elif not is_lazy(value):
             journal.set(module, name, tensor, value)
     known = {prefix + name for name in own}
-    if hasattr(module, "set_extra_state"):
-        known.add(key := prefix + EXTRA_STATE)
+    key = prefix + EXTRA_STATE
+    if defines(module, "set_extra_state"):
+        known.add(key)
         if key in state:
             action = partial(module.set_extra_state, state[key])
             journal.write(action, partial(_attribute_restorer, module))
-        elif defines(module, "set_extra_state"):
+        else:
             missing.append(key)
+    elif any(defines(child, "set_extra_state") for child in module.children()):
+        known.add(key)  # version 0.1 saved a wrapped module's for its wrapper too
     inner = tuple(f"{prefix}{name}." for name in module._modules)
     unexpected += [
         key
@@ -204,7 +208,7 @@ def load_own(
 def _fault(key: str, tensor: Tensor, value: object) -> str | None:
     if not isinstance(value, Tensor):
         return f'While copying the parameter named "{key}", expected a Tensor but got {type(value)}'
-    if value.shape != tensor.shape and not isinstance(tensor, UninitializedParameter):
+    if value.shape != tensor.shape and not is_lazy(tensor):
         return (
             f"size mismatch for {key}: copying a param with shape {value.shape} from checkpoint, "
             f"the shape in current model is {tensor.shape}."

@@ -137,8 +137,8 @@ class _Conv(_ConvNd):
         dtype: Any = None,
     ) -> None:
         windows = _windows(self._rank, kernel_size, stride, padding, dilation)
-        options = groups, bias, padding_mode, device, dtype
-        super().__init__(in_channels, out_channels, *windows, False, (0,) * self._rank, *options)
+        options = False, (0,) * self._rank, groups, bias, padding_mode, device, dtype
+        super().__init__(in_channels, out_channels, *windows, *options)
 
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         padding: Sizes | str = self.padding
@@ -202,8 +202,8 @@ class _ConvTranspose(_ConvTransposeNd):
     ) -> None:
         windows = _windows(self._rank, kernel_size, stride, padding, dilation)
         extras = per_dim(output_padding, self._rank, "output_padding", 0)
-        options = groups, bias, padding_mode, device, dtype
-        super().__init__(in_channels, out_channels, *windows, True, extras, *options)
+        options = True, extras, groups, bias, padding_mode, device, dtype
+        super().__init__(in_channels, out_channels, *windows, *options)
 
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
         windows = self.stride, self.padding, self.kernel_size, self._rank, self.dilation

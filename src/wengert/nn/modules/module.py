@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self, TypeVar
 
@@ -12,11 +13,43 @@ from wengert._core.tensor import Tensor
 from wengert._ops import empty
 from wengert._ops.support.tensor_arguments import library_frames, require_tensors
 from wengert.autograd._engine import clear_grad
-from wengert.nn.modules import _hooks, _loading
+from wengert.nn.modules import _global_hooks, _hooks, _loading
+from wengert.nn.modules._global_hooks import (
+    register_module_backward_hook,
+    register_module_buffer_registration_hook,
+    register_module_forward_hook,
+    register_module_forward_pre_hook,
+    register_module_full_backward_hook,
+    register_module_full_backward_pre_hook,
+    register_module_module_registration_hook,
+    register_module_parameter_registration_hook,
+    registered,
+)
 from wengert.nn.modules._hookable import Hookable
-from wengert.nn.parameter import Buffer, Parameter, UninitializedParameter
+from wengert.nn.parameter import Buffer, Parameter, is_lazy
 
-__all__ = ["Module"]
+__all__ = [
+    "Module",
+    "register_module_backward_hook",
+    "register_module_buffer_registration_hook",
+    "register_module_forward_hook",
+    "register_module_forward_pre_hook",
+    "register_module_full_backward_hook",
+    "register_module_full_backward_pre_hook",
+    "register_module_module_registration_hook",
+    "register_module_parameter_registration_hook",
+]
+
+# Private in PyTorch too, but other programs import them.
+_IncompatibleKeys = _loading.IncompatibleKeys
+_EXTRA_STATE_KEY_SUFFIX = _loading.EXTRA_STATE
+_global_forward_pre_hooks = _global_hooks.table("_forward_pre_hooks")
+_global_forward_hooks = _global_hooks.table("_forward_hooks")
+_global_backward_pre_hooks = _global_hooks.table("_backward_pre_hooks")
+_global_backward_hooks = _global_hooks.table("_backward_hooks")
+_global_parameter_registration_hooks = _global_hooks.table("_parameter_registration_hooks")
+_global_buffer_registration_hooks = _global_hooks.table("_buffer_registration_hooks")
+_global_module_registration_hooks = _global_hooks.table("_module_registration_hooks")
 
 _Member = TypeVar("_Member")
 _REGISTRIES = ("_parameters", "_buffers", "_modules")
@@ -39,17 +72,25 @@ class Module(Hookable):
     # A state dict holds it for `_load_from_state_dict`, so that a class can convert older ones.
     _version = 1
     _compiled_call: Any = None
+    # Whether `__init__` goes on to the bases after this one.
+    call_super_init = False
 
-    def __init__(self) -> None:
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        if (args or kwargs) and not self.call_super_init:
+            raise TypeError(f"{type(self).__name__}.__init__() takes no arguments")
         vars(self).update(
             training=True,
             _parameters={},
             _buffers={},
             _modules={},
             _non_persistent_buffers_set=set(),
-            _forward_pre_hooks={},
-            _forward_hooks={},
+            _forward_pre_hooks=OrderedDict(),
+            _forward_hooks=OrderedDict(),
         )
+        if type(self)._call_impl is not Module._call_impl:
+            vars(self)["_hears_backward"] = True
+        if self.call_super_init:
+            super().__init__(*args, **kwargs)
 
     # Calling
 
@@ -64,11 +105,14 @@ class Module(Hookable):
             if self._compiled_call is not None:
                 return self._compiled_call(self, *args, **kwargs)
             if self._forward_pre_hooks or self._forward_hooks or self._hears_backward:
-                return _hooks.call(self, args, kwargs)
+                return self._call_impl(*args, **kwargs)
             return self.forward(*args, **kwargs)
         except Exception as error:
             _name_wrong_argument(error)
             raise
+
+    def _call_impl(self, /, *args: Any, **kwargs: Any) -> Any:
+        return _hooks.call(self, args, kwargs)
 
     def compile(self, **options: Any) -> None:
         """Compile this module's calls in place, with the keywords of `wengert.compile`."""
@@ -83,6 +127,10 @@ class Module(Hookable):
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_compiled_call"}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        _hooks.upgrade(vars(self))
+
     # Registration
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
@@ -94,6 +142,8 @@ class Module(Hookable):
             raise ValueError(
                 f"Cannot assign non-leaf Tensor to parameter '{name}'. Compute it in forward()."
             )
+        if param is not None:
+            param = registered(_global_parameter_registration_hooks, self, name, param)
         self._parameters[name] = param
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
@@ -101,7 +151,7 @@ class Module(Hookable):
         self._check_name("buffer", name, "_buffers")
         if not isinstance(tensor, Tensor | None):
             raise _wrong_kind(tensor, f"buffer '{name}'", "Tensor")
-        self._buffers[name] = tensor
+        self._buffers[name] = registered(_global_buffer_registration_hooks, self, name, tensor)
         if persistent:
             self._non_persistent_buffers_set.discard(name)
         else:
@@ -112,7 +162,7 @@ class Module(Hookable):
         if not isinstance(module, Module | None):
             raise TypeError(f"{type(module).__name__} is not a Module subclass")
         self._check_name("module", name, "_modules")
-        self._modules[name] = module
+        self._modules[name] = registered(_global_module_registration_hooks, self, name, module)
 
     register_module = add_module
 
@@ -143,6 +193,8 @@ class Module(Hookable):
                 return self._modules[name]
             if name in self._buffers:
                 return self._buffers[name]
+            if name in _hooks.TABLES:  # made on demand, so that most modules carry none
+                return vars(self).setdefault(name, OrderedDict())
         raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -158,7 +210,7 @@ class Module(Hookable):
             if not isinstance(value, Module | None):
                 raise _wrong_kind(value, f"child module '{name}'", "nn.Module")
             self._forget(name, attributes, self._buffers)
-            self._modules[name] = value
+            self._modules[name] = registered(_global_module_registration_hooks, self, name, value)
         elif isinstance(value, Buffer):
             self._forget(name, attributes)
             self.register_buffer(name, value, value.persistent)
@@ -214,12 +266,9 @@ class Module(Hookable):
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
         """Yield the parameters with their dotted paths."""
-        members = (
-            (_join(path, name), parameter)
-            for path, module in self._owners(prefix, recurse, remove_duplicate)
-            for name, parameter in module._parameters.items()
+        return self._named_members(
+            lambda it: it._parameters.items(), prefix, recurse, remove_duplicate
         )
-        return _present(members, once=remove_duplicate)
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
         """Yield each parameter once, those of submodules too if `recurse`."""
@@ -229,19 +278,28 @@ class Module(Hookable):
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
         """Yield the buffers with their dotted paths."""
-        members = (
-            (_join(path, name), buffer)
-            for path, module in self._owners(prefix, recurse, remove_duplicate)
-            for name, buffer in module._buffers.items()
+        return self._named_members(
+            lambda it: it._buffers.items(), prefix, recurse, remove_duplicate
         )
-        return _present(members, once=remove_duplicate)
 
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
         """Yield each buffer once, those of submodules too if `recurse`."""
         return (buffer for _, buffer in self.named_buffers(recurse=recurse))
 
-    def _owners(self, prefix: str, recurse: bool, once: bool) -> Iterable[tuple[str, Module]]:
-        return self.named_modules(None, prefix, once) if recurse else [(prefix, self)]
+    def _named_members(
+        self,
+        get_members_fn: Callable[[Module], Iterable[tuple[str, _Member | None]]],
+        prefix: str = "",
+        recurse: bool = True,
+        remove_duplicate: bool = True,
+    ) -> Iterator[tuple[str, _Member]]:
+        owners = self.named_modules(None, prefix, remove_duplicate) if recurse else [(prefix, self)]
+        members = (
+            (_join(path, name), member)
+            for path, module in owners
+            for name, member in get_members_fn(module)
+        )
+        return _present(members, once=remove_duplicate)
 
     def get_submodule(self, target: str) -> Module:
         """Return the module at a dotted path such as "encoder.0". The path "" is this module."""
@@ -365,12 +423,16 @@ class Module(Hookable):
         """Refused: wengert runs on the CPU only."""
         return self.to("cuda")
 
+    def share_memory(self) -> Self:
+        """Move all parameters and buffers to shared memory, for processes that train together."""
+        return self._apply(lambda t: t.share_memory_())
+
     def to_empty(self, *, device: object, recurse: bool = True) -> Self:
         """Return this module, whose tensors have memory already."""
         return self.to(device)
 
-    def _apply(self, fn: Callable[[Tensor], Tensor]) -> Self:
-        for child in self.children():
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        for child in self.children() if recurse else ():
             child._apply(fn)
         # Parameters keep their identity, because optimizers hold them.
         for parameter in self.parameters(recurse=False):
@@ -379,7 +441,10 @@ class Module(Hookable):
                     if tensor is not None and (converted := fn(tensor)) is not tensor:
                         tensor.data = converted
         for name, buffer in self._buffers.items():
-            self._buffers[name] = None if buffer is None else fn(buffer)
+            if buffer is not None and is_lazy(buffer):
+                buffer.data = fn(buffer)
+            elif buffer is not None:
+                self._buffers[name] = fn(buffer)
         return self
 
     # Saving and loading
@@ -404,14 +469,15 @@ class Module(Hookable):
             if child is not None:
                 child.state_dict(destination=state, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
         for hook in _hooks.listed(self, "_state_dict_hooks"):
-            hook(self, state, prefix, metadata)
+            if isinstance(replacement := hook(self, state, prefix, metadata), dict):
+                state = replacement
         return state
 
     def _save_to_state_dict(
         self, destination: dict[str, Any], prefix: str, keep_vars: bool
     ) -> None:
         for name, tensor in self._own_state().items():
-            keep = keep_vars or isinstance(tensor, UninitializedParameter)
+            keep = keep_vars or is_lazy(tensor)
             destination[prefix + name] = tensor if keep else tensor.detach()
         if _loading.defines(self, "get_extra_state"):
             destination[prefix + _loading.EXTRA_STATE] = self.get_extra_state()
@@ -441,6 +507,14 @@ class Module(Hookable):
         """
         return _loading.load(self, state_dict, strict, assign)
 
+    def get_extra_state(self) -> Any:
+        """Override it to put any picklable value into the state dict, under "_extra_state"."""
+        raise RuntimeError(f"{type(self).__name__} does not define get_extra_state()")
+
+    def set_extra_state(self, state: Any) -> None:
+        """Override it to take what `get_extra_state` gave, when a state dict is loaded."""
+        raise RuntimeError(f"{type(self).__name__} does not define set_extra_state()")
+
     def _own_state(self) -> dict[str, Tensor]:
         return {
             name: tensor
@@ -454,6 +528,9 @@ class Module(Hookable):
         """Return the settings that `repr` shows between the parentheses."""
         return ""
 
+    def _get_name(self) -> str:
+        return type(self).__name__
+
     def _child_reprs(self) -> list[str]:
         return [f"({name}): {child!r}" for name, child in self._modules.items()]
 
@@ -461,8 +538,8 @@ class Module(Hookable):
         settings, children = self.extra_repr(), self._child_reprs()
         if children or "\n" in settings:
             entries = [settings, *children] if settings else children
-            settings = "\n".join(["", *entries]).replace("\n", "\n  ") + "\n"
-        return f"{type(self).__name__}({settings})"
+            settings = _addindent("\n".join(["", *entries]), 2) + "\n"
+        return f"{self._get_name()}({settings})"
 
 
 def _name_wrong_argument(error: Exception) -> None:
@@ -475,7 +552,12 @@ def _name_wrong_argument(error: Exception) -> None:
 
 
 def _call_with_hooks(model: Module, /, *args: Any, **kwargs: Any) -> Any:
-    return _hooks.call(model, args, kwargs)
+    return model._call_impl(*args, **kwargs)
+
+
+def _addindent(text: str, spaces: int) -> str:
+    """Indent all lines but the first. Other programs import it for their `__repr__`."""
+    return text.replace("\n", "\n" + " " * spaces)
 
 
 def _join(path: str, name: str) -> str:

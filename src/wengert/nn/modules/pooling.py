@@ -6,8 +6,10 @@ from typing import Any
 from wengert._core.tensor import Tensor
 from wengert.nn import functional as F
 from wengert.nn.functional._adaptive import OutputSize
+from wengert.nn.functional._fractional import Ratios
 from wengert.nn.functional._geometry import Sizes, per_dim
 from wengert.nn.modules.module import Module
+from wengert.nn.modules.utils import _ntuple
 
 __all__ = [
     "AdaptiveAvgPool1d",
@@ -19,6 +21,8 @@ __all__ = [
     "AvgPool1d",
     "AvgPool2d",
     "AvgPool3d",
+    "FractionalMaxPool2d",
+    "FractionalMaxPool3d",
     "LPPool1d",
     "LPPool2d",
     "LPPool3d",
@@ -156,6 +160,34 @@ class _AdaptiveMaxPool(_Pool):
         return f"output_size={self.output_size}"
 
 
+class _FractionalMaxPool(_Pool):
+    _rank: int
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        output_size: Sizes | None = None,
+        output_ratio: Ratios | None = None,
+        return_indices: bool = False,
+        _random_samples: Tensor | None = None,
+    ) -> None:
+        super().__init__()
+        if (output_size is None) == (output_ratio is None):
+            raise ValueError(f"{type(self).__name__} needs one of output_size and output_ratio")
+        spread = _ntuple(self._rank)
+        self.kernel_size = spread(kernel_size)
+        self.output_size = None if output_size is None else spread(output_size)
+        self.output_ratio = None if output_ratio is None else spread(output_ratio)
+        if not all(0 < ratio < 1 for ratio in self.output_ratio or ()):
+            raise ValueError(f"output_ratio must be between 0 and 1 (got {output_ratio})")
+        self.return_indices = return_indices
+        self.register_buffer("_random_samples", _random_samples)
+
+    def forward(self, input: Tensor) -> Any:
+        sizes = self.kernel_size, self.output_size, self.output_ratio
+        return self._pool(input, *sizes, self.return_indices, self._random_samples)
+
+
 # PyTorch's names for these bases, which programs test for.
 _MaxPoolNd, _AvgPoolNd, _MaxUnpoolNd, _LPPoolNd = _MaxPool, _AvgPool, _MaxUnpool, _LPPool
 _AdaptiveAvgPoolNd, _AdaptiveMaxPoolNd = _AdaptiveAvgPool, _AdaptiveMaxPool
@@ -280,3 +312,15 @@ class AdaptiveMaxPool3d(_AdaptiveMaxPool):
     """Pool volumes to `output_size`, by maxima."""
 
     _pool = staticmethod(F.adaptive_max_pool3d)
+
+
+class FractionalMaxPool2d(_FractionalMaxPool):
+    """Max pooling of images at random strides, to `output_size` or by `output_ratio`."""
+
+    _rank, _pool = 2, staticmethod(F.fractional_max_pool2d)
+
+
+class FractionalMaxPool3d(_FractionalMaxPool):
+    """Max pooling of volumes at random strides, to `output_size` or by `output_ratio`."""
+
+    _rank, _pool = 3, staticmethod(F.fractional_max_pool3d)

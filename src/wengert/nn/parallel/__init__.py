@@ -2,5 +2,6 @@
 
 from wengert.nn.parallel.data_parallel import DataParallel
 from wengert.nn.parallel.distributed import DistributedDataParallel
+from wengert.nn.parallel.scatter_gather import gather, scatter
 
-__all__ = ["DataParallel", "DistributedDataParallel"]
+__all__ = ["DataParallel", "DistributedDataParallel", "gather", "scatter"]
