@@ -1,6 +1,7 @@
 """Optimizers, eager and compiled, against PyTorch's trajectories."""
 
 import copy
+import sys
 
 import numpy as np
 import pytest
@@ -206,3 +207,90 @@ def test_a_flag_given_as_text_is_refused_only_where_it_would_be_misread():
     assert wengert.optim.Adam(parameters, amsgrad="True").defaults["amsgrad"]
     with pytest.raises(TypeError, match="'amsgrad' must be True or False"):
         wengert.optim.Adam(parameters, amsgrad="False")
+
+
+def test_hooks_run_once_around_a_step_that_calls_its_bases(t):
+    class Logged:
+        def step(self, closure=None):
+            seen.append("step")
+            return super().step(closure)
+
+    class Mixed(Logged, t.optim.Adamax):
+        pass
+
+    module, seen = sys.modules[f"{t.__name__}.optim.optimizer"], []
+    optimizer = Mixed([t.ones(1)])
+    optimizer.register_step_pre_hook(lambda *_: seen.append("own pre"))
+    optimizer.register_step_post_hook(lambda *_: seen.append("own post"))
+    with (
+        module.register_optimizer_step_pre_hook(lambda *_: seen.append("pre")),
+        module.register_optimizer_step_post_hook(lambda *_: seen.append("post")),
+    ):
+        optimizer.step()
+    if t is not wengert:  # there they run again if the base has had an instance of its own
+        seen = sorted(set(seen), key=seen.index)
+    assert seen == ["pre", "own pre", "step", "own post", "post"]
+
+
+def test_a_compiled_step_follows_a_global_hook():
+    step, seen = wengert.compile(training(wengert, "SGD", {})[0], fullgraph=True), []
+    x = wengert.ones(2, dtype=wengert.float64)
+    for _ in range(2):
+        step(x)
+        with wengert.optim.optimizer.register_optimizer_step_post_hook(lambda *_: seen.append(1)):
+            step(x)
+        step(x)
+    assert (seen, step.report().replays >= 3) == ([1, 1], True)
+
+
+def test_hooks_and_setstate_see_a_state_dict_pass(t):
+    module, seen = sys.modules[f"{t.__name__}.optim.optimizer"], []
+
+    class Custom(t.optim.Optimizer):
+        def __setstate__(self, state):
+            super().__setstate__(state)
+            seen.append(self.param_groups[0]["lr"])
+
+        @module._use_grad_for_differentiable
+        def step(self):
+            return t.is_grad_enabled()
+
+    optimizer = Custom([t.ones(1)], {"lr": 1, "differentiable": False})
+    optimizer.register_state_dict_pre_hook(lambda _: seen.append("second"))
+    optimizer.register_state_dict_pre_hook(lambda _: seen.append("first"), prepend=True)
+    optimizer.register_state_dict_post_hook(lambda _, state: {"inner": state})
+    optimizer.register_load_state_dict_pre_hook(lambda _, state: state["inner"])
+    optimizer.register_load_state_dict_post_hook(lambda _: seen.append("loaded"))
+    optimizer.load_state_dict(optimizer.state_dict())
+    assert (seen, optimizer.step()) == (["first", "second", 1, "loaded"], False)
+
+
+def muon_steps(t, gradient, compiled=False, **options):
+    weight = t.ones(gradient.shape, requires_grad=True)
+    optimizer = t.optim.Muon([weight], 0.5, **options)
+    step = t.compile(optimizer.step, fullgraph=True) if compiled else optimizer.step
+    for scale in (1, -0.2, 3, 1):
+        weight.grad = t.tensor(gradient * scale)
+        step()
+    return array(weight)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"nesterov": False, "momentum": 0.1, "adjust_lr_fn": "match_rms_adamw"}]
+)
+def test_muon_matches_pytorch_to_the_digits_of_its_bfloat16(torch, options):
+    gradient = np.random.RandomState(0).randn(6, 3).astype("float32")
+    ours = muon_steps(wengert, gradient, **options)
+    np.testing.assert_allclose(ours, muon_steps(torch, gradient, **options), atol=0.05)
+    np.testing.assert_allclose(muon_steps(wengert, gradient, True, **options), ours, atol=1e-5)
+
+
+def test_muon_applies_its_polynomial_to_the_singular_values():
+    gradient = np.random.RandomState(0).randn(3, 6).astype("float32")
+    u, s, vh = np.linalg.svd(gradient / np.linalg.norm(gradient), full_matrices=False)
+    for _ in range(5):
+        s = 3.4445 * s - 4.775 * s**3 + 2.0315 * s**5
+    found = muon_steps(wengert, gradient, weight_decay=0, momentum=0)
+    np.testing.assert_allclose(found, 1 - u * s @ vh, atol=1e-4)  # two of the steps cancel
+    with pytest.raises(ValueError, match="only supports 2D"):
+        wengert.optim.Muon([wengert.ones(2)])

@@ -17,13 +17,13 @@ def options_of(module, *but):
         for each in classes
         for option in list(inspect.signature(each).parameters.values())[1:]
         for wrong in ("1e-3", None)
-        if option.name not in ("optimizer", "schedulers", "scale_mode")
+        if option.name not in ("optimizer", "schedulers", "scale_mode", "adjust_lr_fn")
         and (wrong or not (option.default is None or isinstance(option.default, bool)))
     ]
 
 
 def train(make):
-    x = wengert.ones(2, requires_grad=True)
+    x = wengert.ones(1, 2, requires_grad=True)
     optimizer = make(x)
 
     def closure():
@@ -33,7 +33,7 @@ def train(make):
         return loss
 
     optimizer.step(closure)
-    return x.tolist()
+    return x[0].tolist()
 
 
 @pytest.mark.parametrize(("kind", "name", "wrong"), options_of(optim, "Optimizer", "FirstOrder"))

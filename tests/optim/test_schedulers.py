@@ -26,6 +26,9 @@ SCHEDULES = [
     "OneCycleLR(o, 1.0, epochs=3, steps_per_epoch=5, anneal_strategy='linear', three_phase=True)",
     "ChainedScheduler([LinearLR(o), ExponentialLR(o, 0.9), StepLR(o, 4)])",
     "SequentialLR(o, [LinearLR(o, 0.1, 1, 3), CosineAnnealingLR(o, 5), StepLR(o, 2)], [3, 8])",
+    "swa.SWALR(o, [0.05, 0.5], 8)",
+    "swa.SWALR(o, 0.05, 3, 'linear')",
+    "swa.SWALR(o, 0.05, 0)",
     "ReduceLROnPlateau(o, patience=1, cooldown=1, min_lr=[0.002, 0])",
     "ReduceLROnPlateau(o, 'max', 0.5, 0, 0.3, 'abs')",
 ]
@@ -34,7 +37,9 @@ SCHEDULES = [
 def made(t, text, kind):
     groups = [{"params": t.ones(1, requires_grad=True), "lr": lr} for lr in (0.1, 0.3)]
     optimizer = t.optim.SGD(groups, momentum=0.5) if kind == "SGD" else t.optim.Adam(groups)
-    return optimizer, eval(text, {**vars(t.optim.lr_scheduler), "o": optimizer})
+    return optimizer, eval(
+        text, {**vars(t.optim.lr_scheduler), "swa": t.optim.swa_utils, "o": optimizer}
+    )
 
 
 def course(optimizer, scheduler, epochs):
@@ -86,3 +91,12 @@ def test_a_subclass_and_fractional_epochs(t):
 def test_bad_arguments_raise(t, text, error):
     with pytest.raises(error):
         made(t, text, "SGD")
+
+
+def test_a_step_before_the_optimizers_gets_one_warning(t):
+    _, early = made(t, "StepLR(o, 2)", "SGD")
+    optimizer, in_order = made(t, "StepLR(o, 2)", "SGD")
+    optimizer.step()
+    with pytest.warns(UserWarning, match="before `optimizer.step") as caught:
+        [scheduler.step() for scheduler in (early, early, in_order)]
+    assert [each.filename for each in caught] == [__file__]

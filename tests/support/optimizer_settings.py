@@ -18,5 +18,9 @@ SETTINGS = [
     ("RMSprop", {"momentum": 0.8, "centered": True, "alpha": 0.7, "weight_decay": 0.1}),
     ("Adagrad", {"lr": 0.1, "lr_decay": 0.1, "initial_accumulator_value": 0.5}),
     ("Adadelta", {"rho": 0.5, "eps": 1e-2, "maximize": True}),
+    ("ASGD", {"lr": 0.1, "lambd": 0.1, "t0": 2, "weight_decay": 0.1, "maximize": True}),
+    ("Rprop", {"lr": 0.1, "etas": (0.4, 2.0), "step_sizes": (0.02, 0.9)}),
+    ("Adafactor", {}),
+    ("Adafactor", {"lr": 0.5, "eps": (0.1, 0.5), "d": 1.2, "weight_decay": 0.1, "maximize": True}),
 ]
 each_setting = pytest.mark.parametrize(("name", "options"), SETTINGS)

@@ -19,15 +19,17 @@ from wengert._core.recorder import keeps_changing
 from wengert._core.state import has_modes, note_training, quiet
 from wengert._core.tensor import Tensor
 from wengert._core.writes import note_writes
-from wengert._ops import full, view_as_real, zeros_like
+from wengert._ops import view_as_real, zeros, zeros_like
+from wengert._support.pytree import leaves
 from wengert.optim._options import check_group, check_options, rate_of
-from wengert.optim.optimizer import SINGLE_NUMBERS, Optimizer, Parameters
+from wengert.optim.optimizer import Optimizer, Parameters
 
 Options = dict[str, Any]
 # Gives an entry of the parameter's state, to be changed in place. A new one holds `start`.
 State = Callable[..., Value]
 
 _LABELS = {"lr": "learning rate", "eps": "epsilon value"}
+_SIGNED = ("dampening", "beta2_decay", "ns_coefficients")
 # A larger parameter is updated a block at a time, which stays in the cache through all the passes.
 _BLOCK_BYTES = 1 << 18
 
@@ -39,9 +41,13 @@ def _checked(options: Options) -> Options:
             value = options[name] = tuple(value) if isinstance(value, Iterable) else (value,)
             if len(value) != 2 or not all(0 <= beta < 1 for beta in value):
                 raise ValueError(f"Invalid beta parameters: {value}; give two, from 0 to below 1")
-        elif not isinstance(value, str | None) and name != "dampening" and not value >= 0:
+        elif (
+            not isinstance(value, str)
+            and name not in _SIGNED
+            and not all(each is None or each >= 0 for each in leaves(value))
+        ):
             raise ValueError(f"Invalid {_LABELS.get(name, f'{name} value')}: {value}")
-    if options["differentiable"]:
+    if options.get("differentiable"):
         raise NotImplementedError("differentiable=True: steps cannot be differentiated through")
     return options
 
@@ -127,7 +133,7 @@ class FirstOrder(Optimizer):
         def state(name: str, start: float = 0) -> Value:
             entry = entries.get(name)
             if entry is None:
-                entry = entries[name] = _fresh_state(parameter, name, start)
+                entry = entries[name] = self._fresh_state(parameter, name, start)
                 self.state[parameter] = entries
             if is_complex and entry.is_complex():
                 entry = view_as_real(entry)
@@ -148,6 +154,12 @@ class FirstOrder(Optimizer):
         move = self._move if memory.nbytes < 2 * _BLOCK_BYTES else self._move_in_blocks
         move(memory, gradient._memory(), state, options)
 
+    def _fresh_state(self, parameter: Tensor, name: str, start: Value) -> Tensor:
+        if name in self._single_numbers:
+            dtype = dtypes.promote_types(dtypes.get_default_dtype(), dtypes.float32)
+            return zeros((), dtype=dtype).add_(start)
+        return zeros_like(parameter).add_(start * (1 + 1j) if parameter.is_complex() else start)
+
     def _move(self, value: Value, gradient: Value, state: State, options: Options) -> None:
         gradient = -gradient if options["maximize"] else gradient
         if decay := options["weight_decay"]:
@@ -164,7 +176,7 @@ class FirstOrder(Optimizer):
 
         def block_state(name: str, start: float = 0) -> Value:
             entry = whole_state(name, start)
-            if name not in SINGLE_NUMBERS:
+            if name not in self._single_numbers:
                 return entry[block]
             return entry if block.stop >= len(value) else entry.copy()  # the last block advances it
 
@@ -178,11 +190,3 @@ class FirstOrder(Optimizer):
 
 def _has_velocity(entries: dict[str, Any]) -> bool:
     return entries.get("momentum_buffer") is not None
-
-
-def _fresh_state(parameter: Tensor, name: str, start: float) -> Tensor:
-    if name in SINGLE_NUMBERS:
-        return full(
-            (), start, dtype=dtypes.promote_types(dtypes.get_default_dtype(), dtypes.float32)
-        )
-    return zeros_like(parameter) + (complex(start, start) if parameter.is_complex() else start)

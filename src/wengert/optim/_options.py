@@ -15,6 +15,7 @@ _FLAGS = (
 _NUMBERS = (
     *("alpha", "betas", "eps", "history_size", "initial_accumulator_value", "lr_decay"),
     *("max_iter", "momentum_decay", "rho", "tolerance_change", "tolerance_grad"),
+    *("beta2_decay", "d", "etas", "lambd", "ns_coefficients", "ns_steps", "step_sizes", "t0"),
 )
 # None switches these off. A rate may be None until a schedule or the program sets it.
 _NUMBERS_OR_NONE = ("lr", "weight_decay", "momentum", "dampening", "max_eval")
@@ -53,6 +54,8 @@ def check_options(options: dict[str, Any]) -> None:
     for name, value in options.items():
         if name in _FLAGS:
             require_flags(**{name: value})
+        elif name == "eps" and isinstance(value, tuple | list) and value[0] is None:
+            require_numbers(eps=value[1:])  # Adafactor chooses the first by the dtype
         elif name in _NUMBERS or (name in _NUMBERS_OR_NONE and value is not None):
             require_numbers(**{name: value})
 

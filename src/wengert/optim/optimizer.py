@@ -3,23 +3,44 @@
 from __future__ import annotations
 
 import copy
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from wengert._core.grad_mode import set_grad_enabled
 from wengert._core.hooks import RemovableHandle
 from wengert._core.tensor import Tensor
 from wengert.autograd._engine import clear_grad
+from wengert.optim import _hooks
+from wengert.optim._hooks import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
-__all__ = ["Optimizer"]
+__all__ = ["Optimizer", "register_optimizer_step_post_hook", "register_optimizer_step_pre_hook"]
 
 Parameters = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
+ParamsT = Parameters
+StateDict = dict[str, Any]
 
 # As a default, it makes each group give that option itself.
 required: Any = ...
 
-# State that is one number, whatever the parameter is.
-SINGLE_NUMBERS = ("step", "mu_product")
+
+def _use_grad_for_differentiable(step: Callable[..., Any]) -> Callable[..., Any]:
+    """For a subclass's `step`: it runs under `no_grad`, unless "differentiable" is a default."""
+
+    @functools.wraps(step)
+    def in_grad_mode(self: Optimizer, /, *args: Any, **kwargs: Any) -> Any:
+        with set_grad_enabled(bool(self.defaults.get("differentiable"))):
+            return step(self, *args, **kwargs)
+
+    return in_grad_mode
+
+
+def _default_to_fused_or_foreach(
+    params: list[Tensor], differentiable: bool, use_fused: bool = False
+) -> tuple[bool, bool]:
+    """Subclasses ask this. On a CPU, PyTorch too chooses neither."""
+    return False, False
 
 
 class Optimizer:
@@ -27,6 +48,17 @@ class Optimizer:
 
     `params` holds tensors, or dicts that each give "params" and options to override `defaults`.
     """
+
+    # The entries of the state that are one number, whatever the parameter is.
+    _single_numbers: tuple[str, ...] = ("step", "mu_product")
+    _step_hooks: tuple[dict[int, _hooks.Hook], dict[int, _hooks.Hook]] | None = None
+    _opt_called = False  # schedulers read it
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        owner = _hooks.owner_of_step(cls)
+        if owner is cls or not issubclass(owner, Optimizer):  # else it is wrapped already
+            cls.step = _hooks.with_hooks(cls.step, cls)  # type: ignore[method-assign]
 
     def __init__(self, params: Parameters, defaults: dict[str, Any]) -> None:
         if isinstance(params, Tensor):
@@ -93,21 +125,50 @@ class Optimizer:
         return self._add_step_hook(1, hook)
 
     def _add_step_hook(self, moment: int, hook: Callable[..., Any]) -> RemovableHandle:
-        # Only an optimizer that has hooks pays for them, and a subclass's `step` needs no wrapper.
-        vars(self)["step"] = self._step_between_hooks
-        table = vars(self).setdefault("_step_hooks", ({}, {}))[moment]
-        handle = RemovableHandle(table)
-        table[handle.id] = hook
-        return handle
+        return _hooks.add(vars(self).setdefault("_step_hooks", ({}, {}))[moment], hook)
 
     def _step_between_hooks(self, *args: Any, **kwargs: Any) -> Any:
-        (before, after), args = vars(self)["_step_hooks"], (self, *args)
-        for hook in list(before.values()):
-            args, kwargs = hook(self, args, kwargs) or (args, kwargs)
-        loss = type(self).step(*args, **kwargs)
-        for hook in list(after.values()):
-            hook(self, args, kwargs)
-        return loss
+        """An optimizer that version 0.1 pickled with hooks has this as its `step`."""
+        return type(self).step(self, *args, **kwargs)
+
+    def register_state_dict_pre_hook(
+        self, hook: Callable[..., Any], prepend: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(optimizer)` before `state_dict` reads the optimizer."""
+        return _hooks.add(vars(self).setdefault("_before_saving", {}), hook, prepend)
+
+    def register_state_dict_post_hook(
+        self, hook: Callable[..., Any], prepend: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(optimizer, state_dict)` on the result. It may return another."""
+        return _hooks.add(vars(self).setdefault("_after_saving", {}), hook, prepend)
+
+    def register_load_state_dict_pre_hook(
+        self, hook: Callable[..., Any], prepend: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(optimizer, state_dict)` before loading. It may return another to load."""
+        return _hooks.add(vars(self).setdefault("_before_loading", {}), hook, prepend)
+
+    def register_load_state_dict_post_hook(
+        self, hook: Callable[..., Any], prepend: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(optimizer)` after loading."""
+        return _hooks.add(vars(self).setdefault("_after_loading", {}), hook, prepend)
+
+    def _notify(self, table: str) -> None:
+        for hook in list(vars(self).get(table, {}).values()):
+            hook(self)
+
+    def _revised(self, table: str, state_dict: StateDict) -> StateDict:
+        for hook in list(vars(self).get(table, {}).values()):
+            if (replacement := hook(self, state_dict)) is not None:
+                state_dict = replacement
+        return state_dict
+
+    def _accelerator_graph_capture_health_check(self) -> None:
+        """Subclasses call it. No GPU graph is ever being captured, so there is nothing to check."""
+
+    _cuda_graph_capture_health_check = _accelerator_graph_capture_health_check
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Subclasses written for PyTorch extend this."""
@@ -115,17 +176,18 @@ class Optimizer:
 
     def state_dict(self) -> dict[str, Any]:
         """The state and options, with each parameter replaced by its number. Nothing is copied."""
+        self._notify("_before_saving")
         numbers = {parameter: number for number, parameter in enumerate(self._parameters())}
         groups = [
             {**group, "params": [numbers[parameter] for parameter in group["params"]]}
             for group in self.param_groups
         ]
         state = {numbers.get(key, key): entry for key, entry in self.state.items()}
-        return {"state": state, "param_groups": groups}
+        return self._revised("_after_saving", {"state": state, "param_groups": groups})
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Continue from a copy of what `state_dict` gave for the same parameters."""
-        stored = copy.deepcopy(state_dict)
+        stored = copy.deepcopy(self._revised("_before_loading", dict(state_dict)))
         sizes = [
             [len(g["params"]) for g in gs] for gs in (stored["param_groups"], self.param_groups)
         ]
@@ -138,13 +200,16 @@ class Optimizer:
         owners = dict(zip(numbers, self._parameters(), strict=True))
         state: defaultdict[Tensor, dict[str, Any]] = defaultdict(dict)
         for key, entry in stored["state"].items():
-            owner = owners.get(key)
-            state[key if owner is None else owner] = entry if owner is None else _suit(entry, owner)
-        self.state = state
-        self.param_groups = [
-            {**self.defaults, **loaded, "params": group["params"]}
-            for loaded, group in zip(stored["param_groups"], self.param_groups, strict=True)
-        ]
+            if (owner := owners.get(key)) is None:
+                state[key] = entry
+            else:
+                state[owner] = _suit(entry, owner, self._single_numbers)
+        groups = []
+        for loaded, group in zip(stored["param_groups"], self.param_groups, strict=True):
+            names = {"param_names": group["param_names"]} if "param_names" in group else {}
+            groups.append({**self.defaults, **names, **loaded, "params": group["params"]})
+        self.__setstate__({"state": state, "param_groups": groups})  # subclasses convert it there
+        self._notify("_after_loading")
 
     def __repr__(self) -> str:
         blocks = [
@@ -155,14 +220,16 @@ class Optimizer:
         return f"{type(self).__name__} (\n" + "\n".join(blocks) + ")"
 
 
-def _suit(entry: dict[str, Any], parameter: Tensor) -> dict[str, Any]:
+def _suit(
+    entry: dict[str, Any], parameter: Tensor, single_numbers: tuple[str, ...]
+) -> dict[str, Any]:
     """A parameter's loaded state, in its dtype. The step count and its kin keep their own."""
     return {
         name: value.to(parameter.dtype)
         if isinstance(value, Tensor)
         and value.is_floating_point()
         and parameter.is_floating_point()
-        and name not in SINGLE_NUMBERS
+        and name not in single_numbers
         else value
         for name, value in entry.items()
     }

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 from wengert._core.grad_mode import no_grad
+from wengert._core.source_location import depth_of_user
 from wengert._core.tensor import Tensor
 from wengert.optim._options import rate_of, require_numbers
 from wengert.optim.optimizer import Optimizer
@@ -34,6 +36,7 @@ class LRScheduler:
     """
 
     _is_initial = False
+    _get_lr_called_within_step = False  # subclasses read it, to warn of other calls
 
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
         require_numbers(last_epoch=last_epoch)
@@ -83,9 +86,19 @@ class LRScheduler:
 
     def step(self, epoch: Any = None) -> None:
         """Go on to the next epoch, or jump to `epoch`."""
+        if not self.optimizer._opt_called and self._step_count == 1:
+            warnings.warn(
+                "Detected call of `lr_scheduler.step()` before `optimizer.step()`, which skips the "
+                "first rate of the schedule. Call them in the opposite order.",
+                stacklevel=depth_of_user(),
+            )
         self._step_count += 1
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
-        self._set_rates(self.get_lr() if epoch is None else self._get_closed_form_lr())
+        self._get_lr_called_within_step = True
+        try:
+            self._set_rates(self.get_lr() if epoch is None else self._get_closed_form_lr())
+        finally:
+            self._get_lr_called_within_step = False
 
     def state_dict(self) -> dict[str, Any]:
         """Every attribute but the optimizer and functions."""
