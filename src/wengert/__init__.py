@@ -101,17 +101,22 @@ if _typing.TYPE_CHECKING:
         fft as fft,
         fit as fit,
         func as func,
+        futures as futures,
+        hub as hub,
         integrate as integrate,
         linalg as linalg,
         mps as mps,
+        multiprocessing as multiprocessing,
         nn as nn,
         optim as optim,
         overrides as overrides,
+        profiler as profiler,
         random as random,
         return_types as return_types,
         safetensors as safetensors,
         serialization as serialization,
         signal as signal,
+        sparse as sparse,
         special as special,
         testing as testing,
         types as types,
@@ -124,6 +129,7 @@ if _typing.TYPE_CHECKING:
     from wengert._explain import explain as explain, record as record
     from wengert.amp import GradScaler as GradScaler, autocast as autocast
     from wengert.func import vmap as vmap
+    from wengert.futures import Future as Future
     from wengert.nn.functional import (
         adaptive_avg_pool1d as adaptive_avg_pool1d,
         avg_pool1d as avg_pool1d,
@@ -158,6 +164,12 @@ if _typing.TYPE_CHECKING:
         threshold_ as threshold_,
     )
     from wengert.serialization import load as load, save as save
+    from wengert.sparse import (
+        dsmm as dsmm,
+        sparse_coo_tensor as sparse_coo_tensor,
+        sparse_csr_tensor as sparse_csr_tensor,
+        spmm as spmm,
+    )
 
 __version__ = "0.1.0"
 
@@ -181,6 +193,7 @@ _sys.meta_path.append(_exports.OldModuleFinder)
 
 # These and the public submodules are loaded on first use, to keep `import wengert` quick.
 _LAZY_NAMES = {
+    "Future": "futures",
     "GradScaler": "amp",
     "autocast": "amp",
     "install_as_torch": "_as_torch",

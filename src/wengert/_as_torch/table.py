@@ -7,8 +7,10 @@ from __future__ import annotations
 
 import contextlib
 import enum
+import importlib.util
 import typing
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any, NoReturn
 
 import wengert
@@ -39,6 +41,8 @@ _ARE_FALSE = {
     "torch.backends.openmp": "is_available",
     "torch.backends.opt_einsum": "is_available",
     "torch.cuda": "is_current_stream_capturing",
+    "torch.distributed": "is_gloo_available is_nccl_available is_torchelastic_launched",
+    "torch.distributed.rpc": "is_available",
     "torch.jit": "is_scripting is_tracing",
     "torch.onnx": "is_in_onnx_export",
 }
@@ -67,10 +71,13 @@ _RAISE = {
     "torch": "SymInt SymFloat SymBool",
     "torch._custom_ops": "get_ctx",
     "torch._inductor": "list_mode_options list_options",
+    "torch._tensor_str": "PRINT_OPTS _tensor_str",
     "torch.ao.quantization": "QuantStub DeQuantStub quantize_dynamic",
     "torch.distributed": "ProcessGroup",
     "torch.distributed.algorithms.join": "Join",
     "torch.distributed.nn": "all_reduce",
+    "torch.distributed.rpc": "RRef init_rpc rpc_async rpc_sync shutdown",
+    "torch.distributed.tensor": "DTensor",
     "torch.export": "export ExportedProgram",
     "torch.fx": "Graph GraphModule Interpreter Node Proxy Tracer symbolic_trace",
     "torch.fx.graph_module": "GraphModule _CodeOnlyModule _copy_attr",
@@ -92,6 +99,13 @@ _RAISE = {
         "BoolTensor ByteTensor IntTensor LongTensor HalfTensor FloatTensor DoubleTensor",
     ),
 }
+# Libraries make tables of these for `__torch_dispatch__`.
+_ATEN_OVERLOADS = """
+    _pin_memory.default _sparse_addmm.default _sparse_mm_reduce_impl.default _to_copy.default
+    add.Tensor add_.Tensor alias.default cat.default clone.default detach.default flip.default
+    index.Tensor index_select.default mm.default select.int slice.Tensor sort.default sort.stable
+    squeeze.default squeeze.dim squeeze.dims sub.Tensor sub_.Tensor unbind.int unsqueeze.default
+"""
 _ADVICE = {"torch.ops.image": ", which is torchvision's native code. Use Pillow for image files"}
 
 
@@ -120,8 +134,13 @@ def _working() -> dict[str, dict[str, Any]]:
         "torch._dynamo": {"disable": compiler.disable},
         "torch._dynamo.config": {},
         "torch._tensor": {"Tensor": wengert.Tensor},
+        "torch.backends.cpu": {"get_cpu_capability": lambda: "DEFAULT"},
         "torch.backends.mkldnn": {"enabled": False},
         "torch.backends.opt_einsum": {"enabled": False, "strategy": None},
+        "torch.distributed": {
+            "Backend": SimpleNamespace(GLOO="gloo", MPI="mpi", NCCL="nccl"),
+            "is_mpi_available": lambda: importlib.util.find_spec("mpi4py") is not None,
+        },
         "torch.functional": {"F": nn.functional, "Tensor": wengert.Tensor},
         "torch.fx.graph_module": {"_USER_PRESERVED_ATTRIBUTES_KEY": "_user_preserved_attributes"},
         "torch.jit": {
@@ -194,4 +213,7 @@ def names() -> dict[str, dict[str, Any]]:
     for listed, value_for in kinds:
         for module, text in listed.items():
             found.setdefault(module, {}).update({x: value_for(module, x) for x in text.split()})
+    for overload in _ATEN_OVERLOADS.split():
+        module, _, name = f"torch.ops.aten.{overload}".rpartition(".")
+        found.setdefault(module, {})[name] = _raising(module, name)
     return found

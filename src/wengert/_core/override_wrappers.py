@@ -56,6 +56,11 @@ _lock = threading.RLock()
 
 def note_class(cls: type) -> None:
     """Call this when a tensor becomes an instance of `cls`."""
+    if hasattr(cls, "__torch_dispatch__"):
+        raise NotImplementedError(
+            f"{cls.__name__} defines __torch_dispatch__, which wengert would not call. "
+            "Use __torch_function__."
+        )
     if torch_function.overrides(cls):
         install()
 

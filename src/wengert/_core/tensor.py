@@ -43,8 +43,8 @@ _assign_class = vars(object)["__class__"].__set__
 def _set_class(tensor: Tensor, cls: type) -> None:
     from wengert._core.override_wrappers import note_class
 
-    _assign_class(tensor, cls)
     note_class(cls)
+    _assign_class(tensor, cls)
 
 
 class Tensor(TensorMethods):

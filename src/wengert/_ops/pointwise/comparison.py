@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Callable
 from typing import Any, overload
 
 from wengert._core import dtypes
 from wengert._core.dispatch import apply
 from wengert._core.op import Op
+from wengert._core.source_location import depth_of_user
 from wengert._core.tensor import Tensor
 from wengert._ops.pointwise.arithmetic import attach_operator
 from wengert._ops.support.promotion import (
@@ -268,6 +270,10 @@ def where(condition: Tensor, input: Operand | None = None, other: Operand | None
     """
     if input is None and other is None:
         return condition.nonzero(as_tuple=True)
+    if condition.dtype is dtypes.uint8:
+        message = "where received a uint8 condition tensor. That is deprecated; use .bool()"
+        warnings.warn(message, stacklevel=depth_of_user())
+        condition = condition.bool()
     if condition.dtype is not dtypes.bool:
         raise RuntimeError(
             f"where expected condition to be a boolean tensor, but got one of {condition.dtype}"

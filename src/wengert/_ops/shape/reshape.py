@@ -94,8 +94,15 @@ def reshape(input: Tensor, *sizes: Sizes, shape: Sequence[int] | None = None) ->
 
 
 @method
-def view(self: Tensor, *shape: Sizes | dtypes.dtype, size: Sequence[int] | None = None) -> Tensor:
+def view(
+    self: Tensor,
+    *shape: Sizes | dtypes.dtype,
+    size: Sequence[int] | None = None,
+    dtype: dtypes.dtype | None = None,
+) -> Tensor:
     """As `reshape`, but refusing to copy. Given a dtype, the same bytes read as that."""
+    if dtype is not None:
+        return _reinterpreted(self, *shape, dtype=dtype)  # type: ignore[misc, arg-type]
     if shape and type(shape[0]) is dtypes.dtype:
         return _reinterpreted(self, *shape)  # type: ignore[arg-type]
     wanted = as_ints(shape if size is None else [size])

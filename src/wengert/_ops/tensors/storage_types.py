@@ -16,7 +16,7 @@ __all__ = ["TypedStorage", "UntypedStorage", "is_storage"]
 
 
 class _Storage:
-    __slots__ = ("_array",)
+    __slots__ = ("__dict__", "__weakref__", "_array")
     _array: Array
     device = devices.CPU
     is_cuda = False
@@ -60,6 +60,13 @@ class _Storage:
     def clone(self) -> Self:
         """A copy in new memory."""
         return self._on(self._array.copy())
+
+    def untyped(self) -> UntypedStorage:
+        """The same memory, as bytes."""
+        return UntypedStorage._on(self._bytes)
+
+    def __sizeof__(self) -> int:
+        return super().__sizeof__() + self.nbytes()
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.tolist())
@@ -120,10 +127,6 @@ class TypedStorage(_Storage):
     def dtype(self) -> dtypes.dtype:
         """The type of the elements."""
         return dtypes.BY_NUMPY[self._array.dtype]
-
-    def untyped(self) -> UntypedStorage:
-        """The same memory, as bytes."""
-        return UntypedStorage._on(self._bytes)
 
 
 Storage = TypedStorage | UntypedStorage
