@@ -58,3 +58,11 @@ def test_a_rule_that_is_one_percent_off_fails(t, x, fast_mode):
 def test_some_input_must_require_grad(t):
     with pytest.raises(ValueError, match="at least one input"):
         t.autograd.gradcheck(t.sin, t.ones(2, dtype=t.float64))
+
+
+def test_only_gradgradcheck_draws_from_the_default_generator(t):
+    x = t.ones(3, 2, dtype=t.float64, requires_grad=True)
+    t.manual_seed(0)
+    t.autograd.gradcheck(t.sin, x, fast_mode=True)
+    t.autograd.gradgradcheck(t.sin, x)
+    assert t.rand(1).item() == pytest.approx(0.0223258, abs=1e-7)

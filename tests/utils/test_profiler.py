@@ -76,10 +76,11 @@ def test_shapes_memory_and_flops_are_pytorchs(t):
         (x @ x.T).exp()
         x.exp()
         t.conv2d(image, weight, groups=2)
+        t.nn.functional.linear(x, t.ones(5, 3), t.ones(5))
     rows = run.key_averages(group_by_input_shape=True)
     exps = [(r.input_shapes, r.cpu_memory_usage) for r in rows if r.key == "aten::exp"]
     assert exps == [([[2, 2]], 16), ([[2, 3]], 24)]
-    assert [r.flops for r in rows if r.flops] == [24, 1944]
+    assert [r.flops for r in rows if r.flops] == [24, 1944, 60]
     table = rows.table(sort_by="self_cuda_time_total")
     assert all(text in table for text in ("Self CPU Mem", "24 B", "[[2, 3]]", "FLOPs"))
 

@@ -24,7 +24,6 @@ from wengert._core.levels import Level, batch_levels, current, deepest_level, pu
 from wengert._core.node import Edge, Node, edge_of, new_node, select_saved, set_history
 from wengert._core.raw_memory import owner_of
 from wengert._core.recorder import kernel_failed
-from wengert._core.saved_tensors import PackedTensor
 from wengert._core.shapes import Array, is_dense, same_strides
 from wengert._core.source_location import user_site
 from wengert._core.state import NO_GRAD, process, quiet, thread, tick
@@ -92,16 +91,26 @@ def replace_memory(tensor: Tensor, source: Tensor) -> None:
     tensor._data, tensor._writes, tensor._view = source._memory(), new, None
 
 
+def tensor_classes() -> list[type[Tensor]]:
+    classes = [Tensor]
+    for kind in classes:  # grows as it goes
+        classes += kind.__subclasses__()
+    return classes
+
+
 def move_memory(tensor: Tensor, moved: Callable[[Array], Array]) -> None:
     """Give the tensor and its aliases the arrays that `moved` makes of theirs, values unchanged."""
-    array = tensor._memory()
-    owner = owner_of(array)
-    # Nothing lists a tensor's aliases, since that would slow each view. The collector finds them.
-    holders = gc.get_referrers(array, owner, tensor._versioned())
+    owner = owner_of(tensor._memory())
+    # Nothing lists a tensor's aliases, since that would slow each view. The collector can find all
+    # tensors, as each refers to its class.
+    holders = gc.get_referrers(*tensor_classes())
     for each in {tensor, *[each for each in holders if issubclass(type(each), Tensor)]}:
-        is_plain = type(each) is not PackedTensor and type(each._data) is np.ndarray
-        if is_plain and owner_of(each._data) is owner:
-            each._data = moved(each._data)
+        try:
+            data = vars(Tensor)["_data"].__get__(each)  # some subclasses hide the slot
+        except AttributeError:  # a hook has packed it
+            continue
+        if type(data) is np.ndarray and owner_of(data) is owner:
+            each._data = moved(data)
 
 
 def become_view(tensor: Tensor, view_of: Callable[[Tensor], Tensor]) -> None:

@@ -25,6 +25,7 @@ _ORIGIN = perf_counter_ns()  # one for all timers, so that the cycles of a profi
 # The multiplications of a product, from its two inputs and its result. Each comes with an addition.
 _PRODUCTS: dict[Op, Callable[[Tensor, Tensor, Tensor], int]] = {
     matmul.matmul: lambda a, b, out: out._numel * a._shape[-1],
+    matmul.linear: lambda x, weight, out: out._numel * x._shape[-1],
     matmul.matrix_vector: lambda a, b, out: a._numel,
     convolution.convolve: lambda x, weight, y: y._numel * math.prod(weight._shape[1:]),
     convolution.spread: lambda y, weight, x: y._numel * math.prod(weight._shape[1:]),
@@ -36,7 +37,7 @@ class Mark(NamedTuple):
     """The start of an event that may have children."""
 
     time: float
-    count: int  # of the events that had ended by then, and had no parent
+    ended: int  # the count of the events that had ended by then, and had no parent
 
 
 @dataclass
@@ -83,10 +84,10 @@ class OpTimer(Observer):
         """It lasts until now, and adopts the events since `mark`."""
         self._op_start = self._now()
         event.time_range = Interval(event.time_range.start, self._op_start)
-        for child in self._roots[mark.count :]:
+        for child in self._roots[mark.ended :]:
             child.cpu_parent = event
             event.cpu_children.append(child)
-        del self._roots[mark.count :]
+        del self._roots[mark.ended :]
 
     def _add_op(self, name: str, args: tuple[Any, ...], made: Tensor | None) -> FunctionEvent:
         event = self.close(name, Mark(self._op_start, len(self._roots)))

@@ -288,8 +288,8 @@ def gradcheck(
 
 
 def _random_seeds(outputs: list[Tensor], spaced: bool) -> tuple[Tensor, ...]:
-    random = np.random.default_rng(1)
-    seeds = [shaped_like(y, random.uniform(-1, 1, width(y))) for y in outputs]
+    # From the default generator, which thus stays in step with PyTorch's.
+    seeds = [y.new_empty(y._shape).uniform_(-1, 1) for y in outputs]
     if spaced:
         seeds = [stack([seed, seed], -1)[..., 0].detach() for seed in seeds]
     return tuple(seed.requires_grad_() for seed in seeds)

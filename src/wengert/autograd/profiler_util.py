@@ -166,7 +166,7 @@ class EventList(list[Any]):
     @property
     def self_cpu_time_total(self) -> float:
         """The time that the events cover together."""
-        return sum(event.self_cpu_time_total for event in self)  # type: ignore[no-any-return]
+        return sum(event.self_cpu_time_total for event in self)
 
     def key_averages(
         self, group_by_input_shapes: bool = False, group_by_stack_n: int = 0

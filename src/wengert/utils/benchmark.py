@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import math
+import sys
 import textwrap
 import timeit
 from collections.abc import Callable, Iterable, Iterator
@@ -12,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-import wengert
+from wengert._ops import get_num_threads, set_num_threads
 
 __all__ = ["Compare", "Measurement", "TaskSpec", "Timer", "select_unit"]
 
@@ -167,17 +168,18 @@ class Timer:
         if language not in ("py", "python") or global_setup:
             raise ValueError("wengert times Python only, and global_setup is for C++")
         stmt, setup = (textwrap.dedent(code).strip("\n").rstrip() for code in (stmt, setup))
-        self._timer = timeit.Timer(stmt, setup, timer, {"torch": wengert} | (globals or {}))
+        names = {"torch": sys.modules["wengert"]} | (globals or {})
+        self._timer = timeit.Timer(stmt, setup, timer, names)
         self._task = TaskSpec(stmt, setup, "", label, sub_label, description, env, num_threads)
 
     @contextlib.contextmanager
     def _threads(self) -> Iterator[None]:
-        before = wengert.get_num_threads()
-        wengert.set_num_threads(self._task.num_threads)
+        before = get_num_threads()
+        set_num_threads(self._task.num_threads)
         try:
             yield
         finally:
-            wengert.set_num_threads(before)
+            set_num_threads(before)
 
     def timeit(self, number: int = 1_000_000) -> Measurement:
         """One block of `number` runs."""

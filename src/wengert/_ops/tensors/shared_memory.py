@@ -12,7 +12,7 @@ from wengert._core.raw_memory import bytes_under, offset_in, owner_of
 from wengert._core.recorder import cannot_replay
 from wengert._core.shapes import Array, Shape
 from wengert._core.tensor import Tensor
-from wengert._core.writes import move_memory
+from wengert._core.writes import move_memory, tensor_classes
 from wengert._ops.support.registry import method
 
 __all__: list[str] = []
@@ -24,7 +24,7 @@ class _Segment:
     def __init__(self, arena: Any) -> None:
         self.arena = arena
         self.__array_interface__ = np.frombuffer(arena.buffer, np.uint8).__array_interface__
-        _register(Tensor)
+        _register_reducer()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Segment, (self.arena,)
@@ -59,12 +59,11 @@ def _reduce(tensor: Tensor) -> tuple[Any, ...]:
     return parts[0], tuple(args), *parts[2:]
 
 
-def _register(kind: type[Tensor]) -> None:
+def _register_reducer() -> None:
     from multiprocessing.reduction import ForkingPickler
 
-    ForkingPickler.register(kind, _reduce)
-    for subclass in kind.__subclasses__():  # it goes by the exact class
-        _register(subclass)
+    for kind in tensor_classes():  # it goes by the exact class
+        ForkingPickler.register(kind, _reduce)
 
 
 @method
