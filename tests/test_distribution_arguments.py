@@ -64,7 +64,7 @@ def test_a_method_names_the_array_or_list_or_else_gets_it_right(name):
         method = getattr(subject, method_name)
         parameters = list(inspect.signature(method).parameters)
         x = wengert.tensor([[0.25, 0.75]] * 2)
-        if is_law and method_name != "icdf" and name != "Distribution":
+        if is_law and method_name != "icdf" and name not in ("Distribution", "ExponentialFamily"):
             x = subject.sample((2,))
         wanted = outcome(lambda: method(*[x] * len(parameters)))  # noqa: B023
         if isinstance(wanted, Exception) or name == "Transform":

@@ -41,6 +41,12 @@ LOGARITHMS = """
     HalfCauchy(s).log_prob(t) = -log(pi / 2 * s * (1 + (t / s) ** 2))
     Beta(a, b).log_prob(p) = (a - 1) * log(p) + (b - 1) * log1p(-p) - lbeta(a, b)
     Dirichlet(pair(a, b)).log_prob(T.tensor([0.25, 0.75])) = (a - 1) * log(0.25) + (b - 1) * log(0.75) - lbeta(a, b)
+    GeneralizedPareto(0.0, s, a).log_prob(t) = -log(s) - (1 + 1 / a) * log1p(a * t / s)
+    Kumaraswamy(a, b).log_prob(p) = log(a * b) + (a - 1) * log(p) + (b - 1) * log1mexp(a * log(p))
+    ContinuousBernoulli(logits=x).log_prob(p) = x * p - log_exprel(x)
+    VonMises(0.0, a).log_prob(p) = a * (cos(p) - 1) - log(2 * pi * ive(0, a))
+    Wishart(a, scale_tril=s[:, None, None]).log_prob(t[:, None, None]) = a / 2 * log(t / s**2 / 2) - t / s**2 / 2 - lgamma(a / 2) - log(t)
+    LKJCholesky(2, a).log_prob(T.tensor([[1, 0], [0.75, 0.5]])) = 2 * (a - 1) * log(0.5) - lbeta(a, 0.5)
     Bernoulli(p).log_prob(1.0) = log(p)
     Bernoulli(p).log_prob(0.0) = log1p(-p)
     Bernoulli(logits=x).log_prob(0.0) = -soft(x)
@@ -65,6 +71,9 @@ LOGARITHMS = """
     Weibull(s, a).entropy() = euler * (1 - 1 / a) + log(s / a) + 1
     Pareto(s, a).entropy() = log(s / a) + 1 + 1 / a
     Beta(a, b).entropy() = beta_entropy(a, b)
+    Kumaraswamy(a, b).entropy() = 1 - 1 / b + (1 - 1 / a) * (psi(b + 1) + euler) - log(a * b)
+    ContinuousBernoulli(logits=x).entropy() = log_exprel(x) - x * tilted_mean(x)
+    Wishart(a + 2, s[:, None, None] * T.eye(2)).entropy() = 3 * log(2 * s) + log(pi) / 2 + lgamma((a + 1) / 2) + lgamma(a / 2 + 1) - (a - 1) / 2 * (psi((a + 1) / 2) + psi(a / 2 + 1)) + a + 2
     Geometric(p).entropy() = -log(p) - (1 - p) / p * log1p(-p)
     Geometric(logits=x).entropy() = soft(-x) + exp(-x) * soft(x)
     Categorical(logits=pair(x, m)).entropy() = sigmoid(x - m) * soft(m - x) + sigmoid(m - x) * soft(x - m)
@@ -90,6 +99,13 @@ LOGARITHMS = """
     KL(Gamma(a, s), Gamma(b, t)) = gamma_kl(a, s, b, t)
     KL(Pareto(s + t, a), Pareto(s, b)) = b * log1p(t / s) + b / a - log(b / a) - 1
     KL(Beta(a, b), Beta(s, t)) = lbeta(s, t) - lbeta(a, b) + (a - s) * psi(a) + (b - t) * psi(b) + (s + t - a - b) * psi(a + b)
+    KL(ContinuousBernoulli(logits=x), ContinuousBernoulli(logits=m)) = (x - m) * tilted_mean(x) - log_exprel(x) + log_exprel(m)
+    KL(Uniform(0.0, s), Gamma(a, t)) = t * s / 2 + lgamma(a) - a * log(t) - (a - 1) * (log(s) - 1) - log(s)
+    KL(Uniform(0.0, s), Gumbel(m, t)) = (s / 2 - m) / t + exp(m / t + log_exprel(-s / t)) + log(t / s)
+    KL(Normal(m, s), Gumbel(0.0, t)) = m / t + exp((s / t) ** 2 / 2 - m / t) + log(t / s) - log(2 * pi * e) / 2
+    KL(Exponential(s), Gumbel(m, t)) = (1 / s - m) / t + exp(m / t - log1p(1 / s / t)) + log(s * t) - 1
+    KL(Beta(a, b), Gamma(s, t)) = t * a / (a + b) + lgamma(s) - s * log(t) - (s - 1) * (psi(a) - psi(a + b)) - beta_entropy(a, b)
+    KL(Pareto(s, a + 2), Gamma(b, t)) = t * s * (a + 2) / (a + 1) + lgamma(b) - b * log(t * s) - b / (a + 2) + log(a + 2) - 1
     KL(Poisson(s), Poisson(t)) = s * log(s / t) - s + t
     KL(Bernoulli(logits=x), Bernoulli(logits=m)) = coin_kl(x, m)
     KL(Bernoulli(p), Bernoulli(q)) = coin_kl(logit(p), logit(q))
@@ -122,6 +138,9 @@ OTHERS = """
     Pareto(s.minimum(t), a).cdf(s.maximum(t)) = -expm1(-a * abs(log(t / s)))
     LogNormal(m, s).cdf(t) = ncdf((log(t) - m) / s)
     HalfNormal(s).cdf(t) = 1 - 2 * ncdf(-t / s)
+    GeneralizedPareto(0.0, s, a).cdf(t) = -expm1(-log1p(a * t / s) / a)
+    Kumaraswamy(a, b).cdf(p) = -expm1(b * log1mexp(a * log(p)))
+    ContinuousBernoulli(logits=x).cdf(p) = p * exp(log_exprel(x * p) - log_exprel(x))
     HalfCauchy(s).cdf(t) = atan(t / s) * 2 / pi
     TransformedDistribution(Laplace(0.0, 1.0), AffineTransform(0.0, T.ones_like(s))).cdf(-s) = exp(-s) / 2
 
@@ -133,6 +152,9 @@ OTHERS = """
     Weibull(s, a).icdf(p) = s * exp(log(-log1p(-p)) / a)
     Pareto(s, a).icdf(p) = s * exp(-log1p(-p) / a)
     HalfNormal(s).icdf(p) = -s * ndtri((1 - p) / 2)
+    GeneralizedPareto(0.0, s, m).icdf(p) = s * expm1(-m * log1p(-p)) / m
+    Kumaraswamy(a, b).icdf(p) = exp(log1mexp(log1p(-p) / b) / a)
+    ContinuousBernoulli(logits=x).icdf(p) = soft(x + logit(p)) / x + log1p(-p) / x
     HalfCauchy(s).icdf(p) = s * tan(pi * p / 2)
 
     Uniform(m, m + abs(m)).mean = m + abs(m) / 2
@@ -141,6 +163,8 @@ OTHERS = """
     Pareto(s, a + 2).mean = s * (a + 2) / (a + 1)
     LogNormal(m, s).mean = exp(m + s**2 / 2)
     Beta(a, b).mean = a / (a + b)
+    Kumaraswamy(a, b).mean = b * exp(lbeta(1 + 1 / a, b))
+    ContinuousBernoulli(logits=x).mean = tilted_mean(x)
     Geometric(logits=x).mean = exp(-x)
     NegativeBinomial(a, p).mean = a * p / (1 - p)
 """
@@ -160,6 +184,11 @@ VARIANCES = """
     HalfNormal(s) = s**2 * (1 - 2 / pi)
     Beta(a, b) = a * b / (a + b) ** 2 / (a + b + 1)
     Dirichlet(pair(a, b)) = [a * b / (a + b) ** 2 / (a + b + 1)] * 2
+    Kumaraswamy(a, b) = b * exp(lbeta(1 + 2 / a, b)) - b**2 * exp(2 * lbeta(1 + 1 / a, b))
+    ContinuousBernoulli(logits=x) = 1 / x**2 - exp(-abs(x)) / expm1(-abs(x)) ** 2
+    GeneralizedPareto(0.0, s, -a) = (s / (1 + a)) ** 2 / (1 + 2 * a)
+    VonMises(0.0, a) = 1 - ive(1, a) / ive(0, a)
+    Wishart(a, scale_tril=s[:, None, None]) = [2 * a * s**4]
     Bernoulli(logits=x) = sigmoid(x) * sigmoid(-x)
     Binomial(n, p) = n * p * (1 - p)
     Geometric(p) = (1 - p) / p**2
@@ -224,9 +253,25 @@ def lbeta(a, b):
 FORMULA_NAMES = {
     **{
         name: getattr(mp, name)
-        for name in ["log", "log1p", "sqrt", "pi", "e", "euler", "atan", "atan2", "tan", "cot"]
+        for name in [
+            "log",
+            "log1p",
+            "sqrt",
+            "pi",
+            "e",
+            "euler",
+            "atan",
+            "atan2",
+            "tan",
+            "cot",
+            "cos",
+        ]
     },
     **{each.__name__: each for each in (exp, soft, sigmoid, ncdf, ndtri, lbeta)},
+    "log1mexp": lambda x: mp.log(-mp.expm1(x)) if x > -1 else mp.log1p(-exp(x)),
+    "log_exprel": lambda x: max(x, 0) + mp.log((1 - exp(-abs(x))) / abs(x)),
+    "tilted_mean": lambda x: 1 / (1 - exp(-x)) - 1 / x,
+    "ive": lambda order, x: mp.besseli(order, x) * mp.exp(-x),
     "psi": mp.digamma,
     "lgamma": mp.loggamma,
     "expm1": lambda x: mp.expm1(x) if abs(x) < 1 else exp(x) - 1,
@@ -343,6 +388,10 @@ def test_one_extreme_argument_loses_nothing(text, formula, floor):
         ("Bernoulli(p).log_prob(1", [(1e-30,)], False),
         ("Geometric(logits=x).log_prob", [(3, 30), (3, -120)], False),
         ("Normal(m, s).cdf", [(0.5, 1e-25, 1)], False),
+        ("ContinuousBernoulli(logits=x).variance", [(1e-4,), (1.9,), (-2.1,), (200,)], False),
+        ("ContinuousBernoulli(logits=x).icdf", [(0.3, 1e-4), (1e-9, 30), (0.9, 200)], False),
+        ("GeneralizedPareto(0.0, s, a).log_prob", [(1e-9, 1, 2), (1e20, 1, 2)], False),
+        ("VonMises(0.0, a).variance", [(499,), (501,), (1e20,)], False),
         ("Weibull(s, a).variance", [(15, 1), (17, 1), (1e4, 1)], False),
     ],
     ids=lambda it: it if isinstance(it, str) else "",

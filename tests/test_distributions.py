@@ -24,11 +24,18 @@ SAME_SAMPLES = """
     TransformedDistribution(Normal(r, u), [SoftplusTransform(), PowerTransform(p)])
     TransformedDistribution(Normal(m, u), StickBreakingTransform())
     TransformedDistribution(Uniform(0 * u, 1), [SigmoidTransform().inv, ExpTransform()])
+    ContinuousBernoulli(u); ContinuousBernoulli(logits=5 * m); LogisticNormal(m, u)
+    GeneralizedPareto(r, p, m); LogisticNormal(r[0], p[0]); ExpRelaxedCategorical(p[0], logits=m)
+    TransformedDistribution(Normal(r, u), CatTransform([ExpTransform(), TanhTransform()], -1, [1, 2]))
+    TransformedDistribution(Normal(m, u), [ReshapeTransform((2, 3), (3, 2)), ExpTransform()])
+    TransformedDistribution(Normal(m, u), CorrCholeskyTransform())
+    TransformedDistribution(Normal(r, u), CumulativeDistributionTransform(Laplace(r, p)))
 """
 OTHER_SAMPLES = """
     StudentT(p + 6, r, p); Gamma(p, u); Chi2(p); InverseGamma(p + 7, u); Beta(p, u + 1)
     FisherSnedecor(p + 3, p + 15); Dirichlet(m.exp() + 1); Binomial(7, u); Poisson(p)
-    NegativeBinomial(p + 1, logits=r)
+    NegativeBinomial(p + 1, logits=r); Wishart(p + 4, s + s.T); Wishart(5, precision_matrix=s)
+    Wishart(p[0] + 6, scale_tril=T.stack([s, 2 * s]).tril())
 """
 DIVERGENCES = """
     Normal(r, p), Normal(m, u); Normal(r, p), Laplace(m, u); Laplace(r, p), Normal(m, u)
@@ -44,6 +51,9 @@ DIVERGENCES = """
     LowRankMultivariateNormal(r, m.T, p), MultivariateNormal(u, s)
     Independent(Normal(m, p), 2), Independent(Normal(m * 2, u), 2)
     TransformedDistribution(Normal(r, p), ExpTransform()), TransformedDistribution(Normal(m, u), ExpTransform())
+    TransformedDistribution(Normal(r, p), ExpTransform()), LogNormal(m, u); HalfCauchy(p), HalfCauchy(u)
+    InverseGamma(p, u), InverseGamma(u, p); LogisticNormal(r, p), LogisticNormal(m, u)
+    Bernoulli(u), Poisson(p); Poisson(p), Bernoulli(u); Poisson(p), Binomial(3, u)
 """
 
 
@@ -61,6 +71,16 @@ def rows(text):
     return [row.strip() for row in text.strip().replace("\n", ";").split(";")]
 
 
+def in_submodules(t):
+    d = t.distributions
+    if t is wengert:
+        return {}
+    return {
+        "ExpRelaxedCategorical": d.relaxed_categorical.ExpRelaxedCategorical,
+        "LogitRelaxedBernoulli": d.relaxed_bernoulli.LogitRelaxedBernoulli,
+    }
+
+
 def made(t, text):
     values = {
         "r": [0.3, -0.5, 0.1],
@@ -70,7 +90,9 @@ def made(t, text):
         "s": [[2.0, 0.3, -0.4], [0.3, 1.0, 0.2], [-0.4, 0.2, 1.5]],
     }
     leaves = {n: t.tensor(it, dtype=t.float64, requires_grad=True) for n, it in values.items()}
-    return eval(text, {**vars(t.distributions), **leaves, "T": t}), list(leaves.values())
+    return eval(text, {**vars(t.distributions), **leaves, "T": t} | in_submodules(t)), list(
+        leaves.values()
+    )
 
 
 def with_gradients(t, result, leaves):
@@ -99,6 +121,7 @@ def compare(torch, text, look):
         np.testing.assert_allclose(a, np.where(np.isnan(b), a, b), 1e-7, 1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:Singular sample")  # PyTorch says so of every Wishart sample
 @pytest.mark.parametrize("text", rows(SAME_SAMPLES) + rows(OTHER_SAMPLES))
 def test_formulas_match_pytorch(torch, text):
     ours, theirs = made(wengert, text)[0], made(torch, text)[0]
@@ -126,6 +149,57 @@ def test_samples_match_pytorch(torch, text):
     compare(torch, text, lambda t, d: d.sample())
     compare(torch, text, lambda t, d: d.sample((7, 2)))
     compare(torch, text, lambda t, d: d.rsample((7,)))
+
+
+@pytest.mark.parametrize("text", ["Kumaraswamy(p, m.exp())", "LogitRelaxedBernoulli(p[0], u)"])
+def test_densities_and_samples_match_pytorch(torch, text):
+    """PyTorch has no mode for the first, and does not say that the second has `rsample`."""
+    compare(torch, text, lambda t, d: d.rsample((7,)))
+    for name in ("log_prob", "cdf", "icdf"):
+        compare(torch, text, lambda t, d, name=name: getattr(d, name)(t.tensor([0.2, 0.5, 0.9])))
+    for look in (lambda t, d: d.mean, lambda t, d: d.variance, lambda t, d: d.entropy()):
+        compare(torch, text, look)
+
+
+def test_the_logarithms_of_both_tails_match_pytorch(torch):
+    for look in (lambda t, d: d.log_cdf(d.mean), lambda t, d: d.log_survival_function(d.mean)):
+        compare(torch, "GeneralizedPareto(r, p, u - 0.3)", look)
+
+
+@pytest.mark.parametrize("text", ["VonMises(3 * m, p)", "VonMises(r, T.tensor([1e-7, 30, 1e4]))"])
+def test_angles_match_pytorch(torch, text):
+    compare(torch, text, lambda t, d: d.sample((20,)))
+    ours, theirs = made(wengert, text)[0], made(torch, text)[0]
+    for look in (lambda d: d.log_prob(d.mode + 1), lambda d: d.variance + d.mean):
+        np.testing.assert_allclose(look(ours).detach(), look(theirs).detach(), 1e-6, 1e-6)
+
+
+@pytest.mark.parametrize("text", ["LKJCholesky(2, p)", "LKJCholesky(5, p[0])", "LKJCholesky(3)"])
+def test_correlation_factors_have_pytorchs_density_and_its_variance(torch, text):
+    """PyTorch's own samples have too large a variance from the third row on."""
+    wengert.manual_seed(0)
+    law = made(wengert, text)[0]
+    factors = law.sample((10_000,))
+    assert law.support.check(factors).all()
+    correlations = wengert.distributions.utils.tril_matrix_to_vec(factors @ factors.mT, -1)
+    wanted = 1 / (2 * law.concentration.detach()[..., None] + law.dim - 1)
+    np.testing.assert_allclose(correlations.square().mean(0) / wanted, 1, 0.06)
+    compare(torch, text, lambda t, d: d.log_prob(t.tensor(factors[:3].numpy())))
+
+
+@pytest.mark.parametrize(
+    "text",
+    rows("""
+        Gumbel(r, p); Weibull(p, u); Pareto(p, u); InverseGamma(p, u); LogNormal(r, p)
+        Kumaraswamy(p, u + 1); RelaxedBernoulli(p[0], u); RelaxedOneHotCategorical(p[0], u)
+    """),
+)
+def test_a_closed_form_is_that_of_its_base_and_transforms(text):
+    wengert.manual_seed(0)
+    law = made(wengert, text)[0].expand((2, 3))
+    generic = wengert.distributions.TransformedDistribution(law.base_dist, law.transforms)
+    x = law.sample()
+    wengert.testing.assert_close(generic.log_prob(x), law.log_prob(x))
 
 
 @pytest.mark.parametrize("text", rows(OTHER_SAMPLES))

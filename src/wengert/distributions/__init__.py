@@ -3,21 +3,30 @@
 from wengert._support import exports as _exports
 from wengert.distributions import (
     _arguments,
+    constraint_registry as constraint_registry,
     constraints as constraints,
     distribution as distribution,
+    exp_family as exp_family,
     kl as kl,
     transforms as transforms,
     utils as utils,
 )
 from wengert.distributions._bounded import *
 from wengert.distributions._choices import *
+from wengert.distributions._circular import *
 from wengert.distributions._composite import *
 from wengert.distributions._counts import *
+from wengert.distributions._generalized_pareto import *
+from wengert.distributions._matrices import *
 from wengert.distributions._multivariate import *
+from wengert.distributions._of_base import *
 from wengert.distributions._positive import *
+from wengert.distributions._relaxed import *
 from wengert.distributions._unbounded import *
+from wengert.distributions._unit_interval import *
 from wengert.distributions.constraint_registry import *
 from wengert.distributions.distribution import *
+from wengert.distributions.exp_family import *
 from wengert.distributions.kl import *
 from wengert.distributions.transforms import *
 

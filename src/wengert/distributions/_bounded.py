@@ -17,6 +17,7 @@ from wengert.distributions._numerics import (
     sum_of_others,
 )
 from wengert.distributions.distribution import Distribution, SampleShape
+from wengert.distributions.exp_family import ExponentialFamily
 from wengert.distributions.utils import Parameter
 from wengert.nn.functional import one_hot
 from wengert.special import betainc, betaincinv, xlog1py
@@ -102,7 +103,7 @@ class Uniform(Distribution):
         return (self.high - self.low).log()
 
 
-class Beta(Distribution):
+class Beta(ExponentialFamily):
     """The density `x ** (concentration1 - 1) * (1 - x) ** (concentration0 - 1)`, normalized."""
 
     arg_constraints = {
@@ -128,7 +129,7 @@ class Beta(Distribution):
 
     @property
     def mean(self) -> Tensor:
-        return self.concentration1 / (self.concentration1 + self.concentration0)
+        return ratio(self.concentration1, self.concentration1 + self.concentration0)
 
     @property
     def mode(self) -> Tensor:
@@ -160,8 +161,15 @@ class Beta(Distribution):
     def entropy(self) -> Tensor:
         return dirichlet_entropy(self._pair)
 
+    @property
+    def _natural_params(self) -> tuple[Tensor, ...]:
+        return self.concentration1, self.concentration0
 
-class Dirichlet(Distribution):
+    def _log_normalizer(self, x: Tensor, y: Tensor) -> Tensor:
+        return log_beta(x, y)
+
+
+class Dirichlet(ExponentialFamily):
     """Vectors of shares, of a density in proportion to `prod(x ** (concentration - 1))`."""
 
     arg_constraints = {"concentration": constraints.independent(constraints.positive, 1)}
@@ -200,3 +208,10 @@ class Dirichlet(Distribution):
 
     def entropy(self) -> Tensor:
         return dirichlet_entropy(self.concentration)
+
+    @property
+    def _natural_params(self) -> tuple[Tensor, ...]:
+        return (self.concentration,)
+
+    def _log_normalizer(self, x: Tensor) -> Tensor:
+        return x.lgamma().sum(-1) - x.sum(-1).lgamma()

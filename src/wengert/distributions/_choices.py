@@ -1,4 +1,4 @@
-"""Distributions of choices among classes, and their continuous relaxations."""
+"""Distributions of choices among classes."""
 
 from __future__ import annotations
 
@@ -7,24 +7,21 @@ import math
 from wengert._core import dtypes
 from wengert._core.shapes import Size, broadcast
 from wengert._core.tensor import Tensor
-from wengert._ops import arange, as_tensor, eye, full_like, multinomial, ones_like, rand, where
+from wengert._ops import arange, eye, full_like, multinomial, ones_like, where
 from wengert._ops.support.promotion import floating
 from wengert._prims.special.stirling import LARGE
 from wengert.distributions import constraints
-from wengert.distributions._counts import Binomial, Trials, one_of
-from wengert.distributions._numerics import clamp_certainty, ratio, refine_gamma, sum_of_others
+from wengert.distributions._counts import Binomial, one_of
+from wengert.distributions._numerics import clamp_certainty, refine_gamma, sum_of_others
 from wengert.distributions.distribution import Distribution, SampleShape
-from wengert.distributions.transforms import _inside_unit_interval
-from wengert.distributions.utils import ArrayLike, Parameter, _derived, clamp_probs, probs_to_logits
-from wengert.nn.functional import logsigmoid, one_hot
+from wengert.distributions.utils import Parameter, _derived
+from wengert.nn.functional import one_hot
 
 __all__ = [
     "Categorical",
     "Multinomial",
     "OneHotCategorical",
     "OneHotCategoricalStraightThrough",
-    "RelaxedBernoulli",
-    "RelaxedOneHotCategorical",
 ]
 
 
@@ -33,6 +30,7 @@ class _Classes(Distribution):
 
     arg_constraints = {"probs": constraints.simplex, "logits": constraints.real_vector}
     _has_vector_events = True
+    _classes: int
 
     def __init__(
         self,
@@ -44,11 +42,10 @@ class _Classes(Distribution):
         if not given.ndim:
             raise ValueError(f"`{name}` parameter must be at least one-dimensional.")
         is_log = name == "logits"
-        vars(self)[name] = (
-            floating(given).log_softmax(-1) if is_log else given / given.sum(-1, True)
-        )
-        self._classes = given.shape[-1]
-        super().__init__(given.shape[:-1], [self._classes] * self._has_vector_events, validate_args)
+        normalized = floating(given).log_softmax(-1) if is_log else given / given.sum(-1, True)
+        vars(self)[name], self._classes = normalized, given.shape[-1]
+        events = [self._classes] if self._has_vector_events else []
+        Distribution.__init__(self, given.shape[:-1], events, validate_args)
 
     @_derived
     def probs(self) -> Tensor:
@@ -57,6 +54,14 @@ class _Classes(Distribution):
     @_derived
     def logits(self) -> Tensor:
         return clamp_certainty(vars(self)["probs"]).log()
+
+    @_derived
+    def _param(self) -> Tensor:
+        return self.probs if "probs" in vars(self) else self.logits
+
+    @_derived
+    def _num_events(self) -> int:
+        return self._classes
 
     @property
     def param_shape(self) -> Size:
@@ -215,63 +220,3 @@ class Multinomial(_Classes):
         each = _log_poisson(counts, total, self.probs, marginal._log_chance(1, 0))
         expected = (marginal.log_prob(counts).exp() * each).sum((0, -1))
         return _log_poisson(total, total, 1, 0) - expected
-
-
-class RelaxedBernoulli(Trials):
-    """A number between 0 and 1, which becomes a `Bernoulli` as `temperature` falls to 0."""
-
-    support = constraints.unit_interval
-    has_rsample = True
-
-    def __init__(
-        self,
-        temperature: ArrayLike,
-        probs: Parameter | None = None,
-        logits: Parameter | None = None,
-        validate_args: bool | None = None,
-    ) -> None:
-        super().__init__(probs, logits, validate_args)
-        self.temperature = as_tensor(temperature, dtype=self.probs.dtype)
-
-    def rsample(self, sample_shape: SampleShape = ()) -> Tensor:
-        logits = self.logits
-        noise = probs_to_logits(
-            rand(self._extended_shape(sample_shape), dtype=logits.dtype), is_binary=True
-        )
-        return _inside_unit_interval(ratio(logits + noise, self.temperature).sigmoid())
-
-    def log_prob(self, value: Tensor) -> Tensor:
-        x = _inside_unit_interval(self._checked(value))
-        gap = self.logits - self.temperature * (x.log() - (-x).log1p())
-        return self.temperature.log() + logsigmoid(gap) + logsigmoid(-gap) - (x * (1 - x)).log()
-
-
-class RelaxedOneHotCategorical(_Classes):
-    """Shares that become a `OneHotCategorical` as `temperature` falls to 0."""
-
-    support = constraints.simplex
-    has_rsample = True
-
-    def __init__(
-        self,
-        temperature: ArrayLike,
-        probs: Tensor | None = None,
-        logits: Tensor | None = None,
-        validate_args: bool | None = None,
-    ) -> None:
-        super().__init__(probs, logits, validate_args)
-        self.temperature = as_tensor(temperature, dtype=self.probs.dtype)
-
-    def rsample(self, sample_shape: SampleShape = ()) -> Tensor:
-        logits = self.logits
-        noise = -(
-            -clamp_probs(rand(self._extended_shape(sample_shape), dtype=logits.dtype)).log()
-        ).log()
-        shares = ratio(logits + noise, self.temperature).softmax(-1)
-        return shares.clamp_min(dtypes.finfo(shares.dtype).tiny)  # 0 has no density
-
-    def log_prob(self, value: Tensor) -> Tensor:
-        logarithms, count = self._checked(value).log(), self._classes
-        scores = (self.logits - self.temperature * logarithms).log_softmax(-1)
-        constant: Tensor = self.temperature.log() * (count - 1) + math.lgamma(count)
-        return (scores - logarithms).sum(-1) + constant

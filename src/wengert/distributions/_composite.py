@@ -6,16 +6,21 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from wengert._core.grad_mode import no_grad
-from wengert._core.shapes import broadcast
+from wengert._core.shapes import Shape, broadcast
 from wengert._core.tensor import Tensor
 from wengert._ops import maximum, where
 from wengert.distributions import constraints
 from wengert.distributions._choices import Categorical
 from wengert.distributions.distribution import Distribution, SampleShape
 from wengert.distributions.transforms import ComposeTransform, Transform
-from wengert.distributions.utils import _sum_rightmost
+from wengert.distributions.utils import _derived, _sum_rightmost
 
 __all__ = ["Independent", "MixtureSameFamily", "TransformedDistribution"]
+
+
+def _whole_shape(law: Distribution) -> Shape:
+    """By the public properties, which a subclass may override."""
+    return *law.batch_shape, *law.event_shape
 
 
 class Independent(Distribution):
@@ -35,9 +40,16 @@ class Independent(Distribution):
                 "Expected reinterpreted_batch_ndims <= len(base_distribution.batch_shape), actual "
                 f"{reinterpreted_batch_ndims} vs {len(base.batch_shape)}"
             )
-        self.has_rsample, shape = base.has_rsample, base._extended_shape()
-        self.has_enumerate_support = base.has_enumerate_support and not reinterpreted_batch_ndims
+        shape = _whole_shape(base)
         super().__init__(shape[:split], shape[split:], validate_args)
+
+    @_derived
+    def has_rsample(self) -> bool:
+        return self.base_dist.has_rsample
+
+    @_derived
+    def has_enumerate_support(self) -> bool:
+        return self.base_dist.has_enumerate_support and not self.reinterpreted_batch_ndims
 
     def expand(self, batch_shape: Sequence[int], _instance: Self | None = None) -> Self:
         twin, moved = super().expand(batch_shape, _instance), self.reinterpreted_batch_ndims
@@ -120,7 +132,7 @@ class MixtureSameFamily(Distribution):
 
     @constraints.dependent_property
     def support(self) -> Any:
-        return self.component_distribution.support
+        return constraints.MixtureSameFamilyConstraint(self.component_distribution.support)
 
     @property
     def mean(self) -> Tensor:
@@ -173,20 +185,24 @@ class TransformedDistribution(Distribution):
         if not all(isinstance(each, Transform) for each in self.transforms):
             raise ValueError("transforms must be a Transform or a list of Transforms")
         chain, base = ComposeTransform(self.transforms), base_distribution
-        shape, events = chain.forward_shape(base._extended_shape()), len(base.event_shape)
+        shape, events = chain.forward_shape(_whole_shape(base)), len(base.event_shape)
         # The transforms' parameters may widen the batch, and they may join batch dims into events.
         widened = chain.inverse_shape(shape)
-        if widened != base._extended_shape():
+        if widened != _whole_shape(base):
             base = base.expand(widened[: len(widened) - events])
         joined = max(chain.domain.event_dim - events, 0)
         self.base_dist = Independent(base, joined) if joined else base
-        self.has_rsample = base.has_rsample
         split = len(self.base_dist.batch_shape)
         super().__init__(shape[:split], shape[split:], validate_args)
 
+    @_derived
+    def has_rsample(self) -> bool:
+        return self.base_dist.has_rsample
+
     def expand(self, batch_shape: Sequence[int], _instance: Self | None = None) -> Self:
         twin = super().expand(batch_shape, _instance)
-        twin.base_dist = self.base_dist.expand(batch_shape)
+        if "base_dist" in vars(self):  # or else it is derived from the parameters
+            twin.base_dist = self.base_dist.expand(batch_shape)
         return twin
 
     @constraints.dependent_property(is_discrete=False)
@@ -206,7 +222,7 @@ class TransformedDistribution(Distribution):
         y, events, stretches = self._checked(value), len(self._event_shape), []
         for transform in reversed(self.transforms):
             x, others = transform.inv(y), events - transform.codomain.event_dim
-            stretches.append(_sum_rightmost(transform.log_abs_det_jacobian(x, y), others))
+            stretches.append(transform._log_det(x, y, others))
             y, events = x, others + transform.domain.event_dim
         return self.base_dist.log_prob(y) - sum(stretches)
 
@@ -221,3 +237,13 @@ class TransformedDistribution(Distribution):
 
     def icdf(self, value: Tensor) -> Tensor:
         return ComposeTransform(self.transforms)(self.base_dist.icdf(self._oriented(value)))
+
+
+class ClosedForm(TransformedDistribution):
+    """A transformed distribution with formulas of its own, which keep more digits.
+
+    A subclass derives `base_dist` and `transforms` from its parameters.
+    """
+
+    has_rsample = True
+    sample = Distribution.sample

@@ -23,6 +23,7 @@ from wengert.distributions._numerics import (
 )
 from wengert.distributions._tails import beta_below
 from wengert.distributions.distribution import Distribution, SampleShape
+from wengert.distributions.exp_family import ExponentialFamily
 from wengert.distributions.utils import Parameter, _derived, broadcast_all
 from wengert.nn.functional import binary_cross_entropy_with_logits, logsigmoid
 from wengert.special import gammaincc
@@ -77,6 +78,10 @@ class Trials(Distribution):
     def _has_logits(self) -> bool:
         return "probs" not in vars(self)
 
+    @_derived
+    def _param(self) -> Tensor:
+        return self.logits if self._has_logits else self.probs
+
     def _chances(self) -> tuple[Tensor, Tensor]:
         """Of a success and a failure. Each keeps its digits and its slope as the other nears 1."""
         if self._has_logits:
@@ -107,11 +112,12 @@ class Trials(Distribution):
         return refine_beta(textbook, successes, failures, gap, divisor)
 
 
-class Bernoulli(Trials):
+class Bernoulli(Trials, ExponentialFamily):
     """1 with the chance `probs`, and else 0."""
 
     support = constraints.boolean
     has_enumerate_support = True
+    _mean_carrier_measure = 0
 
     @property
     def mean(self) -> Tensor:
@@ -145,6 +151,13 @@ class Bernoulli(Trials):
 
     def _outcomes(self) -> Tensor:
         return arange(2, dtype=self.probs.dtype)
+
+    @property
+    def _natural_params(self) -> tuple[Tensor, ...]:
+        return (self.logits,)
+
+    def _log_normalizer(self, x: Tensor) -> Tensor:
+        return -logsigmoid(-x)
 
 
 class Geometric(Trials):
@@ -321,7 +334,7 @@ class NegativeBinomial(Trials):
         return _count_cdf(self, value, math.inf, lambda k: beta_below(r, k + 1, q, p))
 
 
-class Poisson(Distribution):
+class Poisson(ExponentialFamily):
     """The number of events that come independently, `rate` of them on average."""
 
     arg_constraints = {"rate": constraints.nonnegative}
@@ -352,3 +365,10 @@ class Poisson(Distribution):
 
     def cdf(self, value: Tensor) -> Tensor:
         return _count_cdf(self, value, math.inf, lambda k: gammaincc(k + 1, self.rate))
+
+    @property
+    def _natural_params(self) -> tuple[Tensor, ...]:
+        return (self.rate.log(),)
+
+    def _log_normalizer(self, x: Tensor) -> Tensor:
+        return x.exp()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from wengert._core.shapes import broadcast
+from wengert._core.shapes import Shape, broadcast
 from wengert._core.tensor import Tensor
 from wengert._ops import cat, cholesky_inverse, empty, eye
 from wengert.distributions import constraints
@@ -15,7 +15,7 @@ from wengert.linalg import cholesky, solve_triangular, vector_norm
 __all__ = ["LowRankMultivariateNormal", "MultivariateNormal"]
 
 
-def squared_distance(factor: Tensor, vectors: Tensor) -> Tensor:
+def _batch_mahalanobis(factor: Tensor, vectors: Tensor) -> Tensor:
     """`|inverse(factor) @ v| ** 2` for a lower triangular factor. The batches broadcast."""
     if factor.ndim == 2:  # one solve for all the vectors
         columns = solve_triangular(factor, vectors.reshape(-1, len(factor)).T, upper=False)
@@ -27,6 +27,64 @@ def half_log_det(factor: Tensor) -> Tensor:
     return factor.diagonal(0, -2, -1).log().sum(-1)
 
 
+def _precision_to_scale_tril(precision: Tensor) -> Tensor:
+    # In reverse order it gives an upper factor, whose inverse transposed is ours.
+    upper = cholesky(precision.flip(-2, -1)).flip(-2, -1)
+    return solve_triangular(upper.mT, eye(upper.size(-1), dtype=upper.dtype), upper=False)
+
+
+def one_matrix(*forms: Tensor | None) -> tuple[str, Tensor]:
+    """The name and the value of whichever of `Factored`'s parameters is given."""
+    pairs = zip(Factored.arg_constraints, forms, strict=True)
+    given = [(name, matrix) for name, matrix in pairs if matrix is not None]
+    if len(given) != 1:
+        raise ValueError(
+            "Exactly one of covariance_matrix, precision_matrix and scale_tril must be given."
+        )
+    return given[0]
+
+
+class Factored(Distribution):
+    """Is given a covariance, its inverse or its lower Cholesky factor, and derives the others."""
+
+    arg_constraints = {
+        "covariance_matrix": constraints.positive_definite,
+        "precision_matrix": constraints.positive_definite,
+        "scale_tril": constraints.lower_cholesky,
+    }
+    _factor: Tensor
+
+    def _take_matrix(
+        self, name: str, matrix: Tensor, batch: Shape, event: Shape, validate_args: bool | None
+    ) -> None:
+        vars(self)[name] = matrix  # checked once, not for each of the batch
+        super().__init__(batch, event, validate_args)
+        vars(self)[name] = self._batched(matrix)
+        if name == "precision_matrix":
+            matrix = _precision_to_scale_tril(matrix)
+        self._unbroadcasted_scale_tril = cholesky(matrix) if name == "covariance_matrix" else matrix
+
+    def _batched(self, matrix: Tensor) -> Tensor:
+        return matrix.expand((*self._batch_shape, *matrix.shape[-2:]))
+
+    @_derived
+    def _unbroadcasted_scale_tril(self) -> Tensor:
+        return self._factor  # its name in older pickles
+
+    @_derived
+    def scale_tril(self) -> Tensor:
+        return self._batched(self._unbroadcasted_scale_tril)
+
+    @_derived
+    def covariance_matrix(self) -> Tensor:
+        factor = self._unbroadcasted_scale_tril
+        return self._batched(factor @ factor.mT)
+
+    @_derived
+    def precision_matrix(self) -> Tensor:
+        return self._batched(cholesky_inverse(self._unbroadcasted_scale_tril))
+
+
 class _Gaussian(Distribution):
     support = constraints.real_vector
     has_rsample = True
@@ -35,9 +93,6 @@ class _Gaussian(Distribution):
     def _whitened(self, deviation: Tensor) -> tuple[Tensor, Tensor]:
         """The squared Mahalanobis distance, and half the covariance's log-determinant."""
         raise NotImplementedError
-
-    def _batched(self, matrix: Tensor) -> Tensor:
-        return matrix.expand((*self._batch_shape, *matrix.shape[-2:]))
 
     def _noise(self, sample_shape: SampleShape, size: int) -> Tensor:
         return empty((*sample_shape, *self._batch_shape, size), dtype=self.loc.dtype).normal_()
@@ -60,14 +115,12 @@ class _Gaussian(Distribution):
         ).expand(self._batch_shape)
 
 
-class MultivariateNormal(_Gaussian):
+class MultivariateNormal(_Gaussian, Factored):
     """Give the mean, and one of the covariance, its inverse, and its lower Cholesky factor."""
 
     arg_constraints = {
         "loc": constraints.real_vector,
-        "covariance_matrix": constraints.positive_definite,
-        "precision_matrix": constraints.positive_definite,
-        "scale_tril": constraints.lower_cholesky,
+        **Factored.arg_constraints,
     }
 
     def __init__(
@@ -78,59 +131,39 @@ class MultivariateNormal(_Gaussian):
         scale_tril: Tensor | None = None,
         validate_args: bool | None = None,
     ) -> None:
-        forms = zip(
-            [*self.arg_constraints][1:],
-            (covariance_matrix, precision_matrix, scale_tril),
-            strict=False,
-        )
-        given = [(name, matrix) for name, matrix in forms if matrix is not None]
-        if len(given) != 1:
-            raise ValueError(
-                "Exactly one of covariance_matrix, precision_matrix and scale_tril must be given."
-            )
-        ((name, matrix),) = given
+        name, matrix = one_matrix(covariance_matrix, precision_matrix, scale_tril)
         if not loc.ndim or matrix.shape[-2:] != loc.shape[-1:] * 2:
             raise ValueError(
                 f"loc of {list(loc.shape)} does not fit {name} of {list(matrix.shape)}"
             )
         batch = broadcast(loc._shape[:-1], matrix._shape[:-2])
-        self.loc, vars(self)[name] = loc.expand((*batch, -1)), matrix
-        super().__init__(batch, loc.shape[-1:], validate_args)
-        vars(self)[name] = self._batched(matrix)
-        if name == "precision_matrix":
-            # In reverse order it gives an upper factor, whose inverse transposed is ours.
-            upper = cholesky(matrix.flip(-2, -1)).flip(-2, -1)
-            matrix = solve_triangular(upper.mT, eye(matrix.size(-1), dtype=loc.dtype), upper=False)
-        self._factor = cholesky(matrix) if name == "covariance_matrix" else matrix
-
-    @_derived
-    def scale_tril(self) -> Tensor:
-        return self._batched(self._factor)
-
-    @_derived
-    def covariance_matrix(self) -> Tensor:
-        return self._batched(self._factor @ self._factor.mT)
-
-    @_derived
-    def precision_matrix(self) -> Tensor:
-        return self._batched(cholesky_inverse(self._factor))
+        self.loc = loc.expand((*batch, -1))
+        self._take_matrix(name, matrix, batch, loc.shape[-1:], validate_args)
 
     @property
     def variance(self) -> Tensor:
-        return self._factor.square().sum(-1).expand(self._extended_shape())
+        return (
+            self._unbroadcasted_scale_tril.square()
+            .sum(-1)
+            .expand(self._batch_shape + self._event_shape)
+        )
 
     @property
     def stddev(self) -> Tensor:
-        return vector_norm(self._factor, dim=-1).expand(self._extended_shape())
+        return vector_norm(self._unbroadcasted_scale_tril, dim=-1).expand(
+            self._batch_shape + self._event_shape
+        )
 
     def rsample(self, sample_shape: SampleShape = ()) -> Tensor:
-        return self.loc + _times(self._factor, self._noise(sample_shape, self._event_shape[0]))
+        noise = self._noise(sample_shape, self._event_shape[0])
+        return self.loc + _batch_mv(self._unbroadcasted_scale_tril, noise)
 
     def _whitened(self, deviation: Tensor) -> tuple[Tensor, Tensor]:
-        return squared_distance(self._factor, deviation), half_log_det(self._factor)
+        factor = self._unbroadcasted_scale_tril
+        return _batch_mahalanobis(factor, deviation), half_log_det(factor)
 
 
-def _times(matrix: Tensor, vectors: Tensor) -> Tensor:
+def _batch_mv(matrix: Tensor, vectors: Tensor) -> Tensor:
     return vectors @ matrix.T if matrix.ndim == 2 else (matrix @ vectors[..., None])[..., 0]
 
 
@@ -175,7 +208,7 @@ class LowRankMultivariateNormal(_Gaussian):
         return vector_norm(cat([self.cov_factor, self.cov_diag.sqrt()[..., None]], -1), dim=-1)
 
     def rsample(self, sample_shape: SampleShape = ()) -> Tensor:
-        shared = _times(self.cov_factor, self._noise(sample_shape, self.cov_factor.size(-1)))
+        shared = _batch_mv(self.cov_factor, self._noise(sample_shape, self.cov_factor.size(-1)))
         own = self.cov_diag.sqrt() * self._noise(sample_shape, self._event_shape[0])
         return self.loc + shared + own
 
@@ -185,7 +218,7 @@ class LowRankMultivariateNormal(_Gaussian):
         small = cholesky(eye(weighted.size(-2), dtype=weighted.dtype) + weighted @ self.cov_factor)
         # The likeliest draws of the factors and of the noise. The identity's own difference of
         # two squares would cancel where the noise is small.
-        shared = _times(cholesky_inverse(small), _times(weighted, deviation))
-        own = (deviation - _times(self.cov_factor, shared)) / self.cov_diag.sqrt()
+        shared = _batch_mv(cholesky_inverse(small), _batch_mv(weighted, deviation))
+        own = (deviation - _batch_mv(self.cov_factor, shared)) / self.cov_diag.sqrt()
         distance = shared.square().sum(-1) + own.square().sum(-1)
         return distance, half_log_det(small) + self.cov_diag.log().sum(-1) / 2

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any
 
 from wengert._core import dtypes
@@ -13,13 +14,14 @@ from wengert._core.tensor import Tensor
 from wengert._ops import where
 from wengert._ops.support.promotion import binary_operator, broadcasting, floating, floating_unary
 from wengert._prims.pointwise import ratios
-from wengert._prims.pointwise.math import exp
+from wengert._prims.pointwise.math import exp, polynomial
 from wengert._prims.special import stirling
+from wengert.distributions.utils import euler_constant
 from wengert.nn.functional import logsigmoid
 
 Binary = Callable[[Any, Any], Tensor]
 
-EULER_GAMMA = 0.5772156649015329
+EULER_GAMMA = euler_constant
 
 ratio: Binary = binary_operator(ratios.ratio, to_float=True)
 log_ratio: Binary = binary_operator(ratios.log_ratio, to_float=True)
@@ -38,6 +40,58 @@ def log1p_ratio(a: Tensor | float, b: Tensor) -> Tensor:
 def above_tangent(a: Tensor, b: Tensor) -> Tensor:
     """`r - 1 - log(r)` for `r = a / b`."""
     return (a - b) / b - log_ratio(a, b)
+
+
+def log1mexp(x: Tensor) -> Tensor:
+    """`log(1 - exp(x))`."""
+    is_near = x > -math.log(2)
+    return where(is_near, (-x.expm1()).log(), (-where(is_near, -1, x).exp()).log1p())
+
+
+def _even_bernoulli_terms(count: int) -> dict[int, float]:
+    """The coefficients of the even powers in the series of `x / expm1(x)`, the highest first."""
+    terms = [Fraction(1)]
+    for n in range(1, 2 * count + 1):
+        terms.append(-sum(it / math.factorial(n - k + 1) for k, it in enumerate(terms)))  # type: ignore[arg-type]
+    return {n: float(terms[n]) for n in range(2 * count, 0, -2)}
+
+
+_TERMS = _even_bernoulli_terms(18)
+_LOG_EXPREL_SERIES = (
+    tuple(it / n for n, it in _TERMS.items()),
+    tuple(_TERMS.values()),
+    tuple(it * (n - 1) for n, it in _TERMS.items()),
+)
+SERIES_RADIUS = 2  # within which those terms give every digit
+
+
+def log_exprel(x: Tensor, order: int = 0) -> Tensor:
+    """`log(expm1(x) / x)`, or its first or second derivative, for x below `SERIES_RADIUS`."""
+    is_small = x > -SERIES_RADIUS
+    small, large = where(is_small, x, 0), where(is_small, -SERIES_RADIUS, x)
+    series: Tensor = polynomial(small * small, _LOG_EXPREL_SERIES[order])
+    rest = -large.expm1()
+    if order == 0:
+        return where(is_small, small * (0.5 + small * series), rest.log() - (-large).log())
+    if order == 1:
+        return where(is_small, 0.5 + small * series, -1 / large - large.exp() / rest)
+    return where(is_small, series, large**-2.0 - large.exp() / rest**2)
+
+
+def expm1_over(k: Tensor, x: Tensor) -> Tensor:
+    """`expm1(k * x) / k`, which is x where k is 0."""
+    product = k * where(k == 0, x.nan_to_num(math.nan), x)
+    is_small = product.abs() < SERIES_RADIUS
+    near = where(is_small, x, 0) * log_exprel(where(is_small, product, 0)).exp()
+    return where(is_small, near, ratio(product.expm1(), where(is_small, 1, k)))
+
+
+def log1p_over(k: Tensor, x: Tensor) -> Tensor:
+    """`log1p(k * x) / k`, the inverse of `expm1_over`."""
+    logarithm = (k * where(k == 0, x.nan_to_num(math.nan), x)).log1p()
+    is_small = logarithm.abs() < SERIES_RADIUS
+    near = where(is_small, x, 0) * (-log_exprel(where(is_small, logarithm, 0))).exp()
+    return where(is_small, near, ratio(logarithm, where(is_small, 1, k)))
 
 
 def exp_within_range(logarithm: Tensor, like: Tensor) -> Tensor:

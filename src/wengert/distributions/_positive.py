@@ -9,12 +9,13 @@ from collections.abc import Callable, Mapping
 
 from wengert._core import dtypes
 from wengert._core.tensor import Tensor
-from wengert._ops import as_tensor, atan2, empty, full_like, mul, where, xlogy, zeros_like
+from wengert._ops import as_tensor, empty, full_like, mul, where, xlogy, zeros_like
 from wengert._ops.random.parametric import _standard_gamma, log_standard_gamma
 from wengert._ops.support.promotion import floating
 from wengert._prims.pointwise.math import polynomial
 from wengert._prims.special.gamma_erf import scipy_special
 from wengert.distributions import constraints
+from wengert.distributions._composite import ClosedForm
 from wengert.distributions._numerics import (
     EULER_GAMMA,
     Binary,
@@ -28,21 +29,24 @@ from wengert.distributions._numerics import (
     refine_gamma,
 )
 from wengert.distributions._tails import beta_below, beta_quantile, in_float64, with_ends
-from wengert.distributions._unbounded import FAR, Cauchy, Normal
 from wengert.distributions.distribution import Distribution, SampleShape
-from wengert.distributions.utils import ArrayLike, Parameter
+from wengert.distributions.exp_family import ExponentialFamily
+from wengert.distributions.transforms import (
+    AffineTransform,
+    ExpTransform,
+    PowerTransform,
+    Transform,
+)
+from wengert.distributions.utils import ArrayLike, Parameter, _derived
 from wengert.nn.functional import logsigmoid
-from wengert.special import erfinv, gammainc, gammaincc, gammainccinv, gammaincinv
+from wengert.special import gammainc, gammaincc, gammainccinv, gammaincinv
 
 __all__ = [
     "Chi2",
     "Exponential",
     "FisherSnedecor",
     "Gamma",
-    "HalfCauchy",
-    "HalfNormal",
     "InverseGamma",
-    "LogNormal",
     "Pareto",
     "Weibull",
 ]
@@ -61,12 +65,13 @@ def _on_half_line(cdf: Callable[..., Tensor], x: Tensor, *parameters: Tensor) ->
     return in_float64(functools.partial(with_ends, cdf, is_end), x, *parameters)
 
 
-class Exponential(Distribution):
+class Exponential(ExponentialFamily):
     """The density `rate * exp(-rate * x)`."""
 
     arg_constraints = {"rate": constraints.positive}
     support = constraints.nonnegative
     has_rsample = True
+    _mean_carrier_measure = 0
     rate: Tensor
 
     def __init__(self, rate: Parameter, validate_args: bool | None = None) -> None:
@@ -106,6 +111,13 @@ class Exponential(Distribution):
     def entropy(self) -> Tensor:
         return 1 - self.rate.log()
 
+    @property
+    def _natural_params(self) -> tuple[Tensor, ...]:
+        return (-self.rate,)
+
+    def _log_normalizer(self, x: Tensor) -> Tensor:
+        return -(-x).log()
+
 
 class _GammaFamily(Distribution):
     arg_constraints = {"concentration": constraints.positive, "rate": constraints.positive}
@@ -125,10 +137,11 @@ class _GammaFamily(Distribution):
         return _on_half_line(tail, x, self.concentration, self.rate)
 
 
-class Gamma(_GammaFamily):
+class Gamma(_GammaFamily, ExponentialFamily):
     """The density in proportion to `x ** (concentration - 1) * exp(-rate * x)`."""
 
     support = constraints.nonnegative
+    _mean_carrier_measure = 0
 
     @property
     def mean(self) -> Tensor:
@@ -168,6 +181,13 @@ class Gamma(_GammaFamily):
     def entropy(self) -> Tensor:
         return gamma_entropy(self.concentration, 1) - self.rate.log()
 
+    @property
+    def _natural_params(self) -> tuple[Tensor, ...]:
+        return self.concentration - 1, -self.rate
+
+    def _log_normalizer(self, x: Tensor, y: Tensor) -> Tensor:
+        return (x + 1).lgamma() - (x + 1) * (-y).log()
+
 
 class Chi2(Gamma):
     """The sum of `df` squared standard normals."""
@@ -186,10 +206,18 @@ class Chi2(Gamma):
         return 2 * self.concentration
 
 
-class InverseGamma(_GammaFamily):
+class InverseGamma(_GammaFamily, ClosedForm):
     """The reciprocal of a `Gamma`."""
 
     support = constraints.positive
+
+    @_derived
+    def base_dist(self) -> Distribution:
+        return Gamma(self.concentration, self.rate, validate_args=False)
+
+    @_derived
+    def transforms(self) -> list[Transform]:
+        return [PowerTransform(self.rate.new_tensor(-1))]
 
     @property
     def mean(self) -> Tensor:
@@ -303,12 +331,11 @@ def _log_weibull_variation(concentration: Tensor) -> Tensor:
     return where(is_narrow, narrow, wide + (-(-wide).expm1()).log())  # of `expm1(difference)`
 
 
-class Weibull(Distribution):
+class Weibull(ClosedForm):
     """The distribution function `1 - exp(-(x / scale) ** concentration)`."""
 
     arg_constraints = {"scale": constraints.positive, "concentration": constraints.positive}
     support = constraints.positive
-    has_rsample = True
     scale: Tensor
     concentration: Tensor
 
@@ -316,6 +343,14 @@ class Weibull(Distribution):
         self, scale: Parameter, concentration: Parameter, validate_args: bool | None = None
     ) -> None:
         self._take(validate_args, scale=scale, concentration=concentration)
+
+    @_derived
+    def base_dist(self) -> Distribution:
+        return Exponential(full_like(self.scale, 1), validate_args=False)
+
+    @_derived
+    def transforms(self) -> list[Transform]:
+        return [PowerTransform(1 / self.concentration), AffineTransform(0, self.scale)]
 
     @property
     def mean(self) -> Tensor:
@@ -363,11 +398,10 @@ class Weibull(Distribution):
         return EULER_GAMMA * (1 - 1 / k) + log_ratio(self.scale, k) + 1
 
 
-class Pareto(Distribution):
+class Pareto(ClosedForm):
     """The power law from `scale` on, with the distribution function `1 - (scale / x) ** alpha`."""
 
     arg_constraints = {"scale": constraints.positive, "alpha": constraints.positive}
-    has_rsample = True
     scale: Tensor
     alpha: Tensor
 
@@ -375,6 +409,14 @@ class Pareto(Distribution):
         self, scale: Parameter, alpha: Parameter, validate_args: bool | None = None
     ) -> None:
         self._take(validate_args, scale=scale, alpha=alpha)
+
+    @_derived
+    def base_dist(self) -> Distribution:
+        return Exponential(self.alpha, validate_args=False)
+
+    @_derived
+    def transforms(self) -> list[Transform]:
+        return [ExpTransform(), AffineTransform(0, self.scale)]
 
     @constraints.dependent_property(is_discrete=False, event_dim=0)
     def support(self) -> constraints.Constraint:
@@ -416,140 +458,3 @@ class Pareto(Distribution):
 
     def entropy(self) -> Tensor:
         return log_ratio(self.scale, self.alpha) + 1 + 1 / self.alpha
-
-
-class LogNormal(Distribution):
-    """The exponential of `Normal(loc, scale)`."""
-
-    arg_constraints = {"loc": constraints.real, "scale": constraints.positive}
-    support = constraints.positive
-    has_rsample = True
-    loc: Tensor
-    scale: Tensor
-
-    def __init__(self, loc: Parameter, scale: Parameter, validate_args: bool | None = None) -> None:
-        self._take(validate_args, loc=loc, scale=scale)
-
-    @property
-    def base_dist(self) -> Normal:
-        return Normal(self.loc, self.scale, validate_args=False)
-
-    @property
-    def mean(self) -> Tensor:
-        return (self.loc + self.scale**2 / 2).exp()
-
-    @property
-    def mode(self) -> Tensor:
-        return (self.loc - self.scale**2).exp()
-
-    @property
-    def variance(self) -> Tensor:
-        return self.stddev**2
-
-    @property
-    def stddev(self) -> Tensor:
-        square = self.scale**2
-        wide = square.clamp_min(dtypes.finfo(square.dtype).eps)  # the square may underflow
-        log_share = where(square < wide, self.scale.log(), (-(-wide).expm1()).log() / 2)
-        return (self.loc + square + log_share).exp()
-
-    def rsample(self, sample_shape: SampleShape = ()) -> Tensor:
-        return final_exp(self.base_dist.rsample(sample_shape))
-
-    def log_prob(self, value: Tensor) -> Tensor:
-        logarithm = self._checked(value).log()
-        return self.base_dist.log_prob(logarithm) - logarithm
-
-    def cdf(self, value: Tensor) -> Tensor:
-        return _cdf_from_zero(self, value, lambda x: self.base_dist.cdf(x.log()))
-
-    def icdf(self, value: Tensor) -> Tensor:
-        return self.base_dist.icdf(value).exp()
-
-    def entropy(self) -> Tensor:
-        return self.base_dist.entropy() + self.loc
-
-
-class _Folded(Distribution):
-    """The absolute value of a distribution that is symmetric about 0."""
-
-    arg_constraints = {"scale": constraints.positive}
-    support = constraints.nonnegative
-    has_rsample = True
-    scale: Tensor
-    _whole: type[Normal | Cauchy]
-    # Going by the whole distribution's, which are near 1/2, would lose small values.
-    _cdf: Callable[[Tensor], Tensor]
-    _icdf: Callable[[Tensor], Tensor]
-
-    def __init__(self, scale: Parameter, validate_args: bool | None = None) -> None:
-        self._take(validate_args, scale=scale)
-
-    @property
-    def base_dist(self) -> Distribution:
-        return self._whole(0.0, self.scale, validate_args=False)
-
-    @property
-    def mode(self) -> Tensor:
-        return zeros_like(self.scale)
-
-    def rsample(self, sample_shape: SampleShape = ()) -> Tensor:
-        return self.base_dist.rsample(sample_shape).abs()
-
-    def log_prob(self, value: Tensor) -> Tensor:
-        x = self._checked(value)
-        return where(x >= 0, self.base_dist.log_prob(x) + math.log(2), -math.inf)
-
-    def cdf(self, value: Tensor) -> Tensor:
-        return self._cdf(self._checked(value))
-
-    def icdf(self, value: Tensor) -> Tensor:
-        return self._icdf(value)
-
-    def entropy(self) -> Tensor:
-        return self.base_dist.entropy() - math.log(2)
-
-
-class HalfNormal(_Folded):
-    """The absolute value of `Normal(0, scale)`."""
-
-    _whole = Normal
-
-    @property
-    def mean(self) -> Tensor:
-        return self.scale * math.sqrt(2 / math.pi)
-
-    @property
-    def variance(self) -> Tensor:
-        return self.scale * (self.scale * (1 - 2 / math.pi))
-
-    @property
-    def stddev(self) -> Tensor:
-        return self.scale * math.sqrt(1 - 2 / math.pi)
-
-    def _cdf(self, value: Tensor) -> Tensor:
-        return (ratio(value, self.scale).clamp_max(FAR) * math.sqrt(0.5)).erf()
-
-    def _icdf(self, value: Tensor) -> Tensor:
-        return self.scale * math.sqrt(2) * erfinv(value)
-
-
-class HalfCauchy(_Folded):
-    """The absolute value of `Cauchy(0, scale)`."""
-
-    _whole = Cauchy
-
-    @property
-    def mean(self) -> Tensor:
-        return full_like(self.scale, math.inf)
-
-    @property
-    def variance(self) -> Tensor:
-        return self.mean
-
-    def _cdf(self, value: Tensor) -> Tensor:
-        return atan2(value, self.scale) * (2 / math.pi)
-
-    def _icdf(self, value: Tensor) -> Tensor:
-        sine, cosine = ((math.pi / 2 * share).sin() for share in (value, 1.0 - value))
-        return ratio(self.scale * sine, cosine)

@@ -9,6 +9,8 @@ from wengert._core.tensor import Tensor
 from wengert._ops import atan2, empty, full_like, where
 from wengert._ops.random.parametric import log_standard_gamma
 from wengert.distributions import constraints
+from wengert.distributions._bounded import Uniform
+from wengert.distributions._composite import ClosedForm
 from wengert.distributions._numerics import (
     EULER_GAMMA,
     exp_within_range,
@@ -21,7 +23,9 @@ from wengert.distributions._numerics import (
 )
 from wengert.distributions._tails import in_float64, student_cdf, student_icdf
 from wengert.distributions.distribution import Distribution, SampleShape
-from wengert.distributions.utils import Parameter
+from wengert.distributions.exp_family import ExponentialFamily
+from wengert.distributions.transforms import AffineTransform, ExpTransform, Transform
+from wengert.distributions.utils import Parameter, _derived
 from wengert.special import ndtr, ndtri
 
 __all__ = ["Cauchy", "Gumbel", "Laplace", "Normal", "StudentT"]
@@ -62,8 +66,10 @@ class _Shifted(Distribution):
         return self.loc
 
 
-class Normal(_Shifted):
+class Normal(_Shifted, ExponentialFamily):
     """The Gaussian with mean `loc` and standard deviation `scale`."""
+
+    _mean_carrier_measure = 0
 
     @property
     def mean(self) -> Tensor:
@@ -92,6 +98,14 @@ class Normal(_Shifted):
 
     def entropy(self) -> Tensor:
         return self.scale.log() + (0.5 + _LOG_ROOT_TAU)
+
+    @property
+    def _natural_params(self) -> tuple[Tensor, ...]:
+        precision = self.scale**-2.0
+        return self.loc * precision, -precision / 2
+
+    def _log_normalizer(self, x: Tensor, y: Tensor) -> Tensor:
+        return _LOG_ROOT_TAU - x * x / (4 * y) - (-2 * y).log() / 2
 
 
 class Cauchy(_Shifted):
@@ -159,8 +173,18 @@ class Laplace(_Shifted):
         return self.scale.log() + (1 + math.log(2))
 
 
-class Gumbel(_Shifted):
+class Gumbel(_Shifted, ClosedForm):
     """The law of maxima, with the distribution function `exp(-exp((loc - x) / scale))`."""
+
+    @_derived
+    def base_dist(self) -> Distribution:
+        limits = dtypes.finfo(self.loc.dtype)
+        return Uniform(full_like(self.loc, limits.tiny), 1 - limits.eps, validate_args=False)
+
+    @_derived
+    def transforms(self) -> list[Transform]:
+        log = ExpTransform().inv
+        return [log, AffineTransform(0, -1), log, AffineTransform(self.loc, -self.scale)]
 
     @property
     def mean(self) -> Tensor:
@@ -241,13 +265,13 @@ class StudentT(_Shifted):
         return (self.loc + self.scale * noise * stretch).clamp(limits.min, limits.max)
 
     @property
-    def _log_normalizer(self) -> Tensor:
+    def _log_divisor(self) -> Tensor:
         half = self.df / 2
         return self.scale.log() + self.df.log() / 2 + log_beta(half, full_like(half, 0.5))
 
     def log_prob(self, value: Tensor) -> Tensor:
         spread = log1p_square(self._checked(value) - self.loc, self.scale * self.df.sqrt())
-        return -(self.df + 1) / 2 * spread - self._log_normalizer
+        return -(self.df + 1) / 2 * spread - self._log_divisor
 
     def cdf(self, value: Tensor) -> Tensor:
         return in_float64(student_cdf, self._saturating(value), self.df)
@@ -259,4 +283,4 @@ class StudentT(_Shifted):
         half, above = self.df / 2, (self.df + 1) / 2
         # `above * (digamma(above) - digamma(half))`, in terms that do not cancel.
         rest = scaled_digamma(above) - ratio(above, half) * scaled_digamma(half)
-        return above * log1p_ratio(1.0, self.df) + rest + self._log_normalizer
+        return above * log1p_ratio(1.0, self.df) + rest + self._log_divisor

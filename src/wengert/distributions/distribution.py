@@ -16,7 +16,7 @@ from wengert._ops.support.promotion import as_tensor_of, operand
 from wengert._prims.indexing.gather_scatter import require
 from wengert.distributions import constraints
 from wengert.distributions.constraints import Constraint
-from wengert.distributions.utils import Parameter, _shallow_copy, broadcast_all
+from wengert.distributions.utils import Parameter, _shallow_copy, broadcast_all, lazy_property
 
 __all__ = ["Distribution"]
 
@@ -54,11 +54,13 @@ class Distribution:
         for name, value in self._given().items() if self._validate_args else ():
             if not constraints.is_dependent(constraint := self._stored[name]):
                 self._require(constraint, value, f"parameter {name}", "satisfy the constraint")
+        super().__init__()  # a subclass may also be a Module
 
     def _take(self, validate_args: bool | None, **parameters: Parameter) -> None:
         """Set up a distribution of numbers, whose parameters broadcast to its batch shape."""
         tensors = broadcast_all(*parameters.values())
-        vars(self).update(zip(parameters, tensors, strict=True))
+        for name, value in zip(parameters, tensors, strict=True):
+            setattr(self, name, value)
         Distribution.__init__(self, tensors[0].shape, (), validate_args)
 
     @property
@@ -66,8 +68,20 @@ class Distribution:
         """The constraints of the parameters in the form that an instance holds them."""
         return self.arg_constraints
 
-    def _given(self) -> dict[str, Any]:
+    def _held(self) -> dict[str, Any]:
+        """The parameters that are plain attributes."""
         return {name: vars(self)[name] for name in self._stored if name in vars(self)}
+
+    def _given(self) -> dict[str, Any]:
+        """Also those that are properties or a Module's, but none that is derived from others."""
+        found = self._held()
+        for name in self._stored:
+            if name not in found and not self._is_lazy(name) and hasattr(self, name):
+                found[name] = getattr(self, name)
+        return found
+
+    def _is_lazy(self, name: str) -> bool:
+        return isinstance(getattr(type(self), name, None), lazy_property)
 
     def _require(self, constraint: Constraint, value: Tensor, subject: str, demand: str) -> None:
         # A tensor in the message would have to be read, which neither vmap nor compile can do.
@@ -83,7 +97,7 @@ class Distribution:
     def _validate_sample(self, value: Tensor) -> None:
         if not isinstance(value, Tensor):
             raise ValueError("The value argument to log_prob must be a Tensor")
-        whole, events = self._extended_shape(), len(self._event_shape)
+        whole, events = (*self._batch_shape, *self._event_shape), len(self._event_shape)
         pairs = zip(reversed(value.shape), reversed(whole), strict=False)
         if value.shape[value.ndim - events :] != self._event_shape or any(
             a != b and 1 not in (a, b) for a, b in pairs
@@ -139,11 +153,16 @@ class Distribution:
         if broadcast(self._batch_shape, tuple(batch_shape)) != tuple(batch_shape):
             raise RuntimeError(f"cannot expand {list(self._batch_shape)} to {list(batch_shape)}")
         twin: Self = _shallow_copy(self)
+        for name in vars(self):  # what a lazy_property has kept would have the old shape
+            if type(getattr(type(self), name, None)) is lazy_property:
+                del vars(twin)[name]
         if _instance is not None:
             vars(_instance).update(vars(twin) | vars(_instance))
             twin = _instance
         twin._batch_shape = Size(batch_shape)
         for name, value in self._given().items():
+            if isinstance(getattr(type(self), name, None), property):
+                continue
             constraint = self._stored[name]
             if constraints.is_dependent(constraint):  # which need not know its event_dim
                 events = value.shape[len(self._batch_shape) :]
@@ -219,5 +238,5 @@ class Distribution:
         raise self._lacks("finite support")
 
     def __repr__(self) -> str:
-        shown = [f"{n}: {it if it.numel() == 1 else it.shape}" for n, it in self._given().items()]
+        shown = [f"{n}: {it if it.numel() == 1 else it.shape}" for n, it in self._held().items()]
         return f"{type(self).__name__}({', '.join(shown)})"

@@ -6,26 +6,35 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from wengert._core.shapes import broadcast
 from wengert._core.tensor import Tensor
-from wengert._ops import where
-from wengert.distributions._bounded import Beta, Dirichlet, Uniform
+from wengert._ops import as_tensor, full, where, xlogy
+from wengert.distributions import _cross_entropy
+from wengert.distributions._bounded import Beta, Dirichlet
 from wengert.distributions._choices import Categorical, OneHotCategorical
 from wengert.distributions._composite import Independent, TransformedDistribution
 from wengert.distributions._counts import Bernoulli, Binomial, Geometric, Poisson, Trials
-from wengert.distributions._multivariate import _Gaussian, half_log_det
+from wengert.distributions._multivariate import (
+    LowRankMultivariateNormal,
+    MultivariateNormal,
+    half_log_det,
+)
 from wengert.distributions._numerics import (
     EULER_GAMMA,
     above_tangent,
     log1p_square,
+    log_exprel,
     log_ratio,
     log_shares,
     ratio,
     scaled_digamma,
     scaled_lgamma,
 )
-from wengert.distributions._positive import Exponential, Gamma, HalfNormal, LogNormal, Pareto
+from wengert.distributions._positive import Exponential, Gamma, Pareto
 from wengert.distributions._unbounded import FAR, Cauchy, Gumbel, Laplace, Normal
+from wengert.distributions._unit_interval import ContinuousBernoulli
 from wengert.distributions.distribution import Distribution
+from wengert.distributions.exp_family import ExponentialFamily
 from wengert.distributions.utils import _sum_rightmost
 from wengert.linalg import solve_triangular
 from wengert.nn.functional import logsigmoid
@@ -40,6 +49,9 @@ _GUARDED_GLOBALS = ("_registrations",)
 
 def register_kl(type_p: type, type_q: type) -> Callable[[Rule], Rule]:
     """A decorator for the function that gives the divergence between these types."""
+    for kind in (type_p, type_q):
+        if not isinstance(kind, type):
+            raise TypeError(f"Expected a Distribution subclass but got {kind}")
 
     def register(rule: Rule) -> Rule:
         global _registrations
@@ -56,7 +68,11 @@ def kl_divergence(p: Distribution, q: Distribution) -> Tensor:
         for second in type(q).__mro__:
             if (first, second) in _RULES:
                 return _RULES[first, second](p, q)
-    raise NotImplementedError(
+    raise _no_rule(p, q)
+
+
+def _no_rule(p: Distribution, q: Distribution) -> NotImplementedError:
+    return NotImplementedError(
         f"No KL(p || q) is implemented for p type {type(p).__name__} and q type {type(q).__name__}"
     )
 
@@ -88,32 +104,42 @@ def _between_dirichlets(a: Tensor, b: Tensor) -> Tensor:
     return shapes + (b.detach() * rounding - b * gaps).sum(-1)
 
 
-def _from_normal(p: Distribution, q: Normal) -> Tensor:
-    """A normal's log-density is a parabola, so two moments of p give its expected value."""
-    spread = p.stddev / q.scale
-    return 0.5 * spread * spread - q.log_prob(p.mean) - p.entropy()
+def _infinite(p: Distribution, q: Distribution) -> Tensor:
+    return full(broadcast(p.batch_shape, q.batch_shape), math.inf, dtype=p.mean.dtype)
 
 
-def _from_exponential(p: Distribution, q: Exponential) -> Tensor:
-    return q.rate * p.mean - q.rate.log() - p.entropy()
+def _by_cross_entropy(p: Distribution, q: Distribution) -> Tensor:
+    """Between families of numbers. It is infinite where p has samples that q has not."""
+    (low, high), (least, most) = _cross_entropy.ends(p), _cross_entropy.ends(q)
+    if (low is None and least is not None) or (high is None and most is not None):
+        return _infinite(p, q)
+    expected = _cross_entropy.cross_entropy(p, q)
+    if expected is None:
+        raise _no_rule(p, q)
+    is_outside: Any = False if least is None else low < least
+    is_outside = is_outside if most is None else is_outside | (high > most)
+    return where(as_tensor(is_outside), math.inf, expected - p.entropy())
 
 
-for _kind in (Beta, Exponential, Gamma, Gumbel, Laplace, Uniform):
-    register_kl(_kind, Normal)(_from_normal)
-for _kind in (Beta, Gamma):
-    register_kl(_kind, Exponential)(_from_exponential)
+@register_kl(ExponentialFamily, ExponentialFamily)
+def _exponential_family(p: ExponentialFamily, q: ExponentialFamily) -> Tensor:
+    """The Bregman divergence of the log-normalizer: how far it lies above its tangent."""
+    if type(p) is not type(q):
+        raise _no_rule(p, q)
+    natural = q._natural_params
+    return q._log_normalizer(*natural) - p._tangent_plane(natural)
+
+
+# The rules below replace this one for some pairs.
+for _first in (*_cross_entropy.FAMILIES, Laplace):
+    for _second in _cross_entropy.FAMILIES:
+        register_kl(_first, _second)(_by_cross_entropy)
 
 
 @register_kl(Normal, Normal)
 def _normal(p: Normal, q: Normal) -> Tensor:
     excess, gap = (p.scale - q.scale) / q.scale, (p.loc - q.loc) / q.scale
     return 0.5 * (excess**2 + gap**2) + (excess - log_ratio(p.scale, q.scale))
-
-
-@register_kl(LogNormal, LogNormal)
-@register_kl(HalfNormal, HalfNormal)
-def _of_bases(p: LogNormal | HalfNormal, q: LogNormal | HalfNormal) -> Tensor:
-    return kl_divergence(p.base_dist, q.base_dist)
 
 
 @register_kl(Normal, Laplace)
@@ -146,14 +172,12 @@ def _gumbel(p: Gumbel, q: Gumbel) -> Tensor:
     return gap + scales + ((1 + stretch).lgamma() - gap).expm1()
 
 
-@register_kl(Uniform, Uniform)
-def _uniform(p: Uniform, q: Uniform) -> Tensor:
-    return where((q.low > p.low) | (q.high < p.high), math.inf, q.entropy() - p.entropy())
-
-
-@register_kl(Beta, Uniform)
-def _beta_uniform(p: Beta, q: Uniform) -> Tensor:
-    return where((q.low > 0) | (q.high < 1), math.inf, q.entropy() - p.entropy())
+@register_kl(ContinuousBernoulli, ContinuousBernoulli)
+def _continuous_bernoulli(p: ContinuousBernoulli, q: ContinuousBernoulli) -> Tensor:
+    (p_rises, own), (q_rises, other) = p._mirrored(), q._mirrored()
+    distance = log_exprel(own, 1)  # of the mean from the peak, which `1 - p.mean` would lose
+    distance = where(p_rises == q_rises, distance, 1 - distance)
+    return log_exprel(other) - other * distance - p.entropy()
 
 
 @register_kl(Exponential, Exponential)
@@ -169,6 +193,11 @@ def _gamma(p: Gamma, q: Gamma) -> Tensor:
     near = b * (means.clamp(-1, 1).expm1() - means)
     far = (a.log() + rates).exp() - b * (1 + means)
     return _between_shapes(a, b) + where(means.abs() < 1, near, far)
+
+
+@register_kl(Exponential, Gamma)
+def _exponential_gamma(p: Exponential, q: Gamma) -> Tensor:
+    return _gamma(Gamma(1.0, p.rate, validate_args=False), q)
 
 
 @register_kl(Pareto, Pareto)
@@ -210,6 +239,15 @@ def _poisson(p: Poisson, q: Poisson) -> Tensor:
     return p.rate * log_ratio(own, other) - (p.rate - q.rate)
 
 
+register_kl(Poisson, Bernoulli)(_infinite)
+register_kl(Poisson, Binomial)(_infinite)
+
+
+@register_kl(Bernoulli, Poisson)
+def _bernoulli_poisson(p: Bernoulli, q: Poisson) -> Tensor:
+    return q.rate - xlogy(p.probs, q.rate) - p.entropy()
+
+
 @register_kl(OneHotCategorical, OneHotCategorical)
 @register_kl(Categorical, Categorical)
 def _categorical(p: Categorical, q: Categorical) -> Tensor:
@@ -217,7 +255,10 @@ def _categorical(p: Categorical, q: Categorical) -> Tensor:
     return _outcome_term(p.probs, p.logits, q.logits, excludes).sum(-1)
 
 
-@register_kl(_Gaussian, _Gaussian)
+@register_kl(MultivariateNormal, MultivariateNormal)
+@register_kl(MultivariateNormal, LowRankMultivariateNormal)
+@register_kl(LowRankMultivariateNormal, MultivariateNormal)
+@register_kl(LowRankMultivariateNormal, LowRankMultivariateNormal)
 def _multivariate_normal(p: Any, q: Any) -> Tensor:
     if p.event_shape != q.event_shape:
         raise ValueError(f"the event shapes differ: {list(p.event_shape)}, {list(q.event_shape)}")

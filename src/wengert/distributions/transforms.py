@@ -2,223 +2,61 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any
 
 from wengert._core import dtypes
-from wengert._core.shapes import Shape, broadcast
+from wengert._core.shapes import Shape, Size, broadcast
 from wengert._core.tensor import Tensor
-from wengert._ops import arange, as_tensor, constant_pad_nd, xlogy, zeros_like
+from wengert._ops import arange, as_tensor, constant_pad_nd, eye, xlogy
 from wengert._ops.support.promotion import floating
+from wengert._support.exports import publish
 from wengert.distributions import constraints
-from wengert.distributions.utils import ArrayLike, Parameter, _shallow_copy, _sum_rightmost
+from wengert.distributions._transform import (
+    CatTransform,
+    ComposeTransform,
+    IndependentTransform,
+    StackTransform,
+    Transform,
+    _InverseTransform,
+    _spanning,
+    identity_transform,
+)
+from wengert.distributions.distribution import Distribution
+from wengert.distributions.utils import (
+    ArrayLike,
+    Parameter,
+    _sum_rightmost,
+    _tril_size,
+    tril_matrix_to_vec,
+    vec_to_tril_matrix,
+)
+from wengert.linalg import cholesky
 from wengert.nn.functional import logsigmoid, softplus
 
 __all__ = [
     "AbsTransform",
     "AffineTransform",
+    "CatTransform",
     "ComposeTransform",
+    "CorrCholeskyTransform",
+    "CumulativeDistributionTransform",
     "ExpTransform",
     "IndependentTransform",
     "LowerCholeskyTransform",
+    "PositiveDefiniteTransform",
     "PowerTransform",
+    "ReshapeTransform",
     "SigmoidTransform",
     "SoftmaxTransform",
     "SoftplusTransform",
+    "StackTransform",
     "StickBreakingTransform",
     "TanhTransform",
     "Transform",
     "identity_transform",
 ]
-
-
-def _equal(a: Any, b: Any) -> bool:
-    if a is b:
-        return True
-    if isinstance(a, Tensor) and isinstance(b, Tensor):
-        return a.shape == b.shape and bool((a == b).all())
-    return bool((a == b).all() if isinstance(a, Tensor) or isinstance(b, Tensor) else a == b)
-
-
-class Transform:
-    """A subclass sets `domain` and `codomain`, and implements `_call`, `_inverse` and
-    `log_abs_det_jacobian`. With `cache_size=1`, the inverse of the last result is exact.
-    """
-
-    bijective = False
-    domain: Any
-    codomain: Any
-    sign: Any  # 1 or -1, for a monotonic map of numbers
-    _cache_size = 0
-    _last: tuple[Tensor | None, Tensor | None] = None, None
-
-    def __init__(self, cache_size: int = 0) -> None:
-        if cache_size not in (0, 1):
-            raise ValueError("cache_size must be 0 or 1")
-        self._cache_size = cache_size
-
-    @property
-    def event_dim(self) -> int:
-        """How many dimensions one argument, and one result, take up."""
-        if self.domain.event_dim != self.codomain.event_dim:
-            raise ValueError("Please use either .domain.event_dim or .codomain.event_dim")
-        return self.domain.event_dim  # type: ignore[no-any-return]
-
-    @property
-    def inv(self) -> Transform:
-        """The inverse map."""
-        return _Inverse(self)
-
-    def with_cache(self, cache_size: int = 1) -> Transform:
-        """The same map, with that `cache_size`."""
-        twin: Transform = _shallow_copy(self)
-        twin._cache_size, twin._last = cache_size, (None, None)
-        return twin
-
-    def __call__(self, x: Tensor) -> Tensor:
-        y = self._last[1] if x is self._last[0] else None
-        return self._remembered(x, self._call(x))[1] if y is None else y
-
-    def _inv_call(self, y: Tensor) -> Tensor:
-        x = self._last[0] if y is self._last[1] else None
-        return self._remembered(self._inverse(y), y)[0] if x is None else x
-
-    def _remembered(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-        if self._cache_size:
-            self._last = x, y
-        return x, y
-
-    def _call(self, x: Tensor) -> Tensor:
-        raise NotImplementedError
-
-    def _inverse(self, y: Tensor) -> Tensor:
-        raise NotImplementedError
-
-    def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
-        """`log |det dy/dx|` at `x`, whose image is `y`."""
-        raise NotImplementedError(f"{type(self).__name__} has no log_abs_det_jacobian")
-
-    def forward_shape(self, shape: Sequence[int]) -> Shape:
-        """The shape of the result for an argument of this shape."""
-        return tuple(shape)
-
-    def inverse_shape(self, shape: Sequence[int]) -> Shape:
-        """The shape of the argument for a result of this shape."""
-        return tuple(shape)
-
-    def _settings(self) -> dict[str, Any]:
-        incidental = "_cache_size", "_last", "domain", "codomain"
-        return {name: it for name, it in vars(self).items() if name not in incidental}
-
-    def __eq__(self, other: Any) -> bool:
-        if type(self) is not type(other):
-            return False
-        own, others = self._settings(), other._settings()
-        return own.keys() == others.keys() and all(_equal(own[n], others[n]) for n in own)
-
-    def __hash__(self) -> int:
-        return hash(type(self))
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}()"
-
-
-class _Inverse(Transform):
-    def __init__(self, transform: Transform) -> None:
-        self._forward, self.bijective = transform, transform.bijective
-        self.domain, self.codomain = transform.codomain, transform.domain
-
-    @property
-    def inv(self) -> Transform:
-        return self._forward
-
-    @property
-    def sign(self) -> Any:
-        return self._forward.sign
-
-    def _call(self, x: Tensor) -> Tensor:
-        return self._forward._inv_call(x)
-
-    def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
-        return -self._forward.log_abs_det_jacobian(y, x)
-
-    def forward_shape(self, shape: Sequence[int]) -> Shape:
-        return self._forward.inverse_shape(shape)
-
-    def inverse_shape(self, shape: Sequence[int]) -> Shape:
-        return self._forward.forward_shape(shape)
-
-
-def _spanning(constraint: constraints.Constraint, event_dim: int) -> constraints.Constraint:
-    extra = event_dim - constraint.event_dim
-    return constraints.independent(constraint, extra) if extra else constraint
-
-
-class ComposeTransform(Transform):
-    """The transforms in `parts`, one after the other."""
-
-    domain = codomain = constraints.dependent(is_discrete=False)
-
-    def __init__(self, parts: Sequence[Transform], cache_size: int = 0) -> None:
-        self.parts = [part.with_cache(cache_size) if cache_size else part for part in parts]
-        self.bijective = all(part.bijective for part in parts)
-        needed = growth = 0
-        for part in parts:
-            needed = max(needed, part.domain.event_dim - growth)
-            growth += part.codomain.event_dim - part.domain.event_dim
-        self.domain = _spanning(parts[0].domain if parts else constraints.real, needed)
-        self.codomain = _spanning(
-            parts[-1].codomain if parts else constraints.real, needed + growth
-        )
-
-    @property
-    def sign(self) -> Any:
-        return math.prod(part.sign for part in self.parts)
-
-    def _call(self, x: Tensor) -> Tensor:
-        return functools.reduce(lambda value, part: part(value), self.parts, x)
-
-    def _inverse(self, y: Tensor) -> Tensor:
-        return functools.reduce(lambda value, part: part.inv(value), self.parts[::-1], y)
-
-    def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
-        events, terms = self.domain.event_dim, []
-        for number, part in enumerate(self.parts, 1):
-            image, others = (
-                y if number == len(self.parts) else part(x),
-                events - part.domain.event_dim,
-            )
-            terms.append(_sum_rightmost(part.log_abs_det_jacobian(x, image), others))
-            x, events = image, others + part.codomain.event_dim
-        return sum(terms[1:], terms[0]) if terms else zeros_like(x)
-
-    def forward_shape(self, shape: Sequence[int]) -> Shape:
-        return functools.reduce(lambda it, part: part.forward_shape(it), self.parts, tuple(shape))
-
-    def inverse_shape(self, shape: Sequence[int]) -> Shape:
-        return functools.reduce(
-            lambda it, part: part.inverse_shape(it), self.parts[::-1], tuple(shape)
-        )
-
-
-identity_transform = ComposeTransform([])
-
-
-class IndependentTransform(ComposeTransform):
-    """Takes more dimensions as part of the event, so that its log-determinant sums over them."""
-
-    def __init__(
-        self, base_transform: Transform, reinterpreted_batch_ndims: int, cache_size: int = 0
-    ) -> None:
-        super().__init__([base_transform], cache_size)
-        self.base_transform, self.reinterpreted_batch_ndims = (
-            self.parts[0],
-            reinterpreted_batch_ndims,
-        )
-        self.domain = constraints.independent(self.domain, reinterpreted_batch_ndims)
-        self.codomain = constraints.independent(self.codomain, reinterpreted_batch_ndims)
 
 
 class AffineTransform(Transform):
@@ -344,6 +182,11 @@ class SoftplusTransform(Transform):
         return logsigmoid(x)
 
 
+def _log_tanh_slope(x: Tensor) -> Tensor:
+    """`log(1 - tanh(x) ** 2)`."""
+    return math.log(4) + logsigmoid(2.0 * x) + logsigmoid(-2.0 * x)
+
+
 class TanhTransform(Transform):
     """`tanh(x)`. It saturates, so `cache_size=1` is advisable."""
 
@@ -358,7 +201,7 @@ class TanhTransform(Transform):
         return y.atanh()
 
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
-        return math.log(4) + logsigmoid(2.0 * x) + logsigmoid(-2.0 * x)
+        return _log_tanh_slope(x)
 
 
 class AbsTransform(Transform):
@@ -397,6 +240,57 @@ class LowerCholeskyTransform(Transform):
         return y.tril(-1) + y.diagonal(0, -2, -1).log().diag_embed()
 
 
+class PositiveDefiniteTransform(Transform):
+    """The matrix whose Cholesky factor is the result of a `LowerCholeskyTransform`."""
+
+    domain, codomain = constraints.independent(constraints.real, 2), constraints.positive_definite
+
+    def _call(self, x: Tensor) -> Tensor:
+        factor = LowerCholeskyTransform()._call(x)
+        return factor @ factor.mT
+
+    def _inverse(self, y: Tensor) -> Tensor:
+        return LowerCholeskyTransform()._inverse(cholesky(y))
+
+
+class CorrCholeskyTransform(Transform):
+    """From n * (n - 1) / 2 numbers to the Cholesky factor of an n by n correlation matrix.
+
+    Along each row, an element takes the share `tanh(x)` of the length that is still left.
+    """
+
+    domain, codomain = constraints.real_vector, constraints.corr_cholesky
+    bijective = True
+
+    def _call(self, x: Tensor) -> Tensor:
+        shares = vec_to_tril_matrix(x.tanh(), -1)
+        log_left = vec_to_tril_matrix(_log_tanh_slope(x) / 2, -1).cumsum(-1)
+        left = constant_pad_nd(log_left[..., :-1], (1, 0)).exp()
+        return (shares + eye(shares.size(-1), dtype=shares.dtype)) * left
+
+    def _inverse(self, y: Tensor) -> Tensor:
+        # The sum of the later squares keeps digits that 1 minus the earlier ones would lose.
+        later = y[..., 1:].square().flip(-1).cumsum(-1).flip(-1)
+        later = tril_matrix_to_vec(constant_pad_nd(later, (0, 1)), -1)
+        return (tril_matrix_to_vec(y, -1) / later.sqrt()).asinh()
+
+    def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
+        places = arange(_tril_size(x.size(-1), -1), dtype=x.dtype)
+        between = tril_matrix_to_vec(places[:, None] - places - 1, -1)  # it and the diagonal
+        return (_log_tanh_slope(x) * (1 + between / 2)).sum(-1)
+
+    def forward_shape(self, shape: Sequence[int]) -> Shape:
+        if not shape:
+            raise ValueError("Too few dimensions on input")
+        size = _tril_size(shape[-1], -1)
+        return *shape[:-1], size, size
+
+    def inverse_shape(self, shape: Sequence[int]) -> Shape:
+        if len(shape) < 2 or shape[-2] != shape[-1]:
+            raise ValueError(f"Input is not square: {list(shape)}")
+        return *shape[:-2], shape[-1] * (shape[-1] - 1) // 2
+
+
 def _evenly(x: Tensor) -> Tensor:
     """The log-odds of the breaks that give equal shares."""
     return -arange(x.size(-1), 0, -1, dtype=x.dtype).log()
@@ -427,3 +321,71 @@ class StickBreakingTransform(Transform):
 
     def inverse_shape(self, shape: Sequence[int]) -> Shape:
         return *shape[:-1], shape[-1] - 1
+
+
+def _with_event(shape: Sequence[int], old: Size, new: Size) -> Shape:
+    split = len(shape) - len(old)
+    if split < 0 or tuple(shape[split:]) != old:
+        raise ValueError(f"Shape mismatch: {list(shape)} does not end with {list(old)}")
+    return *shape[:split], *new
+
+
+class ReshapeTransform(Transform):
+    """Gives the last dimensions, which are `in_shape`, the shape `out_shape`."""
+
+    domain = codomain = constraints.dependent(is_discrete=False)
+    bijective = True
+
+    def __init__(
+        self, in_shape: Sequence[int], out_shape: Sequence[int], cache_size: int = 0
+    ) -> None:
+        super().__init__(cache_size)
+        self.in_shape, self.out_shape = Size(in_shape), Size(out_shape)
+        if self.in_shape.numel() != self.out_shape.numel():
+            raise ValueError("in_shape, out_shape have different numbers of elements")
+        self.domain = constraints.independent(constraints.real, len(in_shape))
+        self.codomain = constraints.independent(constraints.real, len(out_shape))
+
+    def _call(self, x: Tensor) -> Tensor:
+        return x.reshape(self.forward_shape(x.size()))
+
+    def _inverse(self, y: Tensor) -> Tensor:
+        return y.reshape(self.inverse_shape(y.size()))
+
+    def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
+        return x.new_zeros(_with_event(x.size(), self.in_shape, Size()))
+
+    def forward_shape(self, shape: Sequence[int]) -> Shape:
+        return _with_event(shape, self.in_shape, self.out_shape)
+
+    def inverse_shape(self, shape: Sequence[int]) -> Shape:
+        return _with_event(shape, self.out_shape, self.in_shape)
+
+
+class CumulativeDistributionTransform(Transform):
+    """A distribution's `cdf`, which makes its samples uniform, as a copula needs."""
+
+    codomain = constraints.unit_interval
+    bijective = True
+    sign = 1
+
+    def __init__(self, distribution: Distribution, cache_size: int = 0) -> None:
+        super().__init__(cache_size)
+        self.distribution = distribution
+
+    @property
+    def domain(self) -> Any:
+        return self.distribution.support
+
+    def _call(self, x: Tensor) -> Tensor:
+        return self.distribution.cdf(x)
+
+    def _inverse(self, y: Tensor) -> Tensor:
+        return self.distribution.icdf(y)
+
+    def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
+        return self.distribution.log_prob(x)
+
+
+_Inverse = _InverseTransform  # its name in older pickles
+publish(__name__, _InverseTransform)

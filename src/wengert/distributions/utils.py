@@ -2,31 +2,69 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import cached_property as lazy_property
-from typing import Any
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
 from wengert._core import dtypes
+from wengert._core.grad_mode import enable_grad
 from wengert._core.tensor import Tensor
-from wengert._ops import broadcast_tensors, tensor
+from wengert._ops import broadcast_tensors, empty, tensor, tril_indices
 from wengert.distributions._arguments import naming_bad_arguments
 
-__all__ = ["broadcast_all", "clamp_probs", "lazy_property", "logits_to_probs", "probs_to_logits"]
+__all__ = [
+    "broadcast_all",
+    "clamp_probs",
+    "lazy_property",
+    "logits_to_probs",
+    "probs_to_logits",
+    "tril_matrix_to_vec",
+    "vec_to_tril_matrix",
+]
 
+Result = TypeVar("Result")
 Parameter = Tensor | float
 ArrayLike = Any  # whatever `as_tensor` takes
 
 
-class _derived:
+euler_constant = 0.5772156649015329
+
+
+class lazy_property(Generic[Result]):
+    """An attribute that is computed on first use and then kept.
+
+    It is computed with gradients even under `no_grad`, since a later use may need them.
+    """
+
+    def __init__(self, wrapped: Callable[[Any], Result]) -> None:
+        self.wrapped, self.__doc__ = wrapped, wrapped.__doc__
+
+    def __get__(self, instance: object, owner: type | None = None) -> Result:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        name = self.wrapped.__name__
+        if name in vars(instance):  # `super()` comes here without looking at the instance
+            return vars(instance)[name]  # type: ignore[no-any-return]
+        return self._compute(instance)
+
+    if TYPE_CHECKING:  # an instance may be given the attribute
+
+        def __set__(self, instance: object, value: Result) -> None: ...
+
+    def _compute(self, instance: object) -> Result:
+        with enable_grad():
+            value = self.wrapped(instance)
+        setattr(instance, self.wrapped.__name__, value)
+        return value
+
+
+class _derived(lazy_property[Result]):
     """An attribute that is computed on each use, unless the instance has been given it."""
 
-    def __init__(self, compute: Callable[[Any], Tensor]) -> None:
-        self._compute, self.__doc__ = compute, compute.__doc__
-
-    def __get__(self, instance: object, owner: type | None = None) -> Tensor:
-        return self if instance is None else self._compute(instance)  # type: ignore[return-value]
+    def _compute(self, instance: object) -> Result:
+        return self.wrapped(instance)
 
 
 def broadcast_all(*values: Parameter) -> tuple[Tensor, ...]:
@@ -62,6 +100,43 @@ def probs_to_logits(probs: Tensor, is_binary: bool = False) -> Tensor:
     """The inverse of `logits_to_probs`, kept finite."""
     safe = clamp_probs(probs)
     return safe.log() - (-safe).log1p() if is_binary else safe.log()
+
+
+def _tril_positions(size: int, diag: int) -> tuple[Tensor, ...]:
+    if not -size <= diag < size:
+        raise ValueError(f"diag ({diag}) provided is outside [{-size}, {size - 1}].")
+    return tril_indices(size, size, diag).unbind()
+
+
+def _tril_size(count: int, diag: int) -> int:
+    """The size of the square matrix that has `count` elements on and below the diagonal `diag`."""
+    # Above the main diagonal, the elements are a triangle with two of its corners cut off.
+    whole = count + (diag * (diag + 1) if diag > 0 else 0)
+    side = (math.isqrt(8 * whole + 1) - 1) // 2
+    if side * (side + 1) != 2 * whole:
+        raise ValueError(f"{count} numbers do not fill a lower triangle with diag={diag}")
+    return side - diag
+
+
+@naming_bad_arguments
+def tril_matrix_to_vec(mat: Tensor, diag: int = 0) -> Tensor:
+    """The elements on and below the diagonal `diag` of square matrices, row by row."""
+    rows, columns = _tril_positions(mat.size(-1), diag)
+    return mat[..., rows, columns]
+
+
+@naming_bad_arguments
+def vec_to_tril_matrix(vec: Tensor, diag: int = 0) -> Tensor:
+    """The inverse of `tril_matrix_to_vec`, with zeros above the diagonal `diag`."""
+    size = _tril_size(vec.size(-1), diag)
+    rows, columns = _tril_positions(size, diag)
+    matrix = vec.new_zeros((*vec.shape[:-1], size, size))
+    matrix[..., rows, columns] = vec
+    return matrix
+
+
+def _standard_normal(shape: Sequence[int], dtype: dtypes.dtype | None, device: Any) -> Tensor:
+    return empty(shape, dtype=dtype, device=device).normal_()
 
 
 def _shallow_copy(original: Any) -> Any:
