@@ -168,6 +168,13 @@ def test_share_memory_reaches_parameters_and_buffers(t):
     assert all(each.is_shared() for each in model.state_dict().values())
 
 
+def test_a_module_goes_to_the_meta_device_and_back(t):
+    model = t.nn.Sequential(t.nn.BatchNorm1d(2)).to("meta", t.float64)
+    assert all(each.is_meta for each in model.to_empty(device="cpu", recurse=False).parameters())
+    model.to_empty(device="cpu")[0].reset_parameters()
+    assert model(t.ones(3, 2, dtype=t.float64)).tolist() == [[0, 0]] * 3
+
+
 def test_skip_init_draws_nothing(t):
     t.manual_seed(0)
     layer, drawn = t.nn.utils.skip_init(t.nn.Linear, 2, 3, bias=False), t.rand(1)

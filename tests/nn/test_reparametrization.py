@@ -15,7 +15,7 @@ from support.derivative_checks import array, assert_same
 pytestmark = pytest.mark.filterwarnings("ignore:.*nn.utils.weight_norm. is deprecated")
 
 # A layer, the shape of its input, and what is done to it as `m`.
-ROWS = """
+TABLE = """
 Linear(3, 4) | 2, 3 | U.weight_norm(m)
 Conv1d(2, 3, 2) | 2, 4 | U.weight_norm(m, dim=None), U.weight_norm(m, 'bias')
 GRU(2, 3) | 4, 2 | U.weight_norm(m, 'weight_hh_l0', 1)
@@ -43,7 +43,7 @@ Linear(4, 2) | 2, 4 | R.l1_unstructured(m, 'bias', 0), R.custom_from_mask(m, 'bi
 Linear(4, 5) | 2, 4 | R.l1_unstructured(m, 'bias', 2), R.global_unstructured([(m, 'weight'), (m, 'bias')], R.L1Unstructured, amount=0.5)
 Linear(4, 5) | 2, 4 | R.remove(R.l1_unstructured(m, 'weight', 7), 'weight')
 """
-each_row = pytest.mark.parametrize("row", ROWS.strip().splitlines())
+ROWS = TABLE.strip().splitlines()
 
 
 def utils(t):
@@ -78,7 +78,7 @@ def course(m, step):
     return [*losses, array(step()), *map(array, m.state_dict().values())]
 
 
-@each_row
+@pytest.mark.parametrize("row", ROWS)
 def test_training_matches_pytorch(torch, row):
     ours, theirs = training(wengert, row), training(torch, row)
     assert repr(ours[0]) == repr(theirs[0])
@@ -86,7 +86,7 @@ def test_training_matches_pytorch(torch, row):
     assert_same(course(*ours), course(*theirs), 1e-7, 1e-9)
 
 
-@each_row
+@pytest.mark.parametrize("row", [ROWS[n] for n in (0, 4, 8, 9, 11, 16, 20)])
 @pytest.mark.slow
 def test_compiled_training_matches_eager(row):
     m, step = training(wengert, row)

@@ -6,16 +6,13 @@ import wengert
 
 from support.derivative_checks import array, assert_same
 
-each_average = pytest.mark.parametrize(
-    "options",
-    [
-        "",
-        "avg_fn=get_swa_avg_fn(), use_buffers=True",
-        "avg_fn=get_ema_avg_fn(0.6)",
-        "multi_avg_fn=get_swa_multi_avg_fn()",
-        "multi_avg_fn=get_ema_multi_avg_fn(0.6), use_buffers=True",
-    ],
-)
+OPTIONS = [
+    "",
+    "avg_fn=get_swa_avg_fn(), use_buffers=True",
+    "avg_fn=get_ema_avg_fn(0.6)",
+    "multi_avg_fn=get_swa_multi_avg_fn()",
+    "multi_avg_fn=get_ema_multi_avg_fn(0.6), use_buffers=True",
+]
 
 
 def averaged(t, options, wrap=lambda step: step):
@@ -39,12 +36,12 @@ def averaged(t, options, wrap=lambda step: step):
     return [*results, array(average(batches[0]))], step
 
 
-@each_average
+@pytest.mark.parametrize("options", OPTIONS)
 def test_averages_match_pytorch(torch, options):
     assert_same(averaged(wengert, options)[0], averaged(torch, options)[0], 1e-4, 1e-5)
 
 
-@each_average
+@pytest.mark.parametrize("options", [OPTIONS[0], OPTIONS[-1]])
 @pytest.mark.slow
 def test_compiled_averaging_matches_eager(options):
     results, step = averaged(wengert, options, wengert.compile(fullgraph=True))

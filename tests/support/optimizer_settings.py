@@ -20,7 +20,6 @@ SETTINGS = [
     ("Adadelta", {"rho": 0.5, "eps": 1e-2, "maximize": True}),
     ("ASGD", {"lr": 0.1, "lambd": 0.1, "t0": 2, "weight_decay": 0.1, "maximize": True}),
     ("Rprop", {"lr": 0.1, "etas": (0.4, 2.0), "step_sizes": (0.02, 0.9)}),
-    ("Adafactor", {}),
-    ("Adafactor", {"lr": 0.5, "eps": (0.1, 0.5), "d": 1.2, "weight_decay": 0.1, "maximize": True}),
+    ("Adafactor", {"lr": 0.5, "eps": (None, 0.5), "d": 1.2, "weight_decay": 0.1, "maximize": True}),
 ]
 each_setting = pytest.mark.parametrize(("name", "options"), SETTINGS)

@@ -138,7 +138,7 @@ class _Conv(_ConvNd):
     ) -> None:
         windows = _windows(self._rank, kernel_size, stride, padding, dilation)
         options = False, (0,) * self._rank, groups, bias, padding_mode, device, dtype
-        super().__init__(in_channels, out_channels, *windows, *options)
+        super().__init__(in_channels, out_channels, *windows + options)
 
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         padding: Sizes | str = self.padding
@@ -203,7 +203,7 @@ class _ConvTranspose(_ConvTransposeNd):
         windows = _windows(self._rank, kernel_size, stride, padding, dilation)
         extras = per_dim(output_padding, self._rank, "output_padding", 0)
         options = True, extras, groups, bias, padding_mode, device, dtype
-        super().__init__(in_channels, out_channels, *windows, *options)
+        super().__init__(in_channels, out_channels, *windows + options)
 
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
         windows = self.stride, self.padding, self.kernel_size, self._rank, self.dilation

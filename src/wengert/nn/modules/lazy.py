@@ -108,6 +108,7 @@ class LazyLinear(_Lazy, Linear):
 
 
 class _LazyConv(_Lazy):
+    _rank: int
     _size_name = "in_channels"
 
     def _size_of(self, input: Tensor) -> int:
@@ -146,7 +147,7 @@ class _LazyNormBase(_Lazy):
 class _LazyInstanceNorm(_LazyNormBase):
     def _size_of(self, input: Tensor) -> int:
         self._check_input_dim(input)
-        return input.shape[1 - self._ranks[-1]]  # it may have no batch dim
+        return input.shape[1 - int(self._ranks[-1])]  # it may have no batch dim
 
 
 class LazyConv1d(_LazyConv, conv.Conv1d):

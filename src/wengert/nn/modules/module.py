@@ -386,6 +386,8 @@ class Module(Hookable):
         one, other = (
             empty(0, dtype=dtype).to(*args, **kwargs) for dtype in (dtypes.float32, dtypes.float64)
         )
+        if one.is_meta:
+            self._apply(lambda t: t.to(one.device))
         if one.dtype != other.dtype:
             return self
         if not one.dtype._differentiable:
@@ -427,9 +429,13 @@ class Module(Hookable):
         """Move all parameters and buffers to shared memory, for processes that train together."""
         return self._apply(lambda t: t.share_memory_())
 
-    def to_empty(self, *, device: object, recurse: bool = True) -> Self:
-        """Return this module, whose tensors have memory already."""
-        return self.to(device)
+    def to_empty(self, *, device: Any, recurse: bool = True) -> Self:
+        """Move to `device` without copying values, as from "meta". A tensor that is there stays."""
+        target = empty(0, device=device).device
+        return self._apply(
+            lambda t: t if t.device == target else empty(t.shape, dtype=t.dtype, device=target),
+            recurse,
+        )
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         for child in self.children() if recurse else ():
