@@ -16,7 +16,7 @@ class _Named(enum.Enum):
 
 
 class layout(_Named):
-    """How elements are stored. No tensor has one of the last three layouts."""
+    """How elements are stored. No tensor has one of the last two layouts, which are of blocks."""
 
     strided = "strided"
     sparse_coo = "sparse_coo"

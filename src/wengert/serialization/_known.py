@@ -14,7 +14,7 @@ from wengert._core.devices import device
 from wengert._core.shapes import Size
 from wengert._core.tensor import Tensor
 from wengert.nn.parameter import Buffer
-from wengert.serialization import _numpy, _storage
+from wengert.serialization import _numpy, _sparse, _storage
 from wengert.serialization._allowed import is_allowed
 from wengert.serialization._checks import checked_key, expect
 from wengert.serialization._errors import Unreadable
@@ -93,6 +93,8 @@ _FUNCTIONS: dict[str, Any] = {
     "torch._utils._rebuild_tensor_v3": _storage.rebuild_untyped,
     "torch._utils._rebuild_parameter": _storage.rebuild_parameter,
     "torch._utils._rebuild_parameter_with_state": _storage.rebuild_parameter,
+    "torch._utils._rebuild_sparse_tensor": _sparse.rebuild_sparse,
+    "torch.serialization._get_layout": _sparse.layout_named,
     "torch._tensor._rebuild_from_type_v2": _storage.rebuild_with_attributes,
     **{f"numpy.{c}.{name}": it for c in ("core", "_core") for name, it in _NUMPY_FUNCTIONS.items()},
 }

@@ -15,6 +15,7 @@ from wengert.nn.parameter import Buffer, Parameter, UninitializedParameter
 from wengert.serialization import _allowed
 from wengert.serialization._checks import expect, is_plain_attribute
 from wengert.serialization._errors import Unreadable
+from wengert.serialization._sparse import rebuild_sparse
 
 _BLOCK = 1 << 24
 # The dtypes for which PyTorch has a class of storage. The others lie in an untyped one.
@@ -142,6 +143,7 @@ def rebuild_parameter(data: Any, requires_grad: Any, hooks: Any, state: Any = No
 
 
 def rebuild_with_attributes(rebuild: Any, kind: Any, arguments: Any, state: Any) -> Tensor:
-    if rebuild not in (rebuild_tensor, rebuild_untyped) or not issubclass(kind, Tensor):
+    is_known = rebuild in (rebuild_tensor, rebuild_untyped, rebuild_sparse)
+    if not is_known or not issubclass(kind, Tensor):
         raise Unreadable("a tensor is rebuilt in an unknown way")
     return _with_state(rebuild(*expect(arguments, tuple)), kind, state)

@@ -13,6 +13,7 @@ import numpy as np
 
 from wengert._core import dtypes
 from wengert._core.devices import device
+from wengert._core.memory_formats import layout, strided
 from wengert._core.raw_memory import bytes_under, offset_in
 from wengert._core.shapes import Size, address, element_strides
 from wengert._core.tensor import Tensor
@@ -24,6 +25,7 @@ from wengert.serialization._checks import checked_key, is_plain_attribute
 from wengert.serialization._errors import Unreadable, how_to_allow
 from wengert.serialization._numpy import check_nesting, checked_dtype
 from wengert.serialization._scanning import is_common, scan
+from wengert.serialization._sparse import parts
 from wengert.serialization._storage import CLASS_ATTRIBUTE, STORAGE_NAMES, tensor_class
 
 _ATOMS = frozenset((type(None), bool, int, float, str, bytes))
@@ -122,6 +124,8 @@ class Checkpoint(pickle._Pickler):
             self._has_rare_names |= not is_common(stored_name(obj))
         if isinstance(obj, Size):
             return _Global("torch.Size"), (tuple(obj),)
+        if isinstance(obj, layout):
+            return _Global("torch.serialization._get_layout"), (f"torch.{obj.name}",)
         if isinstance(obj, device):
             return _Global("torch.device"), (str(obj),)
         return NotImplemented
@@ -129,7 +133,8 @@ class Checkpoint(pickle._Pickler):
     def _attributes(self, tensor: Tensor) -> dict[str, Any]:
         attributes = _user_state(tensor)[0]
         self._check_attributes(Tensor, attributes)
-        if type(tensor) not in (Tensor, Parameter) and not hasattr(tensor, "_is_stored_plain"):
+        is_plain = tensor.__class__ in (Tensor, Parameter)  # a sparse tensor's is Tensor
+        if not is_plain and not hasattr(tensor, "_is_stored_plain"):
             name = attributes[CLASS_ATTRIBUTE] = stored_name(type(tensor))
             if tensor_class(name) is None:
                 self._losses.add(
@@ -145,10 +150,13 @@ class Checkpoint(pickle._Pickler):
             if attributes:
                 return _Global(f"{utils}_parameter_with_state"), (*arguments, attributes)
             return _Global(f"{utils}_parameter"), arguments
-        arguments = *self._place(tensor), tensor.requires_grad, OrderedDict()
-        rebuild = _Global(f"{utils}_tensor_v2")
-        if tensor.dtype not in STORAGE_NAMES:
-            rebuild, arguments = _Global(f"{utils}_tensor_v3"), (*arguments, tensor.dtype)
+        if tensor.layout is not strided:
+            rebuild, arguments = _Global(f"{utils}_sparse_tensor"), (tensor.layout, parts(tensor))
+        else:
+            arguments = *self._place(tensor), tensor.requires_grad, OrderedDict()
+            rebuild = _Global(f"{utils}_tensor_v2")
+            if tensor.dtype not in STORAGE_NAMES:
+                rebuild, arguments = _Global(f"{utils}_tensor_v3"), (*arguments, tensor.dtype)
         if not attributes:
             return rebuild, arguments
         with_type = rebuild, _Global("torch.Tensor"), arguments, attributes

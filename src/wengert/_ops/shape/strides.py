@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from typing import Any
 
 from wengert._core import memory_formats
@@ -140,6 +141,60 @@ def to_dense(self: Tensor) -> Tensor:
 
 
 @method
+def sparse_dim(self: Tensor) -> int:
+    """How many dimensions are sparse: none, in a dense tensor."""
+    return 0
+
+
+@method
+def dense_dim(self: Tensor) -> int:
+    """How many dimensions are dense: all, in a dense tensor."""
+    return self.ndim
+
+
+def _sparse_layouts() -> Any:
+    return importlib.import_module("wengert.sparse._layouts")  # a higher layer, loaded on first use
+
+
+@method
+def to_sparse(
+    self: Tensor,
+    sparse_dim: int | None = None,
+    *,
+    layout: memory_formats.layout | None = None,
+    blocksize: Shape | None = None,
+    dense_dim: int | None = None,
+) -> Any:
+    """The elements that are not zero, or the slices after `sparse_dim` dims that hold one."""
+    options = {"layout": layout, "blocksize": blocksize, "dense_dim": dense_dim}
+    return _sparse_layouts().to_sparse(self, sparse_dim, **options)
+
+
+@method
+def to_sparse_coo(self: Tensor) -> Any:
+    """The elements that are not zero, each with its indices."""
+    return to_sparse(self)
+
+
+@method
+def to_sparse_csr(self: Tensor, dense_dim: int | None = None) -> Any:
+    """The elements of a matrix that are not zero, row by row."""
+    return to_sparse(self, layout=memory_formats.sparse_csr, dense_dim=dense_dim)
+
+
+@method
+def to_sparse_csc(self: Tensor, dense_dim: int | None = None) -> Any:
+    """The elements of a matrix that are not zero, column by column."""
+    return to_sparse(self, layout=memory_formats.sparse_csc, dense_dim=dense_dim)
+
+
+@method
+def sparse_mask(self: Tensor, mask: Tensor) -> Any:
+    """A sparse tensor with the indices of `mask`, and this tensor's elements there."""
+    return _sparse_layouts().sparse_mask(self, mask)
+
+
+@method
 def element_size(self: Tensor) -> int:
     """The number of bytes in one element."""
     return self.dtype.itemsize
@@ -151,7 +206,7 @@ def _nbytes(self: Tensor) -> int:
 
 
 def _layout(self: Tensor) -> memory_formats.layout:
-    """Always `strided`."""
+    """`strided`, for a dense tensor."""
     return memory_formats.strided
 
 
@@ -159,7 +214,7 @@ def _always(answer: bool) -> property:
     def query(self: Tensor) -> bool:
         return answer
 
-    return property(query, doc=f"Always {answer}: tensors are dense, and on the CPU.")
+    return property(query, doc=f"{answer}, for a dense tensor on the CPU.")
 
 
 attach("size", size)  # too hot to pay for `axis=`

@@ -1,0 +1,57 @@
+"""The functions that only `wengert.sparse` has, or that mean something else there."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from wengert._core import dtypes
+from wengert._core.tensor import Tensor
+from wengert.sparse import _arithmetic, _products
+from wengert.sparse._tensor import is_sparse
+
+
+def mm(mat1: Tensor, mat2: Tensor, reduce: str = "sum") -> Any:
+    """The product of two matrices, either of which may be sparse. It is sparse if both are.
+
+    `reduce` may also be "mean", "amax" or "amin", over the terms that a row of `mat1` stores.
+    """
+    return _products.mm(mat1, mat2) if reduce == "sum" else _products.reduced_mm(mat1, mat2, reduce)
+
+
+def spmm(input: Tensor, mat2: Tensor) -> Any:
+    """An older name of `mm`."""
+    return _products.mm(input, mat2)
+
+
+dsmm = spmm
+
+
+def addmm(mat: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Any = 1, alpha: Any = 1) -> Tensor:
+    """`beta * mat + alpha * (mat1 @ mat2)`, where one of the factors is sparse."""
+    return _products.addmm(mat, mat1, mat2, beta=beta, alpha=alpha)
+
+
+def _sparse(input: Any, name: str) -> Any:
+    if not is_sparse(input):
+        raise TypeError(f"sparse.{name}() takes a sparse tensor. For a dense one, use {name}()")
+    return input
+
+
+def sum(
+    input: Tensor, dim: int | Sequence[int] | None = None, dtype: dtypes.dtype | None = None
+) -> Any:
+    """The sum over `dim`, or over all. It is dense if no sparse dimension remains."""
+    if dim is not None:  # as in PyTorch, integers keep their dtype
+        dtype = dtype or input.dtype
+    return _arithmetic.sum(_sparse(input, "sum"), dim, dtype=dtype)
+
+
+def softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Any:
+    """The softmax of the stored values along `dim`, as if the others were minus infinity."""
+    return _arithmetic.softmax_of(_sparse(input, "softmax"), dim, dtype, log=False)
+
+
+def log_softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Any:
+    """The logarithm of `softmax`, at the stored values."""
+    return _arithmetic.softmax_of(_sparse(input, "log_softmax"), dim, dtype, log=True)
