@@ -3,6 +3,10 @@
 from wengert._support import exports as _exports
 from wengert.distributions import (
     _arguments,
+    _choices,
+    _of_base,
+    _positive,
+    _relaxed,
     constraint_registry as constraint_registry,
     constraints as constraints,
     distribution as distribution,
@@ -34,3 +38,9 @@ _arguments.name_bad_arguments(distribution.Distribution)
 _arguments.name_bad_arguments(transforms.Transform)
 _arguments.name_bad_arguments(constraints.Constraint)
 _exports.publish(__name__)
+
+# Pickles from version 0.1 look for these classes in their former modules.
+for _name in ("HalfCauchy", "HalfNormal", "LogNormal", "_Folded"):
+    setattr(_positive, _name, getattr(_of_base, _name))
+for _name in ("RelaxedBernoulli", "RelaxedOneHotCategorical"):
+    setattr(_choices, _name, getattr(_relaxed, _name))

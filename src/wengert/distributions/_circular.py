@@ -7,6 +7,7 @@ import math
 from wengert._core import dtypes
 from wengert._core.tensor import Tensor
 from wengert._ops import atan2, hypot, ones_like, rand, where, zeros
+from wengert._ops.support.promotion import floating
 from wengert._prims.pointwise.math import polynomial
 from wengert.distributions import constraints
 from wengert.distributions._tails import in_float64
@@ -81,7 +82,7 @@ class VonMises(Distribution):
             is_done = is_done | is_accepted
         angles = angles + self.loc.detach()
         wrapped = (angles + math.pi) % (2 * math.pi) - math.pi
-        return where(angles.abs() < math.pi, angles, wrapped).to(self.loc.dtype)
+        return where(angles.abs() < math.pi, angles, wrapped).to(floating(self.loc).dtype)
 
     def log_prob(self, value: Tensor) -> Tensor:
         k, sine = self.concentration, ((self._checked(value) - self.loc) / 2).sin()

@@ -121,7 +121,11 @@ class Wishart(Factored, ExponentialFamily):
         own, failure = cholesky_ex(self._checked(value))
         bartlett = solve_triangular(factor, own, upper=False)
         roots, (law, below) = bartlett.diagonal(0, -2, -1), self._squared_diagonal()
-        diagonal = (law.log_prob(roots.square()) - below * roots.log()).sum(-1)
+        # Where a square would underflow, its density is a mere power of it.
+        least, logarithms = math.sqrt(dtypes.finfo(roots.dtype).tiny), roots.log()
+        beyond = (law.df - 2) * where(roots < least, logarithms - math.log(least), 0)
+        squares = law.log_prob(roots.clamp_min(least).square()) + beyond
+        diagonal = (squares - below * logarithms).sum(-1)
         normals = bartlett.tril(-1).square().sum((-2, -1)) / 2
         return where(failure == 0, diagonal - normals - self._log_volume(), -math.inf)
 

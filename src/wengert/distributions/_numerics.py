@@ -78,9 +78,14 @@ def log_exprel(x: Tensor, order: int = 0) -> Tensor:
     return where(is_small, series, large**-2.0 - large.exp() / rest**2)
 
 
+def _product(k: Tensor, x: Tensor) -> Tensor:
+    """`k * x`, in which 0 outweighs infinity."""
+    return k * where((k == 0) & x.isinf(), 0, x)
+
+
 def expm1_over(k: Tensor, x: Tensor) -> Tensor:
     """`expm1(k * x) / k`, which is x where k is 0."""
-    product = k * where(k == 0, x.nan_to_num(math.nan), x)
+    product = _product(k, x)
     is_small = product.abs() < SERIES_RADIUS
     near = where(is_small, x, 0) * log_exprel(where(is_small, product, 0)).exp()
     return where(is_small, near, ratio(product.expm1(), where(is_small, 1, k)))
@@ -88,7 +93,10 @@ def expm1_over(k: Tensor, x: Tensor) -> Tensor:
 
 def log1p_over(k: Tensor, x: Tensor) -> Tensor:
     """`log1p(k * x) / k`, the inverse of `expm1_over`."""
-    logarithm = (k * where(k == 0, x.nan_to_num(math.nan), x)).log1p()
+    product = _product(k, x)
+    is_huge = product > 1 / dtypes.finfo(product.dtype).eps  # it may even have overflowed
+    factors = where(is_huge, k, 1).abs().log() + where(is_huge, x, 1).abs().log()
+    logarithm = where(is_huge, factors, where(is_huge, 0, product).log1p())
     is_small = logarithm.abs() < SERIES_RADIUS
     near = where(is_small, x, 0) * (-log_exprel(where(is_small, logarithm, 0))).exp()
     return where(is_small, near, ratio(logarithm, where(is_small, 1, k)))

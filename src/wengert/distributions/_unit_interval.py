@@ -24,7 +24,12 @@ from wengert.distributions._numerics import (
 from wengert.distributions._tails import in_float64, with_ends
 from wengert.distributions.distribution import Distribution, SampleShape
 from wengert.distributions.exp_family import ExponentialFamily
-from wengert.distributions.transforms import AffineTransform, PowerTransform, Transform
+from wengert.distributions.transforms import (
+    AffineTransform,
+    PowerTransform,
+    Transform,
+    _inside_unit_interval,
+)
 from wengert.distributions.utils import Parameter, _derived
 from wengert.special import zeta
 
@@ -181,11 +186,9 @@ class Kumaraswamy(ClosedForm):
     def rsample(self, sample_shape: SampleShape = ()) -> Tensor:
         dtype = self.concentration0.dtype
         survival = rand(self._extended_shape(sample_shape), dtype=dtype)
-        return _quantile(
-            survival.clamp_min(dtypes.finfo(dtype).tiny).log(),
-            self.concentration1,
-            self.concentration0,
-        )
+        logarithm = survival.clamp_min(dtypes.finfo(dtype).tiny).log()
+        # The density may be infinite at the ends.
+        return _inside_unit_interval(_quantile(logarithm, self.concentration1, self.concentration0))
 
     def log_prob(self, value: Tensor) -> Tensor:
         a, b, x = self.concentration1, self.concentration0, self._checked(value)
