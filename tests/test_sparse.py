@@ -93,6 +93,7 @@ COMPUTED = """
     k @ x[:, :0]; T.sparse.FloatTensor(2, 3) @ x; T.sparse.FloatTensor(2, 0) @ x[:0]
     k.clone().mul_(2).div_(4); d.detach().clone().add_(k); k.coalesce().sub_(3 * k.coalesce())
     k.clone().copy_(k.t().t() * 2); d.sparse_mask(c); d.sparse_mask(k); k.abs().sqrt()
+    k.sum((0, 1), True)
 """
 
 
@@ -226,8 +227,8 @@ UNSUPPORTED = {
     "h @ x": "no matrix",
     "np.asarray(k)": "__array__",
     "np.sin(k)": "__array_ufunc__",
-    "T.vmap(lambda row: row.sum())(k)": "",
-    "T.func.grad(lambda a: a.sum())(k)": "",
+    "T.vmap(lambda row: row.sum())(k)": "sum",
+    "T.func.grad(lambda a: a.sum())(k)": "sum",
     "a.backward()": "backward",
 }
 
@@ -264,8 +265,16 @@ def test_a_constant_sparse_argument_passes_through(multiply):
     assert x.grad.tolist() == [[3, 3], [-2, -2], [5.5, 5.5]]
 
 
+def test_checkpoint_keeps_the_gradient_of_a_sparse_argument():
+    a = matrix(requires_grad=True)
+    checkpoint(lambda a, x: a @ x, a, wengert.ones(3, 2), use_reentrant=False).sum().backward()
+    assert a.grad.values().tolist() == [2] * 4
+
+
 def test_a_function_does_not_lose_the_gradient_of_a_sparse_argument():
-    with pytest.raises(NotImplementedError, match="argument of a Function"):
+    with pytest.raises(
+        NotImplementedError, match=r"Function.apply\(\) of an argument that has a deriv"
+    ):
         Product.apply(matrix(requires_grad=True), wengert.ones(3, 2))
 
 
@@ -334,8 +343,15 @@ def test_a_checkpoint_with_bad_indices_is_refused():
 
 def test_explain_shows_the_product():
     values, x = wengert.tensor(VALUES, requires_grad=True), wengert.ones(3, 2, requires_grad=True)
-    y = (wengert.sparse_coo_tensor(PLACES, values, (4, 3)) @ x).sum()
-    assert "spmm" in str(wengert.explain(y))
+
+    def total(values, x):
+        return (wengert.sparse_coo_tensor(PLACES, values, (4, 3)).coalesce() @ x).sum()
+
+    with wengert.record() as recorded:
+        y = total(values, x)
+    assert "sparse_mm(" in str(recorded)
+    assert "sparse_mm(" in str(wengert.explain(total, values, x))
+    assert "spmm(" in str(wengert.explain(y))
 
 
 @pytest.mark.slow

@@ -108,3 +108,8 @@ sddmm: Op = _Indexed(
     rows=None,
     columns=None,
 )
+
+
+def sparse_mm(values: Value, dense: Value, rows: Value, columns: Value, height: int) -> Value:
+    """`spmm` as a function, whose name and arguments `explain` can show."""
+    return spmm(values, dense, rows, columns, height)

@@ -23,6 +23,8 @@ from wengert.sparse._layouts import (
     _convert_indices_from_coo_to_csr as _convert_indices_from_coo_to_csr,
 )
 
+_CALLS_OPS_AS_A_USER = True  # so that `explain` meets the dense parts only
+
 ByteTensor = _sparse_type(_dtypes.uint8)
 CharTensor = _sparse_type(_dtypes.int8)
 ShortTensor = _sparse_type(_dtypes.int16)

@@ -145,14 +145,15 @@ def sum(
     entries = input._entries[None].sum(dense_dims, keepdim, dtype=dtype)
     entries = entries[0] if keepdim else entries
     is_kept = [each not in dims for each in range(count)]
+    if not any(is_kept):
+        whole = entries.sum(0, dtype=dtype)
+        return whole[(None,) * count] if keepdim else whole
     if keepdim:
         coordinates = input._coordinates * tensor(is_kept)[:, None]
         shape = [1 if each in dims else size for each, size in enumerate(input._shape)]
-    elif any(is_kept):
+    else:
         coordinates = input._coordinates[[each for each in range(count) if is_kept[each]]]
         shape = [size for each, size in enumerate(input._shape) if each not in dims]
-    else:
-        return entries.sum(0, dtype=dtype)
     result = coalesce(SparseTensor(coordinates, entries, shape, False))
     return in_layout(result, input._layout) if keepdim else result
 

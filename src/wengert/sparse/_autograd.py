@@ -69,4 +69,4 @@ def backward(tensors: Any, *args: Any, inputs: Any = None, **options: Any) -> No
 
 _requires_grad = property(lambda self: self._entries.requires_grad, requires_grad_)  # type: ignore[arg-type]
 SparseTensor.requires_grad = _requires_grad  # type: ignore[attr-defined]
-SparseTensor.grad = SparseTensor._grad = property(_get_grad, _set_grad)  # type: ignore[attr-defined]
+SparseTensor.grad = property(_get_grad, _set_grad)  # type: ignore[attr-defined]

@@ -44,7 +44,7 @@ def _checked_shape(coordinates: Tensor, values: Tensor, size: Sequence[int] | No
             f"values of shape {list(values._shape)}: it needs one number for each row of the "
             "indices, and then the values' shape without its first"
         )
-    if min(shape, default=0) < 0 or math.prod(shape) >= 1 << 63:
+    if any(each < 0 for each in shape) or math.prod(shape) >= 1 << 63:
         raise RuntimeError(f"the size {list(shape)} is negative or overflows int64")
     for dim in range(sparse_dim):
         require_within(coordinates[dim], 0, shape[dim], RuntimeError, f"dimension {dim}")

@@ -10,7 +10,7 @@ from wengert._core.tensor import Tensor
 from wengert._ops import arange, repeat_interleave, stack
 from wengert._ops.linalg.matmul import _added, _check, _check_ranks
 from wengert._ops.support.registry import require_tensor
-from wengert._prims import sparse as sparse_prims
+from wengert._prims.sparse import sparse_mm
 from wengert.sparse._layouts import added_up, coalesce, in_layout
 from wengert.sparse._tensor import SparseTensor, implements, is_sparse, refuse
 
@@ -23,7 +23,7 @@ def _times_dense(matrix: SparseTensor, dense: Tensor, transposed: bool = False) 
     height, others = matrix._shape[first], dense._shape[1:]
     indices = matrix._coordinates[first], matrix._coordinates[second]
     flat = dense if len(others) == 1 else dense.reshape(len(dense), math.prod(others))
-    product: Tensor = sparse_prims.spmm(matrix._entries, flat, *indices, height)
+    product: Tensor = sparse_mm(matrix._entries, flat, *indices, height)
     return product if len(others) == 1 else product.reshape(height, *others)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NoReturn, TypeVar
 
@@ -11,6 +12,7 @@ from wengert._core.memory_formats import sparse_coo, sparse_csr
 from wengert._core.methods import TensorMethods
 from wengert._core.override_wrappers import note_class
 from wengert._core.shapes import Size
+from wengert._core.source_location import depth_of_user
 from wengert._core.tensor import Tensor
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -20,7 +22,6 @@ _OF_VALUES = """
     device dtype grad_fn is_cpu is_cuda is_leaf is_meta is_mkldnn is_mps is_nested is_quantized
     is_xla is_xpu itemsize retains_grad _sync _version _versioned _writes
 """
-_AS_THE_ENGINE_SEES_IT = {"_level": None, "_node": None, "_requires_grad": False, "_tangent": None}
 
 
 def refuse(what: str) -> NoReturn:
@@ -29,11 +30,17 @@ def refuse(what: str) -> NoReturn:
     )
 
 
+def _refuse_public_call(case: str = "") -> NoReturn:
+    """For code that has taken a sparse tensor for a dense one, and reaches for its memory."""
+    called = sys._getframe(depth_of_user() - 2).f_code.co_qualname
+    refuse(f"{called.partition('.<locals>')[0]}(){case}")
+
+
 class _NoMemory:
     """Stands for the array of all elements, so that no kernel can compute with a wrong one."""
 
     def __getattr__(self, name: str) -> NoReturn:
-        refuse("This function")
+        _refuse_public_call()
 
 
 class SparseTensor:
@@ -50,6 +57,7 @@ class SparseTensor:
     _HANDLERS: ClassVar[dict[str, Callable[..., Any]]] = {}
     __array_priority__ = Tensor.__array_priority__
     _data, _view = _NoMemory(), None
+    _holds_tensors = True  # for the compiler
 
     def __init__(
         self,
@@ -91,7 +99,7 @@ class SparseTensor:
         if name.startswith("__") or not hasattr(Tensor, name):
             raise AttributeError(f"'Tensor' object has no attribute '{name}'")
         if name.startswith("_"):
-            refuse("This function")
+            _refuse_public_call()
         return _refusal(name) if callable(getattr(Tensor, name)) else refuse(f"`{name}`")
 
     @property
@@ -103,9 +111,6 @@ class SparseTensor:
         # `Parameter` and `load` assign these.
         if cls not in (SparseTensor, Tensor) and "_is_param" not in vars(self):
             refuse(f"The subclass {cls.__name__}")
-
-    def __hash__(self) -> int:
-        return id(self)
 
     @property
     def layout(self) -> memory_formats.layout:
@@ -126,6 +131,18 @@ class SparseTensor:
     @property
     def ndim(self) -> int:
         return len(self._shape)
+
+    @property
+    def _requires_grad(self) -> bool:
+        """A Function asks this of its arguments, and would lose a derivative of the values."""
+        values = self._entries
+        if values.requires_grad or values._level is not None or values._tangent is not None:
+            _refuse_public_call(" of an argument that has a derivative")
+        return False
+
+    @property
+    def _grad(self) -> Any:
+        return self.grad
 
     @property
     def _numel(self) -> int:
@@ -158,16 +175,9 @@ def _of_values(name: str) -> property:
     return property(lambda self: getattr(self._entries, name))
 
 
-def _unless_tracked(answer: object) -> property:
-    """A Function or a transform can take a sparse argument as a constant only."""
-
-    def get(self: SparseTensor) -> object:
-        values = self._entries
-        if values.requires_grad or values._level is not None or values._tangent is not None:
-            refuse("Passing a derivative through the argument of a Function or a transform")
-        return answer
-
-    return property(get)
+def _always_none() -> property:
+    """For the engine's fields of history, level and tangent, which only the values have."""
+    return property(lambda self: None, lambda self, value: _refuse_public_call())
 
 
 for _name, _member in vars(TensorMethods).items():
@@ -176,5 +186,5 @@ for _name, _member in vars(TensorMethods).items():
         setattr(SparseTensor, _name, _refusal(_name))
 for _name in _OF_VALUES.split():
     setattr(SparseTensor, _name, _of_values(_name))
-for _name, _answer in _AS_THE_ENGINE_SEES_IT.items():
-    setattr(SparseTensor, _name, _unless_tracked(_answer))
+for _name in ("_level", "_node", "_tangent"):
+    setattr(SparseTensor, _name, _always_none())

@@ -50,7 +50,7 @@ _CONSTANTS = (
 # The modules of wengert's that are interpreted like the user's, as they keep Python state.
 _FOLLOWED = """
     nn.modules nn.parallel nn.utils optim distributions amp cuda accelerator
-    utils.data.dataset utils.data._collating
+    utils.data.dataset utils.data._collating sparse
     _cli overrides _core.hooks _core.grad_mode func._modules fit._steps fit._flatten fit._hessian
     _support.pytree _compiler.api _compiler.interpreter.operations _compiler.tracing.polyfills
 """
@@ -109,6 +109,11 @@ def is_library_class(cls: type) -> bool:
     """A class made by `type()` or a factory may name any module, so the module must hold it."""
     module = cls.__module__
     return in_library(module) and getattr(sys.modules.get(module), cls.__qualname__, None) is cls
+
+
+def is_sparse_class(cls: type) -> bool:
+    """Its instances pass for tensors, but are followed objects that hold plain ones in slots."""
+    return "_holds_tensors" in vars(cls) and is_library_class(cls)
 
 
 def is_library_function(function: types.FunctionType) -> bool:

@@ -52,10 +52,12 @@ def _is_a(test: Any, hook: str, t: Tracer, value: Any, classes: Any) -> Any:
         classes = t.state.field(classes, vars(types.UnionType)["__args__"])
     if type(classes) is tuple:
         return any(_is_a(test, hook, t, value, each) for each in t.state.contents(classes))
-    if test is isinstance and t.state.member(type_of(value), "__class__") not in _CLASS:
+    kind = Tensor if kinds.is_sparse_class(type(value)) else type_of(value)
+    if test is isinstance and t.state.member(kind, "__class__") not in _CLASS:
         raise opaque(test)
     if type(classes) is type or t.state.member(type(classes), hook) in _PLAIN_CHECKS:
-        found = t.real(issubclass, value if test is issubclass else type_of(value), classes)
+        found = t.real(issubclass, value if test is issubclass else kind, classes)
+        found = found or (test is isinstance and classes is type(value))
         if isinstance(classes, abc.ABCMeta) and not found:  # `register` would change that
             token = f"{t.source.constant(abc.get_cache_token)}() != {abc.get_cache_token()}"
             t.source.fail_if(token, "the classes that are registered with abstract ones")

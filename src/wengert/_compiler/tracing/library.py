@@ -266,7 +266,22 @@ class Library:
             return self._prepared_container(value)
         if kinds.is_array(value) and t.is_outside(value):
             return self._prepared_array(value)
+        if kinds.is_sparse_class(kind):
+            return self._prepared_sparse(value)
         return self._prepared_object(value)
+
+    def _prepared_sparse(self, value: Any) -> Any:
+        """An op hands it on to `__torch_function__`. Other code may read its slots for real."""
+        state = self._t.state
+        if type(self._callee) is types.FunctionType and self._callee in ORIGINALS:
+            return value
+        state.contents(state.table_of(value))
+        for slot in vars(type(value)).values():
+            if type(slot) is types.MemberDescriptorType:
+                if (id(value), slot) in state.stored_fields:
+                    raise GraphBreak("it changes a sparse tensor in place, and passes it on")
+                self._prepared(state.field(value, slot))
+        return value
 
     def _prepared_array(self, array: Any) -> Any:
         """Only a tensor can be an input, so it becomes one where the callee would make it one."""

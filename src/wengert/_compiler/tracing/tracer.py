@@ -461,7 +461,8 @@ class Tracer(Machine):
         return place_of(a).block is place_of(b).block
 
     def recomputing(self, inputs: Sequence[Tensor]) -> contextlib.AbstractContextManager[None]:
-        return self.recorder.builder.behind_barriers(inputs)
+        dense = [each for each in inputs if not kinds.is_sparse_class(type(each))]
+        return self.recorder.builder.behind_barriers(dense)
 
     def values_of(self, tensor: Tensor) -> object:
         return self.recorder.builder.read(tensor)
