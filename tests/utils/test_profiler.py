@@ -69,6 +69,14 @@ def test_a_block_has_the_time_that_its_children_lack(clock):
     assert "inner" not in run.table(top_level_events_only=True)
 
 
+def test_an_op_has_none_of_the_time_before_it(clock):
+    x = wengert.ones(1)
+    with profile() as run:
+        clock.append(5_000_000)
+        x.exp()
+    assert run.events()[0].cpu_time_total == 1
+
+
 def test_shapes_memory_and_flops_are_pytorchs(t):
     x, image, weight = t.ones(2, 3), t.ones(1, 4, 5, 5), t.ones(6, 2, 3, 3)
     options = {"record_shapes": True, "profile_memory": True, "with_flops": True}

@@ -13,7 +13,7 @@ from wengert._core.forward_mode import output_tangent, set_tangent, tangents_at
 from wengert._core.levels import Level, StagingLevel, current, deepest_level
 from wengert._core.node import Edge, Node, new_node, select_saved
 from wengert._core.recorder import kernel_failed
-from wengert._core.saved_tensors import pack_saved
+from wengert._core.saved_tensors import pack_operands
 from wengert._core.source_location import site_from, user_files
 from wengert._core.state import process, quiet, takes_slow_path, thread, tick
 from wengert._core.sym_number import SymNumber
@@ -121,7 +121,7 @@ def _result(
         node.saved = ()
     else:
         saved = select(args + ((alias(out), None) if reads_output else _NO_OUTPUT))
-        node.saved = pack_saved(saved) if process.packs_saved else saved
+        node.saved = pack_operands(saved) if process.packs_saved else saved
     node.op = op
     node.edges = edges
     node.params = params
@@ -155,6 +155,8 @@ def _slow_path(op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> Tensor
             return apply(op, _with_operands(args), params)
         arrays.append(arg)
 
+    for observer in thread.observers:
+        observer.will_compute(op)
     if op.is_view or op.detaches:
         source = args[0]
         memory = source._memory()

@@ -13,7 +13,7 @@ import numpy as np
 from wengert._core.engine_ops import engine_ops
 from wengert._core.hooks import RemovableHandle
 from wengert._core.recorder import cannot_replay
-from wengert._core.saved_tensors import PackedTensor, SavingHooks, pack, pack_saved
+from wengert._core.saved_tensors import PackedTensor, SavingHooks, pack, pack_operands
 from wengert._core.shapes import Shape
 from wengert._core.source_location import Site, user_site
 from wengert._core.state import process, tick
@@ -290,7 +290,7 @@ def select_saved(op: Op, needed: int, args: tuple[Any, ...], out: Tensor) -> tup
         return ()
     # An alias, because the output itself would close a reference cycle through its node.
     saved = select((*args, alias(out) if reads_output else None, None))
-    return pack_saved(saved) if process.packs_saved else saved
+    return pack_operands(saved) if process.packs_saved else saved
 
 
 def link_siblings(outputs: Iterable[Tensor]) -> None:

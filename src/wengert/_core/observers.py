@@ -41,6 +41,9 @@ class Observer:
     def __exit__(self, *exception: object) -> None:
         self.stop()
 
+    def will_compute(self, op: Op) -> None:
+        """The kernel of `op` is about to run. Only the slow path reports this."""
+
     def computed(self, op: Op, args: tuple[Any, ...], params: tuple[Any, ...], out: Tensor) -> None:
         """The kernel of `op` gave `out`, which may be a view, and has no node yet."""
 

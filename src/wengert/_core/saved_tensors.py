@@ -73,6 +73,11 @@ def pack(tensor: Tensor, hooks: SavingHooks) -> PackedTensor:
     return packed
 
 
+def pack_operands(saved: tuple[Any, ...]) -> tuple[Any, ...]:
+    """For a primitive. Hooks get its second operand before its first, as in PyTorch."""
+    return pack_saved(saved[::-1])[::-1]
+
+
 def pack_saved(saved: tuple[Any, ...]) -> tuple[Any, ...]:
     for value in saved:
         if isinstance(value, Tensor) and value._writes is not None and value._writes.inference:

@@ -387,6 +387,9 @@ def rule_values(node: Node, on_tensors: bool) -> Sequence[Any]:
     if not node.saved:
         return node.params
     if not on_tensors:
+        if process.packs_saved:  # in the order of `pack_operands`
+            values = [x._data if isinstance(x, Tensor) else x for x in reversed(node.saved)]
+            return [*reversed(values), *node.params]
         return [x._data if isinstance(x, Tensor) else x for x in node.saved] + [*node.params]
     *inputs, output = node.saved
     return [

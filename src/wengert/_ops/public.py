@@ -46,6 +46,7 @@ from wengert._ops.tensors.legacy_types import *
 from wengert._ops.tensors.meshgrid import *
 from wengert._ops.tensors.old_spellings import *
 from wengert._ops.tensors.pickling import *
+from wengert._ops.tensors.shared_memory import *
 from wengert._ops.tensors.storage import *
 from wengert._ops.tensors.storage_types import *
 from wengert._ops.tensors.subclasses import *

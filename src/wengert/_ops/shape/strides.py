@@ -129,12 +129,6 @@ def is_pinned(self: Tensor) -> bool:
 
 
 @method
-def is_shared(self: Tensor) -> bool:
-    """Always False: no memory is shared between processes."""
-    return False
-
-
-@method
 def to_dense(self: Tensor) -> Tensor:
     """This tensor, which is dense already."""
     return self

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from wengert._core.tensor import Tensor
+from wengert._support import exports
 
 Kind = TypeVar("Kind", bound=type[Any])
 
@@ -14,7 +15,7 @@ RESULT_TYPES: dict[str, type[Any]] = {}
 
 def _describe(result: Any) -> str:
     fields = ",\n".join(f"{name}={value!r}" for name, value in result._asdict().items())
-    return f"wengert.return_types.{type(result).__name__}(\n{fields})"
+    return f"{exports.shown_name}.return_types.{type(result).__name__}(\n{fields})"
 
 
 def named_result(name: str) -> Callable[[Kind], Kind]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +16,9 @@ from wengert._prims.shape.views import reshape, swap_last
 
 
 def _batch_matmul(call: Rule, batched: Sequence[bool], a: Value, b: Value) -> Value:
+    if not batched[1] and b.ndim == 2:  # one product, which rounds as a plain batch of rows does
+        rows = reshape(a, (math.prod(a.shape[:-1]), a.shape[-1]))
+        return reshape(call(rows, b), (*a.shape[:-1], b.shape[1]))
     return call(*aligned((a, b), batched, core=2))
 
 

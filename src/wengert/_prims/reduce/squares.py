@@ -6,11 +6,12 @@ They take float32 or float64. Norms, variances and normalizations are built on t
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from wengert._core.op import Rule, Value
+from wengert._core.op import Op, Rule, Value
 from wengert._core.shapes import Array, Shape
 from wengert._prims.families import Reduction
 from wengert._prims.pointwise.arithmetic import absolute, keep, maximum, where
@@ -108,4 +109,29 @@ root_mean_square = Reduction(
     params=("divisor", "eps"),
     decompose=_root_mean_square,
     x=_root_rule,
+)
+
+
+def _mean_squared_error(a: Value, b: Value, count: int) -> Value:
+    return mean_square(a - b, tuple(range(a.ndim)), False, count)
+
+
+def _error_jvp(
+    tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
+) -> Value:
+    (of_a, of_b), (a, b) = tangents, args
+    change = -of_b if of_a is None else of_a if of_b is None else of_a - of_b
+    return sum_over(change / (params[0] / 2) * (a - b), tuple(range(a.ndim)), False)
+
+
+# Of two tensors of one shape. It is one node, as in PyTorch, whose first tutorial walks its graph.
+mean_squared_error = Op(
+    "mse_loss",
+    _mean_squared_error,
+    params=("count",),
+    decompose=_mean_squared_error,
+    jvp=_error_jvp,
+    spares=("a", "b"),
+    a=lambda v, a, b, count: v / (count / 2) * (a - b),
+    b=lambda v, a, b, count: v / (count / 2) * (b - a),
 )

@@ -6,6 +6,7 @@ import math
 import warnings
 
 from wengert._core import dtypes
+from wengert._core.dispatch import apply
 from wengert._core.shapes import broadcast
 from wengert._core.source_location import depth_of_user
 from wengert._core.tensor import Tensor
@@ -13,7 +14,7 @@ from wengert._ops import where
 from wengert._ops.support.half import half_as_float
 from wengert._ops.support.registry import checked, shown_as
 from wengert._prims.indexing.gather_scatter import demand
-from wengert._prims.reduce.squares import mean_square
+from wengert._prims.reduce.squares import mean_square, mean_squared_error
 from wengert.nn.functional._reduction import chosen_reduction, reduced
 
 
@@ -54,8 +55,12 @@ def mse_loss(
 ) -> Tensor:
     """The squared difference. With `weight`, the mean is a weighted one."""
     how = chosen_reduction(size_average, reduce, reduction)
+    is_mean = how == "mean" and weight is None
+    is_alike = input._shape == target._shape and input.dtype is target.dtype
+    if is_mean and is_alike and input.dtype.is_floating_point:
+        return apply(mean_squared_error, (input, target), (input._numel,))
     errors = _errors(input, target)
-    if how == "mean" and weight is None and errors.is_floating_point():
+    if is_mean and errors.is_floating_point():
         loss = mean_square(errors, tuple(range(errors.ndim)), False, errors.numel())
         return shown_as(loss, "MseLossBackward0")
     return _weighted(errors**2, weight, how, "MseLossBackward0")
