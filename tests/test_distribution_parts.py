@@ -49,6 +49,8 @@ def names(library):
     CatTransform([IndependentTransform(ExpTransform(), 1), TanhTransform()], -1, [1, 3]).log_abs_det_jacobian(x, x)
     there_and_back(CatTransform([IndependentTransform(ExpTransform(), 1)] * 2), cube)
     there_and_back(CumulativeDistributionTransform(Normal(y, p)), x)
+    CatTransform([ExpTransform(), AbsTransform()]).bijective, biject_to(C.positive).inv.bijective
+    [Independent(Bernoulli(u), n).has_enumerate_support for n in (0, 1)], Weibull(p, u).concentration_reciprocal
     CatTransform([ExpTransform()] * 2, 0, [1, 3]).length, CumulativeDistributionTransform(Exponential(p)).domain.check(x)
     C.cat([C.positive, C.real], 1, [3, 1]).check(x), C.stack([C.positive, C.real], 0).check(cube)
     C.cat([C.boolean, C.real]).is_discrete, [C.stack([C.real, C.simplex], d).event_dim for d in (0, -1, -2)]

@@ -58,6 +58,7 @@ def test_parameters_that_are_properties_are_checked_but_lazy_ones_are_not(t):
 def test_super_finds_both_forms_of_a_parameter(t):
     class Mixed(t.distributions.OneHotCategorical):
         def both(self):
+            assert self._categorical.mode == 0
             return super().probs, super().logits.exp()
 
     class Masked(t.distributions.Categorical):
@@ -121,6 +122,7 @@ def test_a_write_to_the_base_distribution_counts(t, name):
     kind, x = getattr(t.distributions, name), t.tensor(0.7)
     law, wanted = (kind(*[0.0] * (name == "LogNormal"), scale) for scale in (1.0, 3.0))
     assert isinstance(law, t.distributions.TransformedDistribution)
+    assert not hasattr(object.__new__(kind), "base_dist")  # as a `__setattr__` may ask
     law.base_dist.scale = t.tensor(3.0)
     assert (law.scale.item(), law.log_prob(x)) == (3, wanted.log_prob(x))
 
@@ -128,8 +130,9 @@ def test_a_write_to_the_base_distribution_counts(t, name):
 def test_a_parameter_of_the_base_can_be_set_and_pickled():
     """PyTorch refuses to set it."""
     law = wengert.distributions.LogNormal(0.0, 1.0)
-    law.loc = wengert.tensor(2.0)
-    assert pickle.loads(pickle.dumps(law)).base_dist.mean.item() == 2
+    law.loc, law.scale = wengert.tensor([2.0, 3.0])
+    base = pickle.loads(pickle.dumps(law)).base_dist
+    assert (base.mean.item(), base.stddev.item()) == (2, 3)
 
 
 def test_a_transform_that_is_a_module(t):

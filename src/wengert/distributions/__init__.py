@@ -23,6 +23,11 @@ from wengert.distributions._counts import *
 from wengert.distributions._generalized_pareto import *
 from wengert.distributions._matrices import *
 from wengert.distributions._multivariate import *
+from wengert.distributions._multivariate import (  # libraries import these from PyTorch
+    _batch_mahalanobis as _batch_mahalanobis,
+    _batch_mv as _batch_mv,
+    _precision_to_scale_tril as _precision_to_scale_tril,
+)
 from wengert.distributions._of_base import *
 from wengert.distributions._positive import *
 from wengert.distributions._relaxed import *

@@ -128,6 +128,11 @@ class OneHotCategorical(_Classes):
     support = constraints.one_hot
     has_enumerate_support = True
 
+    @_derived
+    def _categorical(self) -> Categorical:
+        form = "probs" if "probs" in vars(self) else "logits"
+        return Categorical(**{form: self._param}, validate_args=False)
+
     @property
     def mean(self) -> Tensor:
         return self.probs

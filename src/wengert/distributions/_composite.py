@@ -126,6 +126,10 @@ class MixtureSameFamily(Distribution):
         twin.component_distribution = parts.expand((*batch_shape, parts.batch_shape[-1]))
         return twin
 
+    def _pad(self, value: Tensor) -> Tensor:
+        """With a dimension for the components."""
+        return value.unsqueeze(self._dim)
+
     def _averaged(self, values: Tensor) -> Tensor:
         weights = self.mixture_distribution.probs
         return (values * weights[(..., *[None] * len(self._event_shape))]).sum(self._dim)
@@ -141,12 +145,12 @@ class MixtureSameFamily(Distribution):
     @property
     def variance(self) -> Tensor:
         parts = self.component_distribution
-        return self._averaged(parts.variance + (parts.mean - self.mean.unsqueeze(self._dim)) ** 2)
+        return self._averaged(parts.variance + (parts.mean - self._pad(self.mean)) ** 2)
 
     @property
     def stddev(self) -> Tensor:
         parts = self.component_distribution
-        spread, offset = parts.stddev, parts.mean - self.mean.unsqueeze(self._dim)
+        spread, offset = parts.stddev, parts.mean - self._pad(self.mean)
         # In units of the largest term, no square leaves the dtype's range.
         unit = maximum(spread, offset.abs()).detach().amax(self._dim, keepdim=True)
         unit = where((unit > 0) & unit.isfinite(), unit, 1)
@@ -160,11 +164,11 @@ class MixtureSameFamily(Distribution):
         return candidates.take_along_dim(chosen, self._dim).squeeze(self._dim)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        each = self.component_distribution.log_prob(value.unsqueeze(self._dim))
+        each = self.component_distribution.log_prob(self._pad(value))
         return (each + self.mixture_distribution.logits.log_softmax(-1)).logsumexp(-1)
 
     def cdf(self, value: Tensor) -> Tensor:
-        return self._averaged(self.component_distribution.cdf(value.unsqueeze(self._dim)))
+        return self._averaged(self.component_distribution.cdf(self._pad(value)))
 
     def __repr__(self) -> str:
         return (

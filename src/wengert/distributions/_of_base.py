@@ -21,7 +21,7 @@ from wengert.distributions.transforms import (
     StickBreakingTransform,
     Transform,
 )
-from wengert.distributions.utils import Parameter, _derived
+from wengert.distributions.utils import Parameter, _derived, lazy_property
 from wengert.special import erfinv
 
 __all__ = ["HalfCauchy", "HalfNormal", "LogNormal", "LogisticNormal"]
@@ -47,12 +47,13 @@ class _OfBase(ClosedForm):
         self.base_dist = self._whole(loc, scale, validate_args=False)
         Distribution.__init__(self, self.base_dist.batch_shape, (), validate_args)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """An older pickle holds the parameters themselves."""
-        vars(self).update(state)
-        if "base_dist" not in state:
-            loc, scale = vars(self).pop("loc", 0.0), vars(self).pop("scale")
-            self.base_dist = self._whole(loc, scale, validate_args=False)
+    @lazy_property
+    def base_dist(self) -> Distribution:
+        """The variable's distribution."""
+        held = vars(self)  # an instance from an older pickle holds the parameters itself
+        if "scale" not in held:
+            raise AttributeError(f"{type(self).__name__} has no base_dist before its __init__")
+        return self._whole(held.get("loc", 0.0), held["scale"], validate_args=False)
 
     def _held(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._stored}

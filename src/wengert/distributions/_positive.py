@@ -350,7 +350,11 @@ class Weibull(ClosedForm):
 
     @_derived
     def transforms(self) -> list[Transform]:
-        return [PowerTransform(1 / self.concentration), AffineTransform(0, self.scale)]
+        return [PowerTransform(self.concentration_reciprocal), AffineTransform(0, self.scale)]
+
+    @_derived
+    def concentration_reciprocal(self) -> Tensor:
+        return 1 / self.concentration
 
     @property
     def mean(self) -> Tensor:

@@ -64,9 +64,13 @@ class Constraint:
         return f"{name}({', '.join(shown)})"
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        """One of this module's instances is still itself after pickling."""
+        """An instance of one of this module's private classes is still itself after pickling."""
         names = [name for name in __all__ if globals()[name] is self]
-        return names[0] if names else super().__reduce_ex__(protocol)
+        return (
+            names[0]
+            if names and type(self).__name__.startswith("_")
+            else super().__reduce_ex__(protocol)
+        )
 
 
 class _BoundedBelow(Constraint):
@@ -354,7 +358,8 @@ class _CorrCholesky(Constraint):
         is_factor = lower_cholesky.check(value)
         tolerance = 10 * value.size(-1) * dtypes.finfo(value.dtype).eps
         lengths: Tensor = vector_norm(value.detach(), dim=-1)
-        return is_factor & ((lengths - 1).abs() <= tolerance).all(-1)
+        is_unit: Tensor = (lengths - 1).abs() <= tolerance
+        return is_factor & is_unit.all(-1)
 
 
 class _Square(Constraint):

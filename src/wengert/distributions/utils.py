@@ -38,15 +38,17 @@ class lazy_property(Generic[Result]):
     It is computed with gradients even under `no_grad`, since a later use may need them.
     """
 
-    def __init__(self, wrapped: Callable[[Any], Result]) -> None:
-        self.wrapped, self.__doc__ = wrapped, wrapped.__doc__
+    def __init__(self, func: Callable[[Any], Result]) -> None:
+        self.wrapped, self.__doc__, self._name = func, func.__doc__, func.__name__
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
 
     def __get__(self, instance: object, owner: type | None = None) -> Result:
         if instance is None:
             return self  # type: ignore[return-value]
-        name = self.wrapped.__name__
-        if name in vars(instance):  # `super()` comes here without looking at the instance
-            return vars(instance)[name]  # type: ignore[no-any-return]
+        if self._name in vars(instance):  # `super()` comes here without looking at the instance
+            return vars(instance)[self._name]  # type: ignore[no-any-return]
         return self._compute(instance)
 
     if TYPE_CHECKING:  # an instance may be given the attribute
@@ -56,7 +58,7 @@ class lazy_property(Generic[Result]):
     def _compute(self, instance: object) -> Result:
         with enable_grad():
             value = self.wrapped(instance)
-        setattr(instance, self.wrapped.__name__, value)
+        setattr(instance, self._name, value)
         return value
 
 
