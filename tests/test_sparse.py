@@ -2,6 +2,7 @@
 
 import copy
 import io
+import itertools
 import pickle
 import subprocess
 import sys
@@ -161,6 +162,17 @@ def test_the_parts_share_memory_but_not_requires_grad(t):
 def test_a_dense_factor_may_have_batch_dims():
     a, x = matrix(), wengert.randn(2, 2, 3, 4)
     assert_same([a @ x, x @ a], [a.to_dense() @ x, x @ a.to_dense()], 1e-5, 1e-6)
+
+
+def test_segments_reduce_as_in_pytorch(torch):
+    def outcome(t, function, reduce, initial):
+        data = t.tensor([[1.0, -2], [3, 0.5], [-1, 4]], requires_grad=True)
+        result = function(data, reduce, offsets=t.tensor([0, 2, 2, 3]), initial=initial)
+        return [result, *t.autograd.grad(result[::2].square().sum(), data)]
+
+    for options in itertools.product(["sum", "mean", "prod", "amax", "min"], [None, 2]):
+        got = outcome(wengert, wengert.sparse._segment_reduce, *options)
+        assert_same(got, outcome(torch, torch._segment_reduce, *options), 1e-6)
 
 
 def test_a_huge_matrix_is_never_made_dense():

@@ -11,6 +11,7 @@ from wengert.sparse._creation import (
     sparse_type as _sparse_type,
 )
 from wengert.sparse._functions import (
+    _segment_reduce as _segment_reduce,
     addmm as addmm,
     dsmm as dsmm,
     log_softmax as log_softmax,

@@ -89,7 +89,7 @@ def sparse_coo_tensor(
     return SparseTensor(coordinates.detach(), entries, shape, bool(is_coalesced))
 
 
-def _decompressed(starts: Tensor, count: int) -> Tensor:
+def decompressed(starts: Tensor, count: int) -> Tensor:
     """The row of each of `count` values, given where each row's begin and the last one's end."""
     message = f"compressed indices must start at 0, never fall, and end at nnz, which is {count}"
     demand((starts[0] == 0) & (starts[-1] == count) & (starts[1:] >= starts[:-1]).all(), message)
@@ -120,7 +120,7 @@ def _compressed_tensor(
         size = (*(lines, other)[::step], *entries._shape[1:])
     elif tuple(size)[:2][::step][:1] != (lines,):
         raise RuntimeError(f"{lines + 1} compressed indices do not fit a size of {list(size)}")
-    pair = [_decompressed(starts.long(), len(plain)), plain.long()]
+    pair = [decompressed(starts.long(), len(plain)), plain.long()]
     coordinates = stack(pair[::step])
     shape = _checked_shape(coordinates, entries, size)
     if check_invariants:

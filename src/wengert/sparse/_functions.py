@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 from wengert._core import dtypes
 from wengert._core.tensor import Tensor
 from wengert.sparse import _arithmetic, _products
+from wengert.sparse._creation import decompressed
 from wengert.sparse._tensor import is_sparse
 
 
@@ -55,3 +57,22 @@ def softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Any:
 def log_softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Any:
     """The logarithm of `softmax`, at the stored values."""
     return _arithmetic.softmax_of(_sparse(input, "log_softmax"), dim, dtype, log=True)
+
+
+def _segment_reduce(
+    data: Tensor, reduce: str, *, offsets: Tensor, initial: float | None = None
+) -> Tensor:
+    """Reduce the rows from each offset up to the next. torch_geometric calls this."""
+    neutral = {"sum": 0, "mean": 0, "prod": 1, "amax": -math.inf, "amin": math.inf}
+    reduce = {"max": "amax", "min": "amin"}.get(reduce, reduce)
+    if reduce not in neutral:
+        raise ValueError(f"reduce must be one of {list(neutral)}, not {reduce!r}")
+    column = -1, *[1] * (data.ndim - 1)
+    places = decompressed(offsets.long(), len(data)).view(column).expand_as(data)
+    start = neutral[reduce] if initial is None else initial
+    result = data.new_full((len(offsets) - 1, *data.shape[1:]), start)
+    result = result.scatter_reduce(0, places, data, "sum" if reduce == "mean" else reduce)
+    if reduce != "mean":
+        return result
+    counts = offsets.diff().view(column)
+    return result / (counts if initial is None else counts.clamp(min=1))
