@@ -94,7 +94,8 @@ COMPUTED = """
     k @ x[:, :0]; T.sparse.FloatTensor(2, 3) @ x; T.sparse.FloatTensor(2, 0) @ x[:0]
     k.clone().mul_(2).div_(4); d.detach().clone().add_(k); k.coalesce().sub_(3 * k.coalesce())
     k.clone().copy_(k.t().t() * 2); d.sparse_mask(c); d.sparse_mask(k); k.abs().sqrt()
-    k.sum((0, 1), True)
+    k.sum((0, 1), True); isinstance(k, T.FloatTensor); T.sparse_csc_tensor([0, 1], [2], [1.0])
+    T._convert_indices_from_coo_to_csr(T.tensor([0, 0, 2]), 4, out_int32=True)
 """
 
 
@@ -268,7 +269,7 @@ class Product(wengert.autograd.Function):
         Product.apply,
         lambda a, x: checkpoint(wengert.spmm, a, x, use_reentrant=False),
         lambda a, x: checkpoint(wengert.spmm, a, x, use_reentrant=True),
-        lambda a, x: wengert.vmap(lambda a, column: a @ column, (None, 1), 1)(a, x),
+        lambda a, x: wengert.vmap(wengert.mv, (None, 1), 1)(a, x),
     ],
 )
 def test_a_constant_sparse_argument_passes_through(multiply):
@@ -308,6 +309,8 @@ def test_a_module_holds_converts_and_copies_sparse_tensors():
     model.adjacency.mul_(0)
     assert (model().item(), twin().item(), twin().dtype) == (6.5, 13, wengert.float64)
     assert isinstance(twin.frozen, nn.Parameter)
+    model.load_state_dict(twin.state_dict())
+    assert model().item() == 13
     optimizer = wengert.optim.Adam(twin.parameters(), 1.0)
     twin().backward()
     optimizer.step()
@@ -363,6 +366,8 @@ def test_explain_shows_the_product():
         y = total(values, x)
     assert "sparse_mm(" in str(recorded)
     assert "sparse_mm(" in str(wengert.explain(total, values, x))
+    assert "_parts" not in str(recorded)
+    assert "sparse_mm(" in str(wengert.explain(lambda a, x: (a @ x).sum(), matrix(), x))
     assert "spmm(" in str(wengert.explain(y))
 
 

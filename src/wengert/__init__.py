@@ -167,6 +167,7 @@ if _typing.TYPE_CHECKING:
     from wengert.sparse import (
         dsmm as dsmm,
         sparse_coo_tensor as sparse_coo_tensor,
+        sparse_csc_tensor as sparse_csc_tensor,
         sparse_csr_tensor as sparse_csr_tensor,
         spmm as spmm,
     )
@@ -221,7 +222,11 @@ _IN_PLACE_FUNCTIONS = """
     trunc xlogy zero
 """
 globals().update({f"{name}_": getattr(Tensor, f"{name}_") for name in _IN_PLACE_FUNCTIONS.split()})
-_LAZY_NAMES |= dict.fromkeys(["sparse_coo_tensor", "sparse_csr_tensor", "spmm", "dsmm"], "sparse")
+_SPARSE_FUNCTIONS = """
+    dsmm sparse_coo_tensor sparse_csc_tensor sparse_csr_tensor spmm _segment_reduce
+    _convert_indices_from_coo_to_csr
+"""
+_LAZY_NAMES |= dict.fromkeys(_SPARSE_FUNCTIONS.split(), "sparse")
 _LAZY_NAMES |= dict.fromkeys(_LAYER_FUNCTIONS.split(), "nn.functional")
 
 

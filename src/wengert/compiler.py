@@ -29,7 +29,7 @@ def disable(fn: Any = None, recursive: bool = True, *, reason: str | None = None
     if fn is None:
         return disable
     if isinstance(fn, type):
-        fn.__call__ = disable(fn.__call__)
+        fn.__call__ = disable(fn.__call__)  # type: ignore[method-assign]
         return fn
 
     @functools.wraps(fn, updated=())

@@ -16,6 +16,8 @@ from multiprocessing import *  # noqa: F403
 from multiprocessing.connection import wait
 from typing import Any
 
+from wengert._support.module_paths import add_paths
+
 __all__ = [
     "ProcessContext",
     "ProcessException",
@@ -182,3 +184,6 @@ def start_processes(
 
 
 spawn = start_processes
+
+
+add_paths(__name__)

@@ -50,10 +50,10 @@ def test_torch_is_wengert_however_it_is_imported():
         assert helper.relu is F.relu and helper.Adam is wengert.optim.Adam
         assert F.__spec__.name == F.__name__ == "wengert.nn.functional"
         for name, module in list(sys.modules.items()):
-            if name.startswith("torch."):
+            if name.startswith("torch.") and module.__name__ != name:
                 assert module is sys.modules[name.replace("torch", "wengert", 1)], name
         assert importlib.util.find_spec("torch")
-        for absent in "torch.nothing", "torchvision":
+        for absent in "torch.nothing", "torchaudio":
             assert importlib.util.find_spec(absent) is None
         class Net(nn.Linear): pass
         assert type(pickle.loads(pickle.dumps(Net(1, 1)))) is Net
@@ -123,12 +123,13 @@ def test_worker_processes_see_wengert(method):
     [
         ("torch.ones(1).to('cuda')", "wengert runs on the CPU only"),
         ("torch.ones(1).cuda()", "wengert runs on the CPU only"),
-        ("torch.ops.aten", "wengert has no torch.ops\n"),
+        ("torch.jit.fork", "wengert has no torch.jit.fork\n"),
+        ("torch.onnx.export(None)", "NotImplementedError: wengert has no torch.onnx.export\n"),
         ("torch.nn.Liner", "wengert has no torch.nn.Liner; the nearest name is Linear"),
         ("from torch.nn import Nothing", "wengert has no torch.nn.Nothing"),
-        ("import torch.onnx.utils", "wengert has no torch.onnx\n"),
+        ("import torch.onnx.utils", "wengert has no torch.onnx.utils\n"),
         ("import torch._ops", "wengert has no torch._ops"),
-        ("import torchvision.transforms as T", "torchvision needs PyTorch's own native code"),
+        ("import torchaudio.transforms as T", "torchaudio needs PyTorch's own native code"),
         ("from torch.amp import autocast; autocast('cpu')", "NotImplementedError: wengert has no"),
     ],
 )

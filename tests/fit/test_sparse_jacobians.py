@@ -430,7 +430,7 @@ DENSE = """
     factorizations.qr factorizations.qr_complement factorizations.reflectors
     factorizations.swap_rows ldl.ldl_factor ldl.ldl_solve scatter_reduce.combine
     solves.inverse solves.least_squares solves.solve solves.solve_cholesky solves.solve_triangular
-    sparse.sddmm sparse.spmm
+    sparse.sddmm sparse.spmm squares.mean_squared_error
 """
 
 

@@ -17,6 +17,7 @@ from pathlib import Path
 
 import wengert
 from wengert import distributions, fit, nn, optim
+from wengert.nn.utils.parametrize import ParametrizationList
 from wengert.utils import data
 
 
@@ -73,7 +74,10 @@ def _arguments():
         "optimizer": optimizer,
         "lr_lambda": float,
         "module": net,
-        "base_distribution component_distribution": normal,
+        "base_distribution component_distribution distribution": normal,
+        "tseq": [distributions.ExpTransform()] * 2,
+        "cseq": [distributions.constraints.real] * 2,
+        "in_shape out_shape": (2,),
         "mixture_distribution": distributions.Categorical(pair),
         "transforms parts": [distributions.ExpTransform().inv],
         "base_transform": distributions.ExpTransform(),
@@ -94,12 +98,19 @@ def _options(cls, arguments):
     small |= {"num_encoder_layers": 1, "num_decoder_layers": 1}
     if "schedulers" in parameters:
         small["schedulers"] = [schedules.StepLR(optimizer, 2), schedules.ConstantLR(optimizer)]
-    if cls.__name__.startswith("Lazy"):  # their signatures are `*args`
+    if cls.__name__.startswith(("LazyConv", "LazyLinear")):  # their signatures are `*args`
         return (
             {"out_features": 2} if cls is nn.LazyLinear else {"out_channels": 2, "kernel_size": 2}
         )
     special = {
         distributions.MultivariateNormal: {"covariance_matrix": pair.diag()},
+        distributions.Wishart: {"df": 5, "covariance_matrix": pair.diag()},
+        distributions.LKJCholesky: {"dim": 2},
+        nn.AdaptiveLogSoftmaxWithLoss: {"in_features": 4, "cutoffs": [1]},
+        nn.FractionalMaxPool2d: {"output_size": 2},
+        nn.FractionalMaxPool3d: {"output_size": 2},
+        ParametrizationList: {"modules": [nn.Identity()], "original": nn.Parameter(pair)},
+        optim.Muon: {"params": [nn.Linear(2, 1).weight]},
         data.StackDataset: {"x": pair},
         data.ChainDataset: {"datasets": []},
         data.DistributedSampler: {"num_replicas": 2, "rank": 0},

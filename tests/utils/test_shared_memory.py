@@ -14,7 +14,7 @@ def test_aliases_move_with_a_tensor(t):
     column, loss = weight.detach()[:, 1], (weight * weight).sum()
     with t.autograd.graph.save_on_cpu():
         others = weight.exp(), t.empty(2, device="meta")  # these have no memory to look at
-    assert not (weight.is_shared() or others[0].is_shared())
+    assert (weight.is_shared(), others[0].is_shared()) == (False, False)
     weight.data.share_memory_()
     assert (weight.is_shared(), column.is_shared()) == (True, True)
     assert t.autograd.grad(loss, weight)[0].tolist() == [[0, 2, 4], [6, 8, 10]]

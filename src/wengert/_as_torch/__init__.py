@@ -39,6 +39,9 @@ def install_as_torch() -> None:
     finder.install()
 
 
+install_as_torch.__module__ = "wengert"  # which loads this package on its first use
+
+
 def _module(path: str) -> object:
     """wengert's module of this name in PyTorch, or a new one if it has none."""
     if path in sys.modules:

@@ -19,7 +19,8 @@ _KEYWORDS = {"scalars": "value", "ord": "p"}
 def _for_each(name: str) -> Callable[..., Any]:
     def function(tensors: Sequence[Tensor], *args: Any, **kwargs: Any) -> Any:
         if name.startswith("addc") and len(args) == 3:
-            args, kwargs = args[:2], {"value": args[2]}
+            kwargs = {"value": args[2]}
+            args = args[:2]
         if isinstance(scales := kwargs.get("value", kwargs.get("scalars")), Tensor):
             kwargs = {"value": scales.tolist()}
         if name == "pow" and not isinstance(tensors, (list, tuple)):

@@ -27,6 +27,11 @@ def shape_as_tensor(input: Tensor) -> Tensor:
     return wengert.tensor(input.shape, dtype=wengert.int64)
 
 
+def autocast_dtype(device_type: str) -> wengert.dtype:
+    """What `autocast` would cast to, if it could be enabled."""
+    return wengert.bfloat16 if device_type == "cpu" else wengert.float16
+
+
 def annotate(the_type: object, the_value: Any) -> Any:
     return the_value
 

@@ -19,10 +19,13 @@ from wengert._as_torch import foreach, helpers
 from wengert._as_torch.version import VERSION, TorchVersion
 from wengert._core.torch_function import disabled_torch_function
 from wengert.nn.modules import batchnorm
+from wengert.utils import data
+from wengert.utils.data import _collating
 
 # A key is a module, and its value lists names in it.
 
 _DO_NOTHING = {
+    "torch": "set_num_interop_threads set_warn_always clear_autocast_cache",
     "torch._C": "_log_api_usage_once _get_tracing_state",
     "torch._dynamo": "reset mark_dynamic maybe_mark_dynamic mark_static graph_break",
     "torch.cuda.nvtx": "range_push range_pop mark",
@@ -114,6 +117,11 @@ def _working() -> dict[str, dict[str, Any]]:
     return {
         "torch": {
             "torch": wengert,
+            "OutOfMemoryError": wengert.cuda.OutOfMemoryError,
+            "get_autocast_cpu_dtype": lambda: wengert.bfloat16,
+            "get_autocast_dtype": helpers.autocast_dtype,
+            "get_autocast_gpu_dtype": lambda: wengert.float16,
+            "get_num_interop_threads": lambda: 1,
             "_assert": helpers.assert_,
             "_assert_async": helpers.check,
             "_check": helpers.check,
@@ -165,6 +173,11 @@ def _working() -> dict[str, dict[str, Any]]:
         "torch.utils._foreach_utils": {
             "_group_tensors_by_device_and_dtype": foreach.group_by_device_and_dtype
         },
+        "torch.utils.data._utils.collate": {
+            name: getattr(_collating, name)
+            for name in ("collate", "default_collate", "default_collate_fn_map", "default_convert")
+        },
+        "torch.utils.data._utils.worker": {"get_worker_info": data.get_worker_info},
         "torch.version": {"__version__": VERSION},
         "functorch": {
             **{name: getattr(func, name) for name in transforms.split()},

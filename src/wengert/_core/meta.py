@@ -6,12 +6,12 @@ The class of such a tensor refuses its memory to the engine, so no op can comput
 from __future__ import annotations
 
 import functools
-from typing import Any, NoReturn, cast
+from typing import Any, NoReturn, Self, cast
 
 import numpy as np
 
 from wengert._core import devices, dtypes
-from wengert._core.shapes import Shape, row_major_strides
+from wengert._core.shapes import Shape, as_shape, row_major_strides
 from wengert._core.tensor import Tensor, as_leaf, wrap
 from wengert._core.torch_function import disabled_torch_function
 
@@ -57,6 +57,15 @@ class Meta:
 
     clone = detach
 
+    def new_empty(self, *sizes: Any) -> Tensor:
+        return meta_tensor(as_shape(sizes), self.dtype)
+
+    def _without_effect(self, *args: Any, **kwargs: Any) -> Self:
+        return self
+
+    # So that a layer can be initialized.
+    fill_ = normal_ = uniform_ = zero_ = _without_effect
+
     def __deepcopy__(self, memo: dict[Any, Any]) -> Tensor:
         twin = as_leaf(self.detach(), self.requires_grad)
         twin.__class__ = cast(Any, type(self))
@@ -73,7 +82,7 @@ class Meta:
 
 
 @functools.cache
-def _meta_class(cls: type[Tensor]) -> type[Tensor]:
+def meta_class(cls: type) -> Any:
     return type(cls.__name__, (Meta, cls), {"__slots__": ()})
 
 
@@ -93,7 +102,7 @@ def drop_values(tensor: Tensor, shape: Shape, dtype: dtypes.dtype) -> None:
     tensor._view = tensor._writes = None
     vars(tensor)["_outline"] = shape, dtype
     if not isinstance(tensor, Meta):
-        tensor.__class__ = _meta_class(type(tensor))
+        tensor.__class__ = meta_class(cast(Any, type(tensor)))
 
 
 def allocate(tensor: Tensor) -> None:

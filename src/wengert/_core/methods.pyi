@@ -18,7 +18,7 @@ from wengert._ops.support.promotion import Number, Operand, Scalar
 from wengert._ops.support.return_types import ValuesAndIndices
 from wengert._ops.tensors.creation import DType
 from wengert._ops.tensors.legacy_types import TensorType
-from wengert._ops.tensors.storage import UntypedStorage
+from wengert._ops.tensors.storage_types import Storage, TypedStorage, UntypedStorage
 
 class TensorMethods:
     __slots__ = ()
@@ -107,6 +107,8 @@ class TensorMethods:
     def __sub__(self, other: Operand | Array) -> Tensor: ...
     def __truediv__(self, other: Operand | Array) -> Tensor: ...
     def __xor__(self, other: Operand | Array) -> Tensor: ...
+    def _make_subclass(self, data: Tensor, require_grad: builtins.bool = False) -> Tensor:
+        """A leaf of class `cls` on the memory of `data`."""
     def abs(self) -> Tensor:
         """The absolute value. Its slope at 0 counts as 0."""
     def abs_(self) -> Tensor:
@@ -212,7 +214,7 @@ class TensorMethods:
     def as_strided_scatter(self, src: Tensor, size: Sequence[builtins.int], stride: Sequence[builtins.int], storage_offset: builtins.int | None = None) -> Tensor:
         """`input` with `src` in place of `input.as_strided(size, stride, storage_offset)`."""
     def as_subclass(self, cls: Any) -> Tensor:
-        """A view of the whole tensor that is an instance of `cls`. Operations on it give Tensors."""
+        """A view of the whole tensor that is an instance of `cls`."""
     def asin(self) -> Tensor:
         """The inverse sine, in radians."""
     def asin_(self) -> Tensor:
@@ -387,6 +389,8 @@ class TensorMethods:
         """Degrees as radians."""
     def deg2rad_(self) -> Tensor:
         """As `deg2rad`, but in place."""
+    def dense_dim(self) -> builtins.int:
+        """How many dimensions are dense: all, in a dense tensor."""
     def det(self) -> Tensor:
         """See `linalg.det`."""
     def detach(self) -> Tensor:
@@ -471,6 +475,10 @@ class TensorMethods:
         """Set every element to `value`, a number or a 0-d tensor."""
     def fill_diagonal_(self, fill_value: Number, wrap: builtins.bool = False) -> Tensor:
         """Set the elements whose indices are all equal. `wrap` starts over down a tall matrix."""
+    def fix(self) -> Tensor:
+        """Round toward zero."""
+    def fix_(self) -> Tensor:
+        """As `trunc`, but in place."""
     def flatten(self, start_dim: builtins.int = 0, end_dim: builtins.int = -1) -> Tensor:
         """Merge the dimensions from `start_dim` to `end_dim` into one."""
     def flip(self, *along: Sizes, dims: Sequence[builtins.int] | None = None) -> Tensor:
@@ -612,50 +620,50 @@ class TensorMethods:
         """Whether the elements lie in memory without gaps, by default in row-major order."""
     @property
     def is_cpu(self) -> builtins.bool:
-        """Always True: tensors are dense, and on the CPU."""
+        """True, for a dense tensor on the CPU."""
     def is_floating_point(self) -> builtins.bool:
         """Whether the dtype is a floating-point one."""
     @property
     def is_meta(self) -> builtins.bool:
-        """Always False: tensors are dense, and on the CPU."""
+        """False, for a dense tensor on the CPU."""
     @property
     def is_mkldnn(self) -> builtins.bool:
-        """Always False: tensors are dense, and on the CPU."""
+        """False, for a dense tensor on the CPU."""
     @property
     def is_mps(self) -> builtins.bool:
-        """Always False: tensors are dense, and on the CPU."""
+        """False, for a dense tensor on the CPU."""
     def is_neg(self) -> builtins.bool:
         """Always False, since negation is never put off until later."""
     @property
     def is_nested(self) -> builtins.bool:
-        """Always False: tensors are dense, and on the CPU."""
+        """False, for a dense tensor on the CPU."""
     def is_nonzero(self) -> builtins.bool:
         """Whether the only element is not zero."""
     def is_pinned(self) -> builtins.bool:
         """Always False: only memory for an accelerator is pinned."""
     @property
     def is_quantized(self) -> builtins.bool:
-        """Always False: tensors are dense, and on the CPU."""
+        """False, for a dense tensor on the CPU."""
     def is_same_size(self, other: Tensor) -> builtins.bool:
         """Whether the two have one shape."""
     def is_set_to(self, tensor: Tensor) -> builtins.bool:
         """Whether the two are the same elements of the same memory, arranged alike."""
     def is_shared(self) -> builtins.bool:
-        """Always False: no memory is shared between processes."""
+        """Whether the tensor is in memory that other processes can map."""
     def is_signed(self) -> builtins.bool:
         """Whether the dtype has negative numbers."""
     @property
     def is_sparse(self) -> builtins.bool:
-        """Always False: tensors are dense, and on the CPU."""
+        """False, for a dense tensor on the CPU."""
     @property
     def is_sparse_csr(self) -> builtins.bool:
-        """Always False: tensors are dense, and on the CPU."""
+        """False, for a dense tensor on the CPU."""
     @property
     def is_xla(self) -> builtins.bool:
-        """Always False: tensors are dense, and on the CPU."""
+        """False, for a dense tensor on the CPU."""
     @property
     def is_xpu(self) -> builtins.bool:
-        """Always False: tensors are dense, and on the CPU."""
+        """False, for a dense tensor on the CPU."""
     def isclose(self, other: Tensor, rtol: builtins.float = 1e-05, atol: builtins.float = 1e-08, equal_nan: builtins.bool = False) -> Tensor:
         """Where the two are equal, or finite and within `atol + rtol * abs(other)` of each other."""
     def isfinite(self) -> Tensor:
@@ -686,7 +694,7 @@ class TensorMethods:
         """The `k`th smallest value along `dim`, counting from 1, and its index."""
     @property
     def layout(self) -> memory_formats.layout:
-        """Always `strided`."""
+        """`strided`, for a dense tensor."""
     def lcm(self, other: Tensor) -> Tensor:
         """The least common multiple, which is never negative."""
     def lcm_(self, other: Tensor) -> Tensor:
@@ -918,8 +926,13 @@ class TensorMethods:
         """
     def outer(self, vec2: Tensor) -> Tensor:
         """The matrix of all products of two vectors' elements."""
+    @property
+    def output_nr(self) -> builtins.int:
+        """Which output of its `grad_fn` this tensor is."""
     def permute(self, *order: Sizes, dims: Sequence[builtins.int] | None = None) -> Tensor:
         """A view whose dimension i is the input's dimension `order[i]`."""
+    def pin_memory(self, device: object = None) -> Tensor:
+        """This tensor. Pinning speeds up copies to an accelerator, and there is none."""
     def pinverse(self, rcond: builtins.float = 1e-15) -> Tensor:
         """See `linalg.pinv`."""
     def polygamma(self, n: builtins.int) -> Tensor:
@@ -998,11 +1011,15 @@ class TensorMethods:
         """
     def reshape_as(self, other: Tensor) -> Tensor:
         """`reshape` to the shape of `other`."""
+    def resize(self, *sizes: Any) -> Tensor:
+        """As `reshape`."""
     def resize_(self, *sizes: Sizes, size: Sequence[builtins.int] | None = None, memory_format: memory_formats.Format = None) -> Tensor:
         """Read the memory from this tensor's first element on in another shape, row by row by default.
 
         If that memory is too short, the tensor moves to a longer copy, which its views do not follow.
         """
+    def resize_as(self, tensor: Tensor) -> Tensor:
+        """As `reshape_as`."""
     def resize_as_(self, the_template: Tensor, *, memory_format: memory_formats.Format = None) -> Tensor:
         """`resize_` to the shape of another tensor."""
     def resolve_conj(self) -> Tensor:
@@ -1045,12 +1062,17 @@ class TensorMethods:
         """The view at `index` along `dim`, without that dimension."""
     def select_scatter(self, src: Tensor, dim: builtins.int, index: builtins.int) -> Tensor:
         """`input` with `src` in place of `input.select(dim, index)`."""
-    def set_(self, source: Tensor | UntypedStorage | None = None, storage_offset: builtins.int = 0, size: Sequence[builtins.int] | None = None, stride: Sequence[builtins.int] | None = None) -> Tensor:
+    def set_(self, source: Tensor | Storage | None = None, storage_offset: builtins.int = 0, size: Sequence[builtins.int] | None = None, stride: Sequence[builtins.int] | None = None) -> Tensor:
         """Share the memory of `source`: as it is laid out there, or as the other arguments say."""
     def sgn(self) -> Tensor:
         """`input / abs(input)`, and 0 at 0. For real numbers this is `sign`."""
     def sgn_(self) -> Tensor:
         """As `sgn`, but in place."""
+    def share_memory_(self) -> Tensor:
+        """Move the tensor and its views to memory that other processes can map, and return it.
+
+        A NumPy array that was on the old memory stays there.
+        """
     def short(self, *, memory_format: memory_formats.Format = None) -> Tensor:
         """This tensor as int16; itself, if it is that already."""
     def sigmoid(self) -> Tensor:
@@ -1085,6 +1107,10 @@ class TensorMethods:
         """`exp(input)`, scaled to sum to 1 along `dim`."""
     def sort(self, dim: builtins.int = -1, descending: builtins.bool = False, *, stable: builtins.bool | None = False) -> ValuesAndIndices:
         """The values sorted along `dim`, and `argsort`."""
+    def sparse_dim(self) -> builtins.int:
+        """How many dimensions are sparse: none, in a dense tensor."""
+    def sparse_mask(self, mask: Tensor) -> Any:
+        """A sparse tensor with the indices of `mask`, and this tensor's elements there."""
     def split(self, split_size: builtins.int | Sequence[builtins.int], dim: builtins.int = 0) -> tuple[Tensor, ...]:
         """Views along `dim`: of one size (the last may be smaller), or of the sizes listed."""
     def split_with_sizes(self, split_sizes: Sequence[builtins.int], dim: builtins.int = 0) -> tuple[Tensor, ...]:
@@ -1109,6 +1135,8 @@ class TensorMethods:
         The frames start `hop_length` apart, and each is multiplied by `window`. With `center`, the
         signal is first padded so that frame t has its middle at sample `t * hop_length`.
         """
+    def storage(self) -> TypedStorage:
+        """As `untyped_storage`, but with elements of this tensor's dtype."""
     def storage_offset(self) -> builtins.int:
         """How many elements into its base's memory this view starts."""
     def stride(self, dim: builtins.int | None = None) -> Any:
@@ -1159,9 +1187,20 @@ class TensorMethods:
     def tile(self, *counts: Sizes, dims: Sequence[builtins.int] | None = None) -> Tensor:
         """As `repeat`, but the leading dimensions may go without a count."""
     def to(self, *targets: Any, dtype: dtypes.dtype | None = None, device: object = None, non_blocking: builtins.bool = False, copy: builtins.bool = False, memory_format: memory_formats.Format = None) -> Tensor:
-        """This tensor with the given dtype, or that of another tensor. The only device is "cpu"."""
+        """This tensor with the given dtype, or that of another tensor.
+
+        The only device that computes is "cpu". On "meta", a tensor keeps only its shape and dtype.
+        """
     def to_dense(self) -> Tensor:
         """This tensor, which is dense already."""
+    def to_sparse(self, sparse_dim: builtins.int | None = None, *, layout: memory_formats.layout | None = None, blocksize: Shape | None = None, dense_dim: builtins.int | None = None) -> Any:
+        """The elements that are not zero, or the slices after `sparse_dim` dims that hold one."""
+    def to_sparse_coo(self) -> Any:
+        """The elements that are not zero, each with its indices."""
+    def to_sparse_csc(self, dense_dim: builtins.int | None = None) -> Any:
+        """The elements of a matrix that are not zero, column by column."""
+    def to_sparse_csr(self, dense_dim: builtins.int | None = None) -> Any:
+        """The elements of a matrix that are not zero, row by row."""
     def tolist(self) -> Any:
         """The values, as nested Python lists."""
     def topk(self, k: builtins.int, dim: builtins.int = -1, largest: builtins.bool = True, sorted: builtins.bool = True) -> ValuesAndIndices:
@@ -1219,10 +1258,15 @@ class TensorMethods:
         """The variance, dividing by the count less `correction`: 1, or 0 if not `unbiased`."""
     def vdot(self, other: Tensor) -> Tensor:
         """The inner product of two vectors, with the first conjugated."""
-    def view(self, *shape: Sizes | dtypes.dtype, size: Sequence[builtins.int] | None = None) -> Tensor:
+    def view(self, *shape: Sizes | dtypes.dtype, size: Sequence[builtins.int] | None = None, dtype: dtypes.dtype | None = None) -> Tensor:
         """As `reshape`, but refusing to copy. Given a dtype, the same bytes read as that."""
     def view_as(self, other: Tensor) -> Tensor:
         """`view` in the shape of `other`."""
+    @property
+    def volatile(self) -> builtins.bool:
+        """Always False, and setting it does nothing. Use `no_grad`."""
+    @volatile.setter
+    def volatile(self, value: Tensor) -> None: ...
     def vsplit(self, indices_or_sections: builtins.int | Sequence[builtins.int]) -> tuple[Tensor, ...]:
         """`tensor_split` along the first of two or more dimensions. Sections must be equal."""
     def where(self, condition: Tensor, other: Operand) -> Tensor:

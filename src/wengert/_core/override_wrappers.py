@@ -152,7 +152,7 @@ def _is_internal(found: list[Any]) -> bool:
     """The engine computes with any Tensor by itself, but must ask other objects."""
     caller = sys._getframe(2).f_back
     is_engine = caller is not None and torch_function.is_engine(caller)
-    return is_engine and all(isinstance(each, Tensor) for each in found)
+    return is_engine and all(issubclass(type(each), Tensor) for each in found)
 
 
 def _offer(

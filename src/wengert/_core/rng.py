@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from wengert._core.devices import check_device
+from wengert._core.devices import CPU, check_device
 from wengert._core.recorder import cannot_replay
 from wengert._core.shapes import Array, Shape
 
@@ -35,6 +35,8 @@ _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 class Generator:
     """A stream of random numbers, to pass as `generator=` to the functions that sample."""
+
+    device = CPU
 
     def __init__(self, device: object = "cpu") -> None:
         check_device(str(device))

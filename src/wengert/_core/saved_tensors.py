@@ -74,8 +74,8 @@ def pack(tensor: Tensor, hooks: SavingHooks) -> PackedTensor:
 
 
 def pack_operands(saved: tuple[Any, ...]) -> tuple[Any, ...]:
-    """For a primitive. Hooks get its second operand before its first, as in PyTorch."""
-    return pack_saved(saved[::-1])[::-1]
+    """For a primitive. Of two operands, hooks get the second first, as in PyTorch."""
+    return pack_saved(saved[::-1])[::-1] if len(saved) == 3 else pack_saved(saved)
 
 
 def pack_saved(saved: tuple[Any, ...]) -> tuple[Any, ...]:

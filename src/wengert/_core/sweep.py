@@ -181,6 +181,8 @@ class Sweep:
                 if on_tensors:
                     values = rule_values(node, True)
                 else:
+                    if process.packs_saved and len(saved) == 3 and type(saved[1]) is PackedTensor:
+                        saved = saved[0], saved[1].unpacked(), saved[2]  # see `pack_operands`
                     bare = []  # a comprehension would cost a call
                     for x in saved:
                         if x is not None and isinstance(x, Tensor):
@@ -387,9 +389,6 @@ def rule_values(node: Node, on_tensors: bool) -> Sequence[Any]:
     if not node.saved:
         return node.params
     if not on_tensors:
-        if process.packs_saved:  # in the order of `pack_operands`
-            values = [x._data if isinstance(x, Tensor) else x for x in reversed(node.saved)]
-            return [*reversed(values), *node.params]
         return [x._data if isinstance(x, Tensor) else x for x in node.saved] + [*node.params]
     *inputs, output = node.saved
     return [

@@ -43,11 +43,11 @@ class Inputs:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.found: list[tuple[str, Tensor, object]] = []
         parameters = function.parameters() if isinstance(function, Module) else ()
-        floats = (each._data.dtype for each in parameters if each.dtype.is_floating_point)
+        floats = (each.dtype._numpy for each in parameters if each.dtype.is_floating_point)
         self._dtype = next(floats, np.dtype(np.float64))
 
     def prepared(self, name: str, given: Any) -> Any:
-        if isinstance(given, Tensor):
+        if issubclass(type(given), Tensor):  # a sparse one stays as it is
             ready = _differentiable(current(given))
         elif isinstance(given, np.ndarray):
             ready = _differentiable(tensor(given))

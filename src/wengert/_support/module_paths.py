@@ -17,7 +17,11 @@ _DISTRIBUTIONS = """
     one_hot_categorical:OneHotCategorical,OneHotCategoricalStraightThrough
     relaxed_bernoulli:RelaxedBernoulli relaxed_categorical:RelaxedOneHotCategorical
     studentT:StudentT transformed_distribution:TransformedDistribution uniform:Uniform
-    weibull:Weibull
+    weibull:Weibull continuous_bernoulli:ContinuousBernoulli generalized_pareto:GeneralizedPareto
+    kumaraswamy:Kumaraswamy lkj_cholesky:LKJCholesky logistic_normal:LogisticNormal
+    von_mises:VonMises wishart:Wishart relaxed_bernoulli:LogitRelaxedBernoulli
+    relaxed_categorical:ExpRelaxedCategorical
+    multivariate_normal:_batch_mahalanobis,_batch_mv,_precision_to_scale_tril
 """
 
 # For each package, `module:names`. The names are the package's own.
@@ -45,10 +49,15 @@ _PATHS = {
         conv:LazyConv1d,LazyConv2d,LazyConv3d
         conv:LazyConvTranspose1d,LazyConvTranspose2d,LazyConvTranspose3d
         instancenorm:InstanceNorm1d,InstanceNorm2d,InstanceNorm3d
+        instancenorm:LazyInstanceNorm1d,LazyInstanceNorm2d,LazyInstanceNorm3d
+        batchnorm:LazyBatchNorm1d,LazyBatchNorm2d,LazyBatchNorm3d
         loss:CosineEmbeddingLoss,HingeEmbeddingLoss,MarginRankingLoss,MultiLabelMarginLoss
         loss:MultiLabelSoftMarginLoss,MultiMarginLoss,SoftMarginLoss,TripletMarginLoss
         loss:TripletMarginWithDistanceLoss pixelshuffle:PixelShuffle,PixelUnshuffle
         rnn:GRUCell,LSTMCell,RNNCell,RNNCellBase
+    """,
+    "wengert.multiprocessing": """
+        spawn:ProcessContext,ProcessExitedException,ProcessRaisedException,spawn,start_processes
     """,
 }
 

@@ -22,7 +22,7 @@ from wengert.autograd.profiler_util import FunctionEvent, Interval
 
 _ORIGIN = perf_counter_ns()  # one for all timers, so that the cycles of a profile line up
 
-# The multiplications of a product, from its two inputs and its result. Each comes with an addition.
+# The multiplications of a product, from its factors and its result. Each comes with an addition.
 _PRODUCTS: dict[Op, Callable[[Tensor, Tensor, Tensor], int]] = {
     matmul.matmul: lambda a, b, out: out._numel * a._shape[-1],
     matmul.linear: lambda x, weight, out: out._numel * x._shape[-1],
@@ -106,7 +106,7 @@ class OpTimer(Observer):
         is_new = out._view is None and not op.detaches
         event = self._add_op(f"aten::{op.name}", args, out if is_new else None)
         if self.with_flops and op.primitive in _PRODUCTS:
-            event.flops = 2 * _PRODUCTS[op.primitive](args[0], args[1], out)
+            event.flops = 2 * _PRODUCTS[op.primitive](args[-2], args[-1], out)
 
     def will_write(self, tensor: Tensor) -> None:
         self._op_start = self._now()

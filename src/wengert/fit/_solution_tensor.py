@@ -23,7 +23,7 @@ class Solution(Tensor):
     """It gives its values to NumPy, copies and pickles as if it had no history."""
 
     __slots__ = ()
-    __torch_function__ = disabled_torch_function  # type: ignore[assignment]
+    __torch_function__ = disabled_torch_function
     _is_stored_plain = True  # by `save`
 
     def numpy(self, *, force: bool = False) -> Array:

@@ -6,6 +6,7 @@ from abc import ABCMeta
 from collections.abc import Sequence
 from typing import Any, Self
 
+from wengert._core.meta import Meta, meta_class
 from wengert._core.recorder import cannot_replay
 from wengert._core.tensor import Tensor
 from wengert._core.torch_function import disabled_torch_function, overrides
@@ -44,7 +45,9 @@ class Parameter(Tensor, metaclass=_ParameterType):
         source = empty(0) if data is None else data
         require_tensor(source, "Parameter", "data")
         parameter = source.detach().requires_grad_(requires_grad)
-        if cls is Parameter and overrides(type(source)):
+        if isinstance(source, Meta):
+            cls = meta_class(cls)
+        elif cls is Parameter and overrides(type(source)):
             _ParameterType.__instancecheck__ = _is_instance  # type: ignore[method-assign, assignment]
             cls, vars(parameter)["_is_param"] = type(source), True  # type: ignore[assignment]
         parameter.__class__ = cls

@@ -15,9 +15,11 @@ from wengert._core.devices import check_device
 from wengert._core.recorder import cannot_replay
 from wengert._support import exports as _exports
 from wengert._support.atomic_write import replacing
+from wengert.nn import Module as _Module
 from wengert.serialization import _errors
 from wengert.serialization._allowed import (
     add_safe_globals,
+    allowing_models as _allowing_models,
     clear_safe_globals,
     get_safe_globals,
     safe_globals,
@@ -78,7 +80,10 @@ def save(
     cannot_replay("it saves a file")
     is_path = isinstance(f, (str, os.PathLike))
     target = replacing(f) if is_path else contextlib.nullcontext(_stream(f, "write"))  # type: ignore[arg-type]
-    checkpoint = Checkpoint(obj, pickle_protocol, _use_new_zipfile_serialization)
+    # Who saves a whole module loads it with `weights_only=False`, as in PyTorch.
+    with _allowing_models(isinstance(obj, _Module)):
+        checkpoint = Checkpoint(obj, pickle_protocol, _use_new_zipfile_serialization)
+        losses = checkpoint.losses()
     with target as stream:
         if _use_new_zipfile_serialization:
             write_zip(
@@ -87,7 +92,7 @@ def save(
         else:
             write_old(stream, checkpoint.program, checkpoint.storages, pickle_protocol)
     # Only now, for a warning may be set to raise.
-    for loss in checkpoint.losses():
+    for loss in losses:
         warnings.warn(loss, stacklevel=2)
     _warn_if_unused(pickle_module)
 
@@ -104,8 +109,10 @@ def load(
 ) -> Any:
     """Read what `save` or PyTorch wrote: tensors, NumPy's data, numbers, strings and containers.
 
-    Anything else is refused by name, whatever `weights_only` says, until `add_safe_globals` allows
-    it. Every tensor is read into the CPU's memory, wherever it was saved from and whatever `mmap`
+    `weights_only=False` adds whole modules, dataclasses and namespaces, if their classes are
+    imported. Anything else is refused by name until `add_safe_globals` allows it.
+
+    Every tensor is read into the CPU's memory, wherever it was saved from and whatever `mmap`
     says. bfloat16 becomes float32. `encoding` and `errors` are for strings that Python 2 wrote.
     """
     cannot_replay("it loads a file")
@@ -123,7 +130,7 @@ def load(
             reason = f"it has strings of Python 2 that are not {encoding}. Pass encoding='latin1'"
             raise _errors.Unreadable(reason) from None
 
-    with _opened(f) as (stream, label):
+    with _opened(f) as (stream, label), _allowing_models(weights_only is False):
         return read(stream, label, decode)
 
 

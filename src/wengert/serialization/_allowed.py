@@ -3,14 +3,22 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import enum
+import functools
 import inspect
 import pkgutil
 import sys
+from argparse import Namespace
 from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
+from wengert._core.tensor import Tensor
+from wengert._ops import public
 from wengert._support import old_names
+from wengert.nn import Module, functional
 
 _BIT_GENERATOR = (
     "numpy.random._pickle.__bit_generator_ctor",
@@ -35,6 +43,7 @@ HELPERS = {
     **dict.fromkeys(_BIT_GENERATOR[3:], _BIT_GENERATOR),
 }
 ABSENT: Any = object()
+_allows_models = ContextVar("allows_models", default=False)
 _added: dict[str, Any] = {}
 _helpers: dict[str, Any] = {}
 _GUARDED_GLOBALS = ("_added", "_helpers")
@@ -77,7 +86,28 @@ def find(name: str) -> Any:
     return moved if moved is not None and is_allowed(moved) else ABSENT
 
 
+def _is_part_of_a_model(thing: object) -> bool:
+    if isinstance(thing, type):
+        is_record = dataclasses.is_dataclass(thing) or thing in (Namespace, SimpleNamespace)
+        return is_record or issubclass(thing, (Module, Tensor, enum.Enum, functools.partial))
+    name = thing.__name__ if type(thing) is FunctionType else ""
+    is_op = hasattr(Tensor, name) and thing is getattr(public, name, None)
+    return is_op or thing is getattr(functional, name, ABSENT)
+
+
+@contextlib.contextmanager
+def allowing_models(allows: bool = True) -> Iterator[None]:
+    """A block that allows the modules that the program has defined, and what they commonly hold."""
+    token = _allows_models.set(allows)
+    try:
+        yield
+    finally:
+        _allows_models.reset(token)
+
+
 def is_allowed(thing: object) -> bool:
+    if _allows_models.get() and _is_part_of_a_model(thing):
+        return True
     return any(thing is each for table in (_added, _helpers) for each in table.values())
 
 

@@ -11,7 +11,7 @@ from wengert._core import dtypes
 from wengert._core.raw_memory import typed_view
 from wengert._core.shapes import Array, extent
 from wengert._core.tensor import Tensor, Version, set_version, wrap
-from wengert.nn.parameter import Buffer, Parameter, UninitializedParameter
+from wengert.nn.parameter import Buffer, Parameter, UninitializedBuffer, UninitializedParameter
 from wengert.serialization import _allowed
 from wengert.serialization._checks import expect, is_plain_attribute
 from wengert.serialization._errors import Unreadable
@@ -25,7 +25,9 @@ STORAGE_NAMES = {
 }
 # A subclass is stored as its name in this attribute, so the values load where it is unknown.
 CLASS_ATTRIBUTE = "_wengert_class"
-_OWN_CLASSES = {_allowed.stored_name(it): it for it in (Buffer, UninitializedParameter)}
+_OWN_CLASSES = {
+    _allowed.stored_name(it): it for it in (Buffer, UninitializedBuffer, UninitializedParameter)
+}
 
 
 def widen_bfloat16(bits: Array) -> Array:

@@ -1,5 +1,8 @@
 """`%%compile`, in an IPython shell."""
 
+import sys
+from types import ModuleType
+
 import pytest
 
 from wengert._compiler.loops import loop
@@ -10,15 +13,19 @@ TRAIN = "for i in range(300):\n    loss = w.sin()\n    loss.backward()\n"
 
 
 @pytest.fixture
-def shell(fake_step, monkeypatch, tmp_path):
+def shell(fake_step, monkeypatch, tmp_path, capsys):
     from IPython.core.interactiveshell import InteractiveShell
     from traitlets.config import Config
 
     monkeypatch.setattr(loop, "COMPILE_SECONDS", 0)
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
     monkeypatch.setattr(InteractiveShell, "init_sys_modules", lambda self: None)  # `__main__`
+    monkeypatch.setitem(
+        sys.modules, "torch", ModuleType("torch")
+    )  # so this process is not switched
     shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
     shell.run_cell("%load_ext wengert\nimport wengert\nw = wengert.zeros((), requires_grad=True)")
+    assert "PyTorch is already imported" in capsys.readouterr().err
     yield shell
     InteractiveShell.clear_instance()
 

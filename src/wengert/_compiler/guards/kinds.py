@@ -22,6 +22,7 @@ from wengert._core.recorder import FOLLOWED_FUNCTIONS
 from wengert._core.rng import default_generator
 from wengert._core.source_location import LIBRARY_ROOT
 from wengert._numpy.arguments import ArrayFunction
+from wengert._support.exports import true_module
 
 ABSENT = object()  # stands for a name that is not bound
 
@@ -51,7 +52,8 @@ _CONSTANTS = (
 _FOLLOWED = """
     nn.modules nn.parallel nn.utils optim distributions amp cuda accelerator
     utils.data.dataset utils.data._collating sparse
-    _cli overrides _core.hooks _core.grad_mode func._modules fit._steps fit._flatten fit._hessian
+    _as_torch _cli overrides
+    _core.hooks _core.grad_mode func._modules fit._steps fit._flatten fit._hessian
     _support.pytree _compiler.api _compiler.interpreter.operations _compiler.tracing.polyfills
 """
 # Those that read only their arguments and run ops, which the recorder observes.
@@ -107,7 +109,7 @@ def in_library(module: object) -> bool:
 
 def is_library_class(cls: type) -> bool:
     """A class made by `type()` or a factory may name any module, so the module must hold it."""
-    module = cls.__module__
+    module = true_module(cls)
     return in_library(module) and getattr(sys.modules.get(module), cls.__qualname__, None) is cls
 
 

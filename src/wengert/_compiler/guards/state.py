@@ -17,6 +17,7 @@ from wengert._compiler.guards import kinds
 from wengert._compiler.guards.kinds import ABSENT
 from wengert._compiler.guards.live import LIVES, PythonValues
 from wengert._compiler.python_source import Guard, any_two_same, listed
+from wengert._core.meta import Meta
 from wengert._core.methods import TensorMethods
 from wengert._core.state import tick
 from wengert._core.tensor import Tensor
@@ -133,7 +134,10 @@ class OutsideState:
         else:
             name = self.remember(value, source.variable(), path)
             source.fail_if(f"type({name} := {expression}) is not {source.constant(kind)}", path)
-            if issubclass(kind, Tensor):
+            if issubclass(kind, Meta):  # it has no memory for the native code to check
+                outline = source.constant((value._outline, value._requires_grad))
+                source.fail_if(f"({name}._outline, {name}._requires_grad) != {outline}", path)
+            elif issubclass(kind, Tensor):
                 self._on_tensor(value, name, path)
             else:
                 self._of_type[kind].append(name)

@@ -67,7 +67,9 @@ def _observed(result: Any, rollback: Rollback, paths: list[str]) -> dict[str, An
 
 
 def _facts(value: Any, place: str) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, Tensor):
+    if kinds.is_sparse_class(type(value)):
+        yield from _facts((value._coordinates, value._entries, value._shape), place)
+    elif isinstance(value, Tensor):
         yield place, np.array(value._memory())
         yield f"{place}.requires_grad", value.requires_grad
         yield f"{place}.grad", None if value._grad is None else np.array(value._grad._memory())

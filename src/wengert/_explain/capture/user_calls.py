@@ -144,6 +144,8 @@ def signature_of(frame: FrameType) -> tuple[str, list[Any], dict[str, Any]]:
     count, by_position = code.co_argcount + code.co_kwonlyargcount, True
     for position, parameter in enumerate(code.co_varnames[:count]):
         value = values.get(parameter)
+        if parameter == "_parts":  # of a wrapper that looks for `__torch_function__`
+            continue
         if parameter in defaults and _is_default(value, defaults[parameter]):
             by_position = False
         elif position >= code.co_argcount or not by_position:

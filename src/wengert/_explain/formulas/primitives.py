@@ -174,7 +174,7 @@ def _structured(op: Op, operands: list[Expr], params: tuple[Any, ...], out: Arra
     if op in _PRODUCTS:
         return tensors.matmul(*operands)
     if op is matmul.linear:
-        return add(tensors.matmul(x, tensors.permute(operands[1], (1, 0))), operands[2])
+        return add(tensors.matmul(operands[1], tensors.permute(operands[2], (1, 0))), x)
     if op is views.permute:
         return tensors.permute(x, *params)
     if op.moves_elements and _keeps_order(op, x, out):

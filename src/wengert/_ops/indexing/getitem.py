@@ -126,7 +126,7 @@ class _MaskedUpdate(Tensor):
     Under `vmap`, every `x[mask]` gives one, and any other use of it raises.
     """
 
-    __torch_function__ = disabled_torch_function  # type: ignore[assignment]
+    __torch_function__ = disabled_torch_function
 
     def __new__(cls, *args: Any) -> Self:
         return object.__new__(cls)

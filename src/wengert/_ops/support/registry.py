@@ -83,11 +83,9 @@ def _first_parameter(function: Callable[..., Any]) -> tuple[str, bool]:
 
 
 def _as_method(function: Function) -> Function:
-    """A method pays for a wrapper only if it takes a shared keyword, or a second tensor."""
+    """A method pays for a wrapper only if it takes a shared keyword, or is a binary op."""
     names = _named_parameters(function)
-    second = function.__annotations__.get(names[1]) if len(names) > 1 else None
-    is_binary = second in ("Tensor", "Operand") and names[1] == "other"
-    if {"dim", "device"}.isdisjoint(names) and not is_binary:
+    if {"dim", "device"}.isdisjoint(names) and names[:2] != ("input", "other"):
         return function
 
     @functools.wraps(function)

@@ -99,6 +99,8 @@ def _set_data(self: Tensor, source: Tensor) -> None:
 
 
 def same_elements(first: Tensor, second: Tensor) -> builtins.bool:
+    if not (first.layout is second.layout is memory_formats.strided):
+        return False
     a, b = first._memory(), second._memory()
     if address(a) != address(b) or (a.shape, a.strides, a.dtype) != (b.shape, b.strides, b.dtype):
         return False

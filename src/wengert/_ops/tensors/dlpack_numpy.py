@@ -122,7 +122,7 @@ def _sharing(source: Any, dtype: DType) -> Tensor | None:
     if isinstance(source, np.ndarray):
         return from_numpy(source)
     if isinstance(source, Storage):
-        return _sharing(memoryview(source._bytes), getattr(source, "dtype", dtype))
+        return _sharing(source._bytes.data, getattr(source, "dtype", dtype))
     if _is_capsule(source) or hasattr(source, "__dlpack__"):
         return from_dlpack(source)
     if isinstance(source, np.generic):

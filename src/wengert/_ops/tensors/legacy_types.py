@@ -8,6 +8,7 @@ import numpy as np
 
 from wengert._core import dtypes
 from wengert._core.devices import check_device
+from wengert._core.memory_formats import strided
 from wengert._core.shapes import Size
 from wengert._core.tensor import Tensor
 from wengert._ops.support.registry import attach, method
@@ -62,7 +63,8 @@ class TensorType(type):
         return _construct(cls.dtype, args, device)
 
     def __instancecheck__(cls, instance: object) -> bool:
-        return isinstance(instance, Tensor) and instance.dtype is cls.dtype
+        is_dense = isinstance(instance, Tensor) and instance.layout is strided
+        return is_dense and instance.dtype is cls.dtype  # type: ignore[attr-defined]
 
 
 def _tensor_type(dtype: dtypes.dtype) -> TensorType:

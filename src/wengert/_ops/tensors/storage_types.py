@@ -119,9 +119,8 @@ class TypedStorage(_Storage):
         self, size_or_data: int | Sequence[complex] = 0, *, dtype: dtypes.dtype | None = None
     ) -> None:
         chosen = dtypes.as_dtype(dtype, dtypes.get_default_dtype())._numpy
-        self._array = (np.zeros if isinstance(size_or_data, int) else np.array)(
-            size_or_data, chosen
-        )
+        data = [0] * size_or_data if isinstance(size_or_data, int) else size_or_data
+        self._array = np.array(data, chosen)
 
     @property
     def dtype(self) -> dtypes.dtype:

@@ -68,7 +68,7 @@ dot = Bilinear(
 )
 
 
-def _linear(x: Array, weight: Array, bias: Array) -> Array:
+def _linear(bias: Array, x: Array, weight: Array) -> Array:
     result: Array = _matmul(x, weight.T)
     result += bias
     return result
@@ -77,19 +77,19 @@ def _linear(x: Array, weight: Array, bias: Array) -> Array:
 def _linear_jvp(
     tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
 ) -> Value:
-    pairs = (tangents[0], args[1]), (args[0], tangents[1])
+    pairs = (tangents[1], args[2]), (args[1], tangents[2])
     terms = [matmul(x, swap_last(w)) for x, w in pairs if x is not None and w is not None]
-    return total(terms if tangents[2] is None else [*terms, tangents[2]])
+    return total(terms if tangents[0] is None else [*terms, tangents[0]])
 
 
-# x and weight are matrices, and bias is a vector.
+# x and weight are matrices. bias is a vector, and comes first, as in PyTorch's node.
 linear = Op(
     "linear",
     _linear,
     node_name="AddmmBackward0",
     jvp=_linear_jvp,
-    decompose=lambda x, weight, bias: matmul(x, swap_last(weight)) + bias,
+    decompose=lambda bias, x, weight: matmul(x, swap_last(weight)) + bias,
+    bias=unchanged,
     x=lambda v, weight: matmul(v, weight),
     weight=lambda v, x: matmul(swap_last(v), x),
-    bias=unchanged,
 )

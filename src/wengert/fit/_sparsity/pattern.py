@@ -141,7 +141,7 @@ def _product(
     """The rule of a product whose factors these functions turn into those of a `matmul`."""
 
     def rule(step: NodeSnapshot, inputs: Inputs, numbers: _Numbering) -> Array:
-        (a, b, *bias), (in_a, in_b, *_) = inputs, step.saved
+        (*bias, a, b), (in_a, in_b) = inputs, step.saved[len(inputs) - 2 : len(inputs)]
         terms = []
         if a is not None:
             terms.append(_times(as_left(a), None if in_b is None else as_right(in_b.array)))

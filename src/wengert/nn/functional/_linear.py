@@ -29,9 +29,9 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if shape[-1:] != sizes[1:] or bias._shape != sizes[:1] or input.dtype is not dtype:
         return input.matmul(weight.t()) + bias  # an unusual shape, or an error to report
     if len(shape) == 2:
-        return apply(matmul.linear, (input, weight, bias))
+        return apply(matmul.linear, (bias, input, weight))
     rows = apply_to(views.reshape, input, ((math.prod(shape[:-1]), shape[-1]),))
-    result = apply(matmul.linear, (rows, weight, bias))
+    result = apply(matmul.linear, (bias, rows, weight))
     return shown_as(apply_to(views.reshape, result, ((*shape[:-1], sizes[0]),)), "ViewBackward0")
 
 

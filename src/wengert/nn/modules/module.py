@@ -388,6 +388,9 @@ class Module(Hookable):
         )
         if one.is_meta:
             self._apply(lambda t: t.to(one.device))
+        for tensor in (*self.parameters(), *self.buffers()):
+            if tensor.is_meta:
+                tensor.to(*args, **kwargs)  # it refuses to come back without values
         if one.dtype != other.dtype:
             return self
         if not one.dtype._differentiable:
@@ -418,8 +421,8 @@ class Module(Hookable):
         return self.to(dtypes.float64)
 
     def cpu(self) -> Self:
-        """Return this module: every tensor is on the CPU already."""
-        return self
+        """Return this module, which is on the CPU already."""
+        return self.to("cpu")
 
     def cuda(self, device: object = None) -> Self:
         """Refused: wengert runs on the CPU only."""
