@@ -376,3 +376,8 @@ def test_dense_programs_load_none_of_it():
     program = "import sys, wengert; wengert.ones(2).to_dense(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
     assert not {b"scipy", b"wengert.sparse"} & set(loaded.stdout.split())
+
+
+def test_a_mask_must_be_sparse():
+    with pytest.raises(TypeError, match="must be a sparse tensor"):
+        wengert.ones(2).sparse_mask(wengert.ones(2))

@@ -179,6 +179,16 @@ newaxis = None
 chalf, cfloat, cdouble = complex32, complex64, complex128
 short, int, long = int16, int32, int64
 
+# These are Tensor's own methods, as `sin_(x)` is `x.sin_()`.
+_IN_PLACE_FUNCTIONS = """
+    abs acos acosh addmv arccos arccosh arcsin arcsinh arctan arctanh as_strided asin asinh atan
+    atanh ceil clamp clamp_max clamp_min clip conj_physical cos cosh deg2rad detach erf erfc exp
+    exp2 expm1 fill fix floor frac gcd i0 lcm ldexp log log10 log1p log2 logit nan_to_num neg
+    negative rad2deg reciprocal resize_as round rsqrt sigmoid sin sinc sinh sqrt square tan tanh
+    trunc xlogy zero
+"""
+globals().update({f"{name}_": getattr(Tensor, f"{name}_") for name in _IN_PLACE_FUNCTIONS.split()})
+
 _exports.publish(
     __name__,
     _CompiledFunction,
@@ -213,15 +223,6 @@ _LAYER_FUNCTIONS = """
     layer_norm max_pool1d max_pool2d max_pool3d pairwise_distance pixel_shuffle pixel_unshuffle
     prelu relu_ rms_norm rrelu rrelu_ selu selu_ threshold threshold_
 """
-# These are Tensor's own methods, as `sin_(x)` is `x.sin_()`.
-_IN_PLACE_FUNCTIONS = """
-    abs acos acosh addmv arccos arccosh arcsin arcsinh arctan arctanh as_strided asin asinh atan
-    atanh ceil clamp clamp_max clamp_min clip conj_physical cos cosh deg2rad detach erf erfc exp
-    exp2 expm1 fill fix floor frac gcd i0 lcm ldexp log log10 log1p log2 logit nan_to_num neg
-    negative rad2deg reciprocal resize_as round rsqrt sigmoid sin sinc sinh sqrt square tan tanh
-    trunc xlogy zero
-"""
-globals().update({f"{name}_": getattr(Tensor, f"{name}_") for name in _IN_PLACE_FUNCTIONS.split()})
 _SPARSE_FUNCTIONS = """
     dsmm sparse_coo_tensor sparse_csc_tensor sparse_csr_tensor spmm _segment_reduce
     _convert_indices_from_coo_to_csr

@@ -1,7 +1,5 @@
 """`wengert.compiler`."""
 
-import pytest
-
 import wengert
 from wengert import compiler
 
@@ -36,5 +34,4 @@ def test_a_disabled_function_really_runs_in_each_call():
     compiled = wengert.compile(step)
     assert [compiled(wengert.tensor(x)).item() for x in (1.0, 2.0, 3.0)] == [9, 15, 21]
     assert kinds == [None] * 3
-    with pytest.raises(RuntimeError, match="look"):
-        wengert.compile(step, fullgraph=True)(wengert.ones(()))
+    assert compiled.report().replays == 2

@@ -37,6 +37,8 @@ def calls_in(row):
         calls.setdefault(trial.m, bound.arguments)
         return trial.m(*args, **kwargs)
 
+    layer.log_prob = getattr(trial.m, "log_prob", None)
+
     def watch(frame, event, arg):
         if event == "call" and (function := FUNCTIONS.get(frame.f_code)):
             names = inspect.signature(function).parameters

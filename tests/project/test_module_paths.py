@@ -1,7 +1,6 @@
 """Whatever wengert has of PyTorch's is also in the module in which PyTorch defines it."""
 
 import importlib
-import inspect
 import pkgutil
 
 import missing_names
@@ -17,7 +16,7 @@ def test_each_name_is_where_pytorch_defines_it(torch):
         theirs, ours = (importlib.import_module(f"{x}.{package}") for x in ("torch", "wengert"))
         for name in getattr(theirs, "__all__", dir(theirs)):
             home = getattr(getattr(theirs, name), "__module__", "")
-            is_code = not inspect.ismodule(getattr(theirs, name)) and hasattr(ours, name)
+            is_code = callable(getattr(ours, name, None))
             if is_code and home.startswith(f"torch.{package}.") and "._" not in home + "." + name:
                 paths.append((home.replace("torch", "wengert", 1), name, getattr(ours, name)))
     assert len(paths) > 250

@@ -36,6 +36,7 @@ _OPERATOR_METHODS = {
     "__mod__": "remainder",
 }
 
+_WRAPPER_LINE = sys._getframe().f_lineno  # so that tracebacks quote the text below
 _WRAPPER = """
 def outer({cells}):
     def wrapper(*args, _parts, **kwargs):
@@ -118,7 +119,7 @@ def _wrapper_code(cell_count: int) -> CodeType:
     """New code for a function must have as many free variables as the old."""
     cells = ", ".join(f"cell{place}" for place in range(cell_count))
     namespace: dict[str, Any] = {}
-    exec(compile(_WRAPPER.format(cells=cells), __file__, "exec"), namespace)
+    exec(compile("\n" * _WRAPPER_LINE + _WRAPPER.format(cells=cells), __file__, "exec"), namespace)
     return namespace["outer"](*range(cell_count)).__code__  # type: ignore[no-any-return]
 
 

@@ -174,6 +174,8 @@ def to(
 
 def _recast(tensor: Tensor, dtype: dtypes.dtype, memory_format: memory_formats.Format) -> Tensor:
     _warn_of_lost_part(tensor, dtype)
+    if tensor.is_meta:
+        return to(tensor, dtype)
     result: Tensor = converted(tensor, dtype)
     if memory_format is None or memory_format is memory_formats.preserve_format:
         return result

@@ -91,6 +91,7 @@ class UntypedStorage(_Storage):
     """The bytes that a tensor and its views share. Get one with `tensor.untyped_storage()`."""
 
     __slots__ = ()
+    size = __len__ = _Storage.nbytes
 
     def __init__(self, size_or_bytes: int | Sequence[int] = 0) -> None:
         is_size = isinstance(size_or_bytes, int)
