@@ -69,6 +69,7 @@ from wengert._core.shapes import Size as Size
 from wengert._core.source_location import SourceLine as _SourceLine
 from wengert._core.tensor import Tensor as Tensor
 from wengert._core.tensor_repr import set_printoptions as set_printoptions
+from wengert._core.torch_function import disabled_torch_function as _disabled_torch_function
 from wengert._numpy import methods as _methods, protocols as _protocols  # noqa: F401
 from wengert._ops.public import *
 from wengert._ops.random.parametric import (
@@ -195,6 +196,7 @@ _exports.publish(
     _Diagnosis,
     _RemovableHandle,
     _SourceLine,
+    _disabled_torch_function,
     _report.KernelTime,
     _report.Report,
     _return_types.ValuesAndIndices,

@@ -312,18 +312,3 @@ def test_a_mode_sees_into_a_compiled_function():
     with Doubling():
         results.append(compiled(x))
     assert [each.item() for each in results] == [-1, -1, -2]
-
-
-BINARY_METHODS = """
-    bitwise_and bitwise_left_shift bitwise_or bitwise_right_shift bitwise_xor eq floor_divide ge
-    isclose le less ne
-"""
-
-
-@pytest.mark.parametrize("name", BINARY_METHODS.split())
-def test_a_binary_method_notices_an_object_that_is_no_tensor(t, name):
-    a, b, log = t.tensor([5, 2]), t.tensor([1, 2]), []
-    expected = getattr(t, name)(a, b).tolist()
-    assert getattr(a, name)(b).tolist() == expected
-    assert getattr(a, name)(wrapper_class(t, log)(b)).inner.tolist() == expected
-    assert log == [getattr(t.Tensor, name)]

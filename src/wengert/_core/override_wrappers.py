@@ -187,13 +187,13 @@ def is_first_override(args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
     return True
 
 
-def operator_result(name: str, a: object, b: object) -> Any:
-    """What an operator gives for an operand of a foreign type."""
+def foreign_result(name: str, a: object, b: object) -> Any:
+    """What a method or operator gives for an operand of a foreign type, or NotImplemented."""
     frame = sys._getframe(1)
     while frame.f_back is not None and torch_function.is_engine(frame.f_back):
         frame = frame.f_back
-    # A function or method leaves the same to its own wrapper, which knows what was called.
-    is_operator = "kwargs" not in frame.f_code.co_varnames
-    if is_operator and hasattr(Tensor, name) and is_first_override((a, b), {}):
+    # A top-level function has a wrapper, which makes the call again under the right name.
+    is_method = "kwargs" not in frame.f_code.co_varnames
+    if is_method and hasattr(Tensor, name) and is_first_override((a, b), {}):
         return getattr(a, name)(b) if isinstance(a, Tensor) else NotImplemented
     return NotImplemented

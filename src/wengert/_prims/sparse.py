@@ -90,7 +90,6 @@ spmm: Op = _Indexed(
     params=("height",),
     node_name="SparseAddmmBackward0",
     batch=_batch_spmm,
-    spares=("values",),
     values=lambda v, dense, rows, columns: sddmm(v, dense, rows, columns),
     dense=lambda v, values, rows, columns, input_shape: spmm(
         values, v, columns, rows, input_shape[0]

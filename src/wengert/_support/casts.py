@@ -6,10 +6,12 @@ of an array and another in its tail. On ARM, that makes -1.0 as uint8 now 255 an
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 # ARM gives the nearest integer that fits, and 0 for NaN. x86 gives the lowest integer.
 with np.errstate(invalid="ignore"):

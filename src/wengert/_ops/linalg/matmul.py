@@ -11,7 +11,7 @@ from typing import Any
 from wengert._core import dtypes
 from wengert._core.dispatch import apply
 from wengert._core.op import Op
-from wengert._core.override_wrappers import operator_result
+from wengert._core.override_wrappers import foreign_result
 from wengert._core.shapes import Shape, broadcast
 from wengert._core.tensor import Tensor
 from wengert._ops.support.half import in_float32
@@ -82,7 +82,12 @@ def _can_merge(sizes: Shape, strides: Shape) -> bool:
 @function_and_method
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     """`input @ other`. Leading dimensions broadcast, and a vector is a row or a column."""
-    _check(input, other)
+    try:
+        _check(input, other)
+    except AttributeError:
+        if (result := foreign_result("matmul", input, other)) is NotImplemented:
+            raise
+        return result  # type: ignore[no-any-return]
     left, right = input._shape, other._shape
     if len(left) > 2 and len(right) <= 2:  # one large product beats many small ones
         rows = input.reshape(math.prod(left[:-1]), left[-1])
@@ -104,7 +109,7 @@ def _with_array(*operands: Any) -> Any:
     """An array may have another dtype, as a design matrix of integers does."""
     found = [each for each in map(as_operand, operands) if isinstance(each, Tensor)]
     if len(found) < 2:
-        return operator_result("__matmul__", *operands)
+        return foreign_result("__matmul__", *operands)
     return matmul(*promoted_tensors(found))
 
 

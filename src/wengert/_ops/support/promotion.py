@@ -11,7 +11,7 @@ import numpy as np
 from wengert._core import dtypes
 from wengert._core.dispatch import apply, binary_entry, unary_entry
 from wengert._core.op import Op
-from wengert._core.override_wrappers import operator_result
+from wengert._core.override_wrappers import foreign_result
 from wengert._core.shapes import broadcast
 from wengert._core.sym_number import SymNumber
 from wengert._core.tensor import Tensor, from_python
@@ -197,7 +197,7 @@ def binary_operator(
     def general(a: Any, b: Any) -> Any:
         x, y = as_operand(a), as_operand(b)
         if x is None or y is None:
-            return operator_result(f"__{op.name}__".replace("__div", "__truediv"), a, b)
+            return foreign_result(f"__{op.name}__".replace("__div", "__truediv"), a, b)
         if check is not None:
             check(x, y)
         return broadcasting(op, promoted((x, y), to_float))

@@ -83,21 +83,15 @@ def _first_parameter(function: Callable[..., Any]) -> tuple[str, bool]:
 
 
 def _as_method(function: Function) -> Function:
-    """A method pays for a wrapper only if it takes a shared keyword, or is a binary op."""
-    names = _named_parameters(function)
-    if {"dim", "device"}.isdisjoint(names) and names[:2] != ("input", "other"):
+    """A method pays for a wrapper only if it has a parameter that a shared keyword concerns."""
+    if {"dim", "device"}.isdisjoint(_named_parameters(function)):
         return function
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         if kwargs and not SHARED_KEYWORDS.isdisjoint(kwargs):
             kwargs = respelled(function, kwargs)
-        try:
-            return function(*args, **kwargs)
-        except Exception:
-            if is_first_override(args, kwargs):
-                return call(*args, **kwargs)
-            raise
+        return function(*args, **kwargs)
 
     return cast(Function, named(call, function.__name__))
 

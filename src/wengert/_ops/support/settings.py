@@ -4,8 +4,6 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from wengert._support.cpu_count import default_thread_count
-
 __all__ = [
     "are_deterministic_algorithms_enabled",
     "get_float32_matmul_precision",
@@ -70,6 +68,8 @@ def is_autocast_enabled(device_type: str = "cuda") -> bool:
 
 def get_num_threads() -> int:
     """How many threads large matrix products and large compiled loops may use."""
+    from wengert._support.cpu_count import default_thread_count  # it loads pathlib, which is slow
+
     limit = _requested.threads or default_thread_count()
     # BLAS may have a lower limit of its own. That of Apple's Accelerate cannot be read.
     return min(limit, max((pool["num_threads"] for pool in _blas().info()), default=limit))
