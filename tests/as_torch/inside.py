@@ -89,6 +89,14 @@ def test_marks_for_torchscript_leave_a_module_as_it_is():
         torch._check(False, lambda: "too big")
 
 
+def test_isinstance_looks_at_the_items():
+    x, ask = torch.ones(1), torch.jit.isinstance
+    assert ask({"a": [(x, None)]}, dict[str, list[tuple[torch.Tensor, int | None]]])
+    assert not ask({"a": 1}, dict[str, torch.Tensor])
+    assert not ask([x], tuple[torch.Tensor])
+    assert (x._is_view(), x[0]._is_view()) == (False, True)
+
+
 def test_what_is_missing_raises_when_it_is_used():
     class Traced(torch.fx.GraphModule):
         pass

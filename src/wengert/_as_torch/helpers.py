@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import types
+import typing
 from collections.abc import Callable
 from typing import Any
 
@@ -34,6 +35,20 @@ def autocast_dtype(device_type: str) -> wengert.dtype:
 
 def annotate(the_type: object, the_value: Any) -> Any:
     return the_value
+
+
+def is_instance(obj: Any, target_type: Any) -> bool:
+    """`isinstance`, which also takes a type such as `dict[str, Tensor]` and tests the items."""
+    origin, parts = typing.get_origin(target_type), typing.get_args(target_type)
+    if origin in (typing.Union, types.UnionType):
+        return any(is_instance(obj, each) for each in parts)
+    if origin is None or not isinstance(obj, origin):
+        return origin is None and isinstance(obj, target_type)
+    if origin is tuple:
+        return len(obj) == len(parts) and all(map(is_instance, obj, parts))
+    if origin is dict:
+        return all(all(map(is_instance, item, parts)) for item in obj.items())
+    return all(is_instance(each, parts[0]) for each in obj)
 
 
 def is_in_transform() -> bool:

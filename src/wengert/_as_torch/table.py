@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import contextlib
 import enum
+import functools
 import importlib.util
+import re
 import typing
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -63,6 +65,7 @@ _RETURN_THE_FUNCTION = {
 }
 
 _EMPTY_BLOCKS = {
+    "torch.backends": "__allow_nonbracketed_mutation",
     "torch.backends.cuda": "sdp_kernel",
     "torch.backends.mkldnn": "flags",
     "torch.cuda.nvtx": "range",
@@ -96,6 +99,7 @@ _RAISE = {
         encode_png encode_jpeg
     """,
     "torch.quantization": "QuantStub DeQuantStub quantize_dynamic",
+    "torch.utils._python_dispatch": "TorchDispatchMode",
     "torch.utils.cpp_extension": "load load_inline",
     **dict.fromkeys(
         ["torch.cuda", "torch.cuda.sparse"],
@@ -108,12 +112,14 @@ _ATEN_OVERLOADS = """
     add.Tensor add_.Tensor alias.default cat.default clone.default detach.default flip.default
     index.Tensor index_select.default mm.default select.int slice.Tensor sort.default sort.stable
     squeeze.default squeeze.dim squeeze.dims sub.Tensor sub_.Tensor unbind.int unsqueeze.default
+    addmm.default bmm.default convolution.default _convolution.default matmul.default
 """
 _ADVICE = {"torch.ops.image": ", which is torchvision's native code. Use Pillow for image files"}
 
 
 def _working() -> dict[str, dict[str, Any]]:
     transforms = "grad grad_and_value hessian jacfwd jacrev jvp vjp vmap"
+    collating = "collate default_collate default_collate_fn_map default_convert"
     return {
         "torch": {
             "torch": wengert,
@@ -145,6 +151,7 @@ def _working() -> dict[str, dict[str, Any]]:
         "torch.backends.cpu": {"get_cpu_capability": lambda: "DEFAULT"},
         "torch.backends.mkldnn": {"enabled": False},
         "torch.backends.opt_einsum": {"enabled": False, "strategy": None},
+        "torch.cpu.amp": {"autocast": functools.partial(wengert.autocast, "cpu")},
         "torch.distributed": {
             "Backend": SimpleNamespace(GLOO="gloo", MPI="mpi", NCCL="nccl"),
             "is_mpi_available": lambda: importlib.util.find_spec("mpi4py") is not None,
@@ -154,6 +161,7 @@ def _working() -> dict[str, dict[str, Any]]:
         "torch.jit": {
             "Final": typing.Final,
             "annotate": helpers.annotate,
+            "isinstance": helpers.is_instance,
             "script": helpers.script,
             "trace": helpers.script,
         },
@@ -174,8 +182,9 @@ def _working() -> dict[str, dict[str, Any]]:
             "_group_tensors_by_device_and_dtype": foreach.group_by_device_and_dtype
         },
         "torch.utils.data._utils.collate": {
-            name: getattr(_collating, name)
-            for name in ("collate", "default_collate", "default_collate_fn_map", "default_convert")
+            **{name: getattr(_collating, name) for name in collating.split()},
+            "collate_tensor_fn": _collating._collate_tensors,
+            "np_str_obj_array_pattern": re.compile("[SaUO]"),  # the dtypes that are no numbers
         },
         "torch.utils.data._utils.worker": {"get_worker_info": data.get_worker_info},
         "torch.version": {"__version__": VERSION},

@@ -38,6 +38,7 @@ __all__ = [
     "save",
 ]
 
+DEFAULT_PROTOCOL = 2
 File = str | os.PathLike[str] | IO[bytes]
 
 
@@ -68,7 +69,7 @@ def save(
     obj: object,
     f: File,
     pickle_module: Any = pickle,
-    pickle_protocol: int = 2,
+    pickle_protocol: int = DEFAULT_PROTOCOL,
     _use_new_zipfile_serialization: bool = True,
     _disable_byteorder_record: bool = False,
 ) -> None:

@@ -123,6 +123,11 @@ def get_device(input: Tensor) -> int:
 
 
 @method
+def _is_view(self: Tensor) -> bool:
+    return self._base is not None
+
+
+@method
 def is_pinned(self: Tensor) -> bool:
     """Always False: only memory for an accelerator is pinned."""
     return False

@@ -15,6 +15,7 @@ from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
 from wengert._support.atomic_write import replacing
 from wengert.utils.tensorboard import _graph, _projector, _summaries
+from wengert.utils.tensorboard.summary import hparams
 
 __all__ = ["SummaryWriter"]
 
@@ -50,6 +51,17 @@ class SummaryWriter:
     def get_logdir(self) -> str | os.PathLike[str]:
         """The folder of the events."""
         return self.log_dir
+
+    @property
+    def file_writer(self) -> Self:
+        """What takes finished summaries, which is this writer itself."""
+        return self
+
+    def add_summary(
+        self, summary: Any, global_step: int | None = None, walltime: float | None = None
+    ) -> None:
+        """A finished `Summary` message."""
+        self._add("", global_step, walltime, summary=summary)
 
     def _file(self, run: str) -> Any:
         if run not in self._files:
@@ -178,11 +190,11 @@ class SummaryWriter:
         global_step: int | None = None,
     ) -> None:
         """A row of the table of hyperparameters and results, as a run of its own."""
-        summaries = _summaries.hparams(hparam_dict, metric_dict, hparam_domain_discrete or {})
+        summaries = [*hparams(hparam_dict, metric_dict, hparam_domain_discrete)]
         summaries += [_summaries.scalar(name, value) for name, value in metric_dict.items()]
         with SummaryWriter(os.path.join(self.log_dir, run_name or str(time.time()))) as writer:
             for summary in summaries:
-                writer._add("", global_step, None, summary=summary)
+                writer.file_writer.add_summary(summary, global_step)
 
     def add_embedding(
         self,
