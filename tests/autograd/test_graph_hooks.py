@@ -223,3 +223,11 @@ def test_the_multithreading_switch_is_remembered():
     with switch(False):
         assert not is_on()
     assert (switch(False)(lambda: is_on())(), is_on()) == (False, True)
+
+
+def test_dir_lists_the_saved_tensors(t):
+    x = t.ones(1, requires_grad=True)
+    found = [
+        [name for name in dir(y.grad_fn) if name.startswith("_saved")] for y in (x.exp(), x * x)
+    ]
+    assert found == [["_saved_result"], ["_saved_other", "_saved_self"]]

@@ -209,7 +209,8 @@ def output_number(edge: Edge | None) -> int:
 
 @functools.cache
 def _class_named(name: str) -> type[Node]:
-    return type(name, (Node,), {"__slots__": (), "__getattr__": _shown_attribute})
+    members = {"__slots__": (), "__getattr__": _shown_attribute, "__dir__": _shown_names}
+    return type(name, (Node,), members)
 
 
 class SavedTensor:
@@ -250,6 +251,14 @@ def _shown_attribute(node: Node, name: str) -> Any:
     elif name not in Node.__slots__:
         return node.op.node_attribute(node, name)
     raise AttributeError(f"'{node.op.node_name}' object has no attribute '{name}'")
+
+
+def _shown_names(node: Node) -> list[str]:
+    """Tools that draw a graph find its saved tensors through `dir`."""
+    # The last place is the output's, so an op of one input has no "other".
+    places = {0: "_saved_self", 1: "_saved_other", len(node.saved or ()) - 1: "_saved_result"}
+    held = [place for place, value in enumerate(node.saved or ()) if value is not None]
+    return [*object.__dir__(node), *[places[place] for place in held if place in places]]
 
 
 def _saved_value(node: Node, position: int) -> Any:
