@@ -128,6 +128,7 @@ if _typing.TYPE_CHECKING:
     from wengert._as_torch import install_as_torch as install_as_torch
     from wengert._control_flow import cond as cond, scan as scan, while_loop as while_loop
     from wengert._explain import explain as explain, record as record
+    from wengert._ops.tensors.old_spellings import range as range
     from wengert.amp import GradScaler as GradScaler, autocast as autocast
     from wengert.func import vmap as vmap
     from wengert.futures import Future as Future
@@ -213,6 +214,7 @@ _LAZY_NAMES = {
     "cond": "_control_flow",
     "explain": "_explain",
     "load": "serialization",
+    "range": "_ops.tensors.old_spellings",
     "record": "_explain",
     "save": "serialization",
     "scan": "_control_flow",
@@ -261,7 +263,8 @@ if not _typing.TYPE_CHECKING:  # or type checkers would accept any name
         if name not in _LAZY_NAMES:
             raise AttributeError(f"module 'wengert' has no attribute {name!r}")
         module = _importlib.import_module(f"wengert.{_LAZY_NAMES[name]}")
-        return globals().setdefault(name, getattr(module, name))
+        found = getattr(module, name)
+        return found if name == "range" else globals().setdefault(name, found)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *_submodules(), *_LAZY_NAMES})

@@ -125,7 +125,7 @@ def load_state_dict_from_url(
     progress: bool = True,
     check_hash: bool = False,
     file_name: str | None = None,
-    weights_only: bool = False,
+    weights_only: bool | None = None,
 ) -> Any:
     """`wengert.load` a checkpoint, after downloading it unless `model_dir` has it already.
 

@@ -36,6 +36,7 @@ def test_a_spawned_worker_has_it_too(tmp_path):
     (tmp_path / "work.py").write_text("import torch\ndef version(): return torch.__version__")
     code = f"""if True:
         import multiprocessing, sys, wengert
+        sys.modules["torch"] = None  # as where PyTorch is made to look absent
         wengert.install_as_torch()
         sys.path.append({str(tmp_path)!r})
         import work

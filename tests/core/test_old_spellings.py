@@ -72,6 +72,12 @@ def test_deprecated_names_warn(t):
         assert t.range(1, 2, 0.5).tolist() == [1, 1.5, 2]
 
 
+def test_a_star_import_leaves_pythons_range():
+    assert wengert.range is not range
+    exec("from wengert import *", namespace := {})
+    assert "range" not in namespace
+
+
 def test_where_takes_a_mask_of_bytes(t, quiet):
     assert t.where(t.tensor([2, 0], dtype=t.uint8), 1, 5).tolist() == [1, 5]
 

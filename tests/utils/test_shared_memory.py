@@ -1,6 +1,7 @@
 """Tensors in memory that other processes map."""
 
 import copy
+import os
 import pickle
 
 import pytest
@@ -49,6 +50,7 @@ def test_other_processes_write_to_shared_tensors_alone(run_code):
     assert (layer.weight.item(), private.item()) == (0.75, 0)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="platform: only a new process can be given the memory")
 def test_a_pipe_carries_the_memory_too():
     sent = wengert.zeros(2).share_memory_()
     receiving, sending = mp.Pipe(duplex=False)

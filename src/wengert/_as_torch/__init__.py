@@ -44,7 +44,7 @@ install_as_torch.__module__ = "wengert"  # which loads this package on its first
 
 def _module(path: str) -> object:
     """wengert's module of this name in PyTorch, or a new one if it has none."""
-    if path in sys.modules:
+    if sys.modules.get(path) is not None:
         return sys.modules[path]
     parent, _, name = path.rpartition(".")
     if finder.is_alias(path):

@@ -13,7 +13,7 @@ from wengert._ops.pointwise.arithmetic import trunc
 from wengert._ops.support.registry import also_named, attach, checked, method
 from wengert._ops.tensors.creation import arange
 
-__all__ = ["fix", "range", "typename"]
+__all__ = ["fix", "typename"]  # `from wengert import *` must not hide Python's `range`
 
 fix = also_named(trunc, "fix")
 
@@ -39,6 +39,9 @@ def range(
     places = arange(math.floor((end - start) / step) + 1, dtype=dtypes.float64, device=device)
     values = (places * step + start).to(dtypes.as_dtype(dtype, dtypes.get_default_dtype()))
     return values.requires_grad_(requires_grad)
+
+
+range.__module__ = "wengert"  # which supplies it on its first use
 
 
 def typename(obj: Any, /) -> str:
