@@ -41,6 +41,9 @@ def test_collectives():
                 x = torch.full((3, 2), 2 + rank, dtype=dtype)
                 dist.all_reduce(x[:, 0], dist.ReduceOp[op])
                 assert x.tolist() == [[wanted, 2 + rank]] * 3
+        for op, wanted in (("BAND", 2), ("BOR", 3), ("BXOR", 1)):
+            dist.all_reduce(x := torch.tensor(2 + rank), dist.ReduceOp[op])
+            assert x.item() == wanted
         x = torch.tensor(1.0 + rank, requires_grad=True)
         dist.reduce(x, 1, dist.ReduceOp.AVG, async_op=True).wait()
         parts = [torch.zeros(()), torch.zeros(())]

@@ -300,7 +300,7 @@ def test_a_truncated_normal_far_in_the_tail():
 
 @pytest.mark.parametrize("antialias", [False, True])
 @pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
-def test_an_image_of_bytes_is_resized_to_within_rounding(mode, antialias, torch):
+def test_an_image_of_bytes_is_resized_to_pytorchs_bytes(mode, antialias, torch):
     image = np.random.RandomState(0).randint(0, 256, (1, 3, 9, 12), np.uint8)
     ours, theirs = (
         t.nn.functional.interpolate(
@@ -309,4 +309,4 @@ def test_an_image_of_bytes_is_resized_to_within_rounding(mode, antialias, torch)
         for t in (wengert, torch)
     )
     assert ours.dtype == np.uint8
-    np.testing.assert_allclose(ours.astype(int), theirs, atol=1)
+    np.testing.assert_array_equal(ours, theirs)

@@ -8,6 +8,8 @@ import typing
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 import wengert
 from wengert import Tensor, func, nn
 from wengert._core.state import thread
@@ -31,6 +33,13 @@ def shape_as_tensor(input: Tensor) -> Tensor:
 def autocast_dtype(device_type: str) -> wengert.dtype:
     """What `autocast` would cast to, if it could be enabled."""
     return wengert.bfloat16 if device_type == "cpu" else wengert.float16
+
+
+def cpu_capability() -> str:
+    """torchvision resizes images of bytes in another way where there is AVX2."""
+    extensions: Any = np.show_config(mode="dicts").get("SIMD Extensions", {})
+    usable = {*extensions.get("baseline", ()), *extensions.get("found", ())}
+    return "AVX2" if usable & {"AVX2", "X86_V3"} else "DEFAULT"
 
 
 def annotate(the_type: object, the_value: Any) -> Any:

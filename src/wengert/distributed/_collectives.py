@@ -40,6 +40,9 @@ class ReduceOp(enum.Enum):
     PRODUCT = "PROD"
     MIN = "MIN"
     MAX = "MAX"
+    BAND = "BAND"
+    BOR = "BOR"
+    BXOR = "BXOR"
 
 
 class Work:
@@ -78,6 +81,8 @@ def _store(tensor: Tensor, values: Array) -> None:
 def _combined(world: World, tensor: Tensor, op: ReduceOp) -> Array:
     if op is ReduceOp.AVG and not tensor.dtype._differentiable:
         raise RuntimeError(f"ReduceOp.AVG needs a floating-point tensor, not {tensor.dtype}")
+    if op in (ReduceOp.BAND, ReduceOp.BOR, ReduceOp.BXOR) and tensor.dtype._differentiable:
+        raise RuntimeError(f"ReduceOp.{op.name} needs integers or bools, not {tensor.dtype}")
     values = _values(tensor)
     wide = {"e": "f", "?": "q"}.get(values.dtype.char)  # MPI has no arithmetic on these
     values = values.astype(wide) if wide else values

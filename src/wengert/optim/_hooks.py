@@ -42,7 +42,8 @@ def with_hooks(step: Callable[..., Any], owner: type) -> Callable[..., Any]:
 
     @functools.wraps(step)
     def hooked(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        self._opt_called = True
+        if self._has_scheduler:  # other compiled steps are spared the store
+            self._opt_called = True
         has_hooks = self._step_hooks or before_all or after_all
         # A step that a subclass calls through `super()` is between the hooks already.
         if not has_hooks or owner_of_step(type(self)) is not owner:

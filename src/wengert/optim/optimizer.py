@@ -52,7 +52,7 @@ class Optimizer:
     # The entries of the state that are one number, whatever the parameter is.
     _single_numbers: tuple[str, ...] = ("step", "mu_product")
     _step_hooks: tuple[dict[int, _hooks.Hook], dict[int, _hooks.Hook]] | None = None
-    _opt_called = False  # schedulers read it
+    _has_scheduler = _opt_called = False  # a scheduler sets the first, and reads the second
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

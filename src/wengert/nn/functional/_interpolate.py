@@ -89,6 +89,18 @@ def _blended(x: Tensor, dim: int, members: Array, weights: Array) -> Tensor:
     return (taken * from_python(factors)).sum(dim)
 
 
+def _fixed_point(members: Array, weights: Array) -> Array:
+    """PyTorch weighs the bytes of an image by 16-bit integers, with as many places as fit."""
+    weights = weights.copy()
+    for tap in range(len(weights) - 1):  # at an edge, several taps read one element
+        repeats = members[tap] == members[tap + 1]
+        weights[tap + 1, repeats] += weights[tap, repeats]
+        weights[tap, repeats] = 0
+    places = next((n for n in range(22) if weights.max() * 2 ** (n + 1) + 0.5 >= 2**15), 22)
+    rounded: Array = np.trunc(weights * 2**places + np.copysign(0.5, weights))
+    return rounded / float(2**places)
+
+
 def _spread(given: Any, rank: int, name: str) -> list[Any]:
     items = [*given] if isinstance(given, Sequence) else [given] * rank
     if len(items) != rank:
@@ -167,7 +179,8 @@ def interpolate(
         else:
             taps = _neighbours(length, count, step, mode == "bicubic", bool(align_corners))
         if is_image:
-            x = (_blended(x.float(), dim, *taps) + 0.5).clamp(0, 255).to(dtypes.uint8)
+            x = _blended(x.double(), dim, taps[0], _fixed_point(*taps))
+            x = (x + 0.5).clamp(0, 255).to(dtypes.uint8)
         else:
             x = _blended(require_floating(x, "interpolate"), dim, *taps)
     return shown_as(x, f"Upsample{mode.partition('-')[0].title()}{len(new)}DBackward0")

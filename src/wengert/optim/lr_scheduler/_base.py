@@ -41,6 +41,7 @@ class LRScheduler:
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
         require_numbers(last_epoch=last_epoch)
         self.optimizer = require_optimizer(optimizer)
+        optimizer._has_scheduler = True
         for number, group in enumerate(optimizer.param_groups):
             if last_epoch != -1 and "initial_lr" not in group:
                 raise KeyError(
@@ -86,7 +87,8 @@ class LRScheduler:
 
     def step(self, epoch: Any = None) -> None:
         """Go on to the next epoch, or jump to `epoch`."""
-        if not self.optimizer._opt_called and self._step_count == 1:
+        is_first = self.optimizer._has_scheduler and self._step_count == 1
+        if is_first and not self.optimizer._opt_called:
             warnings.warn(
                 "Detected call of `lr_scheduler.step()` before `optimizer.step()`, which skips the "
                 "first rate of the schedule. Call them in the opposite order.",
