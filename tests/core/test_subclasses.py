@@ -237,6 +237,16 @@ def test_nothing_is_wrapped_until_there_is_an_instance():
     assert type(x + 1) is Tagged
 
 
+def test_a_function_that_the_program_has_put_in_keeps_its_code(monkeypatch):
+    def relu(x):
+        return x
+
+    code = relu.__code__
+    monkeypatch.setattr(wengert.nn.functional, "relu", relu)
+    assert type(Tagged([1.0]) + 1) is Tagged
+    assert relu.__code__ is code
+
+
 def test_stored_instances_come_back():
     file, x = io.BytesIO(), Tagged([1.0, 2.0])
     with wengert.serialization.safe_globals([Tagged]):

@@ -16,6 +16,7 @@ from typing import Any
 
 from wengert._core import torch_function
 from wengert._core.methods import TensorMethods
+from wengert._core.source_location import LIBRARY_ROOT
 from wengert._core.state import thread
 from wengert._core.tensor import Tensor
 from wengert._core.torch_function import PLAIN_TYPES, overriding_arguments
@@ -84,17 +85,23 @@ def overridable() -> Iterator[tuple[Any, str, FunctionType, Callable[..., Any]]]
     for path in _MODULES:
         module = importlib.import_module(f"wengert.{path}")
         for name, value in list(vars(module).items()):
-            if type(value) is FunctionType and name[0] != "_" and name not in ignored:
+            if _is_ours(value) and name[0] != "_" and name not in ignored:
                 yield package if path[0] == "_" else module, name, value, value
     autograd = importlib.import_module("wengert.autograd")
     for name in ("backward", "grad"):
-        yield autograd, name, getattr(autograd, name), getattr(autograd, name)
+        if _is_ours(value := getattr(autograd, name)):
+            yield autograd, name, value, value
     for name, value in list(vars(TensorMethods).items()):
         is_public = name[0] != "_" or name.endswith("__")
-        if type(value) is FunctionType and is_public and name not in ignored:
+        if _is_ours(value) and is_public and name not in ignored:
             yield Tensor, name, value, _reported(name)
         elif name in _TENSOR_PROPERTIES:
             yield Tensor, name, value.fget, value.__get__
+
+
+def _is_ours(value: object) -> bool:
+    """A program may have put a function of its own in the place of one."""
+    return type(value) is FunctionType and value.__code__.co_filename.startswith(LIBRARY_ROOT)
 
 
 @functools.cache

@@ -145,7 +145,7 @@ class Tensor(TensorMethods):
 
     @property
     def device(self) -> devices.device:
-        """Always the CPU."""
+        """The CPU, unless the tensor was moved to "meta"."""
         return devices.CPU
 
     @property
