@@ -116,7 +116,7 @@ def wrap_torch_function(dispatcher: Callable[..., Iterable[Any]]) -> Callable[[A
 
 def is_tensor_like(inp: object) -> bool:
     """Whether it is a Tensor, or has a `__torch_function__`."""
-    return hasattr(inp, "__torch_function__")
+    return hasattr(type(inp), "__torch_function__")
 
 
 def get_overridable_functions() -> dict[Any, list[Callable[..., Any]]]:

@@ -322,3 +322,13 @@ def test_a_mode_sees_into_a_compiled_function():
     with Doubling():
         results.append(compiled(x))
     assert [each.item() for each in results] == [-1, -1, -2]
+
+
+def test_neither_library_takes_the_others_tensors_for_overrides(torch):
+    theirs = torch.ones(2)
+    for ours in (wengert.ones(2), wengert.nn.Parameter(wengert.ones(2), False)):
+        assert torch.Tensor(ours).tolist() == [1, 1]
+        for mix in ("theirs + ours", "ours @ theirs", "wengert.sin(theirs)", "torch.sin(ours)"):
+            with pytest.raises(TypeError, match=r"unsupported operand|must be Tensor"):
+                eval(mix, globals(), {"ours": ours, "theirs": theirs, "torch": torch})
+    assert not override_wrappers.ORIGINALS

@@ -13,7 +13,7 @@ import numpy as np
 from wengert._core import devices, dtypes
 from wengert._core.shapes import Shape, as_shape, row_major_strides
 from wengert._core.tensor import Tensor, as_leaf, wrap
-from wengert._core.torch_function import disabled_torch_function
+from wengert._core.torch_function import NO_OVERRIDE
 
 META = devices.device("meta")
 _MEMORY = vars(Tensor)["_data"]
@@ -23,7 +23,7 @@ class Meta:
     """Stands before a class of tensors among the bases of its meta class."""
 
     __slots__ = ()
-    __torch_function__ = disabled_torch_function
+    __torch_function__ = NO_OVERRIDE
     device, is_meta, is_cpu = META, True, False
     _outline: tuple[Shape, dtypes.dtype]
     requires_grad: bool

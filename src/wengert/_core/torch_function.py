@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from types import FrameType
+from types import FrameType, MethodType
 from typing import Any
 
-from wengert._core.recorder import call_back
+from wengert._core.recorder import call_back, followed
 from wengert._core.state import thread
 from wengert._core.tensor import Tensor
+from wengert._support import exports
 
 # The values of `thread.overrides_disabled`, besides 0.
 SUBCLASSES, ALL = 1, 2
@@ -34,6 +36,29 @@ def disabled_torch_function(
         restore(outer)
 
 
+class HiddenFromPyTorch:
+    """The `__torch_function__` of a tensor that overrides nothing.
+
+    Where PyTorch itself is loaded too, it would hand over each call that such a tensor is in.
+    """
+
+    def __init__(self, function: Any, is_class_method: bool = False) -> None:
+        self._function, self._is_class_method = function, is_class_method
+
+    @followed
+    def __get__(self, instance: object, owner: type) -> Any:
+        if instance is not None and _is_hidden(owner):
+            raise AttributeError("__torch_function__")
+        return MethodType(self._function, owner) if self._is_class_method else self._function
+
+
+def _is_hidden(cls: type) -> bool:
+    return "torch" in sys.modules and exports.shown_name != "torch" and not overrides(cls)
+
+
+NO_OVERRIDE: Any = HiddenFromPyTorch(disabled_torch_function)
+
+
 def disable(which: int) -> int:
     """Give what to `restore` afterwards."""
     outer = thread.overrides_disabled
@@ -49,7 +74,9 @@ def overrides(cls: type) -> bool:
     if cls in PLAIN_TYPES:
         return False
     found = getattr(cls, "__torch_function__", None)
-    return found is not None and found is not disabled_torch_function
+    if found is None or found is disabled_torch_function:
+        return False
+    return all(base.__module__ != "torch._C" for base in cls.__mro__)  # PyTorch's own tensors
 
 
 def is_engine(frame: FrameType) -> bool:

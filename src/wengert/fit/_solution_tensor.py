@@ -14,7 +14,7 @@ from wengert._core.recorder import followed
 from wengert._core.shapes import Array
 from wengert._core.state import process, thread
 from wengert._core.tensor import Tensor
-from wengert._core.torch_function import disabled_torch_function
+from wengert._core.torch_function import NO_OVERRIDE
 
 _OPERATORS = "add sub mul truediv pow matmul radd rsub rmul rtruediv rpow rmatmul neg abs getitem"
 
@@ -23,7 +23,7 @@ class Solution(Tensor):
     """It gives its values to NumPy, copies and pickles as if it had no history."""
 
     __slots__ = ()
-    __torch_function__ = disabled_torch_function
+    __torch_function__ = NO_OVERRIDE
     _is_stored_plain = True  # by `save`
 
     def numpy(self, *, force: bool = False) -> Array:

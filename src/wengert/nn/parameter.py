@@ -9,7 +9,7 @@ from typing import Any, Self
 from wengert._core.meta import Meta, meta_class
 from wengert._core.recorder import cannot_replay
 from wengert._core.tensor import Tensor
-from wengert._core.torch_function import disabled_torch_function, overrides
+from wengert._core.torch_function import NO_OVERRIDE, overrides
 from wengert._ops.support.registry import require_tensor
 from wengert._ops.tensors.creation import empty
 
@@ -39,7 +39,7 @@ class Parameter(Tensor, metaclass=_ParameterType):
     """A leaf on the memory of `data`. A module lists it in `parameters()` once it is assigned."""
 
     __slots__ = ()
-    __torch_function__ = disabled_torch_function
+    __torch_function__ = NO_OVERRIDE
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
         source = empty(0) if data is None else data
@@ -61,7 +61,7 @@ class UninitializedTensorMixin(Tensor):
     """A lazy layer's tensor, which has no shape until the layer has seen an input."""
 
     __slots__ = ()
-    __torch_function__ = disabled_torch_function
+    __torch_function__ = NO_OVERRIDE
     cls_to_become: type[Tensor]
 
     def materialize(self, shape: Sequence[int], device: Any = None, dtype: Any = None) -> None:
@@ -89,7 +89,7 @@ class Buffer(Tensor):
     """A tensor that a module registers as a buffer once it is assigned."""
 
     __slots__ = ()
-    __torch_function__ = disabled_torch_function
+    __torch_function__ = NO_OVERRIDE
     persistent: bool
 
     def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Self:

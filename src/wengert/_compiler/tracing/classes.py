@@ -80,7 +80,15 @@ def _made_for_real(cls: Any, t: Tracer, /, *args: Any, **kwargs: Any) -> Any:
     return t.real(cls, *args, **kwargs)
 
 
-for _cls in (slice, super, staticmethod, classmethod, property, functools.partial):
+for _cls in (
+    slice,
+    super,
+    staticmethod,
+    classmethod,
+    property,
+    functools.partial,
+    types.MethodType,
+):
     handles(_cls)(functools.partial(_made_for_real, _cls))
 handles(operations.exit_arguments)(functools.partial(_made_for_real, operations.exit_arguments))
 

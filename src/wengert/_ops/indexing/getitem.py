@@ -17,7 +17,7 @@ from wengert._core.levels import batch_levels
 from wengert._core.shapes import may_overlap
 from wengert._core.state import thread
 from wengert._core.tensor import Tensor
-from wengert._core.torch_function import disabled_torch_function
+from wengert._core.torch_function import NO_OVERRIDE
 from wengert._core.writes import write
 from wengert._ops.indexing.key_parsing import (
     EVERYTHING,
@@ -126,7 +126,7 @@ class _MaskedUpdate(Tensor):
     Under `vmap`, every `x[mask]` gives one, and any other use of it raises.
     """
 
-    __torch_function__ = disabled_torch_function
+    __torch_function__ = NO_OVERRIDE
 
     def __new__(cls, *args: Any) -> Self:
         return object.__new__(cls)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from wengert._core.tensor import Tensor
-from wengert._core.torch_function import as_instances, disabled_torch_function
+from wengert._core.torch_function import HiddenFromPyTorch, as_instances, disabled_torch_function
 from wengert._ops.support.registry import attach, method, require_tensor
 
 __all__: list[str] = []
@@ -49,4 +49,4 @@ def __torch_function__(
 
 
 attach("_make_subclass", staticmethod(_make_subclass))
-attach("__torch_function__", classmethod(__torch_function__))
+attach("__torch_function__", HiddenFromPyTorch(__torch_function__, is_class_method=True))
