@@ -281,3 +281,15 @@ def test_recording_frees_large_tensors_as_eager_mode_does():
     assert peak < 10 * x.nbytes
     assert recorded.equal(f(x))
     assert (compiled(x + 1).equal(f(x + 1)), compiled.report().replays) == (True, 1)
+
+
+@pytest.mark.parametrize(
+    "package", [wengert.nn, wengert.nn.utils, wengert.optim, wengert.autograd, wengert.utils]
+)
+def test_a_step_may_ask_a_package_with_lazy_submodules_for_a_missing_name(package):
+    @wengert.compile(fullgraph=True)
+    def f(x):
+        return x if hasattr(package, "missing") else x * 2
+
+    assert [f(wengert.ones(1)).item() for _ in range(2)] == [2.0, 2.0]
+    assert f.report().replays == 1

@@ -1,11 +1,10 @@
 """Differentiation of computations that have run, and ways to extend, observe and check it."""
 
-import importlib as _importlib
 import typing as _typing
 
 from wengert._core.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 from wengert._core.node import AccumulateGrad as _AccumulateGrad
-from wengert._support import exports as _exports
+from wengert._support import exports as _exports, submodules as _submodules
 from wengert.autograd import _engine, _methods, forward_ad, function, functional, grad_mode, graph  # noqa: F401
 from wengert.autograd._diagnostics.anomaly import detect_anomaly, set_detect_anomaly
 from wengert.autograd._engine import backward, grad
@@ -41,8 +40,4 @@ _exports.publish(function.__name__)
 _exports.publish(graph.__name__, _AccumulateGrad)
 
 if not _typing.TYPE_CHECKING:  # or type checkers would accept any name
-
-    def __getattr__(name: str) -> object:
-        if name not in ("profiler", "profiler_util"):
-            raise AttributeError(f"module 'wengert.autograd' has no attribute {name!r}")
-        return _importlib.import_module(f"wengert.autograd.{name}")
+    __getattr__ = _submodules.loader(__name__, "profiler profiler_util")

@@ -2,13 +2,8 @@
 
 import typing as _typing
 
-from wengert.nn import (
-    _submodules,
-    functional as functional,
-    init as init,
-    parallel as parallel,
-    utils as utils,
-)
+from wengert._support import submodules as _submodules
+from wengert.nn import functional as functional, init as init, parallel as parallel, utils as utils
 from wengert.nn.modules import *
 from wengert.nn.parallel import DataParallel as DataParallel
 from wengert.nn.parameter import (
@@ -21,4 +16,4 @@ from wengert.nn.parameter import (
 if _typing.TYPE_CHECKING:
     from wengert.nn import attention as attention, common_types as common_types, grad as grad
 else:
-    __getattr__ = _submodules.loader(__name__, "attention common_types grad", {})
+    __getattr__ = _submodules.loader(__name__, "attention common_types grad")

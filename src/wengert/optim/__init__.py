@@ -1,9 +1,8 @@
 """Optimizers, which update parameters from their gradients."""
 
-import importlib as _importlib
 import typing as _typing
 
-from wengert._support import exports as _exports
+from wengert._support import exports as _exports, submodules as _submodules
 from wengert.optim import lr_scheduler
 from wengert.optim._adafactor import Adafactor
 from wengert.optim._muon import Muon
@@ -46,8 +45,4 @@ _exports.publish(f"{__name__}.optimizer")
 if _typing.TYPE_CHECKING:
     from wengert.optim import swa_utils as swa_utils
 else:
-
-    def __getattr__(name: str) -> object:
-        if name != "swa_utils":  # which waits for its first use, since it loads `nn`
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return _importlib.import_module(f"{__name__}.{name}")
+    __getattr__ = _submodules.loader(__name__, "swa_utils")  # it waits, since it loads `nn`

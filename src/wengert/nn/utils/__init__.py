@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from wengert.nn import _submodules
+from wengert._support import submodules as _submodules
 from wengert.nn.utils import rnn
 from wengert.nn.utils.clip_grad import (
     clip_grad_norm,
@@ -54,5 +54,6 @@ else:
     __getattr__ = _submodules.loader(
         __name__,
         "fusion init parametrizations parametrize prune stateless",
-        {"skip_init": "init", **{name: "fusion" for name in __all__ if name.startswith("fuse_")}},
+        skip_init="init",
+        **{name: "fusion" for name in __all__ if name.startswith("fuse_")},
     )

@@ -6,7 +6,7 @@ import importlib
 from collections.abc import Callable
 
 
-def loader(package: str, submodules: str, homes: dict[str, str]) -> Callable[[str], object]:
+def loader(package: str, submodules: str, **homes: str) -> Callable[[str], object]:
     """A package's `__getattr__`, for these submodules and for the names that live in them."""
 
     def load(name: str) -> object:
