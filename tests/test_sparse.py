@@ -16,6 +16,7 @@ from wengert._support import exports
 from wengert.utils.checkpoint import checkpoint
 
 from support.derivative_checks import assert_same
+from support.sparse_product import Product
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:(Sparse (CS. tensor support|invariant checks)|torch.sparse.SparseTensor):UserWarning"
@@ -250,17 +251,6 @@ def test_what_is_not_supported_says_so():
     for text, name in UNSUPPORTED.items():
         with pytest.raises(NotImplementedError, match=rf"{name}.*to_dense\(\)"):
             eval(text, names(wengert)[0] | {"np": np})
-
-
-class Product(wengert.autograd.Function):
-    @staticmethod
-    def forward(ctx, a, x):
-        ctx.save_for_backward(a)
-        return a @ x
-
-    @staticmethod
-    def backward(ctx, gradient):
-        return None, ctx.saved_tensors[0].t() @ gradient
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from wengert.nn import functional as F
 from wengert.utils.checkpoint import checkpoint
 
 from support.derivative_checks import assert_same
+from support.sparse_product import Product
 
 
 def graph(seed, size=6, count=12):
@@ -71,17 +72,6 @@ def test_a_matrix_of_another_size_or_layout_is_noticed():
         assert compiled(a, x).tolist() == (a @ x).tolist()
     a = wengert.ones(5, 3).to_sparse_csr()
     close([compiled(a, x)], [a @ x])
-
-
-class Product(wengert.autograd.Function):
-    @staticmethod
-    def forward(ctx, a, x):
-        ctx.save_for_backward(a)
-        return a @ x
-
-    @staticmethod
-    def backward(ctx, gradient):
-        return None, ctx.saved_tensors[0].t() @ gradient
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 from typing import Any, Self
 
 _ids = itertools.count()
@@ -35,3 +36,21 @@ class RemovableHandle:
 
     def __exit__(self, *exception: object) -> None:
         self.remove()
+
+
+def add_hook(
+    table: dict[int, Any],
+    hook: Any,
+    prepend: bool = False,
+    kind: type[RemovableHandle] = RemovableHandle,
+    marks: Sequence[dict[int, bool]] = (),
+) -> RemovableHandle:
+    """Put `hook` last in `table`, or first. The tables in `marks` note its id for as long."""
+    handle = kind(table, extra_dict=marks)
+    earlier = list(table) if prepend else ()
+    table[handle.id] = hook
+    for mark in marks:
+        mark[handle.id] = True
+    for key in earlier:
+        table[key] = table.pop(key)
+    return handle

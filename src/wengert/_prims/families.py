@@ -69,13 +69,14 @@ class ViewOp(Linear):
 
 
 class Bilinear(Op):
-    """Linear in each of two inputs while the other stays fixed."""
+    """Linear in each of two inputs while the other stays fixed. Indices may follow the two."""
 
     def family_jvp(
         self, tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
     ) -> Value:
         pairs = (tangents[0], args[1]), (args[0], tangents[1])
-        return total([self(a, b, *params) for a, b in pairs if a is not None and b is not None])
+        rest = *args[2:], *params
+        return total([self(a, b, *rest) for a, b in pairs if a is not None and b is not None])
 
 
 class Reduction(Op):

@@ -13,22 +13,12 @@ import numpy as np
 
 from wengert._core.op import Op, Rule, Value
 from wengert._core.shapes import Array
-from wengert._prims.families import Bilinear, all_batched, total
+from wengert._prims.families import Bilinear, all_batched
 from wengert._prims.indexing.gather_scatter import require_within
 from wengert._prims.shape.copies import count_up
 
 # So many elements are gathered at a time, so that they stay in the cache.
 _BLOCK = 1 << 15
-
-
-class _Indexed(Bilinear):
-    """The indices follow the two factors."""
-
-    def family_jvp(
-        self, tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
-    ) -> Value:
-        pairs, rest = ((tangents[0], args[1]), (args[0], tangents[1])), (*args[2:], *params)
-        return total([self(a, b, *rest) for a, b in pairs if a is not None and b is not None])
 
 
 def _check_indices(rows: Value, columns: Value, height: int, width: int) -> None:
@@ -84,7 +74,7 @@ def _batch_sddmm(call: Rule, batched: Sequence[bool], *values: Any) -> Value:
 
 
 # The sparse matrix has `height` rows.
-spmm: Op = _Indexed(
+spmm: Op = Bilinear(
     "spmm",
     _spmm,
     params=("height",),
@@ -99,7 +89,7 @@ spmm: Op = _Indexed(
 )
 
 # The sampled dense-dense product: `(a @ b.T)[rows, columns]`, without the other elements.
-sddmm: Op = _Indexed(
+sddmm: Op = Bilinear(
     "sddmm",
     _sddmm,
     batch=_batch_sddmm,

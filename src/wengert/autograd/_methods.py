@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from wengert._core.hooks import RemovableHandle
+from wengert._core.hooks import RemovableHandle, add_hook
 from wengert._core.node import AccumulateGrad, output_number
 from wengert._core.recorder import followed
 from wengert._core.state import thread
@@ -67,10 +67,7 @@ def hooks_of(tensor: Tensor) -> dict[int, Any]:
 @method
 def register_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
     """Call `hook` with this tensor's gradient in each sweep. It may return a replacement."""
-    hooks = hooks_of(self)
-    handle = RemovableHandle(hooks)
-    hooks[handle.id] = hook
-    return handle
+    return add_hook(hooks_of(self), hook)
 
 
 @method

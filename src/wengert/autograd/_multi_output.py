@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from wengert._core.engine_ops import SparseCotangent, engine_ops
-from wengert._core.hooks import RemovableHandle
+from wengert._core.hooks import RemovableHandle, add_hook
 from wengert._core.levels import current
 from wengert._core.node import Gradients, Node, new_node
 from wengert._core.op import Op, Value
@@ -148,10 +148,7 @@ def _hook_node(node: Node, hook: Callable[..., Any], before: bool) -> RemovableH
         op.runs_without_gradient = False
         node.op = op
         node.hooked()  # so that the sweep delivers what is complete first
-    table = hooks.before if before else hooks.after
-    handle = RemovableHandle(table)
-    table[handle.id] = hook
-    return handle
+    return add_hook(hooks.before if before else hooks.after, hook)
 
 
 engine_ops.hook_node = _hook_node

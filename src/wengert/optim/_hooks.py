@@ -7,7 +7,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
 
-from wengert._core.hooks import RemovableHandle
+from wengert._core.hooks import RemovableHandle, add_hook
 
 Hook = Callable[..., Any]
 
@@ -15,22 +15,14 @@ before_all: OrderedDict[int, Hook] = OrderedDict()
 after_all: OrderedDict[int, Hook] = OrderedDict()
 
 
-def add(table: dict[int, Hook], hook: Hook, prepend: bool = False) -> RemovableHandle:
-    handle, earlier = RemovableHandle(table), list(table)
-    table[handle.id] = hook
-    for key in earlier if prepend else ():
-        table[key] = table.pop(key)
-    return handle
-
-
 def register_optimizer_step_pre_hook(hook: Hook) -> RemovableHandle:
     """`register_step_pre_hook`, for every optimizer. It runs before an optimizer's own."""
-    return add(before_all, hook)
+    return add_hook(before_all, hook)
 
 
 def register_optimizer_step_post_hook(hook: Hook) -> RemovableHandle:
     """`register_step_post_hook`, for every optimizer. It runs after an optimizer's own."""
-    return add(after_all, hook)
+    return add_hook(after_all, hook)
 
 
 def owner_of_step(cls: type) -> type:

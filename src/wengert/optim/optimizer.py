@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from wengert._core.grad_mode import set_grad_enabled
-from wengert._core.hooks import RemovableHandle
+from wengert._core.hooks import RemovableHandle, add_hook
 from wengert._core.tensor import Tensor
 from wengert.autograd._engine import clear_grad
 from wengert.optim import _hooks
@@ -125,7 +125,7 @@ class Optimizer:
         return self._add_step_hook(1, hook)
 
     def _add_step_hook(self, moment: int, hook: Callable[..., Any]) -> RemovableHandle:
-        return _hooks.add(vars(self).setdefault("_step_hooks", ({}, {}))[moment], hook)
+        return add_hook(vars(self).setdefault("_step_hooks", ({}, {}))[moment], hook)
 
     def _step_between_hooks(self, *args: Any, **kwargs: Any) -> Any:
         """An optimizer that version 0.1 pickled with hooks has this as its `step`."""
@@ -135,25 +135,25 @@ class Optimizer:
         self, hook: Callable[..., Any], prepend: bool = False
     ) -> RemovableHandle:
         """Call `hook(optimizer)` before `state_dict` reads the optimizer."""
-        return _hooks.add(vars(self).setdefault("_before_saving", {}), hook, prepend)
+        return add_hook(vars(self).setdefault("_before_saving", {}), hook, prepend)
 
     def register_state_dict_post_hook(
         self, hook: Callable[..., Any], prepend: bool = False
     ) -> RemovableHandle:
         """Call `hook(optimizer, state_dict)` on the result. It may return another."""
-        return _hooks.add(vars(self).setdefault("_after_saving", {}), hook, prepend)
+        return add_hook(vars(self).setdefault("_after_saving", {}), hook, prepend)
 
     def register_load_state_dict_pre_hook(
         self, hook: Callable[..., Any], prepend: bool = False
     ) -> RemovableHandle:
         """Call `hook(optimizer, state_dict)` before loading. It may return another to load."""
-        return _hooks.add(vars(self).setdefault("_before_loading", {}), hook, prepend)
+        return add_hook(vars(self).setdefault("_before_loading", {}), hook, prepend)
 
     def register_load_state_dict_post_hook(
         self, hook: Callable[..., Any], prepend: bool = False
     ) -> RemovableHandle:
         """Call `hook(optimizer)` after loading."""
-        return _hooks.add(vars(self).setdefault("_after_loading", {}), hook, prepend)
+        return add_hook(vars(self).setdefault("_after_loading", {}), hook, prepend)
 
     def _notify(self, table: str) -> None:
         for hook in list(vars(self).get(table, {}).values()):

@@ -200,7 +200,9 @@ def type_as(self: Tensor, other: Tensor) -> Tensor:
 @method
 def cpu(self: Tensor, memory_format: memory_formats.Format = None) -> Tensor:
     """This tensor, which is on the CPU already."""
-    return to(self, "cpu", memory_format=memory_format)
+    if self.is_meta:
+        self._memory()  # raises
+    return _recast(self, self.dtype, memory_format)
 
 
 @method

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from wengert._core.grad_mode import is_grad_enabled
-from wengert._core.hooks import RemovableHandle
+from wengert._core.hooks import RemovableHandle, add_hook
 from wengert.nn.modules._backward_hooks import BackwardHooks, OldStyleBackwardHooks
 
 if TYPE_CHECKING:
@@ -48,13 +48,7 @@ def add(
         raise TypeError(f"a hook must be callable, but got {type(hook).__name__}")
     names = [name, *[f"{name}_{option}" for option, is_set in options.items() if is_set]]
     hooks, *marks = [tables.setdefault(each, OrderedDict()) for each in names]
-    handle, earlier = kind(hooks, extra_dict=marks), list(hooks)
-    hooks[handle.id] = hook
-    for mark in marks:
-        mark[handle.id] = True
-    for key in earlier if prepend else ():
-        hooks[key] = hooks.pop(key)
-    return handle
+    return add_hook(hooks, hook, prepend, kind, marks)
 
 
 def upgrade(tables: dict[str, Any]) -> None:

@@ -175,7 +175,7 @@ class SyncBatchNorm(_BatchNorm):
 
 
 def _world_size(group: Any) -> int:
-    distributed = sys.modules.get("wengert.distributed")  # importing it would start MPI
+    distributed = sys.modules.get("wengert.distributed")  # there is no group before its import
     if distributed is None or not distributed.is_initialized():
         return 1
     return int(distributed.get_world_size(group))
