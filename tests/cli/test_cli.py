@@ -1,6 +1,5 @@
 import os
 import re
-import signal
 import subprocess
 import sys
 from importlib import metadata
@@ -102,16 +101,12 @@ def test_closed_pipe_for_errors_has_the_same_status(words):
 @pytest.mark.skipif(os.name != "posix", reason="platform: needs POSIX signals")
 def test_ctrl_c_is_quiet():
     # A test run in the background inherits an ignored SIGINT, so the handler is set here.
+    # The signal comes at a set place, in the compiled step: Python loses one in a finalizer.
     code = (
-        "import signal, sys; from wengert._cli import demo, main;"
+        "import signal, sys, wengert; from wengert._cli import main;"
         "signal.signal(signal.SIGINT, signal.default_int_handler);"
-        "demo.EPOCHS = 10**6; sys.exit(main(['demo']))"
+        "wengert.optim.Adam.zero_grad = lambda self: signal.raise_signal(signal.SIGINT);"
+        "sys.exit(main(['demo']))"
     )
-    with subprocess.Popen([sys.executable, "-c", code], **PIPES) as process:
-        try:
-            next(line for line in process.stdout if line.startswith(b"with Adam"))
-            process.send_signal(signal.SIGINT)
-            _, errors = process.communicate(timeout=60)
-        finally:
-            process.kill()
-    assert (process.returncode, errors) == (130, b"Interrupted.\n")
+    done = subprocess.run([sys.executable, "-c", code], **PIPES, timeout=60, check=False)
+    assert (done.returncode, done.stderr) == (130, b"Interrupted.\n")

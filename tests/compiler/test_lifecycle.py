@@ -240,6 +240,17 @@ def test_an_interrupt_at_any_call_leaves_it_usable():
     assert moment > 500
 
 
+def test_an_interrupt_at_an_instruction_without_a_line_stays_an_interrupt():
+    def interrupted():
+        raise KeyboardInterrupt
+
+    # A signal may land on a jump that Python made up. This table gives no instruction a line.
+    table = b"\xf8" * (len(interrupted.__code__.co_code) // 2)
+    interrupted.__code__ = interrupted.__code__.replace(co_linetable=table)
+    with pytest.raises(KeyboardInterrupt):
+        wengert.compile(lambda x: wengert.compiler.disable(interrupted)())(wengert.ones(1))
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="platform: needs fork")
 def test_a_child_of_a_fork_replays_and_compiles():
     code = """if True:

@@ -6,7 +6,7 @@ import contextlib
 import inspect
 import os
 from collections.abc import Callable, Iterator, Sequence
-from types import CodeType, FunctionType, TracebackType
+from types import CodeType, FunctionType
 from typing import Any
 
 from wengert._compiler.interpreter.bytecode import Program
@@ -127,8 +127,8 @@ def hide_compiler_frames(error: BaseException) -> None:
             with contextlib.suppress(RuntimeError):  # it is still running
                 entry.tb_frame.clear()
         entry = entry.tb_next
-    for each in reversed(entries):
-        entry = TracebackType(entry, each.tb_frame, each.tb_lasti, each.tb_lineno)
+    for each in reversed(entries):  # relinked, since an entry with no line cannot be built anew
+        each.tb_next, entry = entry, each
     error.__traceback__ = entry
 
 
