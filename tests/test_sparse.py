@@ -38,6 +38,7 @@ def names(t):
     a = t.sparse_coo_tensor(i, v, (4, 3))
     hybrid = t.sparse_coo_tensor(i, v[:, None] * x[0], (4, 3, 2))
     found = {"T": t, "F": t.nn.functional, "i": i, "v": v, "d": d, "x": x, "a": a, "h": hybrid}
+    found["s"] = (d - d.detach().clamp(max=0)).to_sparse()  # its zeros depend on d too
     return found | {"b": a.coalesce(), "k": matrix(t), "c": matrix(t).to_sparse_csr()}, leaves
 
 
@@ -72,6 +73,10 @@ DIFFERENTIATED = """
     T.sparse.softmax(h, 0); T.sparse.softmax(h, 2); d.sparse_mask(k.coalesce()); b.relu()
     T.sparse.mm(c, x, 'mean'); T.sparse.mm(c, x, 'amax'); T.sparse.mm(c, x, 'amin')
     T.sparse.FloatTensor(i, v, (4, 3)); T.sparse.mm(b.to_sparse_csr(), x); d.to_sparse()
+    s @ x; d.t() @ s; T.spmm(s, x); T.addmm(x[0], s, x); s @ x[:, 0]; F.linear(s, d); d + s; s.sum()
+    s.t() @ d; s.t().coalesce() @ d; (-s * 2 / 3).clone() @ x; (s * d) @ x; (b - 2 * s) @ x; s + b
+    s.to_sparse_csr() @ x; s.to_sparse_csc().t() @ d; s.to_sparse_csr().to_sparse_coo() @ x
+    s @ s.t() @ d; T.sparse.mm(s, x); T.sparse.addmm(d[:, :2], s, x); T.sparse.sum(s); s.to_dense()
 """
 COMPUTED = """
     T.sparse_coo_tensor(i, v); T.sparse_coo_tensor(size=(2, 3)); T.sparse_coo_tensor([[0]], 1.0)
@@ -266,6 +271,34 @@ def test_a_constant_sparse_argument_passes_through(multiply):
     x = wengert.ones(3, 2, requires_grad=True)
     multiply(matrix(), x).sum().backward()
     assert x.grad.tolist() == [[3, 3], [-2, -2], [5.5, 5.5]]
+
+
+def test_the_zeros_that_to_sparse_leaves_out_have_derivatives_in_both_modes():
+    def function(dense, x):
+        a = dense.to_sparse()
+        return (a + a.t()).mul_(3).div_(2).double() @ x.double() + a.sum(1).to_dense()[:, None]
+
+    def densely(a, x):
+        return (a + a.t()).double() * 1.5 @ x.double() + a.sum(1)[:, None]
+
+    args = wengert.tensor([[1.0, 0, 0], [2, 3, 0], [4, 0, 5]]), wengert.arange(6.0).view(3, 2)
+    for jacobian in (wengert.func.jacrev, wengert.func.jacfwd):
+        got, wanted = (jacobian(each, (0, 1))(*args) for each in (function, densely))
+        assert_same(got, wanted, 1e-6, 1e-6)
+
+
+def test_the_zeros_that_to_sparse_leaves_out_do_not_meet_infinities():
+    a = wengert.eye(2, requires_grad=True).to_sparse()
+    assert (a @ wengert.tensor([np.inf, 1])).tolist() == [np.inf, 1]
+    assert (a * np.inf + wengert.ones(2, 2)).tolist() == [[np.inf, 1], [1, np.inf]]
+
+
+def test_the_zeros_that_to_sparse_leaves_out_lose_their_history_with_the_values():
+    a = wengert.eye(2, requires_grad=True).to_sparse()
+    with wengert.no_grad():
+        constants = [a.to_sparse_csr(), a.t().coalesce(), a + a]
+    for each in (*constants, a.detach(), a.bool().float(), a.long().float()):
+        assert not (each @ wengert.ones(2)).requires_grad
 
 
 def test_checkpoint_keeps_the_gradient_of_a_sparse_argument():

@@ -13,6 +13,7 @@ from wengert._core.tensor import Tensor
 from wengert._ops import cat, tensor
 from wengert.sparse._layouts import added_up, coalesce, elements_at, grouped, in_layout
 from wengert.sparse._tensor import SparseTensor, implements, is_sparse, refuse
+from wengert.sparse._unstored import passed_on, plus_zeros, stored, unstored
 
 # Each gives 0 for 0.
 _UNARY = "abs ceil expm1 floor isinf isnan log1p relu sign sin sqrt square tanh trunc"
@@ -46,7 +47,7 @@ for _name in _UNARY.split():
 
 @implements("negative", "__neg__")
 def neg(input: SparseTensor) -> SparseTensor:
-    return input._with_values(-input._entries)
+    return passed_on(input._with_values(-input._entries), input, lambda zeros: -zeros)
 
 
 @implements("__pow__")
@@ -60,11 +61,13 @@ def pow(input: Any, exponent: Any) -> SparseTensor:
 @implements("multiply", "__mul__", "__rmul__")
 def mul(input: Any, other: Any) -> SparseTensor:
     sparse, factor = (input, other) if is_sparse(input) else (other, input)
+    at_entries = factor
     if not _is_scalar(factor):
         if is_sparse(factor) or not isinstance(factor, Tensor):
             refuse("mul() by anything but a number or a dense tensor")
-        factor = elements_at(factor.expand(sparse._shape), sparse._coordinates)
-    return sparse._with_values(sparse._entries * factor)  # type: ignore[no-any-return]
+        at_entries = elements_at(factor.expand(sparse._shape), sparse._coordinates)
+    result = sparse._with_values(sparse._entries * at_entries)
+    return passed_on(result, sparse, lambda zeros: zeros * factor)
 
 
 def _scalar(value: Any, name: str) -> Any:
@@ -74,21 +77,22 @@ def _scalar(value: Any, name: str) -> Any:
 @implements("divide", "true_divide", "__truediv__")
 def div(input: SparseTensor, other: Any, *, rounding_mode: str | None = None) -> SparseTensor:
     divisor, input = _scalar(other, "div"), _canonical(input) if rounding_mode else input
-    return input._with_values(input._entries.div(divisor, rounding_mode=rounding_mode))
+    result = input._with_values(input._entries.div(divisor, rounding_mode=rounding_mode))
+    return result if rounding_mode else passed_on(result, input, lambda zeros: zeros / divisor)
 
 
 @implements("__imul__")
 def mul_(self: SparseTensor, other: Any) -> SparseTensor:
     factor = _scalar(other, "mul_")
     self._entries.mul_(factor)
-    return self
+    return passed_on(self, self, lambda zeros: zeros * factor)
 
 
 @implements("__itruediv__")
 def div_(self: SparseTensor, other: Any) -> SparseTensor:
     divisor = _scalar(other, "div_")
     self._entries.div_(divisor)
-    return self
+    return passed_on(self, self, lambda zeros: zeros / divisor)
 
 
 @implements("__add__", "__radd__")
@@ -103,11 +107,16 @@ def add(input: Any, other: Any, *, alpha: Any = 1) -> Any:
             f"{list(b._shape)}"
         )
     if not (is_sparse(a) and is_sparse(b)):
-        return a.to_dense().add(b.to_dense(), alpha=alpha)
+        a, b = (plus_zeros(each.to_dense(), unstored(each)) for each in (a, b))
+        return a.add(b, alpha=alpha)
     if (a._layout, a.sparse_dim()) != (b._layout, b.sparse_dim()):
         raise RuntimeError("add: two sparse tensors must have the same layout and sparse_dim()")
     entries = cat([a._entries, b._entries if alpha == 1 else b._entries * alpha])
     both = SparseTensor(cat([a._coordinates, b._coordinates], 1), entries, a._shape, False)
+    if a._unstored is not None:
+        both = plus_zeros(coalesce(both), a._unstored)
+    if b._unstored is not None:
+        both = plus_zeros(coalesce(both), b._unstored * alpha)
     return in_layout(coalesce(both), a._layout) if a._coalesced and b._coalesced else both
 
 
@@ -140,6 +149,9 @@ def sum(
     dims, count = [wrap_dim(each, input.ndim) for each in given], input.sparse_dim()
     if len(set(dims)) < len(dims):
         raise RuntimeError(f"a dim appears multiple times in the list of dims {list(given)}")
+    if input._unstored is not None:
+        zeros = input._unstored.sum(dims, keepdim)
+        return plus_zeros(sum(stored(input), dims, keepdim, dtype=dtype), zeros)
     # The new dim is summed too, so that the values get a sum's dtype.
     dense_dims = [0, *[each - count + 2 for each in dims if each >= count]]
     entries = input._entries[None].sum(dense_dims, keepdim, dtype=dtype)

@@ -20,6 +20,7 @@ from wengert.sparse._creation import (
 )
 from wengert.sparse._layouts import named_indices, to_dense
 from wengert.sparse._tensor import SparseTensor, implements, is_sparse, refuse
+from wengert.sparse._unstored import passed_on
 
 _CONVERSIONS = "bool byte cdouble cfloat char cpu cuda double float half int long short to type_as"
 _QUERIES = "element_size get_device is_complex is_floating_point is_inference is_pinned is_signed"
@@ -61,7 +62,9 @@ def _on_values(name: str, gives_values: bool) -> Callable[..., Any]:
         result = getattr(first, name)(*others, **options)
         if not (gives_values and is_sparse(input)):
             return result
-        return input if result is first else input._with_values(result)
+        if result is first:
+            return input
+        return passed_on(input._with_values(result), input, lambda zeros: zeros.to(result.dtype))
 
     function.__name__ = name
     return function

@@ -11,13 +11,16 @@ from wengert._core.tensor import Tensor
 from wengert.sparse import _arithmetic, _products
 from wengert.sparse._creation import decompressed
 from wengert.sparse._tensor import is_sparse
+from wengert.sparse._unstored import stored
 
 
 def mm(mat1: Tensor, mat2: Tensor, reduce: str = "sum") -> Any:
     """The product of two matrices, either of which may be sparse. It is sparse if both are.
 
     `reduce` may also be "mean", "amax" or "amin", over the terms that a row of `mat1` stores.
+    Unlike `@`, it gives a sparse factor a gradient for its stored values alone.
     """
+    mat1, mat2 = stored(mat1), stored(mat2)
     return _products.mm(mat1, mat2) if reduce == "sum" else _products.reduced_mm(mat1, mat2, reduce)
 
 
@@ -31,13 +34,13 @@ dsmm = spmm
 
 def addmm(mat: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Any = 1, alpha: Any = 1) -> Tensor:
     """`beta * mat + alpha * (mat1 @ mat2)`, where one of the factors is sparse."""
-    return _products.addmm(mat, mat1, mat2, beta=beta, alpha=alpha)
+    return _products.addmm(mat, stored(mat1), stored(mat2), beta=beta, alpha=alpha)
 
 
 def _sparse(input: Any, name: str) -> Any:
     if not is_sparse(input):
         raise TypeError(f"sparse.{name}() takes a sparse tensor. For a dense one, use {name}()")
-    return input
+    return stored(input)
 
 
 def sum(

@@ -11,7 +11,8 @@ from wengert._core.shapes import wrap_dim
 from wengert._core.tensor import Tensor
 from wengert._ops import arange, searchsorted
 from wengert._ops.support.registry import shown_as
-from wengert.sparse._tensor import SparseTensor, implements, is_sparse, refuse
+from wengert.sparse._tensor import SparseTensor, has_derivative, implements, is_sparse, refuse
+from wengert.sparse._unstored import passed_on
 
 _KINDS = {sparse_coo: "coordinate", sparse_csr: "row compressed", sparse_csc: "column compressed"}
 
@@ -158,7 +159,7 @@ def coalesce(self: SparseTensor) -> SparseTensor:
         return self
     chosen, groups = grouped(self._coordinates, self._shape)
     entries = shown_as(added_up(self._entries, groups, len(chosen)), "CoalesceBackward0")
-    return SparseTensor(self._coordinates[:, chosen], entries, self._shape, True)
+    return passed_on(SparseTensor(self._coordinates[:, chosen], entries, self._shape, True), self)
 
 
 @implements("swapaxes", "swapdims")
@@ -172,11 +173,12 @@ def transpose(input: SparseTensor, dim0: int, dim1: int) -> SparseTensor:
     coordinates = input._coordinates[order[: sparse_dim(input)]]
     shape = [input._shape[dim] for dim in order]
     if input.is_sparse:
-        return SparseTensor(
-            coordinates, shown_as(input._entries.clone(), "TBackward0"), shape, False
-        )
-    layout = sparse_csc if input.is_sparse_csr else sparse_csr
-    return SparseTensor(coordinates, values(input), shape, True, layout, input._index_dtype)
+        entries = shown_as(input._entries.clone(), "TBackward0")
+        result = SparseTensor(coordinates, entries, shape, False)
+    else:
+        layout = sparse_csc if input.is_sparse_csr else sparse_csr
+        result = SparseTensor(coordinates, values(input), shape, True, layout, input._index_dtype)
+    return passed_on(result, input, lambda zeros: zeros.transpose(first, second))
 
 
 @implements()
@@ -210,7 +212,10 @@ def _from_dense(dense: Tensor, sparse_dim: int) -> SparseTensor:
         is_kept = is_kept.flatten(sparse_dim).any(-1)
     coordinates = is_kept.nonzero().t().contiguous()
     entries = shown_as(elements_at(dense, coordinates), "ToSparseBackward0")
-    return SparseTensor(coordinates, entries, dense._shape, True)
+    result = SparseTensor(coordinates, entries, dense._shape, True)
+    if sparse_dim and has_derivative(entries):
+        result._unstored = dense.index_put(coordinates.unbind(), dense.new_zeros(()))
+    return result
 
 
 def in_layout(tensor: SparseTensor, layout: memory_formats.layout) -> SparseTensor:
@@ -218,7 +223,7 @@ def in_layout(tensor: SparseTensor, layout: memory_formats.layout) -> SparseTens
         return tensor
     if layout is sparse_coo:
         parts = tensor._coordinates.clone(), values(tensor), tensor._shape
-        return SparseTensor(*parts, tensor.is_sparse_csr)
+        return passed_on(SparseTensor(*parts, tensor.is_sparse_csr), tensor)
     if sparse_dim(tensor) != 2:
         raise NotImplementedError(
             f"{layout.name} is supported for 2 sparse dimensions only, not {sparse_dim(tensor)}"
@@ -228,7 +233,7 @@ def in_layout(tensor: SparseTensor, layout: memory_formats.layout) -> SparseTens
     ordered = coalesce(in_layout(tensor, sparse_coo))
     entries = shown_as(values(ordered), "ToSparseCsrBackward0")
     options = ordered._shape, True, layout, tensor._index_dtype
-    return SparseTensor(ordered._coordinates.clone(), entries, *options)
+    return passed_on(SparseTensor(ordered._coordinates.clone(), entries, *options), tensor)
 
 
 @implements()

@@ -13,6 +13,7 @@ from wengert._ops.support.registry import require_tensor
 from wengert._prims.sparse import sparse_mm
 from wengert.sparse._layouts import added_up, coalesce, in_layout
 from wengert.sparse._tensor import SparseTensor, implements, is_sparse, refuse
+from wengert.sparse._unstored import plus_zeros, stored, unstored
 
 _EXTREMES = {"amax": "amax", "max": "amax", "amin": "amin", "min": "amin"}
 
@@ -48,6 +49,10 @@ def matmul(input: Any, other: Any) -> Any:
         if is_sparse(each) and (each.sparse_dim(), each.ndim) != (2, 2):
             refuse("A product whose sparse factor is no matrix of numbers")
     _check(input, other)
+    if unstored(input) is not None:
+        return plus_zeros(matmul(stored(input), other), matmul(input._unstored, other))
+    if unstored(other) is not None:
+        return plus_zeros(matmul(input, stored(other)), matmul(input, other._unstored))
     if not is_sparse(input):
         if not is_sparse(other):
             return input.matmul(other)

@@ -53,6 +53,7 @@ class SparseTensor:
     __slots__ = (
         *("__dict__", "__weakref__"),
         *("_coalesced", "_coordinates", "_entries", "_index_dtype", "_layout", "_shape"),
+        "_unstored",
     )
     _HANDLERS: ClassVar[dict[str, Callable[..., Any]]] = {}
     __array_priority__ = Tensor.__array_priority__
@@ -72,6 +73,7 @@ class SparseTensor:
         self._coordinates, self._entries, self._shape = coordinates, entries, tuple(shape)
         self._coalesced = True if entries._shape[0] < 2 else coalesced
         self._layout, self._index_dtype = layout, index_dtype
+        self._unstored: Tensor | None = None
 
     def _with_values(self, entries: Tensor, shares_indices: bool = False) -> SparseTensor:
         coordinates = self._coordinates if shares_indices else self._coordinates.clone()
@@ -82,6 +84,7 @@ class SparseTensor:
         self._coordinates, self._entries = other._coordinates, other._entries
         self._shape, self._coalesced = other._shape, other._coalesced
         self._layout, self._index_dtype = other._layout, other._index_dtype
+        self._unstored = other._unstored
         return self
 
     @classmethod
@@ -135,8 +138,7 @@ class SparseTensor:
     @property
     def _requires_grad(self) -> bool:
         """A Function asks this of its arguments, and would lose a derivative of the values."""
-        values = self._entries
-        if values.requires_grad or values._level is not None or values._tangent is not None:
+        if has_derivative(self._entries):
             _refuse_public_call(" of an argument that has a derivative")
         return False
 
@@ -147,6 +149,10 @@ class SparseTensor:
     @property
     def _numel(self) -> int:
         return math.prod(self._shape)
+
+
+def has_derivative(values: Tensor) -> bool:
+    return values.requires_grad or values._level is not None or values._tangent is not None
 
 
 def is_sparse(value: object) -> bool:
