@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from fractions import Fraction
 from typing import Any
 
 from wengert._core import dtypes
@@ -50,10 +49,12 @@ def log1mexp(x: Tensor) -> Tensor:
 
 def _even_bernoulli_terms(count: int) -> dict[int, float]:
     """The coefficients of the even powers in the series of `x / expm1(x)`, the highest first."""
-    terms = [Fraction(1)]
+    # Bernoulli's numbers times `scale` are whole, and ints are far quicker than fractions.
+    scale = math.factorial(2 * count + 1)
+    numbers = [scale]
     for n in range(1, 2 * count + 1):
-        terms.append(-sum(it / math.factorial(n - k + 1) for k, it in enumerate(terms)))  # type: ignore[arg-type]
-    return {n: float(terms[n]) for n in range(2 * count, 0, -2)}
+        numbers.append(-sum(math.comb(n + 1, k) * it for k, it in enumerate(numbers)) // (n + 1))
+    return {n: numbers[n] / (scale * math.factorial(n)) for n in range(2 * count, 0, -2)}
 
 
 _TERMS = _even_bernoulli_terms(18)
