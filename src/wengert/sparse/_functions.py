@@ -25,7 +25,7 @@ def mm(mat1: Tensor, mat2: Tensor, reduce: str = "sum") -> Any:
 
 
 def spmm(input: Tensor, mat2: Tensor) -> Any:
-    """An older name of `mm`."""
+    """An older name of `wengert.mm`, for a sparse factor."""
     return _products.mm(input, mat2)
 
 
