@@ -275,6 +275,11 @@ def alias(tensor: Tensor) -> Tensor:
     return other
 
 
+def has_derivative(tensor: Tensor) -> bool:
+    """Whether either mode, or a transform, follows it."""
+    return tensor.requires_grad or tensor._level is not None or tensor._tangent is not None
+
+
 # Code outside `_core` changes a tensor's fields through functions such as these alone.
 
 

@@ -8,11 +8,11 @@ from typing import Any
 from wengert._core import memory_formats
 from wengert._core.memory_formats import sparse_coo, sparse_csc, sparse_csr, strided
 from wengert._core.shapes import wrap_dim
-from wengert._core.tensor import Tensor
+from wengert._core.tensor import Tensor, has_derivative
 from wengert._ops import arange, searchsorted
 from wengert._ops.support.registry import shown_as
-from wengert.sparse._tensor import SparseTensor, has_derivative, implements, is_sparse, refuse
-from wengert.sparse._unstored import passed_on
+from wengert.sparse._tensor import SparseTensor, implements, is_sparse, refuse
+from wengert.sparse._unstored import passed_on, stored
 
 _KINDS = {sparse_coo: "coordinate", sparse_csr: "row compressed", sparse_csc: "column compressed"}
 
@@ -230,7 +230,7 @@ def in_layout(tensor: SparseTensor, layout: memory_formats.layout) -> SparseTens
         )
     if layout is sparse_csc:
         return transpose(in_layout(transpose(tensor, 0, 1), sparse_csr), 0, 1)
-    ordered = coalesce(in_layout(tensor, sparse_coo))
+    ordered = coalesce(in_layout(stored(tensor), sparse_coo))
     entries = shown_as(values(ordered), "ToSparseCsrBackward0")
     options = ordered._shape, True, layout, tensor._index_dtype
     return passed_on(SparseTensor(ordered._coordinates.clone(), entries, *options), tensor)

@@ -13,7 +13,7 @@ from wengert._core.methods import TensorMethods
 from wengert._core.override_wrappers import note_class
 from wengert._core.shapes import Size
 from wengert._core.source_location import depth_of_user
-from wengert._core.tensor import Tensor
+from wengert._core.tensor import Tensor, has_derivative
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -149,10 +149,6 @@ class SparseTensor:
     @property
     def _numel(self) -> int:
         return math.prod(self._shape)
-
-
-def has_derivative(values: Tensor) -> bool:
-    return values.requires_grad or values._level is not None or values._tangent is not None
 
 
 def is_sparse(value: object) -> bool:

@@ -10,8 +10,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from wengert._core.tensor import Tensor
-from wengert.sparse._tensor import SparseTensor, has_derivative, is_sparse
+from wengert._core.tensor import Tensor, has_derivative
+from wengert.sparse._tensor import SparseTensor, is_sparse
 
 
 def unstored(tensor: Any) -> Tensor | None:

@@ -19,7 +19,7 @@ from wengert._core.shapes import (
     wrap_dim,
     wrap_dims,
 )
-from wengert._core.tensor import Tensor
+from wengert._core.tensor import Tensor, has_derivative
 from wengert._core.views import ViewGeometry, geometry_of
 from wengert._core.writes import base_of, note_write, replace_memory
 from wengert._ops.support.inplace import in_place_view
@@ -40,7 +40,7 @@ def _restrided(
     tensor: Tensor, describe: Callable[[Shape], tuple[Shape, Shape, int]], node_name: str
 ) -> Tensor:
     """The view whose shape, strides and offset `describe` gives from the tensor's strides."""
-    tracked = tensor.requires_grad or tensor._level is not None or tensor._tangent is not None
+    tracked = has_derivative(tensor)
     if not (tracked and may_overlap(tensor._shape, tensor._strides)):
         return _strided_view(tensor, *describe(tensor._strides), node_name)
     # Elements that share memory still have gradients of their own, so the history cannot go by it.
@@ -130,7 +130,7 @@ def resize_(
         strides = memory_formats.strides_in(shape, order)
     if shape == self._shape and (memory_format is None or strides == self._strides):
         return self
-    if self.requires_grad or self._level is not None or self._tangent is not None:
+    if has_derivative(self):
         raise RuntimeError("cannot resize variables that require grad, or those of a transform")
     left = max(extent(base._shape, base._strides) - geometry_of(self, base).offset, 0)
     if math.prod(shape) > left:
