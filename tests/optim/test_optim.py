@@ -86,7 +86,8 @@ def test_state_dicts_have_pytorchs_form(torch, name, options):
         _, optimizer, _ = run = training(t, name, options)
         trajectory(t, *run, count=1)
         state = optimizer.state_dict()
-        forms.append((state["param_groups"], list(state["state"].get(0, ())), repr(optimizer)))
+        groups = [list(group.items()) for group in state["param_groups"]]
+        forms.append((groups, list(state["state"].get(0, ())), repr(optimizer)))
     assert forms[0] == forms[1]
 
 

@@ -178,10 +178,9 @@ class Optimizer:
         """The state and options, with each parameter replaced by its number. Nothing is copied."""
         self._notify("_before_saving")
         numbers = {parameter: number for number, parameter in enumerate(self._parameters())}
-        groups = [
-            {**group, "params": [numbers[parameter] for parameter in group["params"]]}
-            for group in self.param_groups
-        ]
+        groups = [dict(group) for group in self.param_groups]
+        for group in groups:  # "params" moves to the end, where programs print it
+            group["params"] = [numbers[parameter] for parameter in group.pop("params")]
         state = {numbers.get(key, key): entry for key, entry in self.state.items()}
         return self._revised("_after_saving", {"state": state, "param_groups": groups})
 
