@@ -50,6 +50,11 @@ def test_nothing_computes_with_a_meta_tensor(text):
         eval(text, {"x": wengert.empty(1, device="meta"), "y": wengert.ones(1)})
 
 
+def test_meta_as_the_default_device_is_refused_with_the_cure():
+    with pytest.raises(RuntimeError, match=r"call its to\('meta'\)"), wengert.device("meta"):
+        nn.Linear(2, 3)
+
+
 def test_a_compiled_function_may_use_a_template():
     model, templates = network(wengert), [network(wengert).to("meta")]
 

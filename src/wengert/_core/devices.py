@@ -66,8 +66,15 @@ class device:
 
 
 def check_device(requested: object) -> None:
-    if requested is not None and str(requested) not in ("cpu", "cpu:0"):
-        raise RuntimeError(f"wengert runs on the CPU only; device {requested!r} is not available")
+    if requested is None or str(requested) in ("cpu", "cpu:0"):
+        return
+    if str(requested) == "meta":
+        raise RuntimeError(
+            "wengert runs on the CPU only; only to(), empty() and the layers take the device "
+            "'meta'. For a template, build the module on the CPU and call its to('meta')."
+        )
+    name = str(requested) if isinstance(requested, device) else requested
+    raise RuntimeError(f"wengert runs on the CPU only; device {name!r} is not available")
 
 
 CPU = device()
