@@ -147,6 +147,42 @@ def test_functorch():
     torch.testing.assert_close(results, torch.stack([model(x) for model in models]))
 
 
+def test_a_library_can_ask_which_transforms_are_running():
+    inner, seen = torch._C._functorch, []
+
+    def function(x):
+        seen.append([each.key().name for each in inner.get_interpreter_stack()])
+        row = inner.get_unwrapped(x)
+        seen.append([inner.is_batchedtensor(x), inner.is_batchedtensor(row)])
+        seen.append(inner.get_unwrapped(row).shape)
+        return x.sum()
+
+    torch.vmap(torch.func.grad(function))(torch.ones(3, 2))
+    assert seen == [["Vmap", "Grad"], [False, True], (3, 2)]
+    assert inner.get_interpreter_stack() is None
+    assert torch._C._len_torch_dispatch_stack() == 0
+
+
+def test_a_module_holds_other_parameters_within_a_block():
+    layer, weight = torch.nn.Linear(2, 1, bias=False), torch.ones(1, 2, requires_grad=True)
+    own = layer.weight
+    with torch.nn.utils.stateless._reparametrize_module(layer, {"weight": weight}):
+        layer(torch.tensor([2.0, 3.0])).backward()
+    assert weight.grad.tolist() == [[2, 3]]
+    assert layer.weight is own
+
+
+def test_the_names_and_numbers_of_reductions():
+    from torch.nn import _reduction
+
+    assert [_reduction.get_enum(name) for name in ("none", "mean", "sum")] == [0, 1, 2]
+    assert _reduction.legacy_get_string(None, None, emit_warning=False) == "mean"
+    with pytest.warns(UserWarning, match="reduction='sum'"):
+        assert torch.nn.functional._Reduction.legacy_get_enum(False, None) == 2
+    with pytest.raises(ValueError, match="not a valid value for reduction"):
+        _reduction.get_enum("total")
+
+
 @pytest.mark.skipif(not importlib.util.find_spec("torchvision"), reason="needs torchvision")
 def test_torchvision_gives_what_it_does_on_pytorch():
     import torchvision

@@ -2,17 +2,30 @@
 
 from __future__ import annotations
 
+import contextlib
+import enum
 import functools
 import types
 import typing
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 import wengert
 from wengert import Tensor, func, nn
+from wengert._core.levels import BatchLevel, GraphLevel, TangentLevel
 from wengert._core.state import thread
+from wengert.func._modules import own_tensors, substituted, tie
+from wengert.nn.functional._reduction import chosen_reduction, legacy_reduction
+
+TransformType = enum.Enum("TransformType", "Vmap Grad Jvp")
+_TRANSFORM_TYPES = {
+    BatchLevel: TransformType.Vmap,
+    GraphLevel: TransformType.Grad,
+    TangentLevel: TransformType.Jvp,
+}
 
 
 def assert_(condition: Any, message: str) -> None:
@@ -66,6 +79,72 @@ def is_in_transform() -> bool:
 
 def is_wrapped(tensor: Tensor) -> bool:
     return tensor._level is not None
+
+
+def is_batched(tensor: Tensor) -> bool:
+    return isinstance(tensor._level, BatchLevel)
+
+
+def unwrapped(tensor: Tensor) -> Tensor:
+    """The tensor as it is outside of the innermost transform that wraps it."""
+    if tensor._level is None:
+        raise RuntimeError("No wrappers present!")
+    return tensor._level.unwrap(tensor)  # type: ignore[no-any-return]
+
+
+class Interpreter:
+    """One running transform."""
+
+    def __init__(self, kind: TransformType) -> None:
+        self._kind = kind
+
+    def key(self) -> TransformType:
+        return self._kind
+
+
+def interpreter_stack() -> list[Interpreter] | None:
+    """The running transforms, from the outermost."""
+    stack = [
+        Interpreter(kind)
+        for level in thread.levels
+        for level_class, kind in _TRANSFORM_TYPES.items()
+        if isinstance(level, level_class)
+    ]
+    return stack or None
+
+
+@contextlib.contextmanager
+def reparametrize_module(
+    module: nn.Module, parameters_and_buffers: dict[str, Any], tie_weights: bool = False
+) -> Iterator[None]:
+    """`functional_call` as a block, in which any of the module's methods can be called."""
+    values = dict(parameters_and_buffers)
+    if tie_weights:
+        tie(values, own_tensors(module))
+    with substituted(module, values):
+        yield
+    parameters_and_buffers.update({name: values[name] for name in parameters_and_buffers})
+
+
+def reduction_number(reduction: str) -> int:
+    return ("none", "mean", "sum").index(chosen_reduction(None, None, reduction))
+
+
+def legacy_reduction_name(
+    size_average: bool | None, reduce: bool | None, emit_warning: bool = True
+) -> str:
+    name = legacy_reduction(size_average, reduce) or "mean"
+    if emit_warning:
+        warnings.warn(
+            f"size_average and reduce are deprecated: use reduction={name!r}", stacklevel=2
+        )
+    return name
+
+
+def legacy_reduction_number(
+    size_average: bool | None, reduce: bool | None, emit_warning: bool = True
+) -> int:
+    return reduction_number(legacy_reduction_name(size_average, reduce, emit_warning))
 
 
 def load_library(path: str) -> None:

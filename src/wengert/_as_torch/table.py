@@ -37,6 +37,7 @@ _DO_NOTHING = {
 
 _ARE_FALSE = {
     "torch": "is_autocast_cpu_enabled is_autocast_cache_enabled",
+    "torch._C._functorch": "is_legacy_batchedtensor",
     "torch._dynamo": "is_compiling",
     "torch._dynamo.utils": "is_compile_supported",
     "torch._utils": "is_compiling",
@@ -50,6 +51,7 @@ _ARE_FALSE = {
     "torch.distributed.rpc": "is_available",
     "torch.jit": "is_scripting is_tracing",
     "torch.onnx": "is_in_onnx_export",
+    "torch.utils._python_dispatch": "is_traceable_wrapper_subclass",
 }
 
 # Decorators that only mark a function for a compiler or an exporter.
@@ -75,6 +77,7 @@ _EMPTY_BLOCKS = {
 # Libraries import these, name them in annotations, or derive classes from them.
 _RAISE = {
     "torch": "SymInt SymFloat SymBool",
+    "torch._C": "Value",
     "torch._custom_ops": "get_ctx",
     "torch._inductor": "list_mode_options list_options",
     "torch._tensor_str": "PRINT_OPTS _tensor_str",
@@ -89,6 +92,7 @@ _RAISE = {
     "torch.fx": "Graph GraphModule Interpreter Node Proxy Tracer symbolic_trace",
     "torch.fx.graph_module": "GraphModule _CodeOnlyModule _copy_attr",
     "torch.fx.node": "Node Target",
+    "torch.fx.passes.shape_prop": "ShapeProp",
     "torch.fx.proxy": "Proxy",
     "torch.jit": "ScriptModule ScriptFunction RecursiveScriptModule save load freeze",
     "torch.library": "Library custom_op",
@@ -121,6 +125,11 @@ _ADVICE = {"torch.ops.image": ", which is torchvision's native code. Use Pillow 
 def _working() -> dict[str, dict[str, Any]]:
     transforms = "grad grad_and_value hessian jacfwd jacrev jvp vjp vmap"
     collating = "collate default_collate default_collate_fn_map default_convert"
+    reductions = {
+        "get_enum": helpers.reduction_number,
+        "legacy_get_enum": helpers.legacy_reduction_number,
+        "legacy_get_string": helpers.legacy_reduction_name,
+    }
     return {
         "torch": {
             "torch": wengert,
@@ -144,8 +153,15 @@ def _working() -> dict[str, dict[str, Any]]:
             "Generator": wengert.Generator,
             "_are_functorch_transforms_active": helpers.is_in_transform,
             "_disabled_torch_function_impl": disabled_torch_function,
+            "_len_torch_dispatch_stack": lambda: 0,  # a TorchDispatchMode cannot be made
         },
-        "torch._C._functorch": {"is_functorch_wrapped_tensor": helpers.is_wrapped},
+        "torch._C._functorch": {
+            "TransformType": helpers.TransformType,
+            "get_interpreter_stack": helpers.interpreter_stack,
+            "get_unwrapped": helpers.unwrapped,
+            "is_batchedtensor": helpers.is_batched,
+            "is_functorch_wrapped_tensor": helpers.is_wrapped,
+        },
         "torch._dynamo": {"disable": compiler.disable},
         "torch._dynamo.config": {},
         "torch._tensor": {"Tensor": wengert.Tensor},
@@ -170,7 +186,10 @@ def _working() -> dict[str, dict[str, Any]]:
             **{name: getattr(typing, name) for name in ("Dict", "List", "Optional", "Tuple")},
             **{f"BroadcastingList{n}": helpers.Subscriptable for n in (1, 2, 3)},
         },
+        "torch.nn._reduction": reductions,
+        "torch.nn.functional": {"_Reduction": SimpleNamespace(**reductions)},
         "torch.nn.modules.instancenorm": {"_InstanceNorm": batchnorm._InstanceNorm},
+        "torch.nn.utils.stateless": {"_reparametrize_module": helpers.reparametrize_module},
         "torch.ops": {"load_library": helpers.load_library},
         "torch.torch_version": {"TorchVersion": TorchVersion, "__version__": VERSION},
         "torch.types": {
