@@ -265,3 +265,14 @@ def test_the_choice_of_an_attention_kernel_changes_no_result(t):
         assert t.allclose(t.nn.functional.scaled_dot_product_attention(x, x, x), wanted)
     with pytest.raises(AssertionError), attention.sdpa_kernel("math"):
         pass
+
+
+def test_the_short_conversions_do_not_call_a_subclass_s_to(t):
+    class Placed(t.nn.Linear):
+        def to(self, device):
+            self.device = device
+            return self.cpu()
+
+    layer = Placed(2, 1).to("cpu")
+    found = [convert().weight.dtype for convert in (layer.double, layer.half, layer.float)]
+    assert (found, layer.device) == ([t.float64, t.float16, t.float32], "cpu")
