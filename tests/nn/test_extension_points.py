@@ -267,12 +267,24 @@ def test_the_choice_of_an_attention_kernel_changes_no_result(t):
         pass
 
 
-def test_the_short_conversions_do_not_call_a_subclass_s_to(t):
+def test_a_subclass_s_to_may_call_cpu(t):
     class Placed(t.nn.Linear):
         def to(self, device):
             self.device = device
             return self.cpu()
 
-    layer = Placed(2, 1).to("cpu")
-    found = [convert().weight.dtype for convert in (layer.double, layer.half, layer.float)]
-    assert (found, layer.device) == ([t.float64, t.float16, t.float32], "cpu")
+    layer = Placed(2, 1)
+    assert (layer.to("cpu"), layer.device) == (layer, "cpu")
+
+
+@pytest.mark.parametrize("name", ["half", "float", "double"])
+def test_a_cast_goes_through_a_subclass_s_to_as_it_did_in_the_first_release(name):
+    class Scaled(wengert.nn.Linear):
+        scale = wengert.ones(1, dtype=wengert.int64)
+
+        def to(self, *args):
+            self.scale = self.scale.to(*args)
+            return super().to(*args)
+
+    layer = getattr(Scaled(2, 1), name)()
+    assert layer.scale.dtype == layer.weight.dtype == getattr(wengert, name)

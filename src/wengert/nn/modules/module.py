@@ -408,27 +408,25 @@ class Module(Hookable):
                     raise RuntimeError(f"'{name}' requires grad, so it must stay floating point")
         return self._apply(lambda t: t.type(dst_type))
 
-    # A subclass's own `to` often takes only a device, or calls one of these, so they bypass it.
-
     def half(self) -> Self:
         """Cast floating parameters and buffers to float16, in place."""
-        return Module.to(self, dtypes.float16)
+        return self.to(dtypes.float16)
 
     def float(self) -> Self:
         """Cast floating parameters and buffers to float32, in place."""
-        return Module.to(self, dtypes.float32)
+        return self.to(dtypes.float32)
 
     def double(self) -> Self:
         """Cast floating parameters and buffers to float64, in place."""
-        return Module.to(self, dtypes.float64)
+        return self.to(dtypes.float64)
 
     def cpu(self) -> Self:
         """Return this module, which is on the CPU already."""
-        return Module.to(self, "cpu")
+        return Module.to(self, "cpu")  # a subclass's own `to` may call this method
 
     def cuda(self, device: object = None) -> Self:
         """Refused: wengert runs on the CPU only."""
-        return Module.to(self, "cuda")
+        return self.to("cuda")
 
     def share_memory(self) -> Self:
         """Move all parameters and buffers to shared memory, for processes that train together."""
