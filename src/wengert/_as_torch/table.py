@@ -17,7 +17,7 @@ from typing import Any, NoReturn
 
 import wengert
 from wengert import compiler, func, nn, overrides
-from wengert._as_torch import foreach, helpers
+from wengert._as_torch import foreach, functorch, helpers
 from wengert._as_torch.version import VERSION, TorchVersion
 from wengert._core.torch_function import disabled_torch_function
 from wengert.nn.modules import batchnorm
@@ -151,16 +151,16 @@ def _working() -> dict[str, dict[str, Any]]:
             "DispatchKey": enum.Enum("DispatchKey", "AutocastCPU AutocastCUDA AutocastXPU"),
             "DispatchKeySet": lambda key: frozenset({key}),
             "Generator": wengert.Generator,
-            "_are_functorch_transforms_active": helpers.is_in_transform,
+            "_are_functorch_transforms_active": functorch.is_in_transform,
             "_disabled_torch_function_impl": disabled_torch_function,
             "_len_torch_dispatch_stack": lambda: 0,  # a TorchDispatchMode cannot be made
         },
         "torch._C._functorch": {
-            "TransformType": helpers.TransformType,
-            "get_interpreter_stack": helpers.interpreter_stack,
-            "get_unwrapped": helpers.unwrapped,
-            "is_batchedtensor": helpers.is_batched,
-            "is_functorch_wrapped_tensor": helpers.is_wrapped,
+            "TransformType": functorch.TransformType,
+            "get_interpreter_stack": functorch.interpreter_stack,
+            "get_unwrapped": functorch.unwrapped,
+            "is_batchedtensor": functorch.is_batched,
+            "is_functorch_wrapped_tensor": functorch.is_wrapped,
         },
         "torch._dynamo": {"disable": compiler.disable},
         "torch._dynamo.config": {},
@@ -210,9 +210,9 @@ def _working() -> dict[str, dict[str, Any]]:
         "torch.version": {"__version__": VERSION},
         "functorch": {
             **{name: getattr(func, name) for name in transforms.split()},
-            "combine_state_for_ensemble": helpers.combine_state_for_ensemble,
-            "make_functional": helpers.make_functional,
-            "make_functional_with_buffers": helpers.make_functional_with_buffers,
+            "combine_state_for_ensemble": functorch.combine_state_for_ensemble,
+            "make_functional": functorch.make_functional,
+            "make_functional_with_buffers": functorch.make_functional_with_buffers,
         },
     }
 
