@@ -28,113 +28,135 @@ IDLE_NANOSECONDS = 2_000_000
 # A thread that waits lets others have its core this often.
 _YIELD_NANOSECONDS = 10_000
 
-_Shared = IntEnum("_Shared", "THREADS JOB JOBS HELPING BUSY CLOCK YIELD START WORKER", start=0)
-# A seat for each thread follows, far enough apart not to share a cache line.
-_Seat = IntEnum("_Seat", "POOL NUMBER SCRATCH TAKEN NOW SEEN LAST_JOB LAST_YIELD", start=0)
+_Shared = IntEnum("_Shared", "THREADS CLOCK YIELD START WORKER", start=0)
+# Moving a cache line between cores takes as long as a small part. So the words that one thread
+# writes lie a row apart from all others, and a job reaches a worker in a single line.
 _ROW_WORDS = 16
-# These are followed by the job in which each part was last taken, and then by the parts' words.
-_Job = IntEnum("_Job", "POOL KERNEL CASE PARTS PART_WORDS NUMBER FLOAT_MODE", start=0)
+_BUSY = _ROW_WORDS
+# A seat for each thread follows. It has a row that others write to, and then one of its own.
+_Mail = IntEnum("_Mail", "JOB NEXT_PART SHARERS FLOAT_MODE TAKEN", start=0)
+_Seat = IntEnum("_Seat", "POOL NUMBER SCRATCH NOW LAST_JOB LAST_YIELD", start=_ROW_WORDS)
+_SEAT_WORDS = 2 * _ROW_WORDS
+# In place of the job, once the worker has accepted it.
+_WORKING = 1
+# The parts' words follow these.
+_Job = IntEnum("_Job", "POOL KERNEL CASE PARTS PART_WORDS", start=0)
 
 
 class _PoolCode(Code):
-    """Its accesses are atomic, and all threads see them in one order."""
+    """Whoever gets a word that another thread has set also sees all that it wrote before."""
 
     def get(self, record: Term, position: int, element: str = "i64") -> Term:
         pointer = self.field(record, position)
-        return self.let(element, 1, f"load atomic {element}, {pointer} seq_cst, align {WORD_BYTES}")
+        return self.let(element, 1, f"load atomic {element}, {pointer} acquire, align {WORD_BYTES}")
 
     def set(self, record: Term, position: int, value: Term | int) -> None:
         operands = f"{self.integer(value)}, {self.field(record, position)}"
-        self.lines.append(f"store atomic {operands} seq_cst, align {WORD_BYTES}")
+        self.lines.append(f"store atomic {operands} release, align {WORD_BYTES}")
 
     def change(self, operation: str, pointer: Term, value: Term | int) -> Term:
         """Gives the old word."""
-        return self.let("i64", 1, f"atomicrmw {operation} {pointer}, {self.integer(value)} seq_cst")
+        return self.let("i64", 1, f"atomicrmw {operation} {pointer}, {self.integer(value)} acq_rel")
+
+    def replace(self, pointer: Term, old: Term, new: int) -> Term:
+        """Sets the word if it is `old`, and says whether it was."""
+        pair = self.let("{i64, i1}", 1, f"cmpxchg {pointer}, {old}, i64 {new} acq_rel acquire")
+        return self.let("i1", 1, f"extractvalue {pair}, 1")
 
     def seat(self, pool: Term, number: Term | int) -> Term:
-        return self.field(pool, (self.integer(number) + 1) * _ROW_WORDS)
+        return self.field(pool, (self.integer(number) + 1) * _SEAT_WORDS)
 
     def now(self, pool: Term, seat: Term) -> Term:
         function = self.get(pool, _Shared.CLOCK, "ptr")
-        return cpython_abi.read_clock(self, function, self.field(seat, _Seat.NOW))
+        now = cpython_abi.read_clock(self, function, self.field(seat, _Seat.NOW))
+        self.store(self.field(seat, _Seat.NOW), now)
+        return now
 
-    def wait_while(self, pool: Term, seat: Term, condition: Callable[[Term], Term]) -> None:
-        self.set(seat, _Seat.LAST_YIELD, self.now(pool, seat))
-        with self.loop_while(lambda: condition(self.get(seat, _Seat.LAST_YIELD))):
-            now = self.now(pool, seat)
-            with self.only_if(now - self.get(seat, _Seat.LAST_YIELD) > _YIELD_NANOSECONDS):
-                self.set(seat, _Seat.LAST_YIELD, now)
-                self.call(self.get(pool, _Shared.YIELD, "ptr"), "i32")
+    def wait_while(self, pool: Term, seat: Term, condition: Callable[[], Term]) -> None:
+        with self.only_if(condition()):
+            self.set(seat, _Seat.LAST_YIELD, self.now(pool, seat))
+            with self.loop(condition):
+                now = self.now(pool, seat)
+                with self.only_if(now - self.get(seat, _Seat.LAST_YIELD) > _YIELD_NANOSECONDS):
+                    self.set(seat, _Seat.LAST_YIELD, now)
+                    self.call(self.get(pool, _Shared.YIELD, "ptr"), "i32")
 
-    def take_parts(self, job: Term, seat: Term, threads: Term) -> None:
-        """Each thread starts at a part of its own, whose data is then mostly in its cache."""
-        parts, number = self.get(job, _Job.PARTS), self.get(job, _Job.NUMBER)
-        first = (self.get(seat, _Seat.NUMBER) * parts).binary("udiv", threads)
-        marks = self.field(job, len(_Job))
-        with self.loop(parts) as step:
-            part = (first + step).binary("urem", parts)
-            with self.only_if(self.change("xchg", self.field(marks, part), number) < number):
-                words = self.field(marks, parts + part * self.get(job, _Job.PART_WORDS))
-                scratch = self.get(seat, _Seat.SCRATCH, "ptr")
-                kernel, case = self.get(job, _Job.KERNEL, "ptr"), self.get(job, _Job.CASE)
-                self.call(kernel, "i64", words, scratch, case)
+    def first_part(self, job: Term, number: Term, sharers: Term) -> Term:
+        return (number * self.load_field(job, _Job.PARTS)).binary("udiv", sharers)
+
+    def run_part(self, job: Term, seat: Term, part: Term) -> None:
+        words = self.field(job, part * self.load_field(job, _Job.PART_WORDS) + len(_Job))
+        kernel, case = self.load_field(job, _Job.KERNEL, "ptr"), self.load_field(job, _Job.CASE)
+        self.call(kernel, "i64", words, self.load_field(seat, _Seat.SCRATCH, "ptr"), case)
+
+    def take_parts(self, pool: Term, job: Term, seat: Term, sharers: Term) -> None:
+        """A thread takes its own share first, whose data is mostly in its cache, and then helps."""
+        with self.loop(sharers) as step:
+            number = (self.load_field(seat, _Seat.NUMBER) + step).binary("urem", sharers)
+            counter = self.field(self.seat(pool, number), _Mail.NEXT_PART)
+            end, taken = self.first_part(job, number + 1, sharers), []
+
+            def take() -> Term:
+                taken.append(self.change("add", counter, 1))
+                return taken[0] < end
+
+            with self.only_if(end > 1), self.loop_while(take):  # part 0 is the owner's
+                self.run_part(job, seat, taken[0])
 
 
 def _share() -> FunctionBody:
     """The kernel that runs a job. Its words are the `_Job`."""
     code = _PoolCode()
     job = code.argument("words")
-    pool = code.get(job, _Job.POOL, "ptr")
-    seat, busy = code.seat(pool, 0), code.field(pool, _Shared.BUSY)
-    with code.loop_while(lambda: code.change("xchg", busy, 1) > 0):  # without a GIL
+    pool = code.word(_Job.POOL, "ptr")
+    seat, posted = code.seat(pool, 0), job.convert("ptrtoint", "i64")
+    with code.loop_while(lambda: code.change("xchg", code.field(pool, _BUSY), 1) > 0):  # no GIL
         code.call(code.get(pool, _Shared.YIELD, "ptr"), "i32")
-    number, threads = code.get(pool, _Shared.JOBS) + 1, code.get(pool, _Shared.THREADS)
-    code.set(job, _Job.NUMBER, number)
-    float_mode.save(code, code.field(job, _Job.FLOAT_MODE))
-    code.set(pool, _Shared.JOB, job)
-    code.set(pool, _Shared.JOBS, number)
-    with code.loop_if_any(threads.at_most(code.get(job, _Job.PARTS)) - 1) as other:
-        empty = code.seat(pool, other + 1)
-        with code.only_if(code.get(empty, _Seat.TAKEN) < 1):
-            code.set(empty, _Seat.TAKEN, 1)
+    sharers = code.get(pool, _Shared.THREADS).at_most(code.word(_Job.PARTS))
+    with code.loop(sharers) as number:
+        first = code.first_part(job, number, sharers).at_least(1)
+        code.set(code.seat(pool, number), _Mail.NEXT_PART, first)
+    with code.loop_if_any(sharers - 1) as number:
+        other = code.seat(pool, number + 1)
+        code.set(other, _Mail.SHARERS, sharers)
+        float_mode.save(code, code.field(other, _Mail.FLOAT_MODE))
+        code.set(other, _Mail.JOB, posted)
+        with code.only_if(code.get(other, _Mail.TAKEN) < 1):
+            code.set(other, _Mail.TAKEN, 1)
             start, worker = (code.get(pool, f, "ptr") for f in (_Shared.START, _Shared.WORKER))
-            with code.only_if(code.call(start, "i32", worker, empty).compare("eq", -1)):
-                code.set(empty, _Seat.TAKEN, 0)
-    code.take_parts(job, seat, threads)
-    code.set(pool, _Shared.JOB, 0)
-    code.wait_while(pool, seat, lambda _: code.get(pool, _Shared.HELPING) > 0)
-    code.set(pool, _Shared.BUSY, 0)
+            with code.only_if(code.call(start, "i32", worker, other).compare("eq", -1)):
+                code.set(other, _Mail.TAKEN, 0)
+    code.run_part(job, seat, code.integer(0))
+    code.take_parts(pool, job, seat, sharers)
+    with code.loop_if_any(sharers - 1) as number:
+        other = code.seat(pool, number + 1)
+        code.replace(code.field(other, _Mail.JOB), posted, 0)  # unless it has been accepted
+        code.wait_while(pool, seat, lambda: code.get(other, _Mail.JOB) > 0)
+    code.set(pool, _BUSY, 0)
     return code.finish()
 
 
 def _worker() -> FunctionBody:
-    """The life of a thread. Its words are its `_Seat`."""
+    """The life of a thread. Its words are its seat."""
     code = _PoolCode()
     seat = code.argument("words")
-    pool = code.get(seat, _Seat.POOL, "ptr")
+    pool = code.word(_Seat.POOL, "ptr")
 
-    def is_wanted() -> Term:
-        return code.get(seat, _Seat.NUMBER) < code.get(pool, _Shared.THREADS)
+    def is_patient() -> Term:
+        waited = code.word(_Seat.NOW) - code.word(_Seat.LAST_JOB)
+        is_wanted = code.word(_Seat.NUMBER) < code.get(pool, _Shared.THREADS)
+        return (waited < IDLE_NANOSECONDS) & is_wanted
 
-    def has_news() -> Term:
-        return code.get(seat, _Seat.SEEN) < code.get(pool, _Shared.JOBS)
-
-    def is_patient(now: Term) -> Term:
-        is_recent = now - code.get(seat, _Seat.LAST_JOB) < IDLE_NANOSECONDS
-        return is_recent & is_wanted() & ~has_news()
-
-    with code.loop_while(lambda: has_news() & is_wanted()):
-        code.set(seat, _Seat.SEEN, code.get(pool, _Shared.JOBS))
-        # A worker counts itself before it reads the job, so the job's owner waits for it.
-        code.change("add", code.field(pool, _Shared.HELPING), 1)
-        job = code.get(pool, _Shared.JOB, "ptr")
-        with code.only_if(job.convert("ptrtoint", "i64").compare("ne", 0)):
-            float_mode.adopt(code, code.field(job, _Job.FLOAT_MODE))
-            code.take_parts(job, seat, code.get(pool, _Shared.THREADS))
-        code.change("add", code.field(pool, _Shared.HELPING), -1)
+    with code.loop(is_patient):
+        job = code.get(seat, _Mail.JOB)
+        with code.only_if(job > 0), code.only_if(code.replace(seat, job, _WORKING)):
+            float_mode.adopt(code, code.field(seat, _Mail.FLOAT_MODE))
+            sharers = code.get(seat, _Mail.SHARERS)
+            code.take_parts(pool, job.convert("inttoptr", "ptr"), seat, sharers)
+            code.set(seat, _Mail.JOB, 0)
         code.set(seat, _Seat.LAST_JOB, code.now(pool, seat))
-        code.wait_while(pool, seat, is_patient)
-    code.set(seat, _Seat.TAKEN, 0)
+        code.wait_while(pool, seat, lambda: (code.get(seat, _Mail.JOB) < 1) & is_patient())
+    code.set(seat, _Mail.TAKEN, 0)
     return code.finish()
 
 
@@ -142,9 +164,9 @@ class Pool:
     def __init__(self) -> None:
         self.share, self._worker = jit.load([_share(), _worker()], host(), careful=False)
         self._scratch = aligned(MAX_THREADS * SCRATCH_BYTES)
-        rows = aligned((1 + MAX_THREADS) * _ROW_WORDS * WORD_BYTES).view(np.int64)
+        rows = aligned((1 + MAX_THREADS) * _SEAT_WORDS * WORD_BYTES).view(np.int64)
         rows[:] = 0
-        self._shared, self._seats = rows[:_ROW_WORDS], rows[_ROW_WORDS:].reshape(-1, _ROW_WORDS)
+        self._shared, self._seats = rows[:_SEAT_WORDS], rows[_SEAT_WORDS:].reshape(-1, _SEAT_WORDS)
         self._shared[_Shared.CLOCK] = cpython_abi.clock_address()
         self._shared[_Shared.YIELD] = _yield_address()
         self._shared[_Shared.START] = cpython_abi.c_function("PyThread_start_new_thread")
@@ -160,13 +182,13 @@ class Pool:
 
     @property
     def workers(self) -> int:
-        return int(self._seats[:, _Seat.TAKEN].sum())
+        return int(self._seats[:, _Mail.TAKEN].sum())
 
     def job(
         self, kernel: jit.LoadedKernel, words: Sequence[int | Address], parts: int
     ) -> list[int | Address]:
         header = [self._shared.ctypes.data, kernel.address, kernel.case, parts, len(words) // parts]
-        return [*header, 0, 0, *[0] * parts, *words]
+        return [*header, *words]
 
     def _allow(self, threads: int) -> None:
         self._threads = min(threads, MAX_THREADS)
@@ -184,8 +206,7 @@ class Pool:
             time.sleep(0.001)
 
     def _start_afresh(self) -> None:
-        self._shared[[_Shared.JOB, _Shared.HELPING, _Shared.BUSY]] = 0
-        self._seats[:, _Seat.TAKEN] = 0
+        self._shared[_BUSY] = self._seats[:, :_ROW_WORDS] = 0
         self._resume()
 
 
