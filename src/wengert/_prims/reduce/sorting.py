@@ -19,12 +19,49 @@ from wengert._prims.shape.views import reshape
 
 # Selecting takes about ten passes, so it pays for a small part of a long row only.
 _LONG_ROW, _SMALL_PART = 512, 8
+# Up to this many elements, or so many in a row, NumPy's stable sort is quicker than packing keys.
+_FEW_ELEMENTS, _SHORT_ROW = 512, 4
+_PLACE_BITS = 32
 
 
 def _stable_order(rows: Array, descending: bool) -> Array:
     if descending:  # sorting the reversed rows keeps equal elements in their order
         return rows.shape[-1] - 1 - np.argsort(rows[..., ::-1], stable=True)[..., ::-1]  # type: ignore[no-any-return]
     return np.argsort(rows, stable=True)
+
+
+def _integer_keys(rows: Array, descending: bool) -> Array:
+    """Integers in the order that is wanted. All NaNs are equal, and so are the two zeros."""
+    if rows.dtype.kind == "f":
+        bits = np.abs(rows, order="C").view(f"i{rows.itemsize}")
+        signs = (rows < 0).view(np.int8)
+        np.minimum(bits, np.array(np.inf, rows.dtype).view(bits.dtype) + 1, out=bits)
+        rows = np.multiply(bits, 1 - 2 * signs, out=bits)
+    return ~rows if descending else rows
+
+
+def _sorted_places(keys: Array, places: Array, start: int, stop: int) -> Array:
+    """NumPy's vector instructions sort fast but not stably. With its place, each key is unique."""
+    packed = np.left_shift(keys, _PLACE_BITS, dtype=np.int64, order="C")
+    packed |= places
+    if (stop - start) * _SMALL_PART <= packed.shape[-1]:
+        packed.partition(stop - 1)
+        packed = packed[..., :stop]
+    packed.sort()
+    packed &= (1 << _PLACE_BITS) - 1
+    return packed[..., start:stop]
+
+
+def _order_of_wide(keys: Array) -> Array:
+    """For keys that leave no room for their places: a second sort mends any ties."""
+    order = np.argsort(keys)
+    ordered = np.take_along_axis(keys, order, -1)
+    rises = ordered[..., 1:] != ordered[..., :-1]
+    if rises.all():
+        return order
+    ranks = np.zeros(keys.shape, np.int64)
+    np.cumsum(rises, -1, out=ranks[..., 1:])
+    return _sorted_places(ranks, order, 0, keys.shape[-1])
 
 
 def _among_first(rows: Array, count: int) -> Array:
@@ -36,9 +73,7 @@ def _among_first(rows: Array, count: int) -> Array:
     return chosen
 
 
-def _selected_order(rows: Array, descending: bool, start: int, stop: int) -> Array:
-    if descending:
-        rows = -rows if rows.dtype.kind == "f" else ~rows
+def _selected_order(rows: Array, start: int, stop: int) -> Array:
     chosen = _among_first(rows, stop)
     if start:
         chosen &= ~_among_first(rows, start)
@@ -49,11 +84,17 @@ def _selected_order(rows: Array, descending: bool, start: int, stop: int) -> Arr
 
 def _argsort(x: Array, dim: int, descending: bool, start: int, stop: int) -> Array:
     rows, length = x.swapaxes(dim, -1), x.shape[dim]
-    if length >= _LONG_ROW and 0 < (stop - start) * _SMALL_PART <= length and (x == x).all():
-        order = _selected_order(rows, descending, start, stop)
-    else:
+    is_small = x.size <= _FEW_ELEMENTS or length <= _SHORT_ROW or start == stop
+    if is_small or x.itemsize == 1 or length >= 1 << _PLACE_BITS - 1:  # bytes get a radix sort
         order = _stable_order(rows, descending)[..., start:stop]
-    return np.array(order.swapaxes(dim, -1), np.int64, order="C")
+    elif x.itemsize < 8 and x.dtype != np.uint32:
+        order = _sorted_places(_integer_keys(rows, descending), np.arange(length), start, stop)
+    elif length >= _LONG_ROW and (stop - start) * _SMALL_PART <= length:
+        order = _selected_order(_integer_keys(rows, descending), start, stop)
+    else:
+        order = _order_of_wide(_integer_keys(rows, descending))[..., start:stop]
+    order = order.swapaxes(dim, -1)
+    return (np.asarray if stop - start == length else np.array)(order, np.int64, order="C")
 
 
 # The places from `start` to `stop` of the stable order along `dim`.
