@@ -143,3 +143,18 @@ def test_slogdet_of_a_singular_or_undefined_matrix(size):
         a[-1, -1] = number
         assert_same([compiled(a)], [step(a)], 1e-6, 0)
     assert compiled.report().replays == 4
+
+
+@pytest.mark.parametrize("shape", [(17, 17), (2, 40, 5), (131, 70), (12, 900)])
+@pytest.mark.parametrize(("upper", "unit"), [(False, False), (True, False), (True, True)])
+def test_large_triangular_solves_are_native(shape, upper, unit):
+    def step(a, b):
+        x = wengert.linalg.solve_triangular(a, b, upper=upper, unitriangular=unit)
+        return x.detach(), *wengert.autograd.grad(x.sin().sum(), (a, b))
+
+    compiled, rows = wengert.compile(step, fullgraph=True), shape[-2]
+    for _ in range(3):
+        a = wengert.randn(*shape[:-1], rows, dtype=wengert.float64) / rows + wengert.eye(rows)
+        args = a.requires_grad_(), wengert.randn(shape, dtype=wengert.float64).requires_grad_()
+        wengert.testing.assert_close(compiled(*args), step(*args), rtol=1e-11, atol=1e-11)
+    assert not any("NumPy" in row[0] for row in compiled.report().times)

@@ -496,7 +496,8 @@ class GraphBuilder:
             params = specialized(params) if self.is_symbolic else params
             call = ir.call(op.kernel, [*operands, *params], shape, dtype, op.name)
             if custom := lowering(call, *params):
-                self._note_custom_call(custom, out)
+                if custom.op is Opcode.CUSTOM_CALL:
+                    self._note_custom_call(custom, out)
                 return custom
         dtypes = {operand.dtype for operand in operands if isinstance(operand, Value)}
         if dtypes <= ir.NATIVE_DTYPES and (simpler := self._decomposed(op, args, params)):

@@ -52,19 +52,23 @@ def launch_custom_call(node: Node, memory: Memory, vector_bytes: int) -> Launch:
     strides += map(strides_of, [each.pattern for each in node.operands], shapes[1:])
 
     lanes, shared_axis, unit = 1, BATCH, 1
+    widest = vector_bytes // node.dtype.itemsize
     if generator.has_independent_columns:
-        if all(each[COLUMNS] == 1 for each in strides):
-            lanes = lanes_across(columns, vector_bytes // node.dtype.itemsize)
+        if generator.is_tiled:
+            lanes = lanes_across(columns, widest * (4 if vector_bytes > 32 else 2))
+        elif all(each[COLUMNS] == 1 for each in strides):
+            lanes = lanes_across(columns, widest)
         if batch < columns // lanes:
             shared_axis, unit = COLUMNS, lanes
-    work = generator.work(rows) * node.size / lanes
+    work = generator.work(rows) * node.size / min(lanes, widest)
     count = 1 if generator.can_fail else part_count(work)  # there is room for one verdict
     parts = []
     for part in ranges(shapes[0][shared_axis], count, unit):
         words: Words = [*shapes[0]]
         words[shared_axis] = len(part)
-        for start, steps, dtype in zip(starts, strides, dtypes, strict=True):
-            in_bytes = [step * dtype.itemsize for step in steps]
-            words += [start.plus(part.start * in_bytes[shared_axis]), *in_bytes]
+        for position, (start, steps) in enumerate(zip(starts, strides, strict=True)):
+            in_bytes = [step * dtypes[position].itemsize for step in steps]
+            stays = generator.is_tiled and position == 1 and shared_axis == COLUMNS
+            words += [start if stays else start.plus(part.start * in_bytes[shared_axis]), *in_bytes]
         parts.append(words)
     return in_parts(CustomKernel(generator, dtypes, lanes), parts, work)

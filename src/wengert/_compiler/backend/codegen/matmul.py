@@ -26,7 +26,8 @@ class _Panel(NamedTuple):
 class Tiled(NamedTuple):
     """Its words are those of `each_matrix`, and whether to pack b into the thread's scratch memory.
 
-    The rows of b, the addend and the result are contiguous.
+    The rows of b, the addend and the result are contiguous. If a `has_tables`, its two strides are
+    instead the addresses of tables, with the offset of each row and of each column.
     """
 
     dtype: DType
@@ -34,6 +35,7 @@ class Tiled(NamedTuple):
     vectors: int
     lanes: int
     is_long: bool  # whether blocks of terms are added up in float64
+    has_tables: bool = False
     can_pack: bool = False
     is_batched: bool = False
 
@@ -71,6 +73,12 @@ class Tiled(NamedTuple):
                 variable.value = value
         return _Panel([variable.value for variable in variables[:-1]], variables[-1].value)
 
+    def _offset(self, stride: Term, position: Term) -> Term:
+        """Of a row or a column of a."""
+        if self.has_tables:
+            return stride.code.load_field(stride.convert("inttoptr", "ptr"), position)
+        return position * stride
+
     def _tile(
         self, matrices: list[Operand], b: _Panel, first: Term, columns: list[Term], k: Term
     ) -> None:
@@ -86,9 +94,15 @@ class Tiled(NamedTuple):
             return [Variable(zero) for _ in range(self.rows * self.vectors)]
 
         def sums_from(start: Term, terms: Term) -> list[Variable]:
-            sums, a_rows = zeros(element), a.rows(first, self.rows)
+            sums = zeros(element)
+            if self.has_tables:
+                offsets = [self._offset(a.row_stride, first + row) for row in range(self.rows)]
+                a_rows = [code.advance(a.start, offset) for offset in offsets]
+            else:
+                a_rows = a.rows(first, self.rows)
             with code.loop(terms, sums) as step:
-                along_a, along_b = (start + step) * a.column_stride, (start + step) * b.row_stride
+                along_a = self._offset(a.column_stride, start + step)
+                along_b = (start + step) * b.row_stride
                 right = [code.load(code.advance(v, along_b), element, lanes) for v in b.vectors]
                 for row, pointer in enumerate(a_rows):
                     left = code.load(code.advance(pointer, along_a), element).splat(lanes)

@@ -8,6 +8,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from wengert._compiler.backend.codegen import operands
+from wengert._compiler.backend.codegen.builder import WORD_BYTES
 from wengert._compiler.backend.codegen.dots import Dots
 from wengert._compiler.backend.codegen.kernel import SCRATCH_BYTES, Launch, part_count, ranges
 from wengert._compiler.backend.codegen.loop_nest_plan import launch_combination
@@ -40,11 +41,15 @@ class _Problem(NamedTuple):
     sizes: Sizes
     dtype: DType
     by_dots: bool
+    has_tables: bool
 
 
 def choose_kernels(nodes: list[Node], target: Target) -> dict[Node, Product]:
     """For each product the fastest kernel, or one that a larger product needs anyway."""
-    problems = {node: _Problem(node.sizes, node.dtype, matmul.by_dots(node)) for node in nodes}
+    problems = {
+        node: _Problem(node.sizes, node.dtype, matmul.by_dots(node), bool(matmul.windows_of(node)))
+        for node in nodes
+    }
     times = {
         problem: {k: count * k.cycles(problem.sizes) for k in _candidates(problem, target)}
         for problem, count in Counter(problems.values()).items()
@@ -66,7 +71,7 @@ def choose_kernels(nodes: list[Node], target: Target) -> dict[Node, Product]:
 
 
 def _candidates(problem: _Problem, target: Target) -> list[Product]:
-    (sizes, dtype, by_dots), registers = problem, target.vector_registers
+    (sizes, dtype, by_dots, has_tables), registers = problem, target.vector_registers
     widest = target.vector_bytes // dtype.itemsize
     if by_dots:
         most_columns = min(sizes.n, widest)
@@ -78,7 +83,7 @@ def _candidates(problem: _Problem, target: Target) -> list[Product]:
     lanes = matmul.lanes_across(sizes.n, widest)
     is_long = dtype == FLOAT32 and sizes.k > LONG_PRODUCT
     return [
-        Tiled(dtype, rows, vectors, lanes, is_long)
+        Tiled(dtype, rows, vectors, lanes, is_long, has_tables)
         for rows, vectors in TILES
         if rows <= sizes.m and (rows + 1) * vectors < registers
     ]
@@ -112,6 +117,7 @@ def launch_matmul(node: Node, kernel: Product, memory: Memory, vector_bytes: int
     result_of = dict(zip(cuts[_K], results, strict=True))
 
     words: list[int | Address] = []
+    windows = matmul.windows_of(node)
     for part in itertools.product(*cuts):
         starts[0] = result_of[part[_K]]
         used = len(accesses) if part[_K].start == 0 else 3  # the addend counts once
@@ -119,6 +125,10 @@ def launch_matmul(node: Node, kernel: Product, memory: Memory, vector_bytes: int
         for start, steps, axes in zip(starts[:used], strides, _AXES, strict=False):
             shift = sum(part[axis].start * step for axis, step in zip(axes, steps, strict=True))
             words += [start.plus(shift), *steps]
+            if windows and axes is _AXES[1]:
+                for place, pattern, axis in ((-2, windows.rows, _M), (-1, windows.columns, _K)):
+                    table = memory.offset_table(pattern, size)
+                    words[place] = table.plus(part[axis].start * WORD_BYTES)
         if used < operands.OPERANDS:
             words += [0] * len(operands.Operand._fields)
         words.append(packs)

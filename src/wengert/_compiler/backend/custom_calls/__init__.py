@@ -52,6 +52,9 @@ class CodeGenerator:
 
     # If so, vectors and threads may take several columns at once.
     has_independent_columns: ClassVar[bool] = False
+    # If so, it takes as many vectors of columns at once as suit the tile of a matrix product. Its
+    # first operand is then a matrix that every column needs, and the others' rows are contiguous.
+    is_tiled: ClassVar[bool] = False
     # If so, `write` returns a bool term, and a replay in which that is false fails a check.
     can_fail: ClassVar[bool] = False
 

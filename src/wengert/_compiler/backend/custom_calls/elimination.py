@@ -18,6 +18,8 @@ from wengert._prims.linalg import elimination, factorizations, solves
 MAX_ROWS = 16
 # Multiplications in one solve. With more, LAPACK's vectors repay the call.
 _MAX_SOLVE_WORK = 8192
+# A tile's columns of the solution must stay in the cache, and fill a vector.
+_TILE_ROWS, _MAX_TILED_ROWS, _FEW_COLUMNS = 6, 2048, 4
 # A pivot is safe above this share of its column of U, or of its element of a Cholesky's input.
 # It has then kept half of its digits.
 _SAFE_PIVOT = {ir.FLOAT32: 2.0**-12, ir.FLOAT64: 2.0**-26}
@@ -101,6 +103,42 @@ class Substitution(_Elimination):
         _substitute(x, a, size, columns, self.lower, self.unit)
 
 
+class TiledSubstitution(Substitution):
+    """For large systems. A tile of the solution stays in registers, as in a matrix product."""
+
+    has_independent_columns = is_tiled = True
+
+    def work(self, rows: int) -> float:
+        return 10 + rows / 2
+
+    def write(self, code: Code, size: Term, columns: Term, matrices: list[Matrix]) -> None:
+        x, a, b = matrices
+        a = a._replace(lanes=1)
+        if not self.lower:
+            a, x, b = _from_far_corner(a, size), _upside_down(x, size), _upside_down(b, size)
+        odd_rows = size.binary("urem", _TILE_ROWS)
+        with code.tiles(columns, x.lanes) as column:
+            with code.loop_if_any(odd_rows) as row:
+                self._tile(x, a, b, [row], column)
+            with code.loop_if_any(size.binary("udiv", _TILE_ROWS)) as tile:
+                first = odd_rows + tile * _TILE_ROWS
+                self._tile(x, a, b, [first + row for row in range(_TILE_ROWS)], column)
+
+    def _tile(self, x: Matrix, a: Matrix, b: Matrix, rows: list[Term], column: Term) -> None:
+        rests = [Variable(b(row, column)) for row in rows]
+
+        def subtract(k: Term, solved: Term, first: int) -> None:
+            for row, rest in zip(rows[first:], rests[first:], strict=True):
+                rest.value = (-a(row, k).splat(x.lanes)).multiply_add(solved, rest.value)
+
+        with column.code.loop_if_any(rows[0], rests) as k:
+            subtract(k, x(k, column), 0)
+        for number, (row, rest) in enumerate(zip(rows, rests, strict=True)):
+            solved = rest.value if self.unit else rest.value / a(row, row).splat(x.lanes)
+            x.set(row, column, solved)
+            subtract(row, solved, number + 1)
+
+
 class SolveByLU(_Elimination):
     name, kernel = "solve_by_lu", elimination.solve_by_lu
 
@@ -145,11 +183,18 @@ def _swap_rows(x: Matrix, row: Term, other: Term, columns: Term) -> None:
         x.set(other, column, kept)
 
 
+def _upside_down(x: Matrix, rows: Term) -> Matrix:
+    return x._replace(start=x.place(rows - 1, rows.like(0)), row_stride=-x.row_stride)
+
+
+def _from_far_corner(a: Matrix, size: Term) -> Matrix:
+    """Read so, an upper triangle is a lower one."""
+    return _upside_down(_upside_down(a, size).transposed, size).transposed
+
+
 def _substitute(x: Matrix, a: Matrix, size: Term, columns: Term, lower: bool, unit: bool) -> None:
-    if not lower:  # read from its far corner, an upper triangle is a lower one
-        last = size - 1
-        a = Matrix(a.place(last, last), -a.row_stride, -a.column_stride, a.dtype, a.lanes)
-        x = x._replace(start=x.place(last, last.like(0)), row_stride=-x.row_stride)
+    if not lower:
+        a, x = _from_far_corner(a, size), _upside_down(x, size)
     with size.code.loop(size) as i, size.code.loop(columns) as j:
         rest = _less_products(x(i, j), a, x, i, j, i)
         x.set(i, j, rest if unit else rest / a(i, i))
@@ -177,7 +222,13 @@ def _factored(call: Value, generator: CodeGenerator) -> Value | None:
 def _solved(call: Value, a: Value, b: Value, solver: Substitution | SolveByLU) -> Value | None:
     """The solution for `a` and `b`, with the shape of `call`."""
     *batch, rows, columns = call.shape
-    if not _is_small(call) or rows * rows * columns > _MAX_SOLVE_WORK:
+    is_quick = _is_small(call) and rows * rows * columns <= _MAX_SOLVE_WORK
+    can_tile = (
+        isinstance(solver, Substitution) and call.dtype in _SAFE_PIVOT and 0 not in call.shape
+    )
+    if can_tile and not is_quick and columns >= _FEW_COLUMNS and rows <= _MAX_TILED_ROWS:
+        solver = TiledSubstitution(**vars(solver))
+    elif not is_quick:
         return None
     operands = ir.expanded(a, (*batch, *a.shape[-2:])), ir.expanded(b, call.shape)
     arguments = [*operands, *vars(solver).values()]

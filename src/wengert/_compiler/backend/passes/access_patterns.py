@@ -11,7 +11,9 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
-from wengert._core.shapes import row_major_strides
+import numpy as np
+
+from wengert._core.shapes import Array, row_major_strides
 
 AccessPattern = tuple[tuple[int, int], ...]
 Cuts = frozenset[int]
@@ -41,6 +43,14 @@ def length(pattern: AccessPattern) -> int:
     for extent, _ in pattern:
         count *= extent
     return count
+
+
+def visited(pattern: AccessPattern, offset: int = 0) -> Array:
+    """The number of each element that the pattern visits."""
+    found = np.array([offset], np.int64)
+    for extent, stride in pattern:
+        found = np.add.outer(found, np.arange(extent) * stride).reshape(-1)
+    return found
 
 
 def packed(extents: Sequence[int], kept: Sequence[bool]) -> AccessPattern:

@@ -226,10 +226,7 @@ def _without_shared_repeats(
 
 
 def _elements(constant: Access) -> Array:
-    places = np.array([constant.offset])
-    for extent, stride in constant.pattern:
-        places = np.add.outer(places, np.arange(extent) * stride).reshape(-1)
-    return np.take(constant.node.array, places)
+    return np.take(constant.node.array, access_patterns.visited(constant.pattern, constant.offset))
 
 
 def _ufunc(op: NodeOp) -> Any:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from wengert._compiler.backend.passes.access_patterns import AccessPattern, visited
 from wengert._compiler.backend.passes.fusion import Group
 from wengert._compiler.backend.passes.nodes import Access, LoopSite, Node
 from wengert._compiler.backend.passes.ops import READ_ONLY, STREAMED, BackendOp
@@ -80,6 +81,7 @@ class Memory:
         self.arena = Arena()
         self.scalar_bytes = self.partial_bytes = self._stack_bytes = 0
         self._stack_headers: dict[Node, Address] = {}
+        self._tables: dict[tuple[AccessPattern, int], Address] = {}
         self._free_scalars: list[int] = []
         self._owners = owners = dict(ordered.owners)
         for node in ordered.nodes:
@@ -167,6 +169,12 @@ class Memory:
         address = Address(CONSTANTS, len(self.constants))
         self.constants += data
         return address
+
+    def offset_table(self, pattern: AccessPattern, item_bytes: int) -> Address:
+        """A word for each step of the pattern, which says how many bytes it has come."""
+        if (key := (pattern, item_bytes)) not in self._tables:
+            self._tables[key] = self.add_constants((visited(pattern) * item_bytes).tobytes())
+        return self._tables[key]
 
     def add_stack_headers(self, size: int) -> Address:
         self._stack_bytes += size

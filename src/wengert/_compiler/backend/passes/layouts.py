@@ -41,7 +41,7 @@ def _transpose_operands_first(node: Node, algebra: Algebra) -> bool:
 def _arrange_products(program: Program, nodes: list[Node], algebra: Algebra) -> None:
     if _flip_for_readers(program, nodes):
         nodes = program.live_nodes()
-    tiled = [node for node in nodes if node.op is Opcode.MATMUL]
+    tiled = [node for node in nodes if node.op is Opcode.MATMUL and not matmul.windows_of(node)]
     sharers = Counter(access for node in tiled for access in node.operands)
     for node in tiled:
         _prepare_for_tiles(node, algebra, algebra.vector_bytes // node.dtype.itemsize, sharers)
@@ -85,7 +85,9 @@ def _flip_for_readers(program: Program, nodes: list[Node]) -> bool:
     turned = set()
     for node, reads in _reads_of_products(program, nodes).items():
         _, m, _, n = node.sizes
-        if 1 not in (m, n) and set(reads) == {transposed(node.read(), m, n)}:
+        if 1 in (m, n) or matmul.windows_of(node):
+            continue
+        if set(reads) == {transposed(node.read(), m, n)}:
             turned.add(node)
     if not turned:
         return False

@@ -11,6 +11,7 @@ from wengert._compiler.backend.passes.algebra import Algebra
 from wengert._compiler.backend.passes.nodes import Access, Node, Sizes
 from wengert._compiler.backend.passes.ops import BackendOp
 from wengert._compiler.ir import Opcode
+from wengert._core.shapes import row_major_strides
 
 # From this many multiplications in one product, BLAS gets what our own kernels do not suit.
 BLAS_WORK = 6_000_000
@@ -43,6 +44,31 @@ def as_matrices(pattern: AccessPattern, rows: int, columns: int) -> Matrices | N
     return Matrices(merged(zip(batch, strides, strict=False)), *strides[-2:])
 
 
+class Windows(NamedTuple):
+    """An access pattern, read as a batch of matrices whose rows and columns have several axes."""
+
+    batch: AccessPattern
+    rows: AccessPattern
+    columns: AccessPattern
+
+
+def as_windows(pattern: AccessPattern, rows: int, columns: int) -> Windows | None:
+    cuts = access_patterns.cuts_of(pattern) | {columns, rows * columns}
+    if not access_patterns.nestable(cuts | {length(pattern)}):
+        return None
+    extents = access_patterns.extents_of(cuts, length(pattern))
+    axes = list(zip(extents, access_patterns.strides_of(pattern, extents), strict=True))
+    inner = row_major_strides(extents)
+    batch, row = (sum(count >= size for count in inner) for size in (rows * columns, columns))
+    return Windows(merged(axes[:batch]), merged(axes[batch:row]), merged(axes[row:]))
+
+
+def windows_of(product: Node) -> Windows | None:
+    """A product's a, if the kernel has to find its elements by tables of offsets."""
+    (_, m, k, _), pattern = product.sizes, product.operands[0].pattern
+    return None if as_matrices(pattern, m, k) else as_windows(pattern, m, k)
+
+
 def matrices_of(access: Access, rows: int, columns: int) -> Matrices:
     """Like `as_matrices`, for an access that is known to fit."""
     matrices = as_matrices(access.pattern, rows, columns)
@@ -51,9 +77,10 @@ def matrices_of(access: Access, rows: int, columns: int) -> Matrices:
 
 
 def operands_of(product: Node) -> list[Matrices]:
-    """A product's a and b, and its addend if it has one."""
-    _, m, k, n = product.sizes
-    return list(map(matrices_of, product.operands, (m, k, m), (k, n, n)))
+    """A product's a and b, and its addend if it has one. Windows have strides of 0."""
+    (_, m, k, n), (a, *others), windows = product.sizes, product.operands, windows_of(product)
+    first = Matrices(windows.batch, 0, 0) if windows else matrices_of(a, m, k)
+    return [first, *map(matrices_of, others, (k, m), (n, n))]
 
 
 def batch_loops(product: Node) -> tuple[int, ...]:
@@ -96,6 +123,9 @@ def _is_for_blas(sizes: Sizes, vector_bytes: int) -> bool:
 
 def matmul(algebra: Algebra, a: Access, b: Access, sizes: Sizes) -> Access:
     batch, m, k, n = sizes
+    if _reads_windows(a, sizes):
+        operands = (a, algebra.copy(b))
+        return algebra.node(Opcode.MATMUL, operands, batch * m * n, a.node.dtype, sizes)
     a, b = _in_matrices(algebra, a, m, k), _in_matrices(algebra, b, k, n)
     if batch_extents(matrices_of(a, m, k), matrices_of(b, k, n)) is None:
         a, b = algebra.copy(a), algebra.copy(b)
@@ -110,6 +140,15 @@ def matmul(algebra: Algebra, a: Access, b: Access, sizes: Sizes) -> Access:
     if 1 in (m, k, n):
         return _as_sum(algebra, a, b, sizes)
     return algebra.node(Opcode.MATMUL, (a, b), batch * m * n, a.node.dtype, sizes)
+
+
+def _reads_windows(a: Access, sizes: Sizes) -> bool:
+    """Whether a copy of a would be larger than the array that it is a view of."""
+    _, m, k, n = sizes
+    if 1 in (m, k, n) or length(a.pattern) <= a.node.size or as_matrices(a.pattern, m, k):
+        return False
+    windows = as_windows(a.pattern, m, k)
+    return windows is not None and len(windows.batch) < BATCH_LOOPS
 
 
 def _in_matrices(algebra: Algebra, x: Access, rows: int, columns: int) -> Access:

@@ -155,6 +155,8 @@ class _Translator:
         shapes = [each.shape for each in (value, *value.inputs)]
         stacks = tuple((math.prod(s[:axis]), s[axis], math.prod(s[axis + 1 :])) for s in shapes)
         operands = tuple(map(self.algebra.shaped, operands, stacks[1:]))
+        if generator.is_tiled:
+            operands = (operands[0], *map(self.algebra.copy, operands[1:]))
         site = nodes.CustomCallSite(name, generator, stacks)
         size = count + 1 if generator.can_fail else count
         node = self.algebra.node(Opcode.CUSTOM_CALL, operands, size, value.dtype, site).node
