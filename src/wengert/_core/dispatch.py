@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy import ndarray
 
+from wengert._core.eager_kernels import LARGE
 from wengert._core.forward_mode import output_tangent, set_tangent, tangents_at
 from wengert._core.levels import Level, StagingLevel, current, deepest_level
 from wengert._core.node import Edge, Node, new_node, select_saved
@@ -37,7 +38,7 @@ def apply(op: Op, args: tuple[Any, ...], params: tuple[Any, ...] = ()) -> Tensor
         return _slow_path(op, args, params)
     arrays: list[Any] = []
     edges: list[Edge | None] = []
-    needed, bit = 0, 1
+    needed, bit, size = 0, 1, 0
     for arg in args:
         edge = None
         if isinstance(arg, Tensor):
@@ -49,13 +50,16 @@ def apply(op: Op, args: tuple[Any, ...], params: tuple[Any, ...] = ()) -> Tensor
                 edge = arg._node or arg
                 needed |= bit
             arg = arg._data
+            size += arg.size
         arrays.append(arg)
         edges.append(edge)
         if bit < _LAST_BIT:
             bit += bit
-    arrays += params
     try:
-        data = quiet().run(op.kernel, *arrays)
+        if size > LARGE:
+            data = quiet().run(op.on_large, arrays, params)
+        else:
+            data = quiet().run(op.kernel, *arrays, *params)
     except Exception:
         kernel_failed()
         raise
@@ -75,7 +79,10 @@ def apply_to(op: Op, x: Tensor, params: tuple[Any, ...]) -> Tensor:
     source = x._data
     if not op.is_view:
         try:
-            data = quiet().run(op.kernel, source, *params)
+            if source.size > LARGE:
+                data = quiet().run(op.on_large, (source,), params)
+            else:
+                data = quiet().run(op.kernel, source, *params)
         except Exception:
             kernel_failed()
             raise
@@ -142,7 +149,7 @@ def _result(
 def _slow_path(op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> Tensor:
     if thread.stage is not None:
         return _apply_in_transform(op, args, params)
-    arrays, tracked = [], False
+    arrays, tracked, size = [], False, 0
     for arg in args:
         if isinstance(arg, Tensor):
             if arg._view is not None:
@@ -151,6 +158,7 @@ def _slow_path(op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> Tensor
                 return _apply_in_transform(op, args, params)
             tracked = tracked or arg._requires_grad
             arg = arg._data
+            size += arg.size
         elif isinstance(arg, SymNumber):
             return apply(op, _with_operands(args), params)
         arrays.append(arg)
@@ -166,9 +174,12 @@ def _slow_path(op: Op, args: tuple[Any, ...], params: tuple[Any, ...]) -> Tensor
         elif op.shares_memory(memory, out._data):
             make_view(out, source)
     else:
-        arrays += [p.as_param() if isinstance(p, SymNumber) else p for p in params]
+        given = tuple([p.as_param() if isinstance(p, SymNumber) else p for p in params])
         try:
-            out = wrap(quiet().run(op.kernel, *arrays))
+            if size > LARGE:
+                out = wrap(quiet().run(op.on_large, arrays, given))
+            else:
+                out = wrap(quiet().run(op.kernel, *arrays, *given))
         except Exception:
             kernel_failed()
             raise
@@ -269,7 +280,8 @@ def unary_entry(op: Op, general: Callable[[Tensor], Tensor]) -> Callable[[Tensor
         dtype = x.dtype  # of a wrapper, this is no NumPy dtype
         if not (dtype is _FLOAT32 or dtype is _FLOAT64) or (process.modes and takes_slow_path()):
             return general(a)
-        return _result(op, quiet().run(kernel, x), (a,), (), (a._node or a,), a._requires_grad, 2)
+        data = quiet().run(op.on_large, (x,), ()) if x.size > LARGE else quiet().run(kernel, x)
+        return _result(op, data, (a,), (), (a._node or a,), a._requires_grad, 2)
 
     return entry
 
@@ -284,7 +296,7 @@ def binary_entry(op: Op, general: Callable[[Any, Any], Any]) -> Callable[[Any, A
         x: Any
         y: Any
         dtype = edge_a = edge_b = None
-        needed = 0
+        needed = size = 0
         if type(a) is float or type(a) is int:
             x = a
         elif isinstance(a, Tensor):
@@ -292,8 +304,8 @@ def binary_entry(op: Op, general: Callable[[Any, Any], Any]) -> Callable[[Any, A
                 a._view.sync(a)
             x = a._data
             dtype = x.dtype
-            if type(x) is ndarray and not x.ndim:  # a scalar is ten times as quick
-                x = x[()]
+            if type(x) is ndarray and (size := x.size) == 1 and not x.ndim:
+                x = x[()]  # a scalar is ten times as quick
             if a._requires_grad:
                 edge_a, needed = a._node or a, 1
         else:
@@ -304,8 +316,11 @@ def binary_entry(op: Op, general: Callable[[Any, Any], Any]) -> Callable[[Any, A
             if b._view is not None and b._view.synced_at != b._writes.written_at:  # type: ignore[union-attr]
                 b._view.sync(b)
             y = b._data
-            if type(y) is ndarray and not y.ndim:
-                y = y[()]
+            if type(y) is ndarray:
+                if y.ndim:
+                    size += y.size
+                else:
+                    y = y[()]
             if dtype is None:
                 dtype = y.dtype
             elif y.dtype is not dtype:
@@ -317,7 +332,10 @@ def binary_entry(op: Op, general: Callable[[Any, Any], Any]) -> Callable[[Any, A
             return general(a, b)
         if dtype is _FLOAT32 or dtype is _FLOAT64:
             try:
-                data = quiet().run(kernel, x, y)
+                if size > LARGE:
+                    data = quiet().run(op.on_large, (x, y), ())
+                else:
+                    data = quiet().run(kernel, x, y)
             except ValueError:
                 pass  # the slow path says what is wrong with the shapes
             else:

@@ -11,7 +11,8 @@ import numpy as np
 
 from wengert._core.copy_on_write import spared
 from wengert._core.dispatch import apply
-from wengert._core.engine_ops import SparseCotangent, pass_on
+from wengert._core.eager_kernels import natively, with_numbers_as_arrays
+from wengert._core.engine_ops import SparseCotangent, engine_ops, pass_on
 from wengert._core.node import Node
 from wengert._core.shapes import Shape
 from wengert._core.source_location import Site
@@ -140,6 +141,28 @@ class Op(Traits):
                 count = len(values) - len(self.param_names)
                 return apply(self, values[:count], values[count:])
         return self.kernel(*values)
+
+    def on_large(self, arrays: Sequence[Any], params: tuple[Any, ...]) -> Any:
+        """The kernel, for operands that may be large enough for native code."""
+        found = natively(self.primitive._applied, with_numbers_as_arrays(arrays), (params,))
+        return self.kernel(*arrays, *params) if found is None else found[0]
+
+    def vjp_on_large(self, v: Value, values: Sequence[Any], position: int, shape: Shape) -> Value:
+        """Likewise an input's rule on bare values. Native code undoes broadcasting too."""
+        count = len(values) - len(self.param_names)
+        given = with_numbers_as_arrays([v, *values[:count]])
+        options = tuple(values[count:]), position, shape
+        found = natively(self.primitive._pulled_back, given, options)
+        return self.vjps[position](v, values, position, shape) if found is None else found[0]
+
+    def _applied(self, args: list[Any], params: tuple[Any, ...]) -> list[Value]:
+        return [apply(self, tuple(args), params)]
+
+    def _pulled_back(
+        self, given: list[Any], params: tuple[Any, ...], position: int, shape: Shape
+    ) -> list[Value]:
+        part = self.vjps[position](given[0], [*given[1:], *params], position, shape)
+        return [part if part.shape == shape else engine_ops.sum_to_shape(part, shape)]
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"

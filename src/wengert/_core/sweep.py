@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from wengert._core import graph_errors
+from wengert._core.eager_kernels import LARGE
 from wengert._core.engine_ops import SparseCotangent, engine_ops, pass_on
 from wengert._core.forward_mode import set_tangent
 from wengert._core.node import Edge, Node, hooked_siblings, new_node
@@ -177,6 +178,7 @@ class Sweep:
                     op.release(node, origin)
                 continue
             values: Any = node.params
+            size = v.size if type(v) is _ARRAY else 0
             if saved:
                 if on_tensors:
                     values = rule_values(node, True)
@@ -187,8 +189,11 @@ class Sweep:
                     for x in saved:
                         if x is not None and isinstance(x, Tensor):
                             x = x._data
-                            if type(x) is _ARRAY and not x.ndim and type(v) is not _ARRAY:
-                                x = x[()]  # scalars are far quicker among themselves
+                            if type(x) is _ARRAY:
+                                if x.ndim:
+                                    size += x.size
+                                elif type(v) is not _ARRAY:
+                                    x = x[()]  # scalars are far quicker among themselves
                         bare.append(x)
                     if values:
                         bare += values
@@ -202,6 +207,8 @@ class Sweep:
                 is_leaf = type(edge) is not Node and isinstance(edge, Tensor)
                 shape = edge._data.shape if is_leaf else edge.shape  # type: ignore[union-attr]
                 vjp = vjps[position]
+                if size > LARGE and not op.is_view and (vjp is not pass_on or shape != v.shape):
+                    vjp = op.vjp_on_large
                 part = v if vjp is pass_on else vjp(v, values, position, shape)
                 if observers:
                     for observer in observers:

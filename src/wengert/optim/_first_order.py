@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from wengert._core import dtypes
+from wengert._core.eager_kernels import LARGE, natively
 from wengert._core.grad_mode import enable_grad, no_grad
 from wengert._core.op import Value
 from wengert._core.recorder import keeps_changing
@@ -151,6 +152,12 @@ class FirstOrder(Optimizer):
             return
         written.append(value)
         memory = value._memory()
+        if memory.size > LARGE and entries:
+            arrays = [memory, *map(state, entries), gradient._memory(), np.float64(options["lr"])]
+            fixed = tuple([(name, options[name]) for name in self.defaults if name != "lr"])
+            request = type(self), tuple(entries), fixed
+            if natively(_moved, arrays, request, written=len(entries) + 1) is not None:
+                return
         move = self._move if memory.nbytes < 2 * _BLOCK_BYTES else self._move_in_blocks
         move(memory, gradient._memory(), state, options)
 
@@ -186,6 +193,17 @@ class FirstOrder(Optimizer):
         for first in range(0, len(value), rows):
             block = slice(first, first + rows)
             self._move(value[block], gradient[block], block_state, options)
+
+
+def _moved(
+    tensors: list[Tensor], kind: type[FirstOrder], names: tuple[str, ...], options: Any
+) -> list[Tensor]:
+    """An update as a formula for native code. It reads nothing from the optimizer itself."""
+    value, *entries, gradient, rate = tensors
+    state = dict(zip(names, entries, strict=True))
+    optimizer = object.__new__(kind)
+    optimizer._move(value, gradient, lambda name, start=0: state[name], dict(options, lr=rate))
+    return []
 
 
 def _has_velocity(entries: dict[str, Any]) -> bool:

@@ -10,12 +10,20 @@ if TYPE_CHECKING:
     from wengert._compiler.backend.target import Target
 
 
-def build(graph: ir.Graph, target: Target | None = None) -> Executable:
-    """Compile the graph, by default for this CPU."""
+def build(
+    graph: ir.Graph, target: Target | None = None, borrows_memory: bool = False
+) -> Executable:
+    """Compile the graph, by default for this CPU.
+
+    If it `borrows_memory`, it holds none for its temporaries between runs.
+    """
     # These load llvmlite. Recording imports `custom_calls` from this package, and must not.
     from wengert._compiler.backend.passes.loops import optimize_loops
     from wengert._compiler.backend.plan import ExecutionPlan
     from wengert._compiler.backend.runtime.executable import Executable
     from wengert._compiler.backend.target import host
 
-    return Executable(ExecutionPlan(optimize_loops(graph), target or host()))
+    plan = ExecutionPlan(optimize_loops(graph), target or host())
+    if borrows_memory:
+        plan.borrow_memory()
+    return Executable(plan)

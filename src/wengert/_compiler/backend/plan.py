@@ -6,6 +6,8 @@ import copy
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from wengert._compiler import ir
 from wengert._compiler.backend.codegen import inline_body
 from wengert._compiler.backend.codegen.builder import WORD_BYTES
@@ -41,6 +43,7 @@ from wengert._compiler.ir import Opcode
 from wengert._core.shapes import row_major_strides
 
 _ON_SCALARS = "operations on single numbers"
+_KEPT_BYTES = 16 << 10
 
 
 class LoopStep(NamedTuple):
@@ -88,6 +91,18 @@ class ExecutionPlan:
         self.layouts = graph.inputs + outputs
         self.written = {*graph.writes, *range(self.input_count, len(self.layouts))}
         self.constants, self.region_bytes = bytes(memory.constants), memory.region_bytes()
+        self.borrowed_bytes = 0
+
+    def borrow_memory(self) -> None:
+        """Move the temporaries into one more array, which each run is given after its outputs."""
+        arena, position = self.region_bytes[ARENA], len(self.layouts)
+        size = arena + self.region_bytes[PARTIALS]
+        if size > _KEPT_BYTES:
+            places = {ARENA: Address(position, 0), PARTIALS: Address(position, arena)}
+            self.steps = [_relocated(step, places) for step in self.steps]
+            self.layouts.append(ir.Layout((size,), (1,), np.dtype(np.uint8)))
+            self.region_bytes |= {ARENA: 0, PARTIALS: 0}
+            self.borrowed_bytes = size
 
 
 class _LoopPlan:

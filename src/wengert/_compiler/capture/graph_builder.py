@@ -149,7 +149,7 @@ class GraphBuilder:
         self.loaded_code: list[object] = []  # of the loops that have run, for the step to share
         self._fallible_custom_calls: list[Value] = []
         self._custom_call_failed = False
-        self.is_symbolic = self.has_scans = False
+        self.is_symbolic = self.has_run_scan = False
 
     # Memory
 

@@ -93,8 +93,9 @@ def _add_loop(
 
 
 class LoopRecorder:
-    def __init__(self, builder: GraphBuilder) -> None:
-        self._builder = builder
+    def __init__(self, builder: GraphBuilder, runs_loops: bool = True) -> None:
+        """Unless it `runs_loops`, their results hold zeros, for a step that reads no values."""
+        self._builder, self._runs_loops = builder, runs_loops
         # A stack without a length never leaves native code. Its loop runs again for each reader.
         self._arguments: dict[Value, list[Array]] = {}
 
@@ -102,7 +103,9 @@ class LoopRecorder:
         builder = self._builder
         inputs, arrays = list(map(builder.read, args)), [each._memory() for each in args]
         lowered, body = _lower(loop, uses_lapack=False)
-        if body.total_ops <= FEW_OPS and not (body.has_while or body.may_need_lapack):
+        if not self._runs_loops:
+            results = [np.zeros(*each) for each in loop.result_types()]
+        elif body.total_ops <= FEW_OPS and not (body.has_while or body.may_need_lapack):
             results = self._in_python(loop, arrays)
         else:
             results = [np.empty(*each) for each in loop.result_types()]
@@ -115,7 +118,7 @@ class LoopRecorder:
         value = _add_loop(builder, lowered, inputs, results)
         if loop.length is None and len(results) > loop.carries:
             self._arguments[value] = list(map(np.array, arrays))
-        builder.has_scans |= loop.length is not None
+        builder.has_run_scan |= loop.length is not None
         builder.ops += body.ops
         builder.ops_in_loops += body.total_ops
         return list(map(wrap, results))

@@ -42,7 +42,7 @@ class ReplayWriter:
         # For a replay at other lengths: the numbers to change, and the views among its results.
         self.sizes: list[tuple[Any, ...]] = []
         self.views: list[ir.Value] = []
-        self.has_fixed_sizes = not self.builder.has_scans
+        self.has_fixed_sizes = not self.builder.has_run_scan
         self._arrays: dict[Block, str] = {}
         self._holders = {each.block: each.variable for each in recorder.outside.values()}
 
@@ -115,7 +115,7 @@ class ReplayWriter:
 
     def sized(self, numbers: tuple[Any, ...]) -> str:
         """An expression for a shape or a layout, which may depend on the length of a scan."""
-        if not self.builder.has_scans:
+        if not self.builder.has_run_scan:
             return str(numbers)
         self.sizes.append(numbers)
         return f"sizes[{len(self.sizes) - 1}]"
@@ -285,7 +285,7 @@ class ReplayWriter:
             state = source.assign(f"{constant(generator)}._snapshot()")
             rollback.append(f"{constant(generator)}._restore({state})")
         inputs, function = [block.source for block in self.builder.inputs], "run"
-        if self.builder.has_scans:
+        if self.builder.has_run_scan:
             draws = self._draws()  # their shapes come from `sizes`, so they are not yet made
             given = listed(None if n in draws else name for n, name in enumerate(inputs))
             source.body.append(f"sizes, padded_run = for_inputs(({given})) or (own_sizes, None)")

@@ -474,7 +474,7 @@ class Tracer(Machine):
         return self._loops.run(loop, args)  # type: ignore[no-any-return]
 
     def has_scans(self) -> bool:
-        return self.recorder.builder.has_scans
+        return self.recorder.builder.has_run_scan
 
     def relies_on(self, size: int, limit: int) -> None:
         self.recorder.size_reads.comparisons.append(Comparison([size], [limit], []))

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from wengert._core.eager_kernels import LARGE, natively
 from wengert._core.engine_ops import SparseCotangent
 from wengert._core.op import Op, Rule, Value
 from wengert._core.shapes import Array, element_strides, extent, strided_view
@@ -144,6 +145,8 @@ class _Scatter(Linear):
         x, part, *indices, accumulate = values
         if not indices[0].size:
             return
+        if part.size > LARGE and natively(_scattered, values[:-1], (accumulate,), 1) is not None:
+            return
         # NumPy may stop half way at a bad index.
         checked = [
             _from_the_front(_without_repeats(index), dim, x.shape[dim])
@@ -153,6 +156,11 @@ class _Scatter(Linear):
             combine_at(np.add, x, checked, part)
         else:
             x[tuple(indices)] = part
+
+
+def _scattered(args: list[Tensor], accumulate: bool) -> list[Tensor]:
+    write(scatter, tuple(args), (accumulate,))
+    return []
 
 
 def _scatter(x: Array, *others: Any) -> Array:

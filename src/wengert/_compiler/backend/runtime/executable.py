@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import sys
 import weakref
 from collections import defaultdict
@@ -16,6 +17,11 @@ from wengert._compiler.backend.plan import ExecutionPlan, LoopStep, Step
 from wengert._compiler.backend.runtime import callbacks, driver, jit
 from wengert._compiler.backend.runtime.driver import Arrays, KernelCall, Run, Table
 from wengert._compiler.backend.runtime.numpy_steps import BoundStep, NumpyStep
+from wengert._core.shapes import Array
+
+# Fresh memory costs a page fault for every 4 kB, so what one run has borrowed is kept for the next.
+_spare_memory: list[Array] = []
+_MOST_SPARE_BYTES = 128 << 20
 
 
 class Executable:
@@ -41,6 +47,8 @@ class Executable:
         has_gil = getattr(sys, "_is_gil_enabled", lambda: True)()
         polls = any(Runtime.POLL in step.words for step in steps)
         self.run: Run = first if has_gil and not (self.numpy_calls or polls) else workspaces.run
+        if plan.borrowed_bytes:
+            self.run = functools.partial(_with_borrowed_memory, self.run, plan.borrowed_bytes)
 
     def times(self) -> list[tuple[str, int, float]]:
         """For each description of kernels, their number and seconds in a run, slowest first."""
@@ -50,6 +58,20 @@ class Executable:
                 alike[text].append(nanoseconds)
         found = [(text, len(times), sum(times) / 1e9) for text, times in alike.items()]
         return sorted(found, key=lambda row: -row[2])
+
+
+def _with_borrowed_memory(run: Run, size: int, arrays: Arrays) -> int:
+    try:
+        memory = _spare_memory.pop()
+    except IndexError:
+        memory = aligned(size)
+    if memory.size < size:
+        memory = aligned(size)
+    try:
+        return run((*arrays, memory[:size]))
+    finally:
+        if memory.size <= _MOST_SPARE_BYTES:
+            _spare_memory.append(memory)
 
 
 def _all_steps(steps: Sequence[Step], repeats: int = 1) -> Iterator[tuple[Step, int]]:
