@@ -165,7 +165,7 @@ def without_modes() -> Iterator[None]:
     """A block in which ops only compute, and nobody hears of them."""
     outer = vars(thread).copy()
     vars(thread).clear()
-    thread.grad_depth, thread.tangents_muted = NO_GRAD, True
+    thread.grad_depth, thread.tangents_muted, thread.keeps_to_numpy = NO_GRAD, True, True
     modes_changed()
     try:
         yield

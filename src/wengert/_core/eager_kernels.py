@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -26,14 +26,7 @@ NANOSECONDS_PER_SIGNATURE = 20_000_000
 Formula = Callable[..., Any]
 
 
-class Kernel(Protocol):
-    nanoseconds: float  # about what NumPy would take
-
-    def __call__(self, arrays: list[Any]) -> Any:
-        """None if NumPy has to do it, as when an index is out of range and must raise."""
-
-
-class _Kernels(dict[Hashable, Kernel | None]):
+class _Kernels(dict[Hashable, Any]):
     """Those of one formula, by signature."""
 
     nanoseconds = 0.0
@@ -57,10 +50,19 @@ def natively(
     """The arrays of `formula(tensors, *options)`, or None if it is left to the caller.
 
     The values are arrays, NumPy's scalars or constants. The formula may change the first `written`.
+    A kernel that fails, as on an index out of range, has changed nothing and gives None too.
     """
-    if thread.recorder is not None:
-        return None
     values = [np.asarray(x) if isinstance(x, np.generic) else x for x in values]
+    kernel = kernel_for(formula, values, (written, *options), engine_ops.build_kernel)
+    return kernel and kernel([x for x in values if type(x) is np.ndarray])
+
+
+def kernel_for(
+    formula: Formula, values: list[Any], options: tuple[Any, ...], build: Callable[..., Any]
+) -> Any:
+    """The kernel for a call that is about to be made, or None."""
+    if thread.recorder is not None or thread.keeps_to_numpy:
+        return None
     layouts = [(x.shape, x.strides, x.dtype) if type(x) is np.ndarray else x for x in values]
     signature = (options, *layouts)
     kernels = _by_formula.get(formula)
@@ -75,14 +77,10 @@ def natively(
         kernels.is_closed |= len(kernels) >= FREE_SIGNATURES + earned
         if kernels.is_closed:
             return None
-        kernel = (
-            engine_ops.build_kernel(formula, values, options, written) if _are_wanted() else None
-        )
-        kernels[signature] = kernel
-    if kernel is None:
-        return None
-    kernels.nanoseconds += kernel.nanoseconds
-    return kernel([x for x in values if type(x) is np.ndarray])
+        kernel = kernels[signature] = build(formula, values, options) if _are_wanted() else None
+    if kernel is not None:
+        kernels.nanoseconds += kernel.nanoseconds
+    return kernel
 
 
 def with_numbers_as_arrays(operands: Sequence[Any]) -> Sequence[Any]:

@@ -48,7 +48,9 @@ class EngineOps:
     sum_to_shape: Callable[[Any, Shape], Any]
     conj: Callable[[Any], Any]
     hook_node: Callable[[Node, Callable[..., Any], bool], RemovableHandle]
-    build_kernel: Callable[..., Any]  # for `eager_kernels.natively`; None stands for NumPy
+    # For `eager_kernels`: (formula, values, options) gives a kernel, or None for NumPy.
+    build_kernel: Callable[..., Any]
+    build_layer: Callable[..., Any]
     alias_op: Op  # the history of a tensor that stands for a leaf
     views: ViewOps
     complex_views: ViewOps  # for a view that is complex where its base is real, or the reverse

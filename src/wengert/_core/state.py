@@ -34,6 +34,7 @@ class ThreadState(threading.local):
     tangents_muted = False
     saving_hooks: SavingHooks | None = None
     inferring = False  # under `inference_mode`
+    keeps_to_numpy = False  # however large the ops are, as when they run on examples
     warns_of_float = True  # of a tensor that requires grad; a fit checks for itself
     in_function = False  # in the `forward` of an `autograd.Function`
     numpy_gives_tensors = False  # even for tensors that carry no derivative

@@ -78,12 +78,15 @@ def mirrored(items: list[Any]) -> tuple[list[int], tuple[Any, ...]]:
 
 
 def simple_view(x: Tensor, key: tuple[Any, ...]) -> Tensor | None:
-    """The short way for a key of valid ints and slices, as in `x[i, j]` and `x[:, 1:]`."""
+    """The short way for a key of valid ints, slices and None, as in `x[i, j]` and `x[:, None]`."""
     shape, op, items = x._shape, _ALIAS, []
-    if len(key) > len(shape):
-        return None
-    for item, size in zip(key, shape, strict=False):
-        if type(item) is int and -size <= item < size:
+    sizes = iter(shape)
+    for item in key:
+        if item is None:
+            op = _NEW_AXIS
+        elif (size := next(sizes, None)) is None:
+            return None
+        elif type(item) is int and -size <= item < size:
             op = SELECT
         elif type(item) is slice and not is_reversed(item := plain_slice(item)):
             op = op if item == EVERYTHING and len(key) > 1 else views.subscript

@@ -18,6 +18,7 @@ from wengert._prims.pointwise.math import exp, log
 from wengert._prims.reduce.kernels import (
     add_up,
     add_up_products,
+    all_finite,
     average,
     count_of,
     extreme,
@@ -201,6 +202,16 @@ def _logsumexp(x: Value, dims: Shape, keepdim: bool) -> Value:
     return logarithm + reshape(top, tuple(logarithm.shape))
 
 
+def _logsumexp_kernel(x: Any, dims: Shape, keepdim: bool) -> Any:
+    """`_logsumexp` in fewer calls, for the usual case."""
+    if type(x) is np.ndarray and x.size and x.dtype.char in "fd":
+        top = extreme(np.maximum, x, dims, True)
+        if all_finite(top):
+            logarithm = np.log(add_up(np.exp(x - top), dims, keepdim))
+            return logarithm + top.reshape(logarithm.shape)
+    return _logsumexp(x, dims, keepdim)
+
+
 def _shares(x: Value, dims: Shape) -> Value:
     weights = exp(x - _finite_top(x, dims))
     return weights * (1 / sum_over(weights, dims, True))
@@ -211,14 +222,19 @@ def _shares(x: Value, dims: Shape) -> Value:
 shares = softmax_by(_shares)
 
 
+def _largest_size(x: Any) -> Any:
+    sizes = np.abs(x)
+    return sizes.item(sizes.argmax())  # three times as quick as `max`, and it finds NaN too
+
+
 def _logsumexp_rule(v: Value, x: Value, out: Value, dims: Shape) -> Value:
     if 0 in x.shape:
         return v * exp(x - out)
-    if type(x) is not np.ndarray or not (size := np.abs(out).max()) < math.inf:
+    if type(x) is not np.ndarray or not (size := _largest_size(out)) < math.inf:
         return v * shares(x, dims)
     weights = np.exp(x - out)
     # A large `out` has lost the digits of its logarithm, so the weights need not add up to 1.
     return (v if size < 256 else v / add_up(weights, dims, True)) * weights
 
 
-logsumexp = Reduction("logsumexp", _logsumexp, decompose=_logsumexp, x=_logsumexp_rule)
+logsumexp = Reduction("logsumexp", _logsumexp_kernel, decompose=_logsumexp, x=_logsumexp_rule)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -85,7 +86,10 @@ expand = ViewOp(
 )
 
 
-def _place(v: Value, key: Key) -> SparseCotangent:
+def _place(v: Value, key: Key, input_shape: Shape) -> Value:
+    if type(v) is np.ndarray and v.size == math.prod(input_shape):  # as for `x[:, None]`
+        return v.reshape(input_shape)
+
     def add(buffer: Value, value: Value) -> Value:
         part = buffer[key] if type(buffer) is np.ndarray else subscript(buffer, key)
         part += value

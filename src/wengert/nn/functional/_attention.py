@@ -13,6 +13,7 @@ from wengert._core.tensor import Tensor, from_python
 from wengert._ops import cat, constant_pad_nd, where, zeros_like
 from wengert._ops.support.half import are_half, in_float32
 from wengert._ops.support.registry import checked
+from wengert.autograd._fused import fused
 from wengert.nn.functional._dropout import dropout
 from wengert.nn.functional._linear import linear
 
@@ -65,6 +66,12 @@ def scaled_dot_product_attention(
     factor = 1 / math.sqrt(max(query.size(-1), 1)) if scale is None else scale
     if key.ndim != 4 and query.requires_grad:
         key = key.clone()  # here PyTorch saves a copy, so the caller's may be overwritten
+    operands, name = (query, key, value, attn_mask), "ScaledDotProductFlashAttentionForCpuBackward0"
+    return fused(_attention, name, operands, (), factor, is_causal, dropout_p)[0]
+
+
+def _attention(tensors: list[Any], factor: float, is_causal: bool, rate: float) -> list[Tensor]:
+    query, key, value, attn_mask = tensors
     scores, blind = (query * factor) @ key.mT, None
     mask = causal_mask(query.size(-2), key.size(-2), scores.dtype) if is_causal else None
     if attn_mask is not None:
@@ -78,8 +85,8 @@ def scaled_dot_product_attention(
             raise RuntimeError(
                 f"a mask of {list(mask._shape)} does not fit scores of {list(shape)}"
             )
-    mixed = dropout(scores.softmax(-1), dropout_p) @ value
-    return mixed if blind is None else where(blind, 0, mixed)
+    mixed = dropout(scores.softmax(-1), rate) @ value
+    return [mixed if blind is None else where(blind, 0, mixed)]
 
 
 def _check_inputs(query: Tensor, key: Tensor, value: Tensor, width: int, heads: int) -> None:

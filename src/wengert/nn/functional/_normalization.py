@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from wengert._core import dtypes
 from wengert._core.dispatch import apply
@@ -16,6 +17,9 @@ from wengert._ops.support.promotion import require_floating
 from wengert._ops.support.registry import checked, shown_as
 from wengert._prims.nn.normalization import centre, unit_rms
 from wengert._prims.reduce.squares import mean_square
+from wengert.autograd._fused import fused
+
+_BATCH_NORM, _LAYER_NORM = "NativeBatchNormBackward0", "NativeLayerNormBackward0"
 
 
 def _check_fit(name: str, x: Tensor, shape: Shape, *tensors: Tensor | None) -> None:
@@ -46,24 +50,40 @@ def _channelwise_affine(x: Tensor, weight: Tensor | None, bias: Tensor | None) -
     return x if bias is None else x + _per_channel(bias, x)
 
 
-def _centred_by_own_statistics(
+def _standardized(tensors: list[Any], dims: Shape, eps: float, by_channel: bool) -> list[Tensor]:
+    x, bias, weight = tensors
+    y = _scaled(_centred(x, dims), dims, eps, weight, bias)
+    if by_channel:
+        return [_channelwise_affine(y, weight, bias)]
+    y = y if weight is None else y * weight
+    return [y if bias is None else y + bias]
+
+
+def _by_statistics(tensors: list[Any], eps: float) -> list[Tensor]:
+    x, mean, variance, bias, weight = tensors
+    y, scale = widened(x) - _per_channel(mean, x), (widened(variance) + eps).rsqrt()
+    return [_channelwise_affine(y, scale if weight is None else scale * weight, bias)]
+
+
+def _moments(tensors: list[Tensor], dims: Shape) -> list[Tensor]:
+    """Each channel's mean, and its variance about the means over `dims`."""
+    (x,), count = tensors, math.prod(tensors[0]._shape[dim] for dim in dims)
+    others, freedom = (0, *range(2, x.ndim)), (count - 1) * (1 if 0 in dims else len(x))
+    return [x.mean(others), mean_square(_centred(x, dims), others, False, freedom)]
+
+
+def _update_statistics(
     x: Tensor, dims: Shape, running: Sequence[Tensor | None], momentum: float | Tensor
-) -> Tensor:
-    count = math.prod(x._shape[dim] for dim in dims)
-    if count == 1:
+) -> None:
+    if math.prod(x._shape[dim] for dim in dims) == 1:
         raise ValueError(
             f"Expected more than 1 value per channel when training, got input size {list(x._shape)}"
         )
-    centred = _centred(x, dims)
-    (running_mean, running_var), others = running, (0, *range(2, x.ndim))
-    with no_grad():
-        if running_mean is not None and x.numel():
-            running_mean.lerp_(x.detach().mean(others).to(running_mean.dtype), momentum)
-        if running_var is not None and x.numel():
-            freedom = (count - 1) * (1 if 0 in dims else len(x))
-            variance = mean_square(centred.detach(), others, False, freedom)
-            running_var.lerp_(variance.to(running_var.dtype), momentum)
-    return centred
+    if x.numel() and any(each is not None for each in running):
+        with no_grad():
+            for old, new in zip(running, fused(_moments, "", [x.detach()], [], dims), strict=True):
+                if old is not None:
+                    old.lerp_(new.to(old.dtype), momentum)
 
 
 def _channel_norm(
@@ -83,14 +103,13 @@ def _channel_norm(
     _check_fit(name, x, (x.size(1),), *statistics, weight, bias)
     mean, variance = statistics
     if dims is not None:
-        centred = _centred_by_own_statistics(x, dims, running, momentum)
-        y = _scaled(centred, dims, eps, weight, bias)
+        _update_statistics(x, dims, running, momentum)
+        (y,) = fused(_standardized, _BATCH_NORM, (x, bias), (weight,), dims, eps, True)
     elif mean is None or variance is None:
         raise RuntimeError("running_mean and running_var must be defined in evaluation mode")
     else:
-        y, scale = widened(x) - _per_channel(mean, x), (widened(variance) + eps).rsqrt()
-        weight = scale if weight is None else scale * weight
-    return shown_as(_channelwise_affine(y, weight, bias).to(x.dtype), "NativeBatchNormBackward0")
+        (y,) = fused(_by_statistics, _BATCH_NORM, (x, mean, variance, bias), (weight,), eps)
+    return shown_as(y.to(x.dtype), _BATCH_NORM)
 
 
 @checked
@@ -172,9 +191,8 @@ def layer_norm(
 ) -> Tensor:
     """Standardize over the last dimensions, whose sizes are given, then scale and shift."""
     dims = _trailing_dims("layer_norm", input, normalized_shape, weight, bias)
-    x = _scaled(_centred(input, dims), dims, eps, weight, bias)
-    x = x if weight is None else x * weight
-    return shown_as((x if bias is None else x + bias).to(input.dtype), "NativeLayerNormBackward0")
+    (y,) = fused(_standardized, _LAYER_NORM, (input, bias), (weight,), dims, eps, False)
+    return shown_as(y.to(input.dtype), _LAYER_NORM)
 
 
 @checked

@@ -1,12 +1,14 @@
 """Recurrent networks over whole sequences."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from wengert._control_flow.api import is_staging, scan
 from wengert._core.tensor import Tensor
 from wengert._ops import cat, empty, stack
 from wengert._ops.support.tensor_arguments import require_tensor
+from wengert.autograd._fused import can_fuse, fused
 from wengert.nn import functional as F
 from wengert.nn.functional._dropout import check_probability
 from wengert.nn.modules import cells
@@ -23,6 +25,26 @@ _WEIGHTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr")
 def _counts(steps: Tensor, batch: int) -> list[int]:
     """For a scan one count stands for all, as a recording that reads the length serves no other."""
     return [batch] if is_staging() and steps[:1].numel() else [batch] * len(steps)
+
+
+def _advance(
+    mode: str, bias: Any, weight: Tensor, projection: Any, state: State, from_input: Tensor
+) -> tuple[State, Tensor]:
+    state = cells.MODES[mode][1](from_input, F.linear(state[0], weight, bias), state)
+    if projection is not None:
+        state = F.linear(state[0], projection), state[1]
+    return state, state[0]
+
+
+def _recurrence(tensors: list[Any], mode: str, reverse: bool) -> list[Tensor]:
+    """Every step's output, and the parts of the final state."""
+    steps, *start, bias, weight, projection = tensors
+
+    def advance(state: State, from_input: Tensor) -> tuple[State, Tensor]:
+        return _advance(mode, bias, weight, projection, state, from_input)
+
+    state, stacked = scan(advance, tuple(start), steps, reverse=reverse)
+    return [stacked, *state]
 
 
 class RNNBase(Module):
@@ -99,19 +121,15 @@ class RNNBase(Module):
     ) -> tuple[Tensor, State]:
         """One layer in one direction. At each step, only the first of `counts` sequences go on."""
         w_input, w_hidden, b_input, b_hidden, w_project = self._weights(suffix)
-        rule, order = cells.MODES[self.mode][1], -1 if suffix.endswith("reverse") else 1
-
-        def advance(state: State, from_input: Tensor) -> tuple[State, Tensor]:
-            state = rule(from_input, F.linear(state[0], w_hidden, b_hidden), state)
-            if w_project is not None:
-                state = F.linear(state[0], w_project), state[1]
-            return state, state[0]
-
+        order = -1 if suffix.endswith("reverse") else 1
         from_inputs, outputs = F.linear(rows, w_input, b_input), []
-        if is_staging() and counts[0] == counts[-1] > 0:
-            steps = from_inputs.unflatten(0, (-1, counts[0]))
-            state, stacked = scan(advance, state, steps, reverse=order < 0)
-            return stacked.flatten(0, 1), state
+        if counts[0] == counts[-1] > 0 and (is_staging() or can_fuse([from_inputs, *state])):
+            operands = from_inputs.unflatten(0, (-1, counts[0])), *state, b_hidden
+            stacked, *final = fused(
+                _recurrence, "RnnBackward0", operands, (w_hidden, w_project), self.mode, order < 0
+            )
+            return stacked.flatten(0, 1), tuple(final)
+        advance = partial(_advance, self.mode, b_hidden, w_hidden, w_project)
         for from_input in from_inputs.split(list(counts))[::order]:
             count = len(from_input)
             is_whole = count == counts[0]

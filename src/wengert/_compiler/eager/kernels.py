@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,9 @@ import numpy as np
 from wengert._compiler import backend, ir
 from wengert._compiler.capture.graph_builder import GraphBuilder
 from wengert._compiler.capture.loops import LoopRecorder
+from wengert._compiler.eager.costs import is_worth_a_kernel, numpy_nanoseconds
 from wengert._compiler.errors import Stop, Unsupported
 from wengert._compiler.gc_pause import no_collection
-from wengert._compiler.ir import Opcode, Value
 from wengert._control_flow.loop import without_modes
 from wengert._core.eager_kernels import Formula
 from wengert._core.observers import Observer
@@ -24,21 +23,12 @@ from wengert._core.shapes import Array, element_strides, extent, may_overlap, ro
 from wengert._core.state import thread
 from wengert._core.tensor import Tensor, wrap
 
-# Work that NumPy does in less time than this would hardly repay the loading of LLVM.
-LEAST_NANOSECONDS = 25_000
-# NumPy's speed in a plain pass over arrays, and how many such passes other ops are worth.
-_BYTES_PER_NANOSECOND = 32
-_PASSES: dict[Opcode, float] = dict.fromkeys([*ir.ELEMENTARY, Opcode.WHERE], 5)
-_PASSES |= {Opcode.POW: 20, Opcode.ERF: 50}
-_PASSES |= {Opcode.GATHER: 2, Opcode.SCATTER: 16, Opcode.CUSTOM_CALL: 32}
-_NANOSECONDS_PER_ROW, _NANOSECONDS_PER_MATRIX, _NANOSECONDS_PER_STEP = 4, 100, 10_000
-_TERMS_PER_PASS = 12
-_SERIAL_PRODUCT = 1_000_000  # multiplications
-_FREE = {Opcode.INPUT, Opcode.CONSTANT, Opcode.VIEW, Opcode.RESULT, Opcode.BARRIER}
-
 
 class Tracer(GraphBuilder, Observer):
-    """Observes a formula, and is the recorder that the library's code sees meanwhile."""
+    """Observes a formula, and is the recorder that the library's code sees meanwhile.
+
+    It lacks the methods for Python's own control flow, so a formula that has any is not traced.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -80,14 +70,24 @@ class Tracer(GraphBuilder, Observer):
     def is_outside(self, owner: object) -> bool:
         return False
 
+    def watch_effects(self, function: Any) -> Callable[[], bool]:
+        """A formula is the library's, and has none."""
+        return lambda: False
+
     def op_failed(self, reason: str, cure: str) -> None:
         """The error passes on, and ends the trace."""
 
 
 @contextlib.contextmanager
 def tracing() -> Iterator[Tracer]:
-    """The block ends early if it cannot be traced, or raises what its caller will raise again."""
-    with no_collection(), without_modes(), Tracer() as tracer, contextlib.suppress(Stop, Exception):
+    """Any failure ends the block, and leaves the work to NumPy: llvmlite may be missing, and an
+    error of the user's is raised there again."""
+    with (
+        no_collection(),
+        without_modes(),
+        Tracer() as tracer,
+        contextlib.suppress(Stop, Exception),
+    ):
         thread.recorder = tracer  # type: ignore[assignment]
         yield tracer
 
@@ -95,8 +95,8 @@ def tracing() -> Iterator[Tracer]:
 class Kernel:
     """It gives arrays with the layouts of the `examples`."""
 
-    def __init__(self, graph: ir.Graph, examples: Sequence[Array], nanoseconds: float) -> None:
-        self.nanoseconds = nanoseconds
+    def __init__(self, graph: ir.Graph, examples: Sequence[Array]) -> None:
+        self.nanoseconds = numpy_nanoseconds(graph)
         self._layouts = [(x.shape, x.dtype, None, 0, x.strides) for x in examples]
         self._orders = [None if x.flags.c_contiguous else _memory_order(x) for x in examples]
         for position, order in enumerate(self._orders):
@@ -120,10 +120,13 @@ def _memory_order(x: Array) -> list[int]:
     return sorted(range(x.ndim), key=lambda dim: -x.strides[dim])
 
 
-def build(formula: Formula, values: list[Any], options: tuple[Any, ...], written: int) -> Any:
-    """The formula gives a sequence of tensors."""
+def build(formula: Formula, values: list[Any], options: tuple[Any, ...]) -> Kernel | None:
+    """The formula gives a sequence of tensors. The first option counts the values it may write."""
+    written, *others = options
     with tracing() as tracer:
-        results = formula(tracer.add_inputs(values, written), *options)
+        results = formula(tracer.add_inputs(values, written), *others)
+        if not all(isinstance(each, Tensor) for each in results):  # as a sparse cotangent is not
+            return None
         tracer.graph.outputs += map(tracer.read, results)
         for position, block in enumerate(tracer.inputs):
             if block.written:
@@ -131,8 +134,8 @@ def build(formula: Formula, values: list[Any], options: tuple[Any, ...], written
         examples = [each._memory() for each in results]
         # A view costs NumPy nothing, and has to stay one.
         is_new = all(tracer.place_of(each).block.source is None for each in results)
-        if is_new and all(map(_is_dense, examples)):
-            return kernel_if_quicker(tracer.graph, examples)
+        if is_new and all(map(_is_dense, examples)) and is_worth_a_kernel(tracer.graph):
+            return Kernel(tracer.graph, examples)
     return None
 
 
@@ -142,55 +145,3 @@ def _is_dense(x: Array) -> bool:
     return (
         bool(is_plain) and extent(x.shape, strides) == x.size and not may_overlap(x.shape, strides)
     )
-
-
-def kernel_if_quicker(graph: ir.Graph, examples: Sequence[Array]) -> Kernel | None:
-    """Without llvmlite, it raises."""
-    nanoseconds = numpy_nanoseconds(graph)
-    return Kernel(graph, examples, nanoseconds) if nanoseconds >= LEAST_NANOSECONDS else None
-
-
-def numpy_nanoseconds(graph: ir.Graph) -> float:
-    """A rough estimate, which is NaN if the kernel itself would have to call NumPy."""
-    total = sum(
-        _passes_over(x, 1, x) for x in graph.outputs if x.op is Opcode.VIEW and _is_strided(x)
-    )
-    for value in graph.live_values():
-        if value.op is Opcode.CALL:
-            return math.nan
-        if isinstance(loop := value.params, ir.Loop):
-            total += (loop.length or 1) * (numpy_nanoseconds(loop.body) + _NANOSECONDS_PER_STEP)
-        elif value.op is Opcode.MATMUL:
-            total += _product_nanoseconds(value)
-        elif value.op in ir.REDUCTIONS:
-            total += _passes_over(value.inputs[0], 2, None)
-        elif value.op in (Opcode.UPDATE, Opcode.SCATTER):
-            total += _passes_over(value.inputs[1], _PASSES.get(value.op, 1), None)
-        elif value.op not in _FREE:
-            total += _passes_over(value, _PASSES.get(value.op, 1), *value.inputs)
-    return total
-
-
-def _passes_over(x: Value, passes: float, *operands: Value | None) -> float:
-    """For a strided operand, or one of None, NumPy starts its loop afresh in each row."""
-    size = math.prod(x.shape)
-    if any(each is None or _is_strided(each) for each in operands):
-        row = next((n for n in reversed(x.shape) if n > 1), 1)
-        return _passes_over(x, passes + 1) + size / row * _NANOSECONDS_PER_ROW
-    return passes * size * x.dtype.itemsize / _BYTES_PER_NANOSECOND
-
-
-def _product_nanoseconds(product: Value) -> float:
-    (*batch, m, n), k = product.shape, product.inputs[0].shape[-1]
-    elements = m * k * n / _TERMS_PER_PASS + max(m * k, k * n, m * n)
-    each = elements * product.dtype.itemsize / _BYTES_PER_NANOSECOND + _NANOSECONDS_PER_MATRIX
-    # Once BLAS has woken its threads, they spin on the cores that ours need.
-    return math.prod(batch) * max(each, LEAST_NANOSECONDS if m * k * n > _SERIAL_PRODUCT else 0)
-
-
-def _is_strided(x: Value) -> bool:
-    if x.op is not Opcode.VIEW:
-        return False
-    strides, dense = x.params_as(ir.Strided).strides, row_major_strides(x.shape)
-    steps = [(step, plain) for n, step, plain in zip(x.shape, strides, dense, strict=True) if n > 1]
-    return any(step for step, _ in steps) and any(step != plain for step, plain in steps)
