@@ -13,6 +13,8 @@ UPDATE       x, part                         Strided     x, with that view set t
 ELEMENTWISE  same shape and dtype                        as NumPy's function
 WHERE        bool, a, b                                  a where true, else b
 CAST         x                                           x in the result's dtype
+REAL, IMAG   z                                           that part of a complex z
+COMPLEX      re, im                                      the complex number with those parts
 REDUCTIONS   x                               Axes        x without those axes
 MATMUL       (*batch, m, k), (*batch, k, n)              (*batch, m, n)
 CONCATENATE  parts                           Axes        the parts joined along that one axis
@@ -69,6 +71,9 @@ NATIVE_DTYPES = frozenset(
     map(np.dtype, ("bool", "uint8", "int8", "int16", "int32", "int64", "float32", "float64"))
 )
 
+# The complex dtypes that can be taken apart, each with the dtype of its parts.
+PARTS: dict[DType, DType] = {np.dtype("complex64"): FLOAT32, np.dtype("complex128"): FLOAT64}
+
 # A StrEnum is hashed in C, where a plain Enum would slow every lookup in the sets below.
 Opcode = StrEnum(
     "Opcode",
@@ -76,7 +81,8 @@ Opcode = StrEnum(
     LOOP RESULT BARRIER
     ADD SUB MUL DIV NEG ABS SIGN MAXIMUM MINIMUM EQ NE LT LE GT GE FLOOR CEIL ROUND TRUNC
     POW SQRT EXP EXPM1 LOG LOG1P SIN COS TANH ERF BITWISE_AND BITWISE_OR BITWISE_XOR BITWISE_NOT
-    SUM PROD AMAX AMIN ARGMAX ARGMIN""",
+    LOG2 LOG10 ARCTAN2 COPYSIGN NEXTAFTER FMOD REMAINDER FLOOR_DIVIDE GCD LEFT_SHIFT RIGHT_SHIFT
+    REAL IMAG COMPLEX SUM PROD AMAX AMIN ARGMAX ARGMIN""",
 )
 
 # `maximum` and `minimum` propagate NaN, `round` goes to even, and `sign` of NaN is 0.
@@ -85,11 +91,17 @@ COMPARISONS = frozenset({Opcode.EQ, Opcode.NE, Opcode.LT, Opcode.LE, Opcode.GT, 
 ROUNDINGS = frozenset({Opcode.FLOOR, Opcode.CEIL, Opcode.ROUND, Opcode.TRUNC})
 ELEMENTARY = frozenset(
     {Opcode.EXP, Opcode.EXPM1, Opcode.LOG, Opcode.LOG1P, Opcode.SIN, Opcode.COS, Opcode.TANH}
+    | {Opcode.LOG2, Opcode.LOG10, Opcode.ARCTAN2}
 )
+DIVISIONS = frozenset({Opcode.FMOD, Opcode.REMAINDER, Opcode.FLOOR_DIVIDE})
+ON_DIGITS = frozenset({Opcode.GCD, Opcode.LEFT_SHIFT, Opcode.RIGHT_SHIFT})
+ON_PARTS = frozenset({Opcode.REAL, Opcode.IMAG, Opcode.COMPLEX})
 ANY_DTYPE = COMPARISONS | {Opcode.ADD, Opcode.MUL, Opcode.MAXIMUM, Opcode.MINIMUM}
-NUMBERS_ONLY = frozenset({Opcode.SUB, Opcode.NEG, Opcode.ABS, Opcode.SIGN})
+NUMBERS_ONLY = DIVISIONS | ON_DIGITS | {Opcode.SUB, Opcode.NEG, Opcode.ABS, Opcode.SIGN}
 FLOATS_ONLY = ROUNDINGS | ELEMENTARY | {Opcode.DIV, Opcode.POW, Opcode.SQRT, Opcode.ERF}
+FLOATS_ONLY |= {Opcode.COPYSIGN, Opcode.NEXTAFTER}
 INTEGERS_ONLY = {Opcode.BITWISE_AND, Opcode.BITWISE_OR, Opcode.BITWISE_XOR, Opcode.BITWISE_NOT}
+INTEGERS_ONLY |= ON_DIGITS
 ELEMENTWISE = ANY_DTYPE | NUMBERS_ONLY | FLOATS_ONLY | INTEGERS_ONLY
 
 # The result has x's dtype, but for `argmax` and `argmin`: those take one axis, give int64, and
@@ -107,8 +119,8 @@ def is_native(op: Opcode, dtype: DType) -> bool:
         return False
     if op in FLOATS_ONLY:
         return dtype.kind == "f"
-    if op in INTEGERS_ONLY:
-        return dtype.kind != "f"
+    if op in INTEGERS_ONLY and dtype.kind == "f":
+        return False
     return op not in NUMBERS_ONLY or dtype.kind != "b"
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,15 @@ FREE_SIGNATURES = 32
 NANOSECONDS_PER_SIGNATURE = 20_000_000
 
 Formula = Callable[..., Any]
+
+
+class Computed(NamedTuple):
+    """In place of a kernel: what LAPACK or BLAS has computed for a trace, and need not again."""
+
+    results: list[Any]
+
+    def __call__(self, arrays: list[Any]) -> list[Any]:
+        return self.results
 
 
 class _Kernels(dict[Hashable, Any]):
@@ -78,6 +87,9 @@ def kernel_for(
         if kernels.is_closed:
             return None
         kernel = kernels[signature] = build(formula, values, options) if _are_wanted() else None
+        if type(kernel) is Computed:
+            kernels[signature] = None
+            return kernel
     if kernel is not None:
         kernels.nanoseconds += kernel.nanoseconds
     return kernel

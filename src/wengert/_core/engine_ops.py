@@ -51,6 +51,8 @@ class EngineOps:
     # For `eager_kernels`: (formula, values, options) gives a kernel, or None for NumPy.
     build_kernel: Callable[..., Any]
     build_layer: Callable[..., Any]
+    # Random words from native code, once some has run. They are the same, so none loads LLVM.
+    twister: Any = None
     alias_op: Op  # the history of a tensor that stands for a leaf
     views: ViewOps
     complex_views: ViewOps  # for a view that is complex where its base is real, or the reverse

@@ -162,7 +162,8 @@ class Op(Traits):
         self, given: list[Any], params: tuple[Any, ...], position: int, shape: Shape
     ) -> list[Value]:
         part = self.vjps[position](given[0], [*given[1:], *params], position, shape)
-        return [part if part.shape == shape else engine_ops.sum_to_shape(part, shape)]
+        is_final = not isinstance(part, Tensor) or part.shape == shape
+        return [part if is_final else engine_ops.sum_to_shape(part, shape)]
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from wengert._core.devices import CPU, check_device
+from wengert._core.engine_ops import engine_ops
 from wengert._core.recorder import cannot_replay
 from wengert._core.shapes import Array, Shape
 
@@ -30,6 +31,7 @@ _STATE_VERSION = 1
 # Version, seed, position in the key, whether a normal value is spare, that value, the key.
 _STATE_LAYOUT = struct.Struct(f"<IQI?d{4 * _STATE_WORDS}s")
 _NORMAL_BLOCK = 16
+_MANY_WORDS = 8192  # for native code
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 
@@ -125,10 +127,14 @@ class Generator:
     def _words(self, count: int, wide: bool = False) -> Array:
         """Draw `count` values of 32 bits, or of 64 if `wide`, as uint64."""
         words = self._next_words(2 * count if wide else count)
+        words = words.astype(np.uint64, copy=False)
         return (words[::2] << 32) | words[1::2] if wide else words
 
     def _next_words(self, count: int) -> Array:
+        """They are uint32 if they come from native code, and else uint64."""
         with self._lock:
+            if count >= _MANY_WORDS and engine_ops.twister is not None:
+                return engine_ops.twister.words(self._started(), count)  # type: ignore[no-any-return]
             return self._started().random_raw(count)
 
 
@@ -254,9 +260,11 @@ def _after_swaps(partners: Array) -> Array:
 def _unit_interval(generator: Generator, count: int, dtype: np.dtype[Any]) -> Array:
     """Values in [0, 1) with as many random bits as float32 or float64 holds."""
     bits = 53 if dtype == _FLOAT64 else 24
-    words = generator._words(count, wide=bits > 32)
+    if bits > 32 and 2 * count >= _MANY_WORDS and engine_ops.twister is not None:
+        return engine_ops.twister.units(generator._next_words(2 * count))  # type: ignore[no-any-return]
+    words = generator._words(count, wide=True) if bits > 32 else generator._next_words(count)
     words &= 2**bits - 1
-    values = words.view(np.int64).astype(dtype)
+    values = words.view(f"i{words.itemsize}").astype(dtype)
     values *= 2.0**-bits
     return values
 

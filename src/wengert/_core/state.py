@@ -47,13 +47,14 @@ class ThreadState(threading.local):
 
 
 class ProcessState:
-    __slots__ = ("dual_level", "last_write", "modes", "on_training", "packs_saved")
+    __slots__ = ("dual_level", "last_write", "modes", "on_training", "packs_saved", "threads")
 
     def __init__(self) -> None:
         # The threads that have a mode on, and the dual level. It is quicker to test than `thread`,
         # which therefore is not read while this is empty.
         self.modes: set[int | DualLevel] = set()
         self.last_write = 0
+        self.threads: int | None = None  # as given to `set_num_threads`
         # Set for good by the first saved tensor hook or inference mode.
         self.packs_saved = False
         # There is one for all threads, as in PyTorch.

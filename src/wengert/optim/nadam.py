@@ -52,7 +52,7 @@ class NAdam(FirstOrder):
             for step in (count, count + 1)
         )
         product = state("mu_product", 1)
-        product *= now
+        product *= now.to(product.dtype) if isinstance(now, Tensor) else now  # as a number rounds
         so_far = as_float(product)
         mean, mean_square = moments(gradient, state, options)
         blend = (1 - now) / (1 - so_far) * gradient + ahead / (1 - so_far * ahead) * mean

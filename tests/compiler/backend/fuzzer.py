@@ -36,8 +36,9 @@ NATIVE = sorted(ir.NATIVE_DTYPES, key=str)
 DTYPES = NATIVE + [np.dtype(name) for name in ("f4", "f8") * 5 + ("f2", "c8", "c16")]
 EXTENTS = [0] + [1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 12, 16, 17, 33] * 3 + [70, 150, 300, 1100]
 SPECIAL = [math.nan, math.inf, -math.inf, -0.0, 0.0]
-INEXACT = {"pow", "exp", "expm1", "log", "log1p", "sin", "cos", "tanh", "erf"}
+INEXACT = ir.ELEMENTARY | {"pow", "erf"}
 BINARY = ir.ANY_DTYPE | {"sub", "div", "pow", "bitwise_and", "bitwise_or", "bitwise_xor"}
+BINARY |= ir.DIVISIONS | ir.ON_DIGITS | {"arctan2", "copysign", "nextafter"}
 LARGEST = 6000
 TINY_LIMITS = [
     (fusion, "NEST_NODES", 5),

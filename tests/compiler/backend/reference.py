@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 from wengert._compiler import ir
 from wengert._compiler.backend import build, custom_calls
 from wengert._compiler.ir import Opcode
+from wengert._prims.pointwise.complex import from_parts
 
 IS_ARM = platform.machine().lower() in ("aarch64", "arm64")
 FUNCTIONS = {
@@ -23,6 +24,7 @@ FUNCTIONS = {
     "le": np.less_equal,
     "gt": np.greater,
     "ge": np.greater_equal,
+    "complex": from_parts.kernel,
     "round": np.rint,
     "erf": scipy.special.erf,
     "sign": lambda x: (x > 0).astype(x.dtype) - (x < 0).astype(x.dtype),

@@ -14,7 +14,7 @@ from wengert._compiler.backend.target import GENERIC
 
 from compiler.backend.reference import Builder
 
-FUNCTIONS = ["exp", "expm1", "log", "log1p", "tanh", "sin", "cos", "erf"]
+FUNCTIONS = ["exp", "expm1", "log", "log1p", "log2", "log10", "tanh", "sin", "cos", "erf"]
 DTYPES = [np.float32, np.float64]
 TARGETS = {"host": None, "generic": GENERIC}
 
@@ -40,7 +40,9 @@ def arguments(name, dtype, count):
         ranges.append(np.rint(np.exp(random.uniform(0, 14, count))) * (np.pi / 2))
     x = np.concatenate(ranges).astype(dtype)
     x = np.concatenate([x, 1 + x[count : 2 * count], -x])
-    low = {"log": 0, "log1p": -1, "exp": -1e4, "expm1": -1e4}.get(name, -np.inf)
+    low = {"log": 0, "log2": 0, "log10": 0, "log1p": -1, "exp": -1e4, "expm1": -1e4}.get(
+        name, -np.inf
+    )
     return x[(x > low) & (x < (highest - 1e-4 if "exp" in name else np.inf))]
 
 
@@ -48,7 +50,7 @@ def largest_error(name, x, results):
     def error(argument, result):
         # mpmath takes long over an erf or tanh that is 1 to any precision.
         argument = max(-50, min(argument, 50)) if name in ("erf", "tanh") else argument
-        true = getattr(mp, name)(mp.mpf(argument))
+        true = mp.log(argument, 2) if name == "log2" else getattr(mp, name)(mp.mpf(argument))
         return abs(mp.mpf(result) - true) / float(np.spacing(x.dtype.type(abs(true))))
 
     assert np.isfinite(results).all()

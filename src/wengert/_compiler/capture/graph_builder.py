@@ -18,6 +18,7 @@ import numpy as np
 
 from wengert._compiler import ir
 from wengert._compiler.backend import custom_calls
+from wengert._compiler.capture.complex_numbers import restated, retyped
 from wengert._compiler.capture.lowering import OPCODES, native_value
 from wengert._compiler.capture.templates import Template
 from wengert._compiler.errors import GraphBreak, Unsupported
@@ -116,9 +117,9 @@ def retyping(block: Block, array: Array) -> Callable[[Array], Array]:
     return lambda memory: typed_view(np.ascontiguousarray(memory), *layout)
 
 
-def _written_copy(memory: Array, source: Array, retyped: Callable[[Array], Array]) -> Array:
+def _written_copy(memory: Array, source: Array, take_view: Callable[[Array], Array]) -> Array:
     written = np.array(memory, order="C")
-    retyped(written)[...] = source
+    take_view(written)[...] = source
     return written
 
 
@@ -299,7 +300,8 @@ class GraphBuilder:
         if not is_view and block.whole is not None:
             return block.whole
         if array.dtype != memory.dtype:
-            return self.call(retyping(block, array), [memory], array.shape, array.dtype)
+            value = retyped(memory, array, address(array) - block.address)
+            return value or self.call(retyping(block, array), [memory], array.shape, array.dtype)
         if array.shape == memory.shape and array.flags.c_contiguous and not offset:
             return memory
         if not array.size:
@@ -491,6 +493,8 @@ class GraphBuilder:
         if native := native_value(primitive, operands, params, shape, dtype):
             if primitive in (gather_scatter.gather, gather_scatter.scatter):
                 self.graph.fallible.append(native)
+            elif native.op in ir.DIVISIONS and dtype.kind != "f":
+                self.require_value(native.inputs[1], outcome=True)  # else eager mode raises
             return native
         if lowering := custom_calls.LOWERINGS.get(primitive):
             params = specialized(params) if self.is_symbolic else params
@@ -500,7 +504,10 @@ class GraphBuilder:
                     self._note_custom_call(custom, out)
                 return custom
         dtypes = {operand.dtype for operand in operands if isinstance(operand, Value)}
-        if dtypes <= ir.NATIVE_DTYPES and (simpler := self._decomposed(op, args, params)):
+        is_complex = not ir.PARTS.keys().isdisjoint({dtype, *dtypes})
+        formula = functools.partial(restated, primitive) if is_complex else op.decompose
+        is_known = dtypes - ir.PARTS.keys() <= ir.NATIVE_DTYPES
+        if formula and is_known and (simpler := self._decomposed(formula, args, params)):
             return simpler
         params = specialized(params) if self.is_symbolic else params
         is_pure = not op.touches_generator
@@ -509,11 +516,12 @@ class GraphBuilder:
         )
         return self.graph.fallible[-1]
 
-    def _decomposed(self, op: Op, args: Sequence[Any], params: Sequence[Any]) -> Value | None:
-        if op.decompose is None:
-            return None
+    def _decomposed(
+        self, formula: Kernel, args: Sequence[Any], params: Sequence[Any]
+    ) -> Value | None:
         plain = [wrap(arg._memory()) if isinstance(arg, Tensor) else arg for arg in args]
-        return self.read(op.decompose(*plain, *params))
+        result = formula(*plain, *params)
+        return None if result is None else self.read(result)
 
     def _would_succeed(self, call: ir.CustomCall, result: Array) -> bool:
         return quiet().run(call.generator.would_succeed, result)

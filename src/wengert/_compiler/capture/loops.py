@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from wengert._compiler import backend, ir
-from wengert._compiler.capture.graph_builder import GraphBuilder
+from wengert._compiler.capture.graph_builder import GraphBuilder, Kernel
 from wengert._compiler.errors import StepFailed, Unsupported
 from wengert._compiler.ir import Value
 from wengert._control_flow.loop import Loop, without_modes
 from wengert._control_flow.program import Instruction, Kind
 from wengert._core.observers import Observer
-from wengert._core.op import Op
 from wengert._core.shapes import Array, row_major_strides
 from wengert._core.tensor import Tensor, wrap
 
@@ -55,9 +54,11 @@ class _BodyBuilder(GraphBuilder, Observer):
             self.total_ops += inner.total_ops
             _add_loop(self, lowered, list(map(self.read, args)), [y._memory() for y in results])
 
-    def _decomposed(self, op: Op, args: Sequence[Any], params: Sequence[Any]) -> Value | None:
+    def _decomposed(
+        self, formula: Kernel, args: Sequence[Any], params: Sequence[Any]
+    ) -> Value | None:
         try:
-            return super()._decomposed(op, args, params)
+            return super()._decomposed(formula, args, params)
         except Exception:  # on the examples of a branch that is not taken
             return None
 

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from wengert._compiler import ir
+from wengert._compiler.backend.custom_calls import LOWERINGS
+from wengert._compiler.capture.complex_numbers import part_value
 from wengert._compiler.ir import DType, Opcode, Value, expanded, filled, reshaped, view
 from wengert._core.op import Op
 from wengert._core.shapes import Shape, row_major_strides
 from wengert._prims.indexing import gather_scatter
 from wengert._prims.linalg import matmul
-from wengert._prims.pointwise import arithmetic, math
+from wengert._prims.pointwise import arithmetic, complex as parts, float_bits, math
 from wengert._prims.reduce import reductions
 from wengert._prims.shape import copies
 from wengert._prims.special import gamma_erf
@@ -41,6 +43,17 @@ OPCODES: dict[Op, Opcode] = {
     arithmetic.bitwise_or: Opcode.BITWISE_OR,
     arithmetic.bitwise_xor: Opcode.BITWISE_XOR,
     arithmetic.bitwise_not: Opcode.BITWISE_NOT,
+    arithmetic.left_shift: Opcode.LEFT_SHIFT,
+    arithmetic.right_shift: Opcode.RIGHT_SHIFT,
+    arithmetic.fmod: Opcode.FMOD,
+    arithmetic.remainder: Opcode.REMAINDER,
+    arithmetic.floor_divide: Opcode.FLOOR_DIVIDE,
+    float_bits.gcd: Opcode.GCD,
+    float_bits.copysign: Opcode.COPYSIGN,
+    float_bits.nextafter: Opcode.NEXTAFTER,
+    math.atan2: Opcode.ARCTAN2,
+    math.log2: Opcode.LOG2,
+    math.log10: Opcode.LOG10,
     math.pow_tensor: Opcode.POW,
     math.sqrt: Opcode.SQRT,
     math.exp: Opcode.EXP,
@@ -60,6 +73,19 @@ OPCODES: dict[Op, Opcode] = {
     reductions.argmax: Opcode.ARGMAX,
     reductions.argmin: Opcode.ARGMIN,
 }
+
+
+# Those that `native_value` and the graph builder know by name.
+_OTHERS = {arithmetic.where, matmul.matmul, parts.from_parts, parts.imaginary_part}
+_OTHERS |= {parts.conjugate, parts.modulus, copies.float_cast, copies.integer_cast, copies.full}
+_OTHERS |= {copies.flip, copies.concatenate, copies.clone, copies.contiguous}
+_OTHERS |= {gather_scatter.gather, gather_scatter.scatter, gather_scatter.require}
+
+
+def may_be_native(primitive: Op) -> bool:
+    """False if it becomes a NumPy call whatever its operands are."""
+    is_listed = primitive in OPCODES or primitive in _OTHERS or primitive in LOWERINGS
+    return is_listed or primitive.decompose is not None
 
 
 def concatenated(parts: Sequence[Value]) -> Value:
@@ -82,6 +108,8 @@ def native_value(
         dims = params[0]
         remaining = tuple(size for dim, size in enumerate(x.shape) if dim not in dims)
         return reshaped(Value(op, (x,), ir.Axes(dims), remaining, dtype) if dims else x, shape)
+    if part := part_value(primitive, operands, shape, dtype):
+        return part  # type: ignore[no-any-return]
     if primitive is arithmetic.where and is_native:
         inputs = (expanded(x, shape), *_spread(operands[1:], shape, dtype))
         return Value(Opcode.WHERE, inputs, None, shape, dtype)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from wengert._compiler import ir
+from wengert._compiler.backend.passes.matmul import HUGE_WORK
 from wengert._compiler.ir import Opcode, Value
 from wengert._core.shapes import row_major_strides
 
@@ -18,7 +19,7 @@ _PASSES |= {Opcode.GATHER: 2, Opcode.SCATTER: 16, Opcode.CUSTOM_CALL: 32}
 _NANOSECONDS_PER_ROW, _NANOSECONDS_PER_MATRIX, _NANOSECONDS_PER_STEP = 4, 100, 10_000
 _TERMS_PER_PASS = 12
 _SERIAL_PRODUCT = 1_000_000  # multiplications
-_FREE = {Opcode.INPUT, Opcode.CONSTANT, Opcode.VIEW, Opcode.RESULT, Opcode.BARRIER}
+_FREE = ir.ON_PARTS | {Opcode.INPUT, Opcode.CONSTANT, Opcode.VIEW, Opcode.RESULT, Opcode.BARRIER}
 
 
 def is_worth_a_kernel(graph: ir.Graph) -> bool:
@@ -57,10 +58,20 @@ def _passes_over(x: Value, passes: float, *operands: Value | None) -> float:
 
 def _product_nanoseconds(product: Value) -> float:
     (*batch, m, n), k = product.shape, product.inputs[0].shape[-1]
+    if m * k * n >= HUGE_WORK and not _repeats_elements(product.inputs[0]):
+        return math.nan
     elements = m * k * n / _TERMS_PER_PASS + max(m * k, k * n, m * n)
     each = elements * product.dtype.itemsize / _BYTES_PER_NANOSECOND + _NANOSECONDS_PER_MATRIX
     # Once BLAS has woken its threads, they spin on the cores that ours need.
     return math.prod(batch) * max(each, LEAST_NANOSECONDS if m * k * n > _SERIAL_PRODUCT else 0)
+
+
+def _repeats_elements(x: Value) -> bool:
+    """As the windows of a convolution do."""
+    base = x
+    while base.op is Opcode.VIEW:
+        base = base.inputs[0]
+    return math.prod(x.shape[-2:]) > math.prod(base.shape)
 
 
 def _is_strided(x: Value) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -11,17 +12,20 @@ import numpy as np
 from wengert._compiler import backend, ir
 from wengert._compiler.capture.graph_builder import GraphBuilder
 from wengert._compiler.capture.loops import LoopRecorder
+from wengert._compiler.capture.lowering import may_be_native
 from wengert._compiler.eager.costs import is_worth_a_kernel, numpy_nanoseconds
 from wengert._compiler.errors import Stop, Unsupported
 from wengert._compiler.gc_pause import no_collection
 from wengert._control_flow.loop import without_modes
-from wengert._core.eager_kernels import Formula
+from wengert._core.eager_kernels import Computed, Formula
 from wengert._core.observers import Observer
 from wengert._core.op import Op
 from wengert._core.rng import Generator
 from wengert._core.shapes import Array, element_strides, extent, may_overlap, row_major_strides
 from wengert._core.state import thread
 from wengert._core.tensor import Tensor, wrap
+
+_DTYPES = ir.NATIVE_DTYPES.union(ir.PARTS)
 
 
 class Tracer(GraphBuilder, Observer):
@@ -42,7 +46,7 @@ class Tracer(GraphBuilder, Observer):
                 array = np.array(x, order="K") if position < written else x.view()
                 if array.strides != x.strides or min(x.strides, default=0) < 0:
                     raise Unsupported
-                if x.dtype not in ir.NATIVE_DTYPES or not x.flags.aligned or not x.size:
+                if x.dtype not in _DTYPES or not x.flags.aligned or not x.size:
                     raise Unsupported
                 self.contents(self.add_input(array, "an operand"))
                 given[position] = wrap(array)
@@ -52,7 +56,8 @@ class Tracer(GraphBuilder, Observer):
         self.add_constant(tensor._memory(), borrowed=False)
 
     def will_compute(self, op: Op) -> None:
-        if op.touches_generator:
+        """It gives up before a costly op, such as an SVD, has run in vain."""
+        if op.touches_generator or not (op.is_view or op.detaches or may_be_native(op.primitive)):
             raise Unsupported
 
     def will_draw(self, generator: Generator) -> None:
@@ -120,7 +125,7 @@ def _memory_order(x: Array) -> list[int]:
     return sorted(range(x.ndim), key=lambda dim: -x.strides[dim])
 
 
-def build(formula: Formula, values: list[Any], options: tuple[Any, ...]) -> Kernel | None:
+def build(formula: Formula, values: list[Any], options: tuple[Any, ...]) -> Any:
     """The formula gives a sequence of tensors. The first option counts the values it may write."""
     written, *others = options
     with tracing() as tracer:
@@ -136,12 +141,14 @@ def build(formula: Formula, values: list[Any], options: tuple[Any, ...]) -> Kern
         is_new = all(tracer.place_of(each).block.source is None for each in results)
         if is_new and all(map(_is_dense, examples)) and is_worth_a_kernel(tracer.graph):
             return Kernel(tracer.graph, examples)
+        if not written and math.isnan(numpy_nanoseconds(tracer.graph)):
+            return Computed(examples)
     return None
 
 
 def _is_dense(x: Array) -> bool:
     strides = element_strides(x)
-    is_plain = x.size and x.dtype in ir.NATIVE_DTYPES and min(strides, default=0) >= 0
+    is_plain = x.size and x.dtype in _DTYPES and min(strides, default=0) >= 0
     return (
         bool(is_plain) and extent(x.shape, strides) == x.size and not may_overlap(x.shape, strides)
     )

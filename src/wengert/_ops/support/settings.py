@@ -4,6 +4,8 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+from wengert._core.state import process
+
 __all__ = [
     "are_deterministic_algorithms_enabled",
     "get_float32_matmul_precision",
@@ -80,7 +82,7 @@ def set_num_threads(num: int, /) -> None:
     if not isinstance(num, int) or num < 1:
         raise RuntimeError("set_num_threads expects a positive integer")
     _blas().limit(limits=num)
-    _requested.threads = num
+    _requested.threads = process.threads = num
     for follower in _followers:
         follower(num)
 

@@ -6,14 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from wengert._core.op import Op
+from wengert._core.op import Op, Value
 from wengert._core.shapes import Array
 from wengert._prims.families import Elementwise
-from wengert._prims.pointwise.arithmetic import flat, keep, sign, where
+from wengert._prims.pointwise.arithmetic import flat, floor_divide, keep, sign, where
 
-# No lowerings: arithmetic cannot tell the sign of a NaN.
-signbit = Elementwise("signbit", np.signbit, x=None)
-copysign = Elementwise(
+signbit = Elementwise(
+    "signbit",
+    np.signbit,
+    decompose=lambda x: (copysign(1.0, x) if x.dtype.is_floating_point else x) < 0,
+    x=None,
+)
+copysign: Op = Elementwise(
     "copysign",
     np.copysign,
     spares=("b",),
@@ -35,4 +39,12 @@ def _ldexp(x: Array, exponent: Array) -> Any:
 ldexp: Op = Elementwise("ldexp", _ldexp, x=lambda v, exponent: ldexp(v, exponent), exponent=None)
 
 gcd = Elementwise("gcd", np.gcd, a=None, b=None)
-lcm = Elementwise("lcm", np.lcm, a=None, b=None)
+
+
+def _lcm(a: Value, b: Value) -> Value:
+    divisor = gcd(a, b)
+    multiple = floor_divide(a, where(divisor == 0, 1, divisor)) * b
+    return where((a < 0) != (b < 0), -multiple, multiple)
+
+
+lcm = Elementwise("lcm", np.lcm, decompose=_lcm, a=None, b=None)

@@ -46,7 +46,6 @@ def _log1p(x: Array) -> Any:
 
 
 log1p: Op = Holomorphic("log1p", _log1p, node_name="Log1PBackward0", x=lambda v, x: v / (x + 1))
-# No decomposition: log(x) / ln 2 would not be exact at powers of the base.
 log2: Op = Holomorphic("log2", np.log2, x=lambda v, x: v / (x * LN2))
 log10: Op = Holomorphic("log10", np.log10, x=lambda v, x: v / (x * LN10))
 
@@ -94,11 +93,35 @@ def _atan_rule(v: Value, x: Value) -> Value:
     return _atanh_rule(v, x * 1j) if is_complex(x) else v / (1 + x * x)
 
 
-asin: Op = Holomorphic("asin", np.arcsin, x=_asin_rule)
-acos: Op = Holomorphic("acos", np.arccos, x=lambda v, x: _asin_rule(-v, x))
-atan: Op = Holomorphic("atan", np.arctan, x=_atan_rule)
-sinh: Op = Holomorphic("sinh", np.sinh, x=lambda v, x: v * cosh(x))
-cosh: Op = Holomorphic("cosh", np.cosh, x=lambda v, x: v * sinh(x))
+def _half_exp(size: Value) -> Value:
+    root = exp(size * 0.5)  # `exp(size)` overflows a little before its half does
+    return root * 0.5 * root
+
+
+def _sinh(x: Value) -> Value:
+    size = absolute(x)
+    grown = expm1(size)
+    return _with_sign_of(x, where(size > 80, _half_exp(size), (grown + grown / (grown + 1)) * 0.5))
+
+
+def _cosh(x: Value) -> Value:
+    size = absolute(x)
+    grown = exp(size)
+    return where(size > 80, _half_exp(size), grown * 0.5 + 0.5 / grown)
+
+
+asin: Op = Holomorphic(
+    "asin", np.arcsin, decompose=lambda x: atan2(x, sqrt(one_minus_square(x))), x=_asin_rule
+)
+acos: Op = Holomorphic(
+    "acos",
+    np.arccos,
+    decompose=lambda x: atan2(sqrt(one_minus_square(x)), x),
+    x=lambda v, x: _asin_rule(-v, x),
+)
+atan: Op = Holomorphic("atan", np.arctan, decompose=lambda x: atan2(x, 1.0), x=_atan_rule)
+sinh: Op = Holomorphic("sinh", np.sinh, decompose=_sinh, x=lambda v, x: v * cosh(x))
+cosh: Op = Holomorphic("cosh", np.cosh, decompose=_cosh, x=lambda v, x: v * sinh(x))
 tanh: Op = Holomorphic("tanh", np.tanh, x=lambda v, out: v * (1 - out * out))
 
 
@@ -139,7 +162,7 @@ def _over_squared_radius(side: Value, a: Value, b: Value) -> Value:
     return keep(side / radius / radius, radius != 0)  # the origin passes no gradient
 
 
-atan2 = Elementwise(
+atan2: Op = Elementwise(
     "atan2",
     np.arctan2,
     a=lambda v, a, b: v * _over_squared_radius(b, a, b),

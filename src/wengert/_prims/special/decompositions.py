@@ -9,7 +9,7 @@ import math
 
 from wengert._core.op import Value
 from wengert._prims.pointwise.arithmetic import absolute, floor, maximum, minimum, rint, where
-from wengert._prims.pointwise.math import cos, exp, log, log1p, polynomial, sin
+from wengert._prims.pointwise.math import cos, exp, log, log1p, polynomial, sin, sqrt
 from wengert._prims.special import coefficients
 from wengert._prims.special.coefficients import ERFCX_CENTRE, GAMMA_CENTRE, GAMMA_LIMIT
 
@@ -18,6 +18,7 @@ SQRT_HALF = math.sqrt(0.5)
 # B2, B4, ...: as many as Stirling's series needs from GAMMA_LIMIT on, by item size.
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
 _STIRLING = {4: _BERNOULLI[:3], 8: _BERNOULLI}
+_TRIGAMMA_SHIFT = 10
 
 
 def _fitted(table: dict[int, tuple[float, ...]], y: Value, centre: float) -> Value:
@@ -96,3 +97,54 @@ def ndtr(x: Value) -> Value:
 def log_ndtr(x: Value) -> Value:
     tail, scaled = _normal_tail(x)
     return where(x < 0, log(scaled) - 0.5 * x * x, log1p(-tail))
+
+
+def _normal_quantile(tail: Value) -> Value:
+    """The x from 0 up whose `_normal_tail` this is, by Halley's method on the logarithm."""
+    target = log(tail)
+    root = sqrt(-2 * target)
+    x = root - log(math.sqrt(2 * math.pi) * root + 1) / root  # within 0.02 of it
+    for _ in range(2 if tail.dtype.itemsize == 4 else 3):
+        size = maximum(x, 0.0)
+        scaled = 0.5 * _scaled_tail(size * SQRT_HALF)
+        mills = scaled * math.sqrt(2 * math.pi)
+        excess = log(scaled) - 0.5 * size * size - target
+        x = size + excess * mills / (1 + 0.5 * excess * (1 - size * mills))
+    return where(tail == 0, math.inf, x)
+
+
+def _erfinv_series(terms: int) -> list[float]:
+    """The coefficients of its odd powers, from the highest."""
+    c = [1.0]
+    for k in range(1, terms):
+        c.append(sum(c[m] * c[k - 1 - m] / ((m + 1) * (2 * m + 1)) for m in range(k)))
+    return [c[k] / (2 * k + 1) * (math.pi / 4) ** (k + 0.5) for k in reversed(range(terms))]
+
+
+def _central_erfinv(y: Value) -> Value:
+    """For `abs(y) <= 0.5`, where the tail has lost the digits of a small result."""
+    return y * polynomial(y * y, _erfinv_series(11 if y.dtype.itemsize == 4 else 25))
+
+
+def erfinv(y: Value) -> Value:
+    far = _normal_quantile((1 - absolute(y)) * 0.5) * SQRT_HALF
+    return where(absolute(y) <= 0.5, _central_erfinv(y), where(y < 0, -far, far))
+
+
+def ndtri(p: Value) -> Value:
+    far = _normal_quantile(minimum(p, 1 - p))
+    near = _central_erfinv(2 * p - 1) * math.sqrt(2)
+    return where(absolute(p - 0.5) <= 0.25, near, where(p < 0.5, -far, far))
+
+
+def trigamma(x: Value) -> Value:
+    """The recurrence takes the argument to where Stirling's series holds."""
+    size = where(x < 0, 1 - x, x)
+    inverse = 1 / (size + _TRIGAMMA_SHIFT)
+    square = inverse * inverse
+    result = inverse + square * (0.5 + inverse * polynomial(square, _BERNOULLI[::-1]))
+    for step in reversed(range(_TRIGAMMA_SHIFT)):
+        term = 1 / (size + step)
+        result = result + term * term
+    wave = math.pi / sin(math.pi * (x - rint(x)))
+    return where(x < 0, where(x == -math.inf, math.inf, wave * wave - result), result)

@@ -59,6 +59,7 @@ erfc = Elementwise(
 erfinv = Elementwise(
     "erfinv",
     _from_scipy("erfinv"),
+    decompose=decompositions.erfinv,
     spares=("out",),
     x=lambda v, out: v * (_SQRT_PI / 2) * exp(out * out),
 )
@@ -74,6 +75,7 @@ ndtri = Elementwise(
     "ndtri",
     _from_scipy("ndtri"),
     node_name="SpecialNdtriBackward0",
+    decompose=decompositions.ndtri,
     x=lambda v, out: v * _SQRT_2PI * exp(0.5 * out * out),
 )
 
@@ -135,7 +137,11 @@ def _polygamma(x: Array, order: int) -> Any:
 
 
 polygamma: Op = Elementwise(
-    "polygamma", _polygamma, params=("order",), x=lambda v, x, order: v * polygamma(x, order + 1)
+    "polygamma",
+    _polygamma,
+    params=("order",),
+    decompose=lambda x, order: decompositions.trigamma(x) if order == 1 else None,
+    x=lambda v, x, order: v * polygamma(x, order + 1),
 )
 digamma = Elementwise(
     "digamma",

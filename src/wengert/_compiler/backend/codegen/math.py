@@ -5,6 +5,7 @@ Each is within 4 ulp of the true value, with or without fused multiply-add.
 
 from __future__ import annotations
 
+import decimal
 import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -38,7 +39,10 @@ def _bits(x: Term) -> Term:
 
 
 def _polynomial(name: str, x: Term) -> Term:
-    coefficients: Sequence[float] = POLYNOMIALS[name, x.element]
+    return _evaluated(POLYNOMIALS[name, x.element], x)
+
+
+def _evaluated(coefficients: Sequence[float], x: Term) -> Term:
     if len(coefficients) < 8:
         return _horner(coefficients, x)
     # Two chains of half the length keep more of the CPU busy.
@@ -124,13 +128,30 @@ def _with_log_limits(x: Term, result: Term) -> Term:
     return (x > 0).select((x < math.inf).select(result, x), outside)
 
 
-def log(x: Term) -> Term:
+def _normalized(x: Term) -> tuple[Term, Term]:
+    """The arguments of `_split_for_log` for an x that may be subnormal."""
     form = FORMATS[x.element]
     excess = 2.0**form.fraction_bits + form.bias
     subnormal = x < 2.0 ** (1 - form.bias)
     normal = subnormal.select(x * 2.0**form.fraction_bits, x)
-    result = _log_of_normal(normal, subnormal.select(x.like(excess + form.fraction_bits), excess))
-    return _with_log_limits(x, result)
+    return normal, subnormal.select(x.like(excess + form.fraction_bits), excess)
+
+
+def log(x: Term) -> Term:
+    return _with_log_limits(x, _log_of_normal(*_normalized(x)))
+
+
+def _log_to_base(x: Term, base: int) -> Term:
+    """The exponent's share is kept apart, so that whole powers of the base come out exactly."""
+    n, f = _split_for_log(*_normalized(x))
+    s = f / (f + 2)
+    square = s * s
+    natural = s.multiply_add(square.multiply_add(_polynomial("log", square), -f), f)
+    with decimal.localcontext(prec=40):
+        inverse = 1 / decimal.Decimal(base).ln()
+        high = round(math.log(2, base) * 2**12) / 2**12  # its product with n is exact
+        low = float(decimal.Decimal(2).ln() * inverse - decimal.Decimal(high)) if base != 2 else 0
+    return _with_log_limits(x, n.multiply_add(high, natural.multiply_add(float(inverse), n * low)))
 
 
 def log1p(x: Term) -> Term:
@@ -168,11 +189,15 @@ def c_name(function: str, x: Term) -> str:
     return f"{function}f" if x.element == "float" else function
 
 
+def any_lane(condition: Term) -> Term:
+    lanes = condition.lanes
+    return condition.code.let(f"i{lanes}", 1, f"bitcast {condition} to i{lanes}").compare("ne", 0)
+
+
 def _mended(value: Term, unusual: Term, function: str, *arguments: Term) -> Term:
     """The value, with what the C library's function gives in the unusual lanes."""
     code, lanes, result = value.code, value.lanes, Variable(value)
-    is_needed = code.let(f"i{lanes}", 1, f"bitcast {unusual} to i{lanes}").compare("ne", 0)
-    with code.only_if(is_needed, [result]), code.loop(lanes, [result]) as lane:
+    with code.only_if(any_lane(unusual), [result]), code.loop(lanes, [result]) as lane:
         first, *others = (argument.lane(lane) for argument in arguments)
         mended = result.value.with_lane(lane, first.call(c_name(function, first), *others))
         result.value = unusual.select(mended, result.value)
@@ -244,7 +269,33 @@ def erf(x: Term) -> Term:
     return (size > 1).select(far, near).intrinsic("copysign", x)
 
 
-FUNCTIONS: dict[Opcode, Callable[[Term], Term]] = {
+def arctan2(y: Term, x: Term) -> Term:
+    """By symmetries, the angle becomes one of at most pi / 8, for which Taylor's series serves."""
+    rise, run = y.intrinsic("fabs"), x.intrinsic("fabs")
+    is_steep = rise > run
+    slope = is_steep.select(run, rise) / is_steep.select(rise, run)
+    slope = rise.compare("oeq", run).select((rise > 0).select(x.like(1), 0), slope)
+    is_turned = slope > math.tan(math.pi / 8)
+    r = is_turned.select((slope - 1) / (slope + 1), slope)
+    terms = [(-1) ** k / (2 * k + 1) for k in range(1, 10 if x.element == "float" else 21)]
+    angle = (r * r * r).multiply_add(_evaluated(terms, r * r), r)
+    angle = is_turned.select(angle + math.pi / 4, angle)
+    angle = is_steep.select(x.like(math.pi / 2) - angle, angle)
+    return (_bits(x) < 0).select(x.like(math.pi) - angle, angle).intrinsic("copysign", y)
+
+
+def nextafter(x: Term, target: Term) -> Term:
+    grows = (x < target) ^ (x < 0)
+    moved = grows.select(_bits(x) + 1, _bits(x) - 1).convert("bitcast", x.element)
+    least = _bits(x).like(1).convert("bitcast", x.element).intrinsic("copysign", target)
+    moved = x.compare("oeq", target).select(target, x.compare("oeq", 0).select(least, moved))
+    return x.compare("uno", target).select(x + target, moved)
+
+
+FUNCTIONS: dict[Opcode, Callable[..., Term]] = {
+    Opcode.ARCTAN2: arctan2,
+    Opcode.LOG2: lambda x: _log_to_base(x, 2),
+    Opcode.LOG10: lambda x: _log_to_base(x, 10),
     Opcode.EXP: exp,
     Opcode.EXPM1: expm1,
     Opcode.TANH: tanh,

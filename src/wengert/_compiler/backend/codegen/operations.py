@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from wengert._compiler import ir
-from wengert._compiler.backend.codegen import math as elementary
+from wengert._compiler.backend.codegen import division, math as elementary
 from wengert._compiler.backend.codegen.builder import Term, register_type
 from wengert._compiler.backend.passes.ops import BackendOp, NodeOp
 from wengert._compiler.ir import DType, Opcode
@@ -30,7 +30,7 @@ _ANY_NUMBER: dict[NodeOp, Callable[..., Term]] = {
 }
 _ON_BOOL: dict[NodeOp, str] = {Opcode.ADD: "or", Opcode.MAXIMUM: "or"}
 _ON_BOOL |= {Opcode.MUL: "and", Opcode.MINIMUM: "and"}
-_INTRINSICS = {op: op.value for op in (Opcode.SQRT, Opcode.POW, *ir.ROUNDINGS)}
+_INTRINSICS = {op: op.value for op in (Opcode.SQRT, Opcode.POW, Opcode.COPYSIGN, *ir.ROUNDINGS)}
 _INTRINSICS[Opcode.ROUND] = "rint"  # LLVM's `round` does not go to even
 # Of two zeros, NumPy's `maximum` gives the positive one on ARM, and the second one on x86.
 _ORDERS_ZEROS = not np.signbit(np.maximum(0.0, -0.0)) and not np.signbit(np.maximum(-0.0, 0.0))
@@ -46,6 +46,12 @@ def apply(op: NodeOp, operands: Sequence[Term], source: DType, result: DType) ->
     assert isinstance(op, Opcode)
     if op in ir.COMPARISONS:
         return _compare(op, x, operands[1], source)
+    if op in division.FUNCTIONS:
+        return division.FUNCTIONS[op](x, operands[1], source.kind != "u")
+    if op in ir.ON_PARTS:
+        return _joined(*operands) if op is Opcode.COMPLEX else _part(x, op is Opcode.IMAG, result)
+    if op is Opcode.NEXTAFTER:
+        return elementary.nextafter(*operands)
     if op is Opcode.POW and x.lanes > 1:
         return elementary.power(x, operands[1])
     if op in _INTRINSICS:
@@ -67,8 +73,24 @@ def apply(op: NodeOp, operands: Sequence[Term], source: DType, result: DType) ->
         return _compare(Opcode.GT, x, x.like(0), source).select(x.like(1), negative)
     if x.lanes == 1:
         # One call to the C library compiles faster than the inline code, and runs as fast.
-        return x.call(elementary.c_name(op, x))
-    return elementary.FUNCTIONS[op](x)
+        return x.call(elementary.c_name(op.replace("arc", "a"), x), *operands[1:])
+    return elementary.FUNCTIONS[op](*operands)
+
+
+def _part(z: Term, is_imaginary: bool, dtype: DType) -> Term:
+    """A complex number is held as an integer of its size."""
+    element, lanes = register_type(dtype), 2 * z.lanes
+    both = z.code.let(element, lanes, f"bitcast {z} to <{lanes} x {element}>")
+    return both.shuffle(range(is_imaginary, lanes, 2))
+
+
+def _joined(re: Term, im: Term) -> Term:
+    if re.lanes == 1:
+        both = re.splat(2).with_lane(1, im)
+    else:
+        both = re.shuffle([lane + side for lane in range(re.lanes) for side in (0, re.lanes)], im)
+    result = Term(re.code, "i64" if re.element == "float" else "i128", re.lanes, "")
+    return re.code.let(result.element, re.lanes, f"bitcast {both} to {result.type}")
 
 
 def identity(op: NodeOp, dtype: DType) -> float:

@@ -15,6 +15,7 @@ from wengert._compiler.backend.passes.nodes import Access, Node, Params
 from wengert._compiler.backend.passes.ops import REDUCTIONS, BackendOp, NodeOp
 from wengert._compiler.ir import FLOAT32, FLOAT64, DType, Opcode
 from wengert._core.shapes import Array, Shape
+from wengert._prims.pointwise.complex import from_parts
 from wengert._support import casts
 
 FOLDED_SIZE = 4096
@@ -29,6 +30,7 @@ _UFUNCS |= {Opcode.DIV: np.divide, Opcode.NEG: np.negative, Opcode.POW: np.power
 _UFUNCS |= {Opcode.EQ: np.equal, Opcode.NE: np.not_equal, Opcode.LT: np.less, Opcode.GT: np.greater}
 _UFUNCS |= {Opcode.LE: np.less_equal, Opcode.GE: np.greater_equal, Opcode.ROUND: np.rint}
 _NOT_FOLDED = {Opcode.ERF, Opcode.SIGN, BackendOp.COPY}  # NumPy has none, or another at NaN
+_UFUNCS |= {Opcode.COMPLEX: from_parts.kernel}
 _COMMUTATIVE = {Opcode.ADD, Opcode.MUL}
 Operands = tuple[Access, ...]
 
@@ -129,6 +131,9 @@ class Algebra:
         return tuple(result)
 
     def pointwise(self, op: NodeOp, operands: Operands, dtype: DType) -> Access:
+        if operands[0][0].op is Opcode.COMPLEX and op in (Opcode.REAL, Opcode.IMAG):
+            whole, pattern, offset = operands[0]
+            return self.view(whole.operands[op is Opcode.IMAG], pattern, offset)
         if not operands[0][1]:
             return self._simplest(op, operands, 1, dtype)
         operands = self.in_one_nest(operands)

@@ -13,7 +13,7 @@ BackendOp = StrEnum(
 )
 NodeOp = Opcode | BackendOp
 
-POINTWISE = ir.ELEMENTWISE | {Opcode.WHERE, Opcode.CAST, BackendOp.COPY}
+POINTWISE = ir.ELEMENTWISE | ir.ON_PARTS | {Opcode.WHERE, Opcode.CAST, BackendOp.COPY}
 # These can hand their result to a reader in the same loop, without storing it.
 STREAMED = POINTWISE | {Opcode.GATHER}
 # Each with the op that combines two of its terms.
@@ -33,3 +33,4 @@ STANDALONE |= {Opcode.CUSTOM_CALL, Opcode.LOOP, Opcode.RESULT}
 # Rough instruction counts; any other op counts as one.
 COSTS: dict[NodeOp, int] = dict.fromkeys(ir.ELEMENTARY, 25)
 COSTS |= {Opcode.DIV: 5, Opcode.SQRT: 7, Opcode.GATHER: 16, Opcode.POW: 200, Opcode.ERF: 45}
+COSTS |= dict.fromkeys([*ir.DIVISIONS, Opcode.GCD], 200) | {Opcode.ARCTAN2: 45}

@@ -14,9 +14,10 @@ import numpy as np
 from wengert._compiler.backend.codegen.kernel import Kernel, Runtime
 from wengert._compiler.backend.passes.buffers import CONSTANTS, STACKS, Address, aligned
 from wengert._compiler.backend.plan import ExecutionPlan, LoopStep, Step
-from wengert._compiler.backend.runtime import callbacks, driver, jit
+from wengert._compiler.backend.runtime import callbacks, driver, jit, twister
 from wengert._compiler.backend.runtime.driver import Arrays, KernelCall, Run, Table
 from wengert._compiler.backend.runtime.numpy_steps import BoundStep, NumpyStep
+from wengert._core.engine_ops import engine_ops
 from wengert._core.shapes import Array
 
 # Fresh memory costs a page fault for every 4 kB, so what one run has borrowed is kept for the next.
@@ -41,6 +42,7 @@ class Executable:
         self.code, self.distinct_kernels = workspaces.kernels, len(workspaces.kernels)
         first, self._table = workspaces.link()
         workspaces.idle.append(first)
+        engine_ops.twister = twister
         self.size = sum(plan.region_bytes.values()) + len(plan.constants)
         self._descriptions = ["checks of the tensors", *plan.descriptions]
         # While one native call holds the GIL, nobody else can be using its memory.
