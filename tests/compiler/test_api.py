@@ -36,7 +36,7 @@ def test_a_whole_training_step_is_one_native_call():
 
 
 def test_an_op_without_a_decomposition_is_a_counted_numpy_call():
-    f = wengert.compile(lambda x: (x * 8).log2() + 1, fullgraph=True)
+    f = wengert.compile(lambda x: wengert.special.bessel_j0(x - 1) + 3, fullgraph=True)
     assert [f(wengert.ones(3)).tolist() for _ in range(2)] == [[4, 4, 4]] * 2
     assert f.report()[:4] == (1, 1, 0, 1)
 

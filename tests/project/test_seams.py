@@ -65,6 +65,7 @@ def test_only_one_folder_may(does_it, home, example, sources):
 UNGUARDED_GLOBALS = {
     "_core/copy_on_write.py": {"_spared"},
     "_core/dtypes.py": {"_default"},
+    "_core/eager_kernels.py": {"_by_formula"},
     "_core/lost_gradient.py": {"_warned"},
     "_core/node.py": {"_accumulators", "hooked_siblings"},
     "_core/override_wrappers.py": {"ORIGINALS"},

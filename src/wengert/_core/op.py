@@ -76,8 +76,8 @@ class Op(Traits):
     `rest` names a run of further inputs, which rules see as one sequence. `jvp` is forward mode,
     `jvp(tangents, args, out, params)`. `batch(call, batched, *args, *params)` runs the op with a
     leading batch axis on the args marked in `batched`. `decompose` restates the op in simpler ones,
-    for the compiler and for `vmap` where there is no `batch`. A family's subclass supplies what
-    it can of these.
+    for the compiler and for `vmap` where there is no `batch`; with a `batch`, it may decline by
+    giving None. A family's subclass supplies what it can of these.
     """
 
     # `vjp_all(node, v, wanted, on_tensors)` gives every input's gradient, or None, at once.

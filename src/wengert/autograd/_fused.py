@@ -11,7 +11,7 @@ from wengert._core.copy_on_write import lazy_copy
 from wengert._core.eager_kernels import LARGE, kernel_for
 from wengert._core.engine_ops import engine_ops
 from wengert._core.grad_mode import enable_grad, is_grad_enabled
-from wengert._core.node import Node, edge_of, new_node
+from wengert._core.node import Node, edge_of, new_node, set_history
 from wengert._core.op import Op, Value
 from wengert._core.state import process, thread
 from wengert._core.sweep import with_history
@@ -79,8 +79,8 @@ def _give_history(results: list[Tensor], node: Node) -> None:
     if len(results) == 1:
         node.shape = results[0]._shape
     for number, result in enumerate(results):
-        result._node = node if len(results) == 1 else new_output_node(node, number, result._shape)
-        result._requires_grad = True
+        own = node if len(results) == 1 else new_output_node(node, number, result._shape)
+        set_history(result, own)
 
 
 class _FusedOp(Op):

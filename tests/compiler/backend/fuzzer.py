@@ -15,7 +15,14 @@ from unittest import mock
 import numpy as np
 
 from wengert._compiler import ir
-from wengert._compiler.backend.codegen import inline_body, kernel, loop_nest_plan, matmul_plan
+from wengert._compiler.backend.codegen import (
+    column_major,
+    inline_body,
+    kernel,
+    loop_nest,
+    loop_nest_plan,
+    matmul_plan,
+)
 from wengert._compiler.backend.passes import (
     algebra,
     fusion,
@@ -49,9 +56,15 @@ TINY_LIMITS = [
     (matmul, "TERMS_PER_PART", 32),
     (kernel, "PART_WORK", 4),
     (loop_nest_plan, "_STEPS_PER_PARTIAL", 1),
+    (loop_nest, "SKIPPED_COST", 1),
+    (fusion.ops, "SKIPPED_COST", 2),
+    (column_major, "MANY_ROWS", 2),
+    (column_major, "WORTHWHILE_SHARE", 100),
     (matmul_plan, "CACHED_BYTES", 0),
     (matmul_plan, "PACKING_TILES", 1),
     (layouts, "UNCACHED_COUNT", 16),
+    (layouts, "SPREAD_BYTES", 64),
+    (layouts, "REREAD_BYTES", 32),
     (algebra, "LONG_SUM", 3),
     (scalar_blocks, "SHORTEST_BLOCK", 1),
     (scalar_blocks, "FEW_ELEMENTS", 12),

@@ -38,7 +38,7 @@ class LoopFuzzer(Fuzzer):
 
     def pointwise(self):
         x = self.pick()
-        ops = [op for op in EXACT if ir.is_native(op, x.dtype)]
+        ops = [op for op in EXACT if ir.is_native(op, x.dtype) and op not in ir.DIVISIONS]  # no NaN
         if not ops:
             return None
         op = self.random.choice(ops + ["add"] * 4)

@@ -29,7 +29,7 @@ def test_single_numbers_get_the_bits_of_the_systems_library(dtype):
             operands = (x, y) if op in BINARY else (x,)
             b.graph.outputs.append(b.op(op, *operands))
             prototype = ctypes.CFUNCTYPE(number, *[number] * len(operands))
-            function = prototype((op + "f" * (dtype == "f4"), library))
+            function = prototype((op.replace("arc", "a") + "f" * (dtype == "f4"), library))
             wanted.append(function(*[b.known[each].item() for each in operands]))
     assert_same(np.array(b.run()[1]), np.array(wanted, dtype))
 

@@ -88,7 +88,7 @@ def test_pow_and_scalar_functions_at_the_edges(dtype):
     x, y = (b.input(grid.flatten()) for grid in np.meshgrid(values, values))
     outputs = [b.op("pow", x, e) for e in (y, *(b.full(x.shape, n, dtype) for n in (0, 1, 2, -1)))]
     scalars = [b.input(np.array(value)) for value in values]
-    outputs += [b.op(op, scalar) for op in sorted(INEXACT - {"pow"}) for scalar in scalars]
+    outputs += [b.op(op, scalar) for op in sorted(INEXACT - BINARY) for scalar in scalars]
     b.check(*outputs, compare=assert_close)
 
 

@@ -11,10 +11,11 @@ import numpy as np
 from wengert._compiler import ir
 from wengert._compiler.backend.codegen import inline_body
 from wengert._compiler.backend.codegen.builder import WORD_BYTES
+from wengert._compiler.backend.codegen.column_major import store_by_columns
 from wengert._compiler.backend.codegen.custom_call import launch_custom_call
 from wengert._compiler.backend.codegen.kernel import Kernel, Launch, Word
 from wengert._compiler.backend.codegen.loop import CalledBody, Words, iterations, write_loop
-from wengert._compiler.backend.codegen.loop_nest_plan import launch_nest
+from wengert._compiler.backend.codegen.loop_nest_plan import Describer, launch_nest
 from wengert._compiler.backend.codegen.matmul_plan import Product, choose_kernels, launch_matmul
 from wengert._compiler.backend.codegen.scalar_block import launch_scalar_block
 from wengert._compiler.backend.codegen.scalars import launch_scalars
@@ -75,15 +76,19 @@ class ExecutionPlan:
 
         alone = [node for each in self.groups if each.kind == "standalone" for node in each.nodes]
         products = choose_kernels([node for node in alone if node.op is Opcode.MATMUL], target)
+        nests = {each: Describer(each, memory) for each in self.groups if each.kind == "nest"}
+        store_by_columns(self.groups, list(nests.values()), memory, target.vector_bytes)
         self.steps: list[Step] = []
         self.descriptions: list[str] = []  # of the steps, for users
         for group in self.groups:
             if loop := loops.get(next(iter(group.nodes))):
                 description, steps = loop.generate(memory)
+            elif group in nests:
+                ops = ", ".join({each.op: None for each in group.nodes})
+                description = f"loop of {group.count}: {ops}"
+                steps = launch_nest(nests[group], target.vector_bytes, is_body)
             else:
-                description, steps = _generate(
-                    group, products, memory, target.vector_bytes, is_body
-                )
+                description, steps = _generate(group, products, memory, target.vector_bytes)
             self.steps += steps
             self.descriptions += [description] * len(steps)
 
@@ -165,13 +170,10 @@ def _relocated(step: Step, places: dict[int, Address]) -> Step:
 
 
 def _generate(
-    group: Group, products: dict[Node, Product], memory: Memory, vector_bytes: int, is_body: bool
+    group: Group, products: dict[Node, Product], memory: Memory, vector_bytes: int
 ) -> tuple[str, Sequence[Step]]:
     """The group's description, and its steps."""
     node = next(iter(group.nodes))
-    if group.kind == "nest":
-        ops = ", ".join({each.op: None for each in group.nodes})
-        return f"loop of {group.count}: {ops}", launch_nest(group, memory, vector_bytes, is_body)
     if group.kind == "scalars":
         return _ON_SCALARS, [launch_scalars(group, memory)]
     if node.op is BackendOp.SCALAR_BLOCK:

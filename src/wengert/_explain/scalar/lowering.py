@@ -121,8 +121,9 @@ class Lowering(Observer):
         if op is matmul.matmul:
             products = self._each("mul", operands[0][..., None], operands[1][..., None, :, :])
             return self._fold("add", products, (products.ndim - 2,))
-        if (simpler := self._definitions.get(op) or op.decompose) is not None:
-            return self.places(simpler(*args, *params))
+        simpler = self._definitions.get(op) or op.decompose
+        if simpler is not None and (restated := simpler(*args, *params)) is not None:
+            return self.places(restated)
         return self._structured(op, args, params)
 
     def _cast(self, places: Array, source: str, target: str) -> Array:

@@ -18,9 +18,12 @@ from wengert._prims.linalg.family import OnMatrices, adjoint, on_diagonal, stack
 from wengert._prims.linalg.solves import over_triangle, solve_triangular
 from wengert._prims.pointwise.arithmetic import where
 from wengert._prims.pointwise.complex import conj
-from wengert._prims.shape.copies import cast_like, count_up, is_complex, zeros
+from wengert._prims.shape.copies import cast_like, count_up, is_complex, joined, zeros
 from wengert._prims.shape.triangular import lower_triangle, upper_triangle
 from wengert._prims.shape.views import detach, swap_last
+
+# The rule for a Cholesky factor of more rows works on blocks, with a quarter of the arithmetic.
+_LARGEST_WHOLE = 128
 
 
 def _lower_half(x: Value) -> Value:
@@ -43,10 +46,27 @@ def _cholesky_jvp(
 
 
 def _cholesky_vjp(v: Value, out: Value) -> Value:
-    factor = conj(out)  # conjugating the factor does the work of conjugating v and the result
+    # Conjugating the factor does the work of conjugating v and the result.
+    return _through_factor(v, conj(out))
+
+
+def _through_factor(v: Value, factor: Value) -> Value:
+    if factor.shape[-1] > _LARGEST_WHOLE:
+        return _through_blocks(v, factor)
     upper = adjoint(factor)
     inner = _mirrored(upper @ v) / 2
     return over_triangle(solve_triangular(upper, inner, False, False), factor, True)
+
+
+def _through_blocks(v: Value, factor: Value) -> Value:
+    """Goes back through the factoring of a matrix of 2 by 2 blocks, which skips their zeros."""
+    half = factor.shape[-1] // 2
+    corner, below = factor[..., :half, :half], factor[..., half:, :half]
+    last = _through_factor(v[..., half:, half:], factor[..., half:, half:])
+    side = over_triangle(v[..., half:, :half] / 2 - last @ below, corner, True)
+    first = _through_factor(v[..., :half, :half] - 2 * (adjoint(side) @ below), corner)
+    dim = first.ndim - 1
+    return stacked(joined([first, adjoint(side)], dim), joined([side, last], dim))
 
 
 # As in PyTorch, the rules take the input to be Hermitian, though only one half is read.

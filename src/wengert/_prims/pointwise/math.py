@@ -299,6 +299,10 @@ logaddexp2 = Elementwise(
 
 
 def polynomial(x: Value, highest_first: Sequence[float]) -> Value:
+    if len(highest_first) > 8:  # a CPU overlaps short chains
+        even, odd = highest_first[::-2][::-1], highest_first[-2::-2][::-1]
+        square = x * x
+        return polynomial(square, odd) * x + polynomial(square, even)
     result = highest_first[0]
     for coefficient in highest_first[1:]:
         result = result * x + coefficient

@@ -52,8 +52,8 @@ def digamma(x: Value) -> Value:
     square = inverse * inverse
     far = log(size) - (0.5 / size + square * polynomial(square, terms[::-1]))
     shifted = where(size < GAMMA_LIMIT, near, far)  # at size + 1 if small, else at size
-    angle = math.pi * (x - rint(x))
-    reflected = where(small, shifted, shifted - inverse) - math.pi * cos(angle) / sin(angle)
+    angle = math.pi * (rint(x) - x)  # if it shared lgamma's sine, neither could skip that
+    reflected = where(small, shifted, shifted - inverse) + math.pi * cos(angle) / sin(angle)
     reflected = where(angle == 0, math.nan, reflected)
     return where(x < 0, reflected, where(small, shifted - inverse, shifted))
 

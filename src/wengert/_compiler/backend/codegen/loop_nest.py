@@ -1,15 +1,25 @@
-"""Writes a loop nest with explicit vectors along its innermost axis."""
+"""Writes a loop nest with explicit vectors along one of its axes."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
 from wengert._compiler.backend.codegen import operations
 from wengert._compiler.backend.codegen.builder import Code, Term, Variable, register_type
-from wengert._compiler.backend.passes.ops import REDUCTIONS, BackendOp, NodeOp
+from wengert._compiler.backend.codegen.math import any_lane
+from wengert._compiler.backend.passes.nodes import only_needed_for
+from wengert._compiler.backend.passes.ops import (
+    COSTS,
+    POINTWISE,
+    REDUCTIONS,
+    SKIPPED_COST,
+    BackendOp,
+    NodeOp,
+)
 from wengert._compiler.ir import DType, Opcode
 
 # A long float32 sum moves its partial sums to float64 after this many additions.
@@ -42,7 +52,7 @@ class Nest(NamedTuple):
     them, and a pointer for each access."""
 
     loops: tuple[int, ...]  # trips, outermost first
-    has_vector_loop: bool  # whether the innermost loop steps from vector to vector
+    vector_depth: int | None  # the loop that steps from vector to vector
     lanes: int
     last_lanes: int  # how many lanes count in the vector that follows that loop, or replaces it
     accesses: tuple[LoopAccess, ...]
@@ -101,38 +111,39 @@ class _NestEmitter:
             for i, s in enumerate(nest.statements)
             if s.op is BackendOp.LOAD and nest.resting_depth(s) < self.depth
         }
-        self._loop(0, [self.code.word(2 + i, "ptr") for i in range(len(nest.accesses))])
+        self.arms = _costly_arms(nest.statements)
+        pointers = [self.code.word(2 + i, "ptr") for i in range(len(nest.accesses))]
+        self._loop(0, pointers, nest.last_lanes if nest.vector_depth is None else nest.lanes)
 
-    def _loop(self, depth: int, pointers: list[Term]) -> None:
+    def _loop(self, depth: int, pointers: list[Term], active: int) -> None:
         nest, code = self.nest, self.code
-        row_lanes = nest.lanes if nest.has_vector_loop else nest.last_lanes
         if depth == self.depth:
-            self._body(pointers, row_lanes)
+            self._body(pointers, active)
             return
         for position in (i for i, level in self.hoisted.items() if level == depth):
-            self.values[position] = self._load(nest.statements[position], pointers, row_lanes)
+            self.values[position] = self._load(nest.statements[position], pointers, active)
         in_blocks = [i for i, s in self.reductions.items() if nest.runs_in_blocks(s)]
         resting = [i for i, s in self.reductions.items() if nest.resting_depth(s) == depth]
         trips = code.word(0) if depth == 0 else code.integer(nest.loops[depth])
 
-        with self._totals([i for i in resting if i not in in_blocks], pointers, row_lanes):
+        with self._totals([i for i in resting if i not in in_blocks], pointers, active):
             if in_blocks and depth == nest.blocked_depth():
                 block = PARTIAL_TERMS // math.prod(nest.loops[depth + 1 :])
                 with code.loop(trips.blocks_of(block), list(self.totals.values())) as counter:
                     start = counter * block
                     starts = self._moved(pointers, depth, start)
-                    with self._totals(in_blocks, starts, row_lanes):
-                        self._repeat(depth, starts, (trips - start).at_most(block))
+                    with self._totals(in_blocks, starts, active):
+                        self._repeat(depth, starts, (trips - start).at_most(block), active)
             else:
-                self._repeat(depth, pointers, trips)
-            if nest.has_vector_loop and depth == self.depth - 1 and nest.last_lanes:
+                self._repeat(depth, pointers, trips, active)
+            if depth == nest.vector_depth and nest.last_lanes:
                 totals = list(self.totals.values())
                 with code.only_if(code.word(1) > 0, totals) if depth == 0 else nullcontext():
-                    self._body(self._moved(pointers, depth, trips), nest.last_lanes)
+                    self._loop(depth + 1, self._moved(pointers, depth, trips), nest.last_lanes)
 
-    def _repeat(self, depth: int, pointers: list[Term], trips: Term) -> None:
+    def _repeat(self, depth: int, pointers: list[Term], trips: Term, active: int) -> None:
         with self.code.loop(trips, list(self.totals.values())) as counter:
-            self._loop(depth + 1, self._moved(pointers, depth, counter))
+            self._loop(depth + 1, self._moved(pointers, depth, counter), active)
 
     def _moved(self, pointers: list[Term], depth: int, steps: Term) -> list[Term]:
         return [
@@ -156,34 +167,56 @@ class _NestEmitter:
 
     def _body(self, pointers: list[Term], active: int) -> None:
         """One vector of every statement. Lanes past `active` compute on padding and go nowhere."""
-        nest, values = self.nest, self.values
-        for position, statement in enumerate(nest.statements):
-            op, dtype = statement.op, statement.dtype
-            operands = [values[i] for i in statement.values]
-            if op is BackendOp.LITERAL:
-                element = register_type(dtype)
-                values[position] = self.code.literal(element, nest.lanes, statement.number)
-            elif op is BackendOp.LOAD:
-                if position not in self.hoisted:
-                    values[position] = self._load(statement, pointers, active)
-            elif op is BackendOp.STORE:
-                self._store(statement, pointers, operands[0], active)
-            elif op is Opcode.GATHER:
-                values[position] = self._gather(statement, pointers, operands[0], active)
-            elif op in SCATTERS:
-                self._scatter(statement, pointers, operands[0], operands[1], active)
-            elif position in self.totals:
-                self._accumulate(statement, self.totals[position], active)
-            elif op in REDUCTIONS:
-                self._finish(statement, operands[0], pointers, active)
-            else:
-                source = nest.statements[statement.values[-1]].dtype
-                values[position] = operations.apply(op, operands, source, dtype)
+        self._statements(range(len(self.nest.statements)), pointers, active)
+
+    def _statements(self, positions: Sequence[int], pointers: list[Term], active: int) -> None:
+        deferred = {i for at in positions for arm in self.arms.get(at, {}).values() for i in arm}
+        for position in positions:
+            if position not in deferred:
+                for side, arm in self.arms.get(position, {}).items():
+                    self._arm(self.nest.statements[position], side, arm, pointers, active)
+                self._statement(position, pointers, active)
+
+    def _arm(
+        self, where: Statement, side: int, arm: list[int], pointers: list[Term], active: int
+    ) -> None:
+        """It is skipped if no lane takes it."""
+        condition, last = self.values[where.values[0]], where.values[side]
+        is_taken = (condition if side == 1 else ~condition).resized(self.nest.lanes, active)
+        result = Variable(self.code.literal(register_type(where.dtype), self.nest.lanes, 0))
+        with self.code.only_if(any_lane(is_taken), [result]):
+            self._statements(arm, pointers, active)
+            result.value = self.values[last]
+        self.values[last] = result.value
+
+    def _statement(self, position: int, pointers: list[Term], active: int) -> None:
+        nest, values, statement = self.nest, self.values, self.nest.statements[position]
+        op, dtype = statement.op, statement.dtype
+        operands = [values[i] for i in statement.values]
+        if op is BackendOp.LITERAL:
+            element = register_type(dtype)
+            values[position] = self.code.literal(element, nest.lanes, statement.number)
+        elif op is BackendOp.LOAD:
+            if position not in self.hoisted:
+                values[position] = self._load(statement, pointers, active)
+        elif op is BackendOp.STORE:
+            self._store(statement, pointers, operands[0], active)
+        elif op is Opcode.GATHER:
+            values[position] = self._gather(statement, pointers, operands[0], active)
+        elif op in SCATTERS:
+            self._scatter(statement, pointers, operands[0], operands[1], active)
+        elif position in self.totals:
+            self._accumulate(statement, self.totals[position], active)
+        elif op in REDUCTIONS:
+            self._finish(statement, operands[0], pointers, active)
+        else:
+            source = nest.statements[statement.values[-1]].dtype
+            values[position] = operations.apply(op, operands, source, dtype)
 
     def _accumulate(self, reduction: Statement, total: Variable, active: int) -> None:
         nest, op = self.nest, reduction.op
         origin, term = nest.terms_of(reduction), self.values[reduction.values[0]]
-        if nest.has_vector_loop and active < nest.lanes:
+        if nest.vector_depth is not None and active < nest.lanes:
             term = term.resized(nest.lanes, active, identity(op, origin.dtype))
         elif op is Opcode.SUM and origin.op is Opcode.MUL and term.is_float:
             # Only here, where the order is free anyway: sqrt(x * x - y * y) must not turn to NaN.
@@ -292,6 +325,22 @@ class _NestEmitter:
             if adds:
                 value = _combine(Opcode.SUM, self.code.load(place, value.element), value, dtype)
             self.code.store(place, value)
+
+
+def _costly_arms(statements: Sequence[Statement]) -> dict[int, dict[int, list[int]]]:
+    """For each WHERE, by the number of the operand: the statements that only that one needs."""
+    reads = Counter(i for statement in statements for i in statement.values)
+
+    def operands(position: int) -> Sequence[int] | None:  # a load must precede later stores
+        return statements[position].values if statements[position].op in POINTWISE else None
+
+    found: dict[int, dict[int, list[int]]] = {}
+    for position, where in enumerate(statements):
+        for side in (1, 2) if where.op is Opcode.WHERE else ():
+            arm = only_needed_for(where.values[side], operands, reads)
+            if sum(COSTS.get(statements[i].op, 1) for i in arm) >= SKIPPED_COST:
+                found.setdefault(position, {})[side] = sorted(arm)
+    return found
 
 
 def identity(reduction: NodeOp, dtype: DType) -> float:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -20,6 +20,7 @@ from wengert._compiler.backend.passes.fusion import Group
 from wengert._compiler.backend.passes.nodes import Access, Node
 from wengert._compiler.backend.passes.ops import ADDRESSING, COSTS, REDUCTIONS, BackendOp, NodeOp
 from wengert._compiler.ir import DType, Opcode
+from wengert._core.shapes import Shape
 
 # For each element that is not next to the one before. A reduction loads and stores.
 _LANE_CYCLES: dict[NodeOp, float] = {BackendOp.LOAD: 1.5, Opcode.GATHER: 1.5, BackendOp.STORE: 2.5}
@@ -29,13 +30,15 @@ _STEPS_PER_PARTIAL = 8
 # In a loop's body, all nests of this many steps are shared. Each thread's half of the arrays then
 # stays in its cache, where sharing only the costly nests would move them back and forth.
 SHARED_IN_LOOPS = 4000
+# Vectors may run across rows of up to this many elements, with the loops over a row inside.
+SHORT_ROW = 64
 _Patterns = tuple[tuple[DType, AccessPattern], ...]
 
 
-def launch_nest(group: Group, memory: Memory, vector_bytes: int, is_body: bool) -> list[Launch]:
-    describer = _Describer(group, memory)
-    patterns, statements = tuple(describer.accesses), tuple(describer.statements)
-    nest, trips, work = _plan(group.count, patterns, statements, vector_bytes)
+def launch_nest(describer: Describer, vector_bytes: int, is_body: bool) -> list[Launch]:
+    group, memory = describer.group, describer.memory
+    nest, trips, work = describer.plan(describer.accesses, vector_bytes)
+    addresses = list(map(memory.start_of, describer.accesses))
     reductions = {nest.statements[i]: node for i, node in describer.reductions.items()}
     # Each part needs a result of its own for a reduction over the outermost loop.
     across = {s: node for s, node in reductions.items() if nest.access_of(s).strides[:1] == (0,)}
@@ -58,7 +61,7 @@ def launch_nest(group: Group, memory: Memory, vector_bytes: int, is_body: bool) 
     calls = []
     for number, part in enumerate(parts):
         words: Words = [len(part), part.stop == trips]
-        for i, (address, access) in enumerate(zip(describer.addresses, nest.accesses, strict=True)):
+        for i, (address, access) in enumerate(zip(addresses, nest.accesses, strict=True)):
             if i in own_places:
                 address = own_places[i][number]
             elif number:
@@ -101,11 +104,12 @@ def _fill(op: NodeOp, dtype: DType, place: Address, count: int, vector_bytes: in
     return Launch(nest, [trips, 1, place], work)
 
 
-class _Describer:
+class Describer:
+    """A group's statements, and its distinct accesses to memory."""
+
     def __init__(self, group: Group, memory: Memory) -> None:
-        self.memory = memory
-        self.accesses: list[tuple[DType, AccessPattern]] = []
-        self.addresses: list[Address] = []
+        self.group, self.memory = group, memory
+        self.accesses: list[Access] = []
         self.statements: list[Statement] = []
         self.reductions: dict[int, Node] = {}
         self._pointers: dict[tuple[Address, DType, AccessPattern], int] = {}
@@ -113,6 +117,10 @@ class _Describer:
         self._computed: dict[Node, int] = {}
         for node in group.nodes:
             self._describe(node, node in group.stored)
+
+    def plan(self, accesses: Sequence[Access], vector_bytes: int) -> tuple[Nest, int, float]:
+        patterns = tuple([(access.node.dtype, access.pattern) for access in accesses])
+        return _plan(self.group.count, patterns, tuple(self.statements), vector_bytes)
 
     def _describe(self, node: Node, stored: bool) -> None:
         op, dtype = node.op, node.dtype
@@ -157,8 +165,7 @@ class _Describer:
         address, dtype = self.memory.start_of(access), access.node.dtype
         position = self._pointers.setdefault((address, dtype, access.pattern), len(self.accesses))
         if position == len(self.accesses):
-            self.accesses.append((dtype, access.pattern))
-            self.addresses.append(address)
+            self.accesses.append(access)
         return position
 
 
@@ -191,24 +198,41 @@ def _plan(
     in_order = any(s.op in SCATTERS for s in statements)
     axes = list(range(len(extents)))
     inner = axes[-1] if in_order else min(reversed(axes), key=cycles)
-    axes.remove(inner)
-    accessing = [(s, strides[s.access][inner]) for s in statements if s.access is not None]
-    by_lane = in_order or any(_by_lane(statement, stride) for statement, stride in accessing)
-    by_lane = by_lane or any(s.op in (Opcode.GATHER, Opcode.POW) for s in statements)
-    lanes = _lanes(extents[inner], native, math.inf if by_lane else weight, count)
+    work = cycles(inner) * count
+    accessing = [(s, strides[s.access]) for s in statements if s.access is not None]
+    by_lane = any(_by_lane(statement, steps[inner]) for statement, steps in accessing)
+    by_lane = by_lane or any(s.op is Opcode.POW for s in statements)
+    shifted_apart = any(_shifts_vary(s, statements, strides, inner) for s in statements)
+    lanes = _lanes(extents[inner], native, math.inf if by_lane or shifted_apart else weight, count)
 
     trips, rest = divmod(extents[inner], lanes)
     has_vector_loop = extents[inner] > lanes
-    loops = [extents[axis] for axis in axes]
-    if has_vector_loop:
-        loops.append(trips)
+    # A sum across lanes is cheap only once in a long while.
+    sums_across = any(
+        s.op in REDUCTIONS and not steps[inner] and any(steps[inner:]) for s, steps in accessing
+    )
+    if not has_vector_loop:
+        axes.remove(inner)
+    elif sums_across or math.prod(extents[inner + 1 :]) > SHORT_ROW:
+        axes.append(axes.pop(inner))
+    loops = tuple(trips if axis == inner else extents[axis] for axis in axes)
     accesses = []
     for (dtype, _), each in zip(patterns, strides, strict=True):
-        steps = [*(each[axis] for axis in axes), each[inner] * lanes]
-        accesses.append(LoopAccess(dtype, tuple(steps[: len(loops)]), each[inner]))
-    last = rest if has_vector_loop else extents[inner]
-    nest = Nest(tuple(loops), has_vector_loop, lanes, last, tuple(accesses), statements)
-    return nest.with_open_trips(), loops[0] if loops else 1, cycles(inner) * count
+        steps = tuple(each[axis] * lanes if axis == inner else each[axis] for axis in axes)
+        accesses.append(LoopAccess(dtype, steps, each[inner]))
+    last, depth = (rest, axes.index(inner)) if has_vector_loop else (extents[inner], None)
+    nest = Nest(loops, depth, lanes, last, tuple(accesses), statements)
+    return nest.with_open_trips(), loops[0] if loops else 1, work
+
+
+def _shifts_vary(
+    statement: Statement, statements: Sequence[Statement], strides: list[Shape], axis: int
+) -> bool:
+    """Whether this is a gather or a scatter whose index changes along the axis."""
+    if statement.op is not Opcode.GATHER and statement.op not in SCATTERS:
+        return False
+    shifts = statements[statement.values[-1]]
+    return shifts.op is not BackendOp.LOAD or strides[shifts.access or 0][axis] != 0
 
 
 def _by_lane(statement: Statement, stride: int) -> bool:

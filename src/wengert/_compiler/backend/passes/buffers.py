@@ -145,6 +145,10 @@ class Memory:
             place = self._places[owner] = self._place_source(owner)
         return Address(place[0], place[1] + element * node.dtype.itemsize) if element else place
 
+    def owner_of(self, node: Node) -> Node:
+        """The node whose memory this one has."""
+        return self._owners.get(node, node)
+
     def start_of(self, access: Access) -> Address:
         return self.address(access.node, access.offset)
 

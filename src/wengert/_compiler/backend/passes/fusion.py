@@ -8,7 +8,7 @@ A node only ever joins a group that comes no earlier than those of its operands,
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Literal
 
 from wengert._compiler.backend.passes import access_patterns, ops
@@ -17,6 +17,7 @@ from wengert._compiler.backend.passes.nodes import (
     Barrier,
     Node,
     dependencies_first,
+    only_needed_for,
     streams,
 )
 from wengert._compiler.backend.passes.ops import BackendOp
@@ -25,6 +26,7 @@ from wengert._compiler.ir import Opcode
 
 # LLVM's time grows faster than the size of a block.
 NEST_NODES = 96
+ARM_NODES = 64
 SCALAR_NODES = 500
 # A CPU overlaps the steps of a loop only if no chain of instructions in them costs more than this.
 NEST_DEPTH = 80
@@ -83,6 +85,7 @@ class _Fuser:
         self.waiting: set[Node] = set()
         self.recomputed: dict[Node, int] = {}  # with the cost of doing so
         self.cuts: dict[Node, access_patterns.Cuts] = {}
+        self.reads = Counter(access[0] for node in ordered.nodes for access in node.operands)
         self._find_waiting(ordered.nodes)
 
     def _find_waiting(self, nodes: list[Node]) -> None:
@@ -197,10 +200,26 @@ class _Fuser:
         if len(cluster) <= NEST_NODES and max(_depths(cluster, {}).values()) <= NEST_DEPTH:
             self._join(cluster)
             return
-        previous = 0
+        previous, in_arms = 0, self._in_costly_arms(cluster)
         for node in cluster:
-            if node not in self.recomputed:
+            if node not in self.recomputed and node not in in_arms:
                 previous = self._join(self._cluster(node), previous)
+
+    def _in_costly_arms(self, cluster: list[Node]) -> set[Node]:
+        """These stay in the loop of their WHERE, which can then skip them."""
+
+        def operands(node: Node) -> list[Node] | None:
+            is_free = node in self.waiting and node not in found
+            return [access.node for access in node.operands] if is_free else None
+
+        found: set[Node] = set()
+        for where in cluster:
+            for access in where.operands[1:] if where.op is Opcode.WHERE else ():
+                arm = only_needed_for(access.node, operands, self.reads)
+                cost = sum(ops.COSTS.get(node.op, 1) for node in arm)
+                if cost >= ops.SKIPPED_COST and len(arm) <= ARM_NODES:
+                    found.update(arm)
+        return found
 
     def _join(self, cluster: list[Node], suggested: int = 0) -> int:
         root, inside = cluster[-1], set(cluster)

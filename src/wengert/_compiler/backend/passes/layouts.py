@@ -18,6 +18,8 @@ SMALLEST_TRANSPOSED_SIDE = 4
 UNCACHED_COUNT = 16_384
 # From this many, a transposition misses the second cache too.
 _FAR_COUNT = 1 << 19
+# A transposed a is packed if a row of it spans more bytes than this, and a row of b has so many.
+SPREAD_BYTES, REREAD_BYTES = 1 << 18, 512
 
 
 def choose_layouts(program: Program, algebra: Algebra) -> list[Node]:
@@ -135,9 +137,12 @@ def _prepare_for_tiles(node: Node, algebra: Algebra, lanes: int, sharers: Counte
         node.operands = (transposed(product.read(), n, m),)
     else:
         product = node
+    (_, m, k, n), (a, b), size = product.sizes, product.operands, product.dtype.itemsize
     if matmul.by_dots(product):
-        _, _, k, n = product.sizes
-        product.replace_operand(1, matmul.packed(algebra, product.operands[1], k, n))
+        product.replace_operand(1, matmul.packed(algebra, b, k, n))
+    is_spread = k * matrices_of(a, m, k).column_stride * size > SPREAD_BYTES
+    if is_spread and n * size >= REREAD_BYTES:
+        product.replace_operand(0, matmul.packed(algebra, a, m, k))
 
 
 def _take_in_additions(program: Program, nodes: list[Node]) -> None:

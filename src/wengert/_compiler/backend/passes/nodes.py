@@ -29,7 +29,8 @@ RESULT        a loop                                 what the loop leaves there
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
 
@@ -200,6 +201,19 @@ def dependencies_first(
                 return order
             item, pending = path.pop()
             order.append(item)
+
+
+def only_needed_for(
+    root: Item, operands: Callable[[Item], Sequence[Item] | None], reads: Mapping[Item, int]
+) -> list[Item]:
+    """What falls away with one read of the root. An item whose `operands` are None stays."""
+    found, pending, met = [], [root], Counter[Item]()
+    while pending:
+        met[item := pending.pop()] += 1
+        if met[item] == reads[item] and (sources := operands(item)) is not None:
+            found.append(item)
+            pending += sources
+    return found
 
 
 def _prerequisites(node: Node) -> list[Node]:
