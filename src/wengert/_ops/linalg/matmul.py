@@ -62,6 +62,10 @@ def _check(a: Tensor, b: Tensor) -> None:
         )
 
 
+# A larger matrix takes a batch of columns in one product. It may be overwritten, as in a batch.
+_SMALL_MATRIX, _SPARING_B = 256, matmul_prims.matmul.sparing("b")
+
+
 @functools.lru_cache(256)
 def _batched(left: Shape, left_strides: Shape, right: Shape, right_strides: Shape) -> Op:
     """PyTorch copies an operand whose batch dims it cannot merge, so that may be overwritten."""
@@ -100,6 +104,10 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
     if len(right) > 2:
         if left[:-2] != right[:-2] and input.dtype is dtypes.float16:
             return in_float32(matmul, input, other)  # a gradient is then a sum of products
+        if len(left) == 2 and right[-1] == 1 and input._numel > _SMALL_MATRIX:
+            rows = other.reshape(math.prod(right[:-2]), right[-2])
+            product = apply(_SPARING_B, (rows, input.mT))
+            return shown_as(product.reshape(*right[:-2], left[0], 1), "UnsafeViewBackward0")
         op = _batched(left, input._memory().strides, right, other._memory().strides)
         return apply(op, (input, other))
     return apply(matmul_prims.matmul, (input, other))

@@ -19,6 +19,9 @@ def _batch_matmul(call: Rule, batched: Sequence[bool], a: Value, b: Value) -> Va
     if not batched[1] and b.ndim == 2:  # one product, which rounds as a plain batch of rows does
         rows = reshape(a, (math.prod(a.shape[:-1]), a.shape[-1]))
         return reshape(call(rows, b), (*a.shape[:-1], b.shape[1]))
+    if not batched[0] and a.ndim == 2 and b.shape[-1] == 1:  # likewise, for a batch of columns
+        rows = reshape(b, (math.prod(b.shape[:-2]), b.shape[-2]))
+        return reshape(call(rows, swap_last(a)), (*b.shape[:-2], a.shape[0], 1))
     return call(*aligned((a, b), batched, core=2))
 
 
