@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,8 @@ import numpy as np
 from wengert._core.eager_kernels import LARGE
 from wengert._core.op import Op, Value
 from wengert._core.shapes import Array, Shape
+from wengert._core.state import process
 from wengert._prims.families import Linear, shifted, with_params
-from wengert._prims.parallel import thread_count
 from wengert._prims.pointwise.arithmetic import where
 from wengert._prims.pointwise.complex import conjugate
 from wengert._prims.shape.copies import count_up
@@ -29,8 +30,15 @@ def _along(name: str, x: Array, length: int | None, dim: int, norm: Any) -> Arra
         return getattr(np.fft, name)(x, length, dim, norm)  # type: ignore[no-any-return]
     import scipy.fft
 
-    workers = 1 if x.size < _THREADED_SIZE else thread_count()
+    workers = 1 if x.size < _THREADED_SIZE else process.threads or _default_threads()
     return getattr(scipy.fft, name)(x, length, dim, norm, workers=workers)  # type: ignore[no-any-return]
+
+
+@functools.cache
+def _default_threads() -> int:
+    from wengert._support.cpu_count import default_thread_count
+
+    return default_thread_count()
 
 
 def _transform(x: Array, dims: Shape, inverse: bool, power: float) -> Array:

@@ -13,7 +13,6 @@ from wengert._core.shapes import Array
 from wengert._core.tensor import Tensor
 from wengert._prims.families import all_batched, with_params
 from wengert._prims.indexing.gather_scatter import gather
-from wengert._prims.parallel import in_threads
 from wengert._prims.pointwise.arithmetic import minimum, where
 from wengert._prims.shape.copies import count_up, full
 from wengert._prims.shape.views import reshape
@@ -23,7 +22,6 @@ _LONG_ROW, _SMALL_PART = 512, 8
 # Up to this many elements, or so many in a row, NumPy's stable sort is quicker than packing keys.
 _FEW_ELEMENTS, _SHORT_ROW = 512, 4
 _PLACE_BITS = 32
-_THREAD_ELEMENTS = 1 << 15
 
 
 def _stable_order(rows: Array, descending: bool) -> Array:
@@ -84,24 +82,19 @@ def _selected_order(rows: Array, start: int, stop: int) -> Array:
     return np.take_along_axis(places, order, -1)
 
 
-def _order(rows: Array, descending: bool, start: int, stop: int) -> Array:
-    length = rows.shape[-1]
-    is_small = rows.size <= _FEW_ELEMENTS or length <= _SHORT_ROW or start == stop
-    if is_small or rows.itemsize == 1 or length >= 1 << _PLACE_BITS - 1:  # bytes get a radix sort
-        return _stable_order(rows, descending)[..., start:stop]
-    keys = _integer_keys(rows, descending)
-    if rows.itemsize < 8 and rows.dtype != np.uint32:
-        return _sorted_places(keys, np.arange(length), start, stop)
-    if length >= _LONG_ROW and (stop - start) * _SMALL_PART <= length:
-        return _selected_order(keys, start, stop)
-    return _order_of_wide(keys)[..., start:stop]
-
-
 def _argsort(x: Array, dim: int, descending: bool, start: int, stop: int) -> Array:
-    order = in_threads(
-        lambda rows: _order(rows, descending, start, stop), x.swapaxes(dim, -1), _THREAD_ELEMENTS
-    ).swapaxes(dim, -1)
-    return (np.asarray if stop - start == x.shape[dim] else np.array)(order, np.int64, order="C")
+    rows, length = x.swapaxes(dim, -1), x.shape[dim]
+    is_small = x.size <= _FEW_ELEMENTS or length <= _SHORT_ROW or start == stop
+    if is_small or x.itemsize == 1 or length >= 1 << _PLACE_BITS - 1:  # bytes get a radix sort
+        order = _stable_order(rows, descending)[..., start:stop]
+    elif x.itemsize < 8 and x.dtype != np.uint32:
+        order = _sorted_places(_integer_keys(rows, descending), np.arange(length), start, stop)
+    elif length >= _LONG_ROW and (stop - start) * _SMALL_PART <= length:
+        order = _selected_order(_integer_keys(rows, descending), start, stop)
+    else:
+        order = _order_of_wide(_integer_keys(rows, descending))[..., start:stop]
+    order = order.swapaxes(dim, -1)
+    return (np.asarray if stop - start == length else np.array)(order, np.int64, order="C")
 
 
 # The places from `start` to `stop` of the stable order along `dim`.

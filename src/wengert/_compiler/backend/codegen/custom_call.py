@@ -71,4 +71,5 @@ def launch_custom_call(node: Node, memory: Memory, vector_bytes: int) -> Launch:
             stays = generator.is_tiled and position == 1 and shared_axis == COLUMNS
             words += [start if stays else start.plus(part.start * in_bytes[shared_axis]), *in_bytes]
         parts.append(words)
-    return in_parts(CustomKernel(generator, dtypes, lanes), parts, work)
+    launch = in_parts(CustomKernel(generator, dtypes, lanes), parts, work)
+    return launch._replace(parts=len(parts)) if generator.needs_scratch else launch

@@ -55,6 +55,8 @@ class CodeGenerator:
     # If so, it takes as many vectors of columns at once as suit the tile of a matrix product. Its
     # first operand is then a matrix that every column needs, and the others' rows are contiguous.
     is_tiled: ClassVar[bool] = False
+    # If so, the argument `arrays` is `SCRATCH_BYTES` of memory that its thread has to itself.
+    needs_scratch: ClassVar[bool] = False
     # If so, `write` returns a bool term, and a replay in which that is false fails a check.
     can_fail: ClassVar[bool] = False
 
