@@ -180,3 +180,27 @@ def test_values_alone_are_differentiated_through_every_kind_of_level():
 )
 def test_forward_mode_is_right_where_pytorchs_disagrees_with_its_own_reverse_mode(function):
     check_forward(function, [drawn(3, 3) + 3 * np.eye(3)])
+
+
+@pytest.mark.parametrize("dtype", ["f8", "c16"])
+@pytest.mark.parametrize("shape", [(301, 301), (2, 130, 130)])
+def test_the_rule_of_a_large_cholesky_factor_works_on_blocks(shape, dtype, torch):
+    real, imaginary = np.random.default_rng(0).normal(size=(2, *shape)) / 20
+    start, found = (real + 1j * imaginary if dtype == "c16" else real), []
+    for t in (wengert, torch):
+        a = t.tensor(start, requires_grad=True)
+        factor = t.linalg.cholesky(a @ a.mH + t.eye(shape[-1]))
+        (slope,) = t.autograd.grad((factor * a).real.sum(), a, create_graph=True)
+        found.append([slope.detach().numpy(), t.autograd.grad(slope.real.sum(), a)[0].numpy()])
+    np.testing.assert_allclose(*found, atol=1e-10)
+
+
+def test_one_matrix_times_a_batch_of_columns(t):
+    random = np.random.default_rng(0)
+    matrix, columns = random.normal(size=(30, 20)), random.normal(size=(3, 4, 20, 1))
+    a, x = (t.tensor(each, requires_grad=True) for each in (matrix, columns))
+    for product in (a @ x, t.vmap(t.vmap(lambda x: a @ x[:, 0]))(x)[..., None]):
+        np.testing.assert_allclose(product.detach().numpy(), matrix @ columns)
+        by_a, by_x = t.autograd.grad(product.sum(), (a, x))
+        np.testing.assert_allclose(by_a.numpy(), np.ones((30, 1)) * columns.sum((0, 1)).T)
+        np.testing.assert_allclose(by_x[1, 2, :, 0].numpy(), matrix.sum(0))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -83,6 +85,13 @@ def _give_history(results: list[Tensor], node: Node) -> None:
         set_history(result, own)
 
 
+@functools.cache
+def _op_name(node_name: str) -> str:
+    """As the explainer shows it: NativeLayerNormBackward0 becomes layer_norm."""
+    words = re.findall("[A-Z][a-z]*", re.sub("Native|Flash|ForCpu", "", node_name))
+    return "_".join(words[:-1]).lower()
+
+
 class _FusedOp(Op):
     """The op of one layer's node. That saves the layer's tensors, and then the residuals."""
 
@@ -91,7 +100,7 @@ class _FusedOp(Op):
     rest = None
 
     def __init__(self, name: str, layer: Layer, options: tuple[Any, ...], kernel: Any) -> None:
-        self.name, self.node_name, self._variants = layer.__name__.strip("_"), name, {}
+        self.name, self.node_name, self._variants = _op_name(name), name, {}
         self._layer, self._options, self._kernel = layer, options, kernel
 
     def output_count(self, node: Node) -> int:

@@ -93,7 +93,9 @@ class Fuzzer(Builder):
         moves += [
             self.where,
             self.cast,
+            self.complex_part,
             self.matmul,
+            self.windows_product,
             self.scan,
             self.join,
             self.indexed,
@@ -309,6 +311,29 @@ class Fuzzer(Builder):
         if self.chance(0.4):
             product = self.op("add", product, self.fitting(product.shape, a.dtype))
         return self.unsigned_zeros(product)
+
+    def windows_product(self):
+        """As in a convolution: the rows and the columns of the first factor have two axes each."""
+        image, taps = self.pick(), (self.random.randint(1, 3), self.random.randint(1, 3))
+        if image.dtype.char not in "fd" or len(image.shape) != 2 or not self.small(image, 64):
+            return None
+        if min(image.shape) < 3:
+            return None
+        windows = self.like(image, lambda a: np.lib.stride_tricks.sliding_window_view(a, taps))
+        a = self.like(windows, lambda a: a.reshape(-1, math.prod(taps)))
+        a = self.like(a, np.transpose) if self.chance(0.4) else a
+        b = self.fitting((a.shape[1], self.random.choice(self.extents)), a.dtype)
+        fits = self.small(b, 64) and math.prod(a.shape) * b.shape[1] <= 10**6
+        return self.unsigned_zeros(self.op("matmul", a, b)) if fits else None
+
+    def complex_part(self):
+        x = self.pick()
+        for whole, part in ir.PARTS.items():
+            if x.dtype == whole:
+                return self.op(self.random.choice(["real", "imag"]), x, dtype=part)
+            if x.dtype == part:
+                return self.op("complex", x, self.fitting(x.shape, part), dtype=whole)
+        return None
 
     def join(self):
         x = self.pick()

@@ -11,7 +11,7 @@ import numpy as np
 from wengert._compiler import ir
 from wengert._compiler.ir import Opcode
 from wengert._core.op import Op, Value
-from wengert._core.shapes import Array, element_strides
+from wengert._core.shapes import Array, Shape, element_strides
 from wengert._core.tensor import Tensor
 from wengert._prims.indexing.gather_scatter import scatter
 from wengert._prims.linalg import matmul
@@ -97,7 +97,7 @@ def restated(primitive: Op, *values: Any) -> Tensor | None:
         assert primitive.decompose is not None
         return primitive.decompose(*args, *params)  # type: ignore[no-any-return]
     if primitive is copies.float_cast:
-        return _cast(args[0], params[0])
+        return _cast(args[0], params[0])  # type: ignore[no-any-return]
     like = next((x for x in args if isinstance(x, Tensor) and x.dtype.is_complex), None)
     if like is None or not all(isinstance(x, (Tensor, int, float, complex)) for x in args):
         return None
@@ -121,7 +121,7 @@ def _cast(x: Tensor, dtype: ir.DType) -> Any:
     return parts.from_parts(re, im)
 
 
-def part_value(primitive: Op, operands: list[Any], shape: ir.Shape, dtype: ir.DType) -> Any:
+def part_value(primitive: Op, operands: list[Any], shape: Shape, dtype: ir.DType) -> Any:
     """The IR's own op, if the primitive takes a complex number apart or puts one together."""
     x = operands[0]
     if primitive is parts.from_parts and x.dtype in ir.NATIVE_DTYPES:

@@ -49,8 +49,8 @@ class RadixSort(CodeGenerator):
                 item = (key.convert("zext", "i64") << _PLACE_BITS) | place
                 code.store(code.field(items.value, i), item)
             for batch in _batches(items.value, length, 2):
-                for item, digit in itertools.product(batch, range(_DIGITS)):
-                    _count_up(_bucket(counts, item, code.integer(digit)))
+                for item, digit in itertools.product(batch, map(code.integer, range(_DIGITS))):
+                    _count_up(_bucket(counts, item, digit))
             with code.loop(_DIGITS, [items, spare]) as digit:
                 first = _bucket(counts, code.load(items.value, "i64"), digit)
                 with code.only_if(code.load(first, "i64") < length, [items, spare]):

@@ -33,6 +33,6 @@ STANDALONE |= {Opcode.CUSTOM_CALL, Opcode.LOOP, Opcode.RESULT}
 # Rough instruction counts; any other op counts as one.
 COSTS: dict[NodeOp, int] = dict.fromkeys(ir.ELEMENTARY, 25)
 COSTS |= {Opcode.DIV: 5, Opcode.SQRT: 7, Opcode.GATHER: 16, Opcode.POW: 200, Opcode.ERF: 45}
-COSTS |= dict.fromkeys([*ir.DIVISIONS, Opcode.GCD], 200) | {Opcode.ARCTAN2: 45}
+COSTS |= {Opcode.ARCTAN2: 45, **dict.fromkeys([*ir.DIVISIONS, Opcode.GCD], 200)}
 # An arm of a WHERE that costs this much is skipped in the vectors where no lane takes it.
 SKIPPED_COST = 40
