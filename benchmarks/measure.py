@@ -9,7 +9,7 @@ import sys
 import time
 
 import libraries
-from workloads import WORKLOADS
+from suites import WORKLOADS
 
 WARM_UP_CALLS = 6
 BURSTS, BURST_SECONDS = 7, 0.05

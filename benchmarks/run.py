@@ -15,7 +15,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from workloads import WORKLOADS
+from suites import SUITES, WORKLOADS
 
 # Each contender, and the package that it needs.
 CONTENDERS = {"compiled": "wengert", "eager": "wengert", "JAX": "jax", "PyTorch": "torch"}
@@ -51,13 +51,21 @@ def in_own_process(limit: float, *arguments: object) -> Figures | None:
     return dict(json.loads(done.stdout.splitlines()[-1]))
 
 
+def able(name: str, contenders: list[str]) -> list[str]:
+    is_long = WORKLOADS[name] in SUITES["long loops"]
+    return [who for who in contenders if not is_long or who in ("compiled", "JAX")]
+
+
 def race(
     name: str, contenders: list[str], rounds: int, limit: float, *sizes: int
 ) -> dict[str, Figures]:
     """The contenders take turns, and each one's best figures count."""
+    contenders = able(name, contenders)
     runs: dict[str, list[Figures]] = {who: [] for who in contenders}
     for turn in range(rounds):
         for who in contenders:
+            if turn and who == "torch.compile":  # its warm-up takes longer than all the rest
+                continue
             if len(runs[who]) == turn and (found := in_own_process(limit, who, name, *sizes)):
                 runs[who].append(found)
     losses = [run["loss"] for each in runs.values() for run in each]
@@ -85,16 +93,20 @@ def print_table(table: Table, contenders: list[str]) -> None:
 
 
 def print_means(table: Table) -> None:
-    print("| Ratio | Workloads | Geometric mean | Worst |\n|---|--:|--:|---|")
+    """Each is a geometric mean, with the least ratio in brackets."""
+    groups = {"all": list(table)}
+    groups |= {title: [each.__name__ for each in suite] for title, suite in SUITES.items()}
+    print("| Ratio |", " | ".join(groups), "| The worst |\n|---|" + "--:|" * len(groups) + "---|")
     for key, ours, peer in COMPARISONS:
         rows = {name: row for name, row in table.items() if {ours, peer} <= row.keys()}
         if ratios := {name: row[peer][key] / row[ours][key] for name, row in rows.items()}:
-            worst, mean = (
-                min(ratios, key=ratios.__getitem__),
-                statistics.geometric_mean(ratios.values()),
-            )
+            cells = []
+            for names in groups.values():
+                found = [ratios[name] for name in names if name in ratios]
+                mean = found and f"{statistics.geometric_mean(found):.1f} ({min(found):.2f})"
+                cells.append(mean or "–")
             label = f"{key.replace('_', '-').capitalize()}: {peer} / {ours}"
-            print(f"| {label} | {len(ratios)} | {mean:.1f} | {ratios[worst]:.2f}, `{worst}` |")
+            print(f"| {label} |", " | ".join(cells), f"| `{min(ratios, key=ratios.__getitem__)}` |")
 
 
 def print_scaling(table: Table, rounds: int, limit: float) -> None:
@@ -134,7 +146,7 @@ def main() -> None:
     if args.chart:
         draw(table, contenders, args.chart)
     if any(
-        who not in row for row in table.values() for who in {"compiled", "eager"} & {*contenders}
+        {"compiled", "eager"} & {*able(name, contenders)} - {*row} for name, row in table.items()
     ):
         raise SystemExit("wengert failed on a workload")
 

@@ -1,4 +1,4 @@
-"""Twelve workloads, each written once against the operations of `libraries.py`."""
+"""Twelve basic workloads, each written once against the operations of `libraries.py`."""
 
 from __future__ import annotations
 
@@ -15,30 +15,31 @@ class Workload(NamedTuple):
     parameters: list[Any]
     data: list[Any]
     trains: bool = False  # whether a step ends with Adam's update, or gives the gradients
+    differentiates_itself: bool = False  # if so, `loss` is the whole step, and gives a number first
 
 
-_numbers = np.random.default_rng(0)
+numbers = np.random.default_rng(0)
 
 
-def _normal(*shape: int, dtype: str = "f4") -> Any:
-    return _numbers.standard_normal(shape).astype(dtype)
+def normal(*shape: int, dtype: str = "f4") -> Any:
+    return numbers.standard_normal(shape).astype(dtype)
 
 
 def _singles(*values: float) -> list[Any]:
     return [np.array(value, "f4") for value in values]
 
 
-def _layer(outputs: int, *inputs: int) -> list[Any]:
-    return [_normal(outputs, *inputs) / math.sqrt(math.prod(inputs)), np.zeros(outputs, "f4")]
+def layer(outputs: int, *inputs: int) -> list[Any]:
+    return [normal(outputs, *inputs) / math.sqrt(math.prod(inputs)), np.zeros(outputs, "f4")]
 
 
-def _layers(*widths: int) -> list[Any]:
-    return [each for pair in itertools.pairwise(widths) for each in _layer(*pair[::-1])]
+def layers(*widths: int) -> list[Any]:
+    return [each for pair in itertools.pairwise(widths) for each in layer(*pair[::-1])]
 
 
-def _network(lib: Any, layers: list[Any], x: Any, bend: Callable[[Any], Any]) -> Any:
-    x = lib.linear(x, *layers[:2])
-    return _network(lib, layers[2:], bend(x), bend) if len(layers) > 2 else x
+def network(lib: Any, weights: list[Any], x: Any, bend: Callable[[Any], Any]) -> Any:
+    x = lib.linear(x, *weights[:2])
+    return network(lib, weights[2:], bend(x), bend) if len(weights) > 2 else x
 
 
 def three_nodes() -> Workload:
@@ -71,7 +72,7 @@ def ode_fit(steps: int = 100) -> Workload:
 
         return lib.fold(advance, (observed[0, 0], observed[0, 1], 0.0), observed)[2]
 
-    rates, observed = _normal(4, dtype="f8"), _normal(steps, 2, dtype="f8")
+    rates, observed = normal(4, dtype="f8"), normal(steps, 2, dtype="f8")
     return Workload(loss, [1 + rates / 10], [2 + observed / 10])
 
 
@@ -82,7 +83,7 @@ def rosenbrock() -> Workload:
         (x,) = p
         return ((1 - x[:-1]) ** 2 + 100 * (x[1:] - x[:-1] ** 2) ** 2).sum()
 
-    return Workload(loss, [_normal(1000, dtype="f8")], [])
+    return Workload(loss, [normal(1000, dtype="f8")], [])
 
 
 def logistic() -> Workload:
@@ -92,8 +93,8 @@ def logistic() -> Workload:
         scores = features @ p[0]
         return (lib.softplus(scores) - truth * scores).mean() + (p[0] * p[0]).sum() * 0.01
 
-    data = [_normal(569, 30, dtype="f8"), _numbers.integers(2, size=569).astype("f8")]
-    return Workload(loss, [_normal(30, dtype="f8") / 10], data)
+    data = [normal(569, 30, dtype="f8"), numbers.integers(2, size=569).astype("f8")]
+    return Workload(loss, [normal(30, dtype="f8") / 10], data)
 
 
 def mixture() -> Workload:
@@ -105,8 +106,8 @@ def mixture() -> Workload:
         each = lib.log_softmax(weights, 0) - log_widths.sum(1) - (offsets * offsets).sum(2) / 2
         return -lib.logsumexp(each, 1).mean()
 
-    start = [_normal(25, dtype="f8"), _normal(25, 10, dtype="f8"), _normal(25, 10, dtype="f8") / 10]
-    return Workload(loss, start, [_normal(1000, 10, dtype="f8")])
+    start = [normal(25, dtype="f8"), normal(25, 10, dtype="f8"), normal(25, 10, dtype="f8") / 10]
+    return Workload(loss, start, [normal(1000, 10, dtype="f8")])
 
 
 def greeks() -> Workload:
@@ -117,15 +118,15 @@ def greeks() -> Workload:
         later = price * lib.exp(interest - volatility * volatility / 2 + volatility * shocks)
         return lib.relu(later - 105).mean() * lib.exp(-interest)
 
-    return Workload(loss, _singles(100, 0.03, 0.2), [_normal(1_000_000)])
+    return Workload(loss, _singles(100, 0.03, 0.2), [normal(1_000_000)])
 
 
 def _classifier(batch: int, *widths: int) -> Workload:
     def loss(lib: Any, p: list[Any], x: Any, labels: Any) -> Any:
-        return lib.cross_entropy(_network(lib, p, x, lib.relu), labels)
+        return lib.cross_entropy(network(lib, p, x, lib.relu), labels)
 
-    data = [_normal(batch, widths[0]), _numbers.integers(10, size=batch)]
-    return Workload(loss, _layers(*widths), data, trains=True)
+    data = [normal(batch, widths[0]), numbers.integers(10, size=batch)]
+    return Workload(loss, layers(*widths), data, trains=True)
 
 
 def mlp_small() -> Workload:
@@ -142,10 +143,10 @@ def pinn() -> Workload:
     """Adam on the second derivative of a 1-32-32-32-1 network, 256 points"""
 
     def loss(lib: Any, p: list[Any], x: Any) -> Any:
-        curvature = lib.second_derivative(lambda x: _network(lib, p, x, lib.tanh), x)
+        curvature = lib.second_derivative(lambda x: network(lib, p, x, lib.tanh), x)
         return ((curvature + lib.sin(x)) ** 2).mean()
 
-    return Workload(loss, _layers(1, 32, 32, 32, 1), [_normal(256, 1)], trains=True)
+    return Workload(loss, layers(1, 32, 32, 32, 1), [normal(256, 1)], trains=True)
 
 
 def lstm(steps: int = 50) -> Workload:
@@ -161,8 +162,8 @@ def lstm(steps: int = 50) -> Workload:
         last = lib.fold(advance, (lib.zeros(16, 32),) * 2, sequence)[0]
         return lib.cross_entropy(lib.linear(last, *p[2:]), labels)
 
-    data = [_normal(steps, 16, 8), _numbers.integers(10, size=16)]
-    return Workload(loss, _layer(128, 40) + _layer(10, 32), data, trains=True)
+    data = [normal(steps, 16, 8), numbers.integers(10, size=16)]
+    return Workload(loss, layer(128, 40) + layer(10, 32), data, trains=True)
 
 
 def cnn() -> Workload:
@@ -170,10 +171,10 @@ def cnn() -> Workload:
 
     def loss(lib: Any, p: list[Any], images: Any, labels: Any) -> Any:
         features = lib.convolve_and_pool(images, [p[:2], p[2:4]]).reshape(64, -1)
-        return lib.cross_entropy(_network(lib, p[4:], features, lib.relu), labels)
+        return lib.cross_entropy(network(lib, p[4:], features, lib.relu), labels)
 
-    start = _layer(6, 1, 5, 5) + _layer(16, 6, 5, 5) + _layers(256, 120, 10)
-    return Workload(loss, start, [_normal(64, 1, 28, 28), _numbers.integers(10, size=64)], True)
+    start = layer(6, 1, 5, 5) + layer(16, 6, 5, 5) + layers(256, 120, 10)
+    return Workload(loss, start, [normal(64, 1, 28, 28), numbers.integers(10, size=64)], True)
 
 
 def transformer() -> Workload:
@@ -185,18 +186,17 @@ def transformer() -> Workload:
             heads = lib.linear(lib.normalize(x), *block[:2]).reshape(16, 32, 3, 4, 16)
             attended = lib.attend(*[heads[:, :, i].swapaxes(1, 2) for i in range(3)])
             x = x + lib.linear(attended.swapaxes(1, 2).reshape(16, 32, 64), *block[2:4])
-            x = x + _network(lib, block[4:], lib.normalize(x), lib.gelu)
+            x = x + network(lib, block[4:], lib.normalize(x), lib.gelu)
         scores = lib.linear(lib.normalize(x), *p[2:4])
         return lib.cross_entropy(scores.reshape(-1, 65), following.reshape(-1))
 
-    start = [_normal(65, 64) / 8, _normal(32, 64) / 10, *_layer(65, 64)]
+    start = [normal(65, 64) / 8, normal(32, 64) / 10, *layer(65, 64)]
     for _ in range(2):
-        start += _layer(192, 64) + _layer(64, 64) + _layers(64, 256, 64)
-    return Workload(loss, start, list(_numbers.integers(65, size=(2, 16, 32))), trains=True)
+        start += layer(192, 64) + layer(64, 64) + layers(64, 256, 64)
+    return Workload(loss, start, list(numbers.integers(65, size=(2, 16, 32))), trains=True)
 
 
-_ALL: tuple[Callable[..., Workload], ...] = (
+ALL: tuple[Callable[..., Workload], ...] = (
     *(three_nodes, ode_fit, rosenbrock, logistic, mixture, greeks),
     *(mlp_small, mlp_large, pinn, lstm, cnn, transformer),
 )
-WORKLOADS = {each.__name__: each for each in _ALL}
