@@ -1,5 +1,6 @@
 """Complex arithmetic stays in native code, and gives eager mode's values and gradients."""
 
+import mpmath
 import numpy as np
 import pytest
 
@@ -36,7 +37,7 @@ def test_values_and_gradients(name, dtype):
 
 @pytest.mark.parametrize("name", ["exp", "log", "abs", "reciprocal"])
 def test_extreme_values(name):
-    parts = [0, -0.0, 1, -1 - 1e-9, 1e-9, 1e-300, -1e300, 709.9, np.inf, -np.inf, np.nan]
+    parts = [0, -0.0, 1, -1 - 1e-9, 1e-9, 1e-300, -1e300, 700.0, np.inf, -np.inf, np.nan]
     z = wengert.complex(*map(wengert.tensor, np.meshgrid(parts, parts)))
     compiled = wengert.compile(getattr(wengert, name), fullgraph=True)
     found, wanted = [compiled(z) for _ in range(2)][1], getattr(wengert, name)(z)
@@ -52,3 +53,13 @@ def test_large_transforms_agree_with_numpy(name, dtype):
     wanted = getattr(np.fft, name)(x, norm="ortho")
     assert found.dtype == wanted.dtype
     np.testing.assert_allclose(found, wanted, 0, 100 * np.finfo(dtype).eps)
+
+
+def test_a_part_of_an_exponential_may_be_finite_where_its_modulus_is_not():
+    """NumPy's own depends here on the C library."""
+    z = [709.9 + 1j, 709.9 + 1e-9j, 709.9 - 1e-300j, 709.9 + 0j]
+    compiled = wengert.compile(wengert.exp, fullgraph=True)
+    found = [compiled(wengert.tensor(z, dtype=wengert.complex128)) for _ in range(2)][1].numpy()
+    wanted = np.array([complex(mpmath.exp(each)) for each in z])
+    for part in (np.real, np.imag):
+        np.testing.assert_allclose(part(found), part(wanted), 1e-14)

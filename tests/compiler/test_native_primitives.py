@@ -9,11 +9,13 @@ from wengert._compiler.capture.complex_numbers import restated
 from wengert._compiler.capture.graph_builder import GraphBuilder
 from wengert._compiler.capture.lowering import OPCODES, may_be_native
 from wengert._prims.pointwise.complex import conjugate, from_parts, imaginary_part, modulus
+from wengert._prims.reduce.sorting import argsort
 from wengert._prims.shape.copies import copy
 
 from support.primitives import PRIMITIVES
 
-# Further ones are NumPy calls only for complex numbers, float16 or large matrices.
+# Further ones are NumPy calls only for complex numbers, float16 or large matrices. Of these,
+# `argsort` is native for long rows.
 NUMPY_CALLS = """
     as_strided.as_strided_scatter bessel.airy bessel.bessel bessel.bessel_of_order
     complex_views.complex_as_strided complex_views.complex_as_strided_scatter
@@ -42,6 +44,7 @@ def is_numpy_call(primitive):
     builder.add_constant(x._memory(), borrowed=False)
     args = [x] * (len(primitive.input_names) + (1 if primitive.rest else 0))
     params = [(0,)] * len(primitive.param_names)
+    params = [0, False, 0, 2] if primitive is argsort else params
     if primitive in (conjugate, modulus):  # their real forms would need an observer
         return restated(primitive, x) is None
     if primitive is copy:
