@@ -13,7 +13,7 @@ import numpy as np
 
 from wengert._core.shapes import Array, Shape
 from wengert._prims.linalg import batched_small
-from wengert._prims.linalg.lapack import failure, routine, serially
+from wengert._prims.linalg.lapack import SERIAL_SIZES, failure, routine, serially
 
 _INDEFINITE = (
     "The factorization could not be completed because the input is not positive-definite "
@@ -163,7 +163,9 @@ def solve_cholesky(factor: Array, b: Array) -> Array:
 
 def _one_by_lu(packed: Array, b: Array, transposed: bool) -> Array:
     pivots = packed[-1].real.astype(np.int32)
-    x = routine("getrs", b.dtype)(packed[:-1].T, pivots, b, transposed)[0]
+    # OpenBLAS shares out the columns of even the smallest system.
+    size = max(packed.size, b.size, SERIAL_SIZES.start if b.shape[1] > 1 else 0)
+    x = serially(size, routine("getrs", b.dtype), packed[:-1].T, pivots, b, transposed)[0]
     return np.asarray(x, order="C")
 
 

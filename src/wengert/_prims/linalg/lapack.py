@@ -11,8 +11,8 @@ import numpy as np
 
 from wengert._core.shapes import Array
 
-# In elements. Below this range OpenBLAS uses one thread anyway; above it, threads repay their cost.
-_SERIAL_SIZES = range(2**10, 2**20)
+# In elements. Below this range OpenBLAS mostly uses one thread; above it, threads repay their cost.
+SERIAL_SIZES = range(2**10, 2**20)
 
 
 class LinAlgError(RuntimeError):
@@ -60,7 +60,7 @@ def serially(size: int, function: Callable[..., Any], *args: Any) -> Any:
     Idle BLAS threads spin for a while, so NumPy's and SciPy's would fight over the cores in a step
     that alternates products with solves.
     """
-    library = _scipys_own_blas() if size in _SERIAL_SIZES else None
+    library = _scipys_own_blas() if size in SERIAL_SIZES else None
     threads = 1 if library is None else library.get_num_threads()
     if library is None or threads == 1:
         return function(*args)
