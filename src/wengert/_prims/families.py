@@ -7,6 +7,7 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from wengert._core.eager_kernels import LARGE
 from wengert._core.engine_ops import engine_ops
 from wengert._core.op import BoundRule, Op, Rule, Value
 from wengert._core.shapes import Shape, broadcast, padded
@@ -20,6 +21,11 @@ class Elementwise(Op):
     """
 
     takes_complex = False
+
+    def vjp_on_large(self, v: Value, values: Sequence[Any], position: int, shape: Shape) -> Value:
+        if 2 * v.size <= LARGE:  # no operand is larger than v, so a lookup would be in vain
+            return self.vjps[position](v, values, position, shape)
+        return super().vjp_on_large(v, values, position, shape)
 
     def family_jvp(
         self, tangents: Sequence[Value], args: Sequence[Value], out: Value, params: Sequence[Any]
