@@ -213,6 +213,11 @@ def reshaped(x: Value, shape: Shape) -> Value:
     return x if x.shape == shape else view(x, shape, row_major_strides(shape))
 
 
+def permuted(x: Value, order: Sequence[int]) -> Value:
+    strides = row_major_strides(x.shape)
+    return view(x, tuple(x.shape[dim] for dim in order), tuple(strides[dim] for dim in order))
+
+
 def expanded(x: Value, shape: Shape) -> Value:
     if x.shape == shape:
         return x

@@ -24,17 +24,10 @@ from wengert._compiler.capture.templates import Template
 from wengert._compiler.errors import GraphBreak, Unsupported
 from wengert._compiler.guards.live import specialized
 from wengert._compiler.ir import BOOL, DType, Opcode, Value, expanded, filled, reshaped, view
+from wengert._core.memory_formats import order_of
 from wengert._core.op import Op
 from wengert._core.raw_memory import typed_view
-from wengert._core.shapes import (
-    Array,
-    Shape,
-    address,
-    element_strides,
-    extent,
-    may_overlap,
-    row_major_strides,
-)
+from wengert._core.shapes import Array, Shape, address, element_strides, extent, may_overlap
 from wengert._core.state import quiet, tick
 from wengert._core.sym_number import SymNumber
 from wengert._core.tensor import Tensor, wrap
@@ -236,10 +229,7 @@ class GraphBuilder:
             return
         strides = element_strides(array)
         if extent(array.shape, strides) == array.size:
-            order = sorted(range(array.ndim), key=lambda dim: -strides[dim])
-            steps = row_major_strides(array.shape)
-            shape = tuple(array.shape[dim] for dim in order)
-            memory = view(value, shape, tuple(steps[dim] for dim in order))
+            memory = ir.permuted(value, order_of(strides))
         else:
             memory = _updated(filled(0, _memory_shape(array), array.dtype), value, strides, 0)
         block = self._add_block(array, memory)

@@ -18,10 +18,11 @@ from wengert._compiler.errors import Stop, Unsupported
 from wengert._compiler.gc_pause import no_collection
 from wengert._control_flow.loop import without_modes
 from wengert._core.eager_kernels import Computed, Formula
+from wengert._core.memory_formats import order_of
 from wengert._core.observers import Observer
 from wengert._core.op import Op
 from wengert._core.rng import Generator
-from wengert._core.shapes import Array, element_strides, extent, may_overlap, row_major_strides
+from wengert._core.shapes import Array, element_strides, is_dense
 from wengert._core.state import thread
 from wengert._core.tensor import Tensor, wrap
 
@@ -103,14 +104,10 @@ class Kernel:
     def __init__(self, graph: ir.Graph, examples: Sequence[Array]) -> None:
         self.nanoseconds = numpy_nanoseconds(graph)
         self._layouts = [(x.shape, x.dtype, None, 0, x.strides) for x in examples]
-        self._orders = [None if x.flags.c_contiguous else _memory_order(x) for x in examples]
+        self._orders = [None if x.flags.c_contiguous else order_of(x.strides) for x in examples]
         for position, order in enumerate(self._orders):
             if order is not None:
-                value = graph.outputs[position]
-                shape, steps = value.shape, row_major_strides(value.shape)
-                graph.outputs[position] = ir.view(
-                    value, tuple(shape[dim] for dim in order), tuple(steps[dim] for dim in order)
-                )
+                graph.outputs[position] = ir.permuted(graph.outputs[position], order)
         self._run = backend.build(graph, borrows_memory=True).run
 
     def __call__(self, arrays: list[Array]) -> list[Array] | None:
@@ -119,10 +116,6 @@ class Kernel:
             results.append(result := np.ndarray(*layout))
             arrays.append(result if order is None else result.transpose(order))
         return None if self._run(tuple(arrays)) else results
-
-
-def _memory_order(x: Array) -> list[int]:
-    return sorted(range(x.ndim), key=lambda dim: -x.strides[dim])
 
 
 def build(formula: Formula, values: list[Any], options: tuple[Any, ...]) -> Any:
@@ -149,6 +142,4 @@ def build(formula: Formula, values: list[Any], options: tuple[Any, ...]) -> Any:
 def _is_dense(x: Array) -> bool:
     strides = element_strides(x)
     is_plain = x.size and x.dtype in _DTYPES and min(strides, default=0) >= 0
-    return (
-        bool(is_plain) and extent(x.shape, strides) == x.size and not may_overlap(x.shape, strides)
-    )
+    return bool(is_plain) and is_dense(x.shape, strides)

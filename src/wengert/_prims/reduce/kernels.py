@@ -144,9 +144,6 @@ def add_up(x: Any, dims: Shape, keepdim: bool, divisor: float | None = None) -> 
         if len(dims) == x.ndim:
             result = _add_up(x, None, None, None, keepdim)
         elif x.size > _MANY_RUNS:
-            is_plain = dims == (0,) and x.ndim == 2 and not keepdim and divisor is None
-            if is_plain and len(x) <= _LONG_SUM and x.shape[1] > 1:
-                return _ones(len(x), dtype).dot(x)  # the usual sum over a batch
             result = _quick_sum(x, dims, keepdim)
     if result is None:
         widen = (x.size > _LONG_SUM or x.itemsize == 2) and _loses_digits(x, dims)

@@ -18,7 +18,7 @@ from wengert._prims.shape.copies import count_up, full
 from wengert._prims.shape.views import reshape
 
 # Selecting takes about ten passes, so it pays for a small part of a long row only.
-_LONG_ROW, _SMALL_PART = 512, 8
+_LONG_ROW, SMALL_PART = 512, 8
 # Up to this many elements, or so many in a row, NumPy's stable sort is quicker than packing keys.
 _FEW_ELEMENTS, _SHORT_ROW = 512, 4
 _PLACE_BITS = 32
@@ -44,7 +44,7 @@ def _sorted_places(keys: Array, places: Array, start: int, stop: int) -> Array:
     """NumPy's vector instructions sort fast but not stably. With its place, each key is unique."""
     packed = np.left_shift(keys, _PLACE_BITS, dtype=np.int64, order="C")
     packed |= places
-    if (stop - start) * _SMALL_PART <= packed.shape[-1]:
+    if (stop - start) * SMALL_PART <= packed.shape[-1]:
         packed.partition(stop - 1)
         packed = packed[..., :stop]
     packed.sort()
@@ -89,7 +89,7 @@ def _argsort(x: Array, dim: int, descending: bool, start: int, stop: int) -> Arr
         order = _stable_order(rows, descending)[..., start:stop]
     elif x.itemsize < 8 and x.dtype != np.uint32:
         order = _sorted_places(_integer_keys(rows, descending), np.arange(length), start, stop)
-    elif length >= _LONG_ROW and (stop - start) * _SMALL_PART <= length:
+    elif length >= _LONG_ROW and (stop - start) * SMALL_PART <= length:
         order = _selected_order(_integer_keys(rows, descending), start, stop)
     else:
         order = _order_of_wide(_integer_keys(rows, descending))[..., start:stop]

@@ -37,10 +37,6 @@ def _axes(x: Value) -> list[_Axis]:
     return list(zip(x.shape, row_major_strides(x.shape), strict=True))
 
 
-def _permuted(x: Value, *order: int) -> Value:
-    return _view(x, [_axes(x)[axis] for axis in order])
-
-
 def _stored(base: Value, part: Value, starts: Sequence[int], steps: Sequence[int]) -> Value:
     """The base, with the part at these starts and steps along the dims after the channels."""
     first, second, *rest = row_major_strides(base.shape)
@@ -105,10 +101,10 @@ def _convolved(windows: _Windows, weight: Value, groups: int) -> Value:
             for number, tap in enumerate(windows.each_tap())
         ]
         return functools.reduce(functools.partial(_pointwise, Opcode.ADD), products)
-    columns = _permuted(ir.reshaped(weight, (groups, filters // groups, terms)), 0, 2, 1)
+    columns = ir.permuted(ir.reshaped(weight, (groups, filters // groups, terms)), (0, 2, 1))
     result = _product(windows.matrices(groups), columns)
     result = ir.reshaped(result, (groups, samples, math.prod(places), filters // groups))
-    return ir.reshaped(_permuted(result, 1, 0, 3, 2), (samples, filters, *places))
+    return ir.reshaped(ir.permuted(result, (1, 0, 3, 2)), (samples, filters, *places))
 
 
 def _suits(call: Value, sliding: Sliding, groups: int, channels: int, filters: int) -> bool:
@@ -145,10 +141,10 @@ def _correlate(call: Value, sliding: Sliding, groups: int) -> Value | None:
         return ir.reshaped(joined, call.shape)
     split = ir.reshaped(y, (samples, groups, filters // groups, math.prod(places)))
     rows = ir.reshaped(
-        _permuted(split, 1, 0, 3, 2), (groups, samples * math.prod(places), filters // groups)
+        ir.permuted(split, (1, 0, 3, 2)), (groups, samples * math.prod(places), filters // groups)
     )
-    result = _product(_permuted(windows.matrices(groups), 0, 2, 1), rows)
-    return ir.reshaped(_permuted(result, 0, 2, 1), call.shape)
+    result = _product(ir.permuted(windows.matrices(groups), (0, 2, 1)), rows)
+    return ir.reshaped(ir.permuted(result, (0, 2, 1)), call.shape)
 
 
 class _Phase(NamedTuple):

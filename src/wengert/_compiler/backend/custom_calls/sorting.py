@@ -20,8 +20,6 @@ from wengert._prims.reduce import sorting
 
 # A shorter row does not repay its tables of counts, and a longer one leaves the cache.
 _LENGTHS = range(128, (1 << 15) + 1)
-# For a part of a row that is so many times smaller, NumPy's selection is quicker.
-_SMALL_PART = 8
 _DIGITS, _DIGIT_BITS, _BUCKETS = 4, 8, 256
 _PLACE_BITS = 32
 _PLACE = (1 << _PLACE_BITS) - 1
@@ -109,24 +107,19 @@ def _batches(items: Term, length: Term, size: int) -> Iterator[list[Term]]:
         yield [code.load_field(items, whole * size + i)]
 
 
-def _moved(x: Value, order: list[int]) -> Value:
-    strides = row_major_strides(x.shape)
-    return ir.view(x, tuple(x.shape[dim] for dim in order), tuple(strides[dim] for dim in order))
-
-
 @implements(sorting.argsort)
 def _argsort(call: Value, dim: int, descending: bool, start: int, stop: int) -> Value | None:
     (x,) = call.inputs
     length, last = x.shape[dim], len(x.shape) - 1
-    if length not in _LENGTHS or (stop - start) * _SMALL_PART <= length:
+    if length not in _LENGTHS or (stop - start) * sorting.SMALL_PART <= length:
         return None
     if x.dtype not in (ir.FLOAT32, ir.FLOAT64, ir.INT32, ir.INT64) or not math.prod(x.shape):
         return None
     swap = [last if each == dim else dim if each == last else each for each in range(last + 1)]
-    rows = _moved(x, swap)
+    rows = ir.permuted(x, swap)
     arguments = [rows, last, descending, 0, length]
     whole = ir.call(sorting.argsort.kernel, arguments, rows.shape, call.dtype, "argsort")
     order = custom_call(whole, RadixSort(descending), last)
     assert order is not None
     part = ir.view(order, (*rows.shape[:-1], stop - start), row_major_strides(rows.shape), start)
-    return _moved(part, swap)
+    return ir.permuted(part, swap)

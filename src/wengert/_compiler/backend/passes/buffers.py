@@ -111,7 +111,7 @@ class Memory:
             nodes += [x for x, _, _ in node.operands if x not in inside or x.op not in STREAMED]
             if type(node.params) is LoopSite:
                 nodes += node.params.results
-        owners = [self._owners.get(node, node) for node in nodes]
+        owners = map(self.owner_of, nodes)
         return [o for o in owners if o.op not in READ_ONLY and o not in self._places]
 
     def _allocate(self, node: Node) -> Address:
@@ -139,7 +139,7 @@ class Memory:
         }
 
     def address(self, node: Node, element: int = 0) -> Address:
-        owner = self._owners.get(node, node)
+        owner = self.owner_of(node)
         place = self._places.get(owner)
         if place is None:
             place = self._places[owner] = self._place_source(owner)
